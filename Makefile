@@ -1,0 +1,39 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.installed
+
+.PHONY: fast full test lint install-check schema constraints
+
+fast: $(READY)
+	$(BIN)/pytest --matrix=conv2d --fast
+
+full: $(READY)
+	$(BIN)/pytest --matrix=conv2d --full -n auto
+
+test: $(READY)
+	$(BIN)/pytest -n auto --maxprocesses=8 --dist=worksteal
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+install-check: $(READY)
+	PYTHON=$(BIN)/python .ci/install-check
+
+schema: $(READY)
+	$(BIN)/opmatrix schema > $(VENV)/schema.json
+	mv $(VENV)/schema.json matrices/matrix.schema.json
+
+# Pins whatever the environment holds now.
+constraints: $(READY)
+	{ echo '# The tested versions, written by `make constraints`.'; $(BIN)/pip freeze --exclude-editable; } > constraints.txt
+	touch $(READY)
+
+$(READY): pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -m compileall -q harness ops
+	touch $@

@@ -1,0 +1,30 @@
+"""A cross-target operator test matrix for pytest.
+
+The names in ``__all__`` are the whole public API; every submodule is private.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from opmatrix.api.decorators import kernel, operator, tvm_kernel
+    from opmatrix.api.params import Params
+    from opmatrix.api.signature import SumOfProducts, Tensor
+
+__all__ = ["Params", "SumOfProducts", "Tensor", "kernel", "operator", "tvm_kernel"]
+
+# pytest imports this package in every run, so nothing is loaded until it is used.
+_MODULES = {
+    "Params": "params",
+    "SumOfProducts": "signature",
+    "Tensor": "signature",
+    "kernel": "decorators",
+    "operator": "decorators",
+    "tvm_kernel": "decorators",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'opmatrix' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"opmatrix.api.{_MODULES[name]}"), name)

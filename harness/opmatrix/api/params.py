@@ -1,0 +1,61 @@
+"""The base class of operators."""
+
+from __future__ import annotations
+
+import re
+from abc import abstractmethod
+from collections.abc import Hashable, Mapping
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, WithJsonSchema
+
+from opmatrix.api.signature import SumOfProducts, Tensor
+from opmatrix.dtypes import SPELLINGS, dtype_name
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+
+class Params(BaseModel):
+    """An operator: the fields are its parameters, and an instance is one workload.
+
+    Validators bring every spelling of a workload to one value, and leave that value as it is when they
+    see it again. They raise `ValueError` for an impossible shape.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid", validate_default=True, defer_build=True)
+
+    dtype: Annotated[str, BeforeValidator(dtype_name), WithJsonSchema({"enum": list(SPELLINGS)})] = "float32"
+
+    @abstractmethod
+    def inputs(self) -> Mapping[str, Tensor]:
+        """The inputs by name, in the order in which kernels take them."""
+
+    @abstractmethod
+    def output(self) -> Tensor:
+        """The one output."""
+
+    @abstractmethod
+    def arithmetic(self) -> SumOfProducts:
+        """The kind of computation, from which the checks derive their inputs and bounds."""
+
+    @abstractmethod
+    def reference(self, *inputs: Any, **named: Any) -> NDArray[np.float64]:
+        """The right output, in float64, from the inputs as float64 arrays."""
+
+    def traits(self) -> Mapping[str, Hashable]:
+        """What sets this workload apart, for fast mode. `None` marks a trait that can't matter here."""
+        return {}
+
+    def scratch(self) -> int:
+        """How many elements a kernel may allocate beside the inputs and the output."""
+        return 0
+
+    def label(self) -> str:
+        """The parameters' part of a case id, without the dtype. Only equal workloads may share one."""
+        words = []
+        for name, value in self.model_dump(mode="json", exclude={"dtype"}, exclude_defaults=True).items():
+            text = "x".join(map(str, value)) if isinstance(value, list) else str(value)
+            words.append(name if value is True else name + re.sub(r"[^\w.]", "_", text, flags=re.ASCII))
+        return "-".join(words)

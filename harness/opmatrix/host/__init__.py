@@ -1,0 +1,1 @@
+"""What this machine, or a profile of another, has."""

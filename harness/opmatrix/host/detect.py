@@ -1,0 +1,92 @@
+"""Puts the live host together."""
+
+import os
+import platform
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import psutil
+
+from opmatrix import cpus
+from opmatrix.errors import InputError, Location, located
+from opmatrix.host import cpu, equipment, limits
+from opmatrix.host.model import Gpu, Host
+from opmatrix.host.profiles import load_profile
+from opmatrix.toolchain.tables import Toolchain
+
+DISABLE_FEATURES = "OPMATRIX_DISABLE_FEATURES"
+
+
+@contextmanager
+def open_host(profile: str | None = None) -> Iterator[tuple[Host, Toolchain]]:
+    """This machine or a profile, with the toolchain that is installed here."""
+    hardware = detect_hardware()
+    with Toolchain(" ".join((hardware.cpu, *hardware.features))) as toolchain:
+        yield (
+            complete(hardware, toolchain)
+            if profile is None
+            else load_profile(profile, tvm_versions(toolchain)),
+            toolchain,
+        )
+
+
+def count_cores() -> int:
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return limits.usable_cores(allowed or 1)
+
+
+def detect_hardware() -> Host:
+    """What the operating system reports. `complete` adds the rest."""
+    system, arch = platform.system().lower(), cpus.arch_name(platform.machine())
+    gpus = equipment.nvidia_gpus(
+        equipment.output_of(*equipment.NVIDIA_SMI), os.getenv("CUDA_VISIBLE_DEVICES")
+    )
+    if system == "linux":
+        found = cpu.from_cpuinfo(arch, Path("/proc/cpuinfo").read_text())
+    elif system == "darwin":
+        found = cpu.from_sysctl(arch, equipment.output_of("/usr/sbin/sysctl", "hw.optional", "machdep.cpu"))
+        gpus = (Gpu("metal", found.name),) if arch == "aarch64" else ()
+    else:
+        raise InputError(f"opmatrix runs on Linux and macOS, not on {platform.system()}")
+    refused = {"amx_tile"} if "amx_tile" in found.features and not cpu.request_amx() else set()
+    return Host(
+        os=system,
+        arch=arch,
+        cpu=found.name,
+        features=cpus.usable(arch, found.features - refused),
+        cores=count_cores(),
+        memory_bytes=limits.usable_memory(psutil.virtual_memory().total),
+        gpus=gpus,
+    )
+
+
+def complete(hardware: Host, toolchain: Toolchain) -> Host:
+    """Add the libraries and what only LLVM can see, then hide the features that the user asked to."""
+    host = replace(hardware, libraries=tvm_versions(toolchain) | equipment.libraries())
+    if "llvm" in host.libraries:
+        seen = cpu.known_features(host.arch, toolchain.description.host_features)
+        unlisted = {each.name for each in cpus.FEATURES.get(host.arch, ()) if each.unlisted} & seen
+        features = cpus.usable(host.arch, {*host.features, *unlisted})
+        host = replace(host, features=features, llvm_cpu=toolchain.description.host_cpu)
+    with located(Location(DISABLE_FEATURES)):
+        return hide(host, cpus.feature_names(re.findall(r"[^,\s]+", os.getenv(DISABLE_FEATURES, ""))))
+
+
+def tvm_versions(toolchain: Toolchain) -> dict[str, str]:
+    if not toolchain.installed:
+        return {}
+    try:
+        description = toolchain.description
+    except InputError as error:
+        return {"tvm": f"broken ({error})"}  # it is an error once a target needs TVM
+    return {"tvm": description.tvm} | ({"llvm": description.llvm} if description.llvm else {})
+
+
+def hide(host: Host, names: frozenset[str]) -> Host:
+    features = cpus.usable(host.arch, set(host.features) - names)
+    return replace(
+        host, features=features, hidden=tuple(name for name in host.features if name not in features)
+    )

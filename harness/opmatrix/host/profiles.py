@@ -1,0 +1,71 @@
+"""Hosts to plan for: the built-in ones, and files from `opmatrix host --json`."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from opmatrix import cpus
+from opmatrix.errors import InputError, Location, located, unknown
+from opmatrix.host.model import FORMAT_VERSION, Gpu, Host
+
+_AVX2 = "sse2 sse3 ssse3 sse4_1 sse4_2 popcnt cx16 movbe lzcnt bmi1 bmi2 avx f16c fma avx2 aes pclmulqdq"
+_AVX512 = f"{_AVX2} adx avx512f avx512cd avx512dq avx512bw avx512vl avx512_vnni avx512_bf16"
+_AMX = (
+    f"{_AVX512} avx512ifma avx512vbmi avx512_vbmi2 avx512_bitalg avx512_vpopcntdq avx512_fp16 avx_vnni"
+    " gfni vaes vpclmulqdq sha_ni amx_tile amx_int8 amx_bf16"
+)
+_ARMV8_2 = "fp neon crc lse rcpc rdm fp16 dotprod aes sha2"
+_ARMV8_4 = f"{_ARMV8_2} lse2 rcpc2 flagm jscvt fcma fp16fml sha3"
+
+
+def _profile(os: str, arch: str, llvm_cpu: str, features: str, *gpus: Gpu) -> Host:
+    usable = cpus.usable(arch, features.split())
+    return Host(os, arch, usable, cores=4, memory_bytes=16 << 30, cpu=llvm_cpu, llvm_cpu=llvm_cpu, gpus=gpus)
+
+
+PROFILES = {
+    "x86-avx2": _profile("linux", "x86_64", "haswell", _AVX2),
+    "x86-avx512": _profile("linux", "x86_64", "cooperlake", _AVX512),
+    "x86-amx": _profile("linux", "x86_64", "sapphirerapids", _AMX),
+    "aarch64": _profile("linux", "aarch64", "neoverse-n1", _ARMV8_2),
+    "aarch64-sve": _profile("linux", "aarch64", "neoverse-v1", f"{_ARMV8_4} sm4 i8mm bf16 sve"),
+    "macos-arm64": _profile("darwin", "aarch64", "apple-m1", f"{_ARMV8_4} frint", Gpu("metal", "Apple M1")),
+    "cuda": _profile("linux", "x86_64", "haswell", _AVX2, Gpu("cuda", "NVIDIA A100", "sm_80", 40 << 30)),
+}
+
+
+def load_profile(name: str, libraries: dict[str, str]) -> Host:
+    """A built-in profile is taken to have `libraries`; a file lists its own."""
+    if name in PROFILES:
+        return replace(PROFILES[name], libraries=libraries)
+    if not Path(name).is_file():
+        raise InputError(f"{unknown('profile', name, PROFILES)} (or give a file from 'opmatrix host --json')")
+    with located(Location(name)):
+        return _read(Path(name))
+
+
+def _read(path: Path) -> Host:
+    try:
+        document = json.loads(path.read_bytes())
+    except json.JSONDecodeError as error:
+        raise InputError(f"not valid JSON: {error.msg}", Location(str(path), error.lineno)) from None
+    except (OSError, UnicodeError) as error:
+        raise InputError(f"can't be read: {error}") from None
+    if not isinstance(document, dict) or "version" not in document:
+        raise InputError("not a host profile; write one with 'opmatrix host --json'")
+    if (version := document.pop("version")) != FORMAT_VERSION:
+        raise InputError(f"this opmatrix reads host format {FORMAT_VERSION}, not {version!r}; upgrade it")
+    for key in document.keys() - Host.__dataclass_fields__.keys():
+        raise InputError(unknown("key", key, Host.__dataclass_fields__))
+    try:
+        host = TypeAdapter(Host).validate_python(document)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+    if (arch := cpus.arch_name(host.arch)) not in cpus.ARCHS:
+        raise InputError(unknown("architecture", host.arch, cpus.ARCHS))
+    if host.os not in {"linux", "darwin"}:
+        raise InputError(unknown("operating system", host.os, ["linux", "darwin"]))
+    return replace(host, arch=arch, features=cpus.usable(arch, cpus.feature_names(host.features)))

@@ -1,0 +1,142 @@
+"""Expands a matrix to its cases: rows, then axes, then targets."""
+
+from collections.abc import Iterable, Sequence, Set
+from dataclasses import replace
+
+from opmatrix.api.params import Params
+from opmatrix.errors import InputError, suggestion
+from opmatrix.matrix.filters import Filter
+from opmatrix.matrix.load import Matrix, Suite, refuse_oversized
+from opmatrix.matrix.model import Case, Condition, Declared, Exclusion, Excuse, Expansion
+from opmatrix.matrix.workloads import Row, expand_rows
+from opmatrix.targets.target import Target
+
+
+def expand(matrix: Matrix, kernel_names: Set[str] = frozenset()) -> tuple[Expansion, dict[str, Params]]:
+    """The cases, with a workload's targets side by side, and each workload's parameters by its id.
+
+    A filter that can match no case is an error. It may name a target that the matrix doesn't declare
+    only if that is a project's own kernel (`kernel_names`), which `--matrix-target` brings in.
+    """
+    if not matrix.suites:
+        raise InputError("this matrix has no suites, so the plan is empty", matrix.where)
+    refuse_oversized([(suite.declaration, len(suite.targets)) for suite in matrix.suites])
+    expander = _Expander(matrix)
+    for suite in matrix.suites:
+        if not suite.targets:
+            message = "this suite has no targets; list them under 'targets', or give --matrix-target"
+            raise InputError(message, suite.declaration.source.where)
+        for row in expand_rows(suite.declaration, suite.operator):
+            expander.add(suite, row)
+    for each in (*(each for suite in matrix.suites for each in suite.excludes), *expander.filters):
+        if each not in expander.matched:
+            raise InputError("this filter matches no workload; correct it or remove it", each.where)
+        _refuse_stray_targets(each, matrix.named, kernel_names)
+    return expander.result(), expander.params
+
+
+class _Expander:
+    def __init__(self, matrix: Matrix) -> None:
+        self._matrix = matrix
+        self.filters = [
+            *matrix.excludes,
+            *(known.cases for known in matrix.known),
+            *dict.fromkeys(lift.cases for known in matrix.known for lift in known.lifts),
+        ]
+        self.matched: set[Filter] = set()
+        self.params: dict[str, Params] = {}
+        self._cases: dict[str, dict[str, Case]] = {}
+        self._excluded: dict[tuple[str, str], Exclusion] = {}
+        self._labels: dict[Target, str] = {}
+
+    def add(self, suite: Suite, row: Row) -> None:
+        workload = row.workload
+        if self.params.setdefault(workload.id, row.params) != row.params:
+            message = f"two different workloads have the id {workload.id}; label() must tell them apart"
+            raise InputError(message, suite.operator.origin.where)
+        hits = {
+            each
+            for each in (*suite.excludes, *self.filters)
+            if each.matches_workload(workload.op, row.params)
+        }
+        self.matched |= hits
+        siblings = self._cases.setdefault(workload.id, {})
+        for declared in suite.targets:
+            matching = {each for each in hits if each.matches_target(declared.target)}
+            exclusions = tuple(
+                Exclusion(each.when, each.reason, each.where)
+                for each in (*suite.excludes, *self._matrix.excludes)
+                if each in matching
+            )
+            if everywhere := [each for each in exclusions if not each.when]:
+                self._excluded[workload.id, declared.spelling] = everywhere[0]
+                continue
+            case = Case(
+                matrix=self._matrix.name,
+                name=self._name(workload.id, declared, siblings.values()),
+                workload=workload,
+                declared=declared,
+                sources=(row.where,),
+                suites=tuple(filter(None, [suite.declaration.name])),
+                pinned=row.pinned,
+                conditions=(Condition(suite.requires | declared.requires, exclusions),),
+                excuses=self._excuses(matching),
+            )
+            earlier = siblings.get(declared.spelling)
+            siblings[declared.spelling] = _merged(earlier, case) if earlier else case
+
+    def result(self) -> Expansion:
+        return Expansion(
+            cases=tuple(case for siblings in self._cases.values() for case in siblings.values()),
+            excluded=tuple(
+                exclusion
+                for (workload, spelling), exclusion in self._excluded.items()
+                if spelling not in self._cases[workload]
+            ),
+        )
+
+    def _name(self, workload: str, declared: Declared, siblings: Iterable[Case]) -> str:
+        """A second spelling of one target is a case of its own, so that it is counted as a duplicate."""
+        if declared.target not in self._labels:
+            self._labels[declared.target] = declared.target.label
+        name = base = f"{workload}-{self._labels[declared.target]}"
+        taken = {case.name for case in siblings}
+        count = 1
+        while name in taken:
+            count += 1
+            name = f"{base}-{count}"
+        return name
+
+    def _excuses(self, matching: Set[Filter]) -> tuple[Excuse, ...]:
+        return tuple(
+            Excuse(
+                known.failure,
+                known.cases.when,
+                tuple(each.cases.when for each in known.lifts if each.cases in matching),
+            )
+            for known in self._matrix.known
+            if known.cases in matching
+        )
+
+
+def _merged(first: Case, second: Case) -> Case:
+    return replace(
+        first,
+        sources=tuple(dict.fromkeys(first.sources + second.sources)),
+        suites=tuple(dict.fromkeys(first.suites + second.suites)),
+        pinned=first.pinned or second.pinned,
+        conditions=tuple(dict.fromkeys(first.conditions + second.conditions)),
+    )
+
+
+def _refuse_stray_targets(each: Filter, named: Sequence[Declared], kernel_names: Set[str]) -> None:
+    spellings = {declared.target: declared.spelling for declared in named}
+    kinds = {target.kind for target in spellings} | set(kernel_names)
+    for target in sorted(each.targets, key=str):
+        if target not in spellings and not kernel_names & {target.kind, target.text("kernel")}:
+            hint = suggestion(str(target), [*spellings.values(), *kernel_names])
+            message = f"this filter matches nothing: the matrix has no target {str(target)!r}; {hint}"
+            raise InputError(message, each.source.at("target"))
+    for kind in sorted(each.kinds - kinds):
+        message = f"this filter matches nothing: no target has the kind {kind!r}; {suggestion(kind, kinds)}"
+        raise InputError(message, each.source.at("kind"))

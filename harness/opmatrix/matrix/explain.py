@@ -1,0 +1,52 @@
+"""Puts pydantic's complaints in the words of a matrix file."""
+
+import reprlib
+from collections.abc import Collection
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from opmatrix.errors import unknown
+
+
+def explain(error: ValidationError, noun: str, valid: Collection[str], owner: str) -> tuple[str, str]:
+    """The key at fault (empty if it is the whole mapping) and the message."""
+    # A misspelt key is also a missing one; the misspelling is the cause.
+    first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+    key = str(first["loc"][0]) if first["loc"] else ""
+    if first["type"] == "extra_forbidden":
+        hint = "; inside {braces}, quote a value that holds a comma" if first["input"] is None else ""
+        return key, unknown(noun, key, valid, owner) + hint
+    if first["type"] == "missing" and len(first["loc"]) == 1:
+        return key, f"{owner} needs the {noun} {key!r}"
+    if not key:
+        return key, f"impossible {owner}: {_cause(first)}"
+    if _cause(first).startswith("unknown "):
+        return key, _cause(first)
+    return key, f"bad {key} {_brief(first['input'])}: {_cause(first)}"
+
+
+def _cause(details: ErrorDetails) -> str:
+    if details["type"] in {"value_error", "assertion_error"}:
+        return str(details["ctx"]["error"])
+    return (
+        details["msg"]
+        .replace("Input should be", "expected")
+        .replace("a valid", "a")
+        .replace("a int", "an int")
+    )
+
+
+def _brief(value: object) -> str:
+    return "(empty)" if value is None else _BRIEF.repr(value)
+
+
+class _Brief(reprlib.Repr):
+    """A value cut short: behind aliases it may be enormous."""
+
+    repr_YamlList = reprlib.Repr.repr_list
+    repr_YamlMapping = reprlib.Repr.repr_dict
+
+
+_BRIEF = _Brief()
+_BRIEF.maxlevel = 2

@@ -1,0 +1,56 @@
+"""Finds matrix files by name. A project's own shadow the bundled ones."""
+
+from pathlib import Path
+
+from opmatrix.errors import InputError, Location, unknown
+from opmatrix.project import Project, bundled
+
+SUFFIXES = (".yaml", ".yml")
+
+
+def find_matrices(wanted: str, project: Project, base: Path) -> list[Path]:
+    """The files that a name, a path from `base`, or `all` stands for."""
+    if wanted == "all":
+        return [find_named(name, project) for name in _names(project)]
+    return [find_matrix(wanted, project, base)]
+
+
+def find_matrix(wanted: str, project: Project, base: Path, but: Path | None = None) -> Path:
+    """`but` is the file that asks, so that a project's conv2d can extend the bundled conv2d."""
+    path = Path(wanted).expanduser()
+    if path.suffix not in SUFFIXES and len(path.parts) <= 1:
+        return find_named(wanted, project, but)
+    if (base / path).is_file() and (base / path).resolve() != but:
+        return base / path
+    if path.suffix in SUFFIXES and path.parent in {Path(), Path("matrices")}:
+        return find_named(path.stem, project, but)
+    raise InputError(f"no matrix file at {wanted}")
+
+
+def find_named(name: str, project: Project, but: Path | None = None) -> Path:
+    for folder in (project.matrices, bundled("matrices")):
+        found = [path for path in _files(folder) if path.stem == name and path.resolve() != but]
+        if len(found) > 1:
+            message = f"{found[1].name} beside it has the same name; rename one"
+            raise InputError(message, Location(project.show(found[0])))
+        if found:
+            return found[0]
+    if but is not None and name == but.stem:
+        raise InputError("a matrix can't extend itself")
+    raise InputError(unknown("matrix", name, _names(project)))
+
+
+def show(path: Path, project: Project) -> str:
+    if path.parent == bundled("matrices") and path.parent != project.matrices.resolve():
+        return f"opmatrix/matrices/{path.name}"
+    return project.show(path)
+
+
+def _files(folder: Path) -> list[Path]:
+    return sorted(path for suffix in SUFFIXES for path in folder.glob(f"[!.]*{suffix}"))
+
+
+def _names(project: Project) -> list[str]:
+    return sorted(
+        {path.stem for folder in (project.matrices, bundled("matrices")) for path in _files(folder)}
+    )

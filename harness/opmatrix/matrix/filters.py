@@ -1,0 +1,121 @@
+"""The filters of `exclude`, `where` and `lift`."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from pydantic import ValidationError
+
+from opmatrix import cpus
+from opmatrix.api.params import Params
+from opmatrix.api.registry import Operator
+from opmatrix.errors import InputError, Location, located, unknown
+from opmatrix.matrix.explain import explain
+from opmatrix.matrix.model import HostTest
+from opmatrix.matrix.yaml_tree import YamlMapping, typed
+from opmatrix.targets.parse import parse_target
+from opmatrix.targets.target import Target
+
+KEYS = ("op", "target", "kind", "arch", "tvm")
+
+
+@dataclass(frozen=True, eq=False)
+class Filter:
+    """Every key must match. A list gives alternatives, unless the parameter takes it as one value."""
+
+    source: YamlMapping
+    ops: frozenset[str]
+    params: Mapping[str, object]
+    targets: frozenset[Target]
+    kinds: frozenset[str]
+    when: HostTest
+    reason: str
+
+    @property
+    def where(self) -> Location:
+        return self.source.where
+
+    def matches_target(self, target: Target) -> bool:
+        return (not self.targets or target in self.targets) and (not self.kinds or target.kind in self.kinds)
+
+    def matches_workload(self, op: str, params: Params) -> bool:
+        if (self.ops and op not in self.ops) or not self.params.keys() <= type(params).model_fields.keys():
+            return False
+        return all(self._has(op, params, key, value) for key, value in self.params.items())
+
+    def _has(self, op: str, params: Params, key: str, value: object) -> bool:
+        """Whether setting the parameter leaves the workload as it is, so `SAME` matches its numbers."""
+        try:
+            return type(params).model_validate({**params.__dict__, key: value}) == params
+        except ValidationError as error:
+            at_fault, message = explain(error, "parameter", (), op)
+            if at_fault != key:
+                return False  # a good value that this workload can't have
+            if isinstance(value, list) and value:
+                return any([self._has(op, params, key, each) for each in value])  # noqa: C419 - check them all
+            raise InputError(message, self.source.at(key)) from None
+
+
+def parse_filter(
+    source: YamlMapping, operators: Mapping[str, Operator], *, with_reason: bool = False
+) -> Filter:
+    own = (*KEYS, "reason") if with_reason else KEYS
+    if not source.keys() - {"reason"}:
+        raise InputError(f"this filter is empty; give a parameter or one of {', '.join(KEYS)}", source.where)
+    for key in own:
+        if key in source and not source[key]:
+            raise InputError(f"{key} is empty", source.at(key))
+    ops = [find_operator(name, operators, where) for name, where in _names(source, "op")]
+    parameters = {name for operator in ops or operators.values() for name in operator.params.model_fields}
+    for key in source:
+        if key not in own and key not in parameters:
+            raise InputError(
+                unknown("key or parameter", key, [*own, *parameters], "a filter"), source.at(key)
+            )
+    targets = set()
+    for spelling, where in source.entries("target"):
+        with located(where):
+            targets.add(parse_target(spelling))
+    return Filter(
+        source=source,
+        ops=frozenset(operator.name for operator in ops),
+        params={key: typed(value) for key, value in source.items() if key not in own},
+        targets=frozenset(targets),
+        kinds=frozenset(parse_target({"kind": name}).kind for name, _ in _names(source, "kind")),
+        when=HostTest(frozenset(_arch(*entry) for entry in _names(source, "arch")), _versions(source)),
+        reason=" ".join(text for text, _ in _names(source, "reason")),
+    )
+
+
+def find_operator(name: str, operators: Mapping[str, Operator], where: Location) -> Operator:
+    if operator := operators.get(name) or operators.get(name.lower()):
+        return operator
+    raise InputError(unknown("operator", name, operators), where)
+
+
+def _names(source: YamlMapping, key: str) -> list[tuple[str, Location]]:
+    names = []
+    for value, where in source.entries(key):
+        if not isinstance(value, str) or not value.strip():
+            raise InputError(f"{key} takes text, or a list of texts", where)
+        names.append((value.strip(), where))
+    return names
+
+
+def _arch(spelling: str, where: Location) -> str:
+    if (arch := cpus.arch_name(spelling)) not in cpus.ARCHS:
+        raise InputError(unknown("architecture", spelling, cpus.ARCHS), where)
+    return arch
+
+
+def _versions(source: YamlMapping) -> str:
+    """A bare `0.27` means every 0.27 release."""
+    text = ",".join(text for text, _ in _names(source, "tvm"))
+    if re.match(r"\d", text):
+        text = f"=={text}.*" if re.fullmatch(r"[\d.]+", text) else f"=={text}"
+    try:
+        return str(SpecifierSet(text))
+    except InvalidSpecifier:
+        message = f"bad tvm {text!r}: expected a version specifier, such as '>=0.27,<0.29'"
+        raise InputError(message, source.at("tvm")) from None

@@ -1,0 +1,170 @@
+"""Reads a matrix file, and those that it extends, into a `Matrix`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from opmatrix import cpus
+from opmatrix.api.registry import Operator
+from opmatrix.checks import Check, KnownFailure
+from opmatrix.errors import InputError, Location, located
+from opmatrix.matrix import document, files
+from opmatrix.matrix.filters import Filter, find_operator, parse_filter
+from opmatrix.matrix.model import Declared
+from opmatrix.matrix.workloads import count_rows
+from opmatrix.matrix.yaml_tree import MOST_CASES, YamlMapping, read_yaml
+from opmatrix.project import Project
+from opmatrix.targets.parse import parse_target, spell
+
+
+@dataclass(frozen=True)
+class Suite:
+    declaration: document.Suite
+    operator: Operator
+    targets: tuple[Declared, ...]
+    requires: frozenset[str]
+    excludes: tuple[Filter, ...]
+
+
+@dataclass(frozen=True)
+class Lift:
+    cases: Filter
+    check: Check | None
+
+
+@dataclass(frozen=True)
+class Known:
+    cases: Filter
+    failure: KnownFailure
+    lifts: tuple[Lift, ...] = ()
+
+
+@dataclass(frozen=True)
+class Matrix:
+    name: str
+    where: Location
+    targets: tuple[Declared, ...] = ()
+    """What a suite with no targets of its own runs on."""
+    suites: tuple[Suite, ...] = ()
+    excludes: tuple[Filter, ...] = ()
+    known: tuple[Known, ...] = ()
+    named: tuple[Declared, ...] = ()
+    """Every target that it has declared, replaced or not. Filters may name any of them."""
+
+    def on(self, targets: Sequence[Declared]) -> "Matrix":
+        """The same, with every suite on these targets in place of its own."""
+        suites = tuple(replace(suite, targets=tuple(targets)) for suite in self.suites)
+        return replace(self, targets=tuple(targets), suites=suites, named=(*self.named, *targets))
+
+    def used_targets(self) -> list[Declared]:
+        return list(dict.fromkeys(declared for suite in self.suites for declared in suite.targets))
+
+
+def load_matrix(
+    path: Path, project: Project, operators: Mapping[str, Operator], extended_by: tuple[Path, ...] = ()
+) -> Matrix:
+    shown = files.show(path, project)
+    source = read_yaml(path, shown)
+    if not isinstance(source, YamlMapping):
+        raise InputError("expected a matrix: a mapping with 'targets' and 'suites'", Location(shown, 1))
+    content = document.Document.model_validate(source)
+    base = Matrix("", source.where)
+    if content.extends:
+        with located(source.at("extends")):
+            parent = files.find_matrix(content.extends, project, path.parent, but=path.resolve())
+            if parent.resolve() in extended_by:
+                raise InputError(f"{content.extends} extends this matrix in turn")
+        base = load_matrix(parent, project, operators, (*extended_by, path.resolve()))
+    if content.targets is not None:
+        base = base.on(_targets(source))
+    # Aliases can repeat a suite endlessly, so count before any work is spent on one.
+    refuse_oversized(
+        [(suite, len(base.targets if suite.targets is None else suite.targets)) for suite in content.suites]
+    )
+    suites = [_suite(suite, base.targets, operators) for suite in content.suites]
+    return Matrix(
+        name=path.stem,
+        where=Location(shown, source.where.line),
+        targets=base.targets,
+        suites=(*base.suites, *suites),
+        excludes=(
+            *base.excludes,
+            *(parse_filter(each, operators, with_reason=True) for each in content.exclude),
+        ),
+        known=(
+            *_lifted(base.known, content, operators),
+            *(_known(each, operators) for each in content.known_failures),
+        ),
+        named=(*base.named, *(declared for suite in suites for declared in suite.targets)),
+    )
+
+
+def refuse_oversized(suites: Sequence[tuple[document.Suite, int]]) -> None:
+    """`suites` has each suite with its number of targets."""
+    counts = [count_rows(suite) * max(1, targets) for suite, targets in suites]
+    if sum(counts) > MOST_CASES:
+        largest, _ = suites[counts.index(max(counts))]
+        message = f"the matrix expands to {sum(counts):,} cases, and the limit is {MOST_CASES:,}"
+        raise InputError(f"{message}; this suite has the most, {max(counts):,}", largest.source.where)
+
+
+def declare(spelling: object, where: Location) -> Declared:
+    requires: frozenset[str] = frozenset()
+    if (
+        isinstance(spelling, YamlMapping)
+        and "kind" not in spelling
+        and spelling.keys() & {"target", "requires"}
+    ):
+        entry = document.TargetWithNeeds.model_validate(spelling)
+        spelling, requires = entry.target, _features(entry.source)
+    with located(where):
+        return Declared(parse_target(spelling), spell(spelling), where, requires)
+
+
+def _targets(source: YamlMapping) -> tuple[Declared, ...]:
+    if not (entries := source.entries("targets")):
+        raise InputError("the list of targets is empty", source.at("targets"))
+    return tuple(declare(*entry) for entry in entries)
+
+
+def _features(source: YamlMapping) -> frozenset[str]:
+    names: frozenset[str] = frozenset()
+    for spelling, where in source.entries("requires"):
+        with located(where):
+            names |= cpus.feature_names([str(spelling)])
+    return names
+
+
+def _suite(suite: document.Suite, targets: tuple[Declared, ...], operators: Mapping[str, Operator]) -> Suite:
+    return Suite(
+        declaration=suite,
+        operator=find_operator(suite.op, operators, suite.source.at("op")),
+        targets=targets if suite.targets is None else _targets(suite.source),
+        requires=_features(suite.source),
+        excludes=tuple(parse_filter(each, operators, with_reason=True) for each in suite.exclude),
+    )
+
+
+def _known(entry: document.KnownFailure, operators: Mapping[str, Operator]) -> Known:
+    failure = KnownFailure(
+        entry.check, entry.reason, entry.source.where, entry.match or "", entry.flaky_until
+    )
+    return Known(parse_filter(entry.where, operators), failure)
+
+
+def _lifted(
+    inherited: Sequence[Known], content: document.Document, operators: Mapping[str, Operator]
+) -> list[Known]:
+    lifts = [Lift(parse_filter(entry.where, operators), entry.check) for entry in content.lift]
+    for lift in lifts:
+        if not any(lift.check in {None, known.failure.check} for known in inherited):
+            raise InputError(
+                "this lifts nothing: no such known failure comes through 'extends'", lift.cases.where
+            )
+    return [
+        replace(
+            known,
+            lifts=(*known.lifts, *(lift for lift in lifts if lift.check in {None, known.failure.check})),
+        )
+        for known in inherited
+    ]

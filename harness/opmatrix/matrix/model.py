@@ -1,0 +1,96 @@
+"""Cases, as plain data that pytest's process can hold without importing an operator."""
+
+from dataclasses import dataclass
+
+from opmatrix.checks import KnownFailure
+from opmatrix.errors import Location
+from opmatrix.targets.target import Target
+
+
+@dataclass(frozen=True, slots=True)
+class Workload:
+    """An operator with normalised parameters."""
+
+    id: str
+    op: str
+    params: str
+    """As JSON."""
+    traits: tuple[tuple[str, str], ...]
+    products: int
+    """How many multiplications it takes."""
+    elements: int
+    """How many elements its tensors and a kernel's scratch space hold."""
+
+
+@dataclass(frozen=True, slots=True)
+class Declared:
+    """A target as a matrix or the command line gives it."""
+
+    target: Target
+    spelling: str
+    where: Location
+    requires: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True, slots=True)
+class HostTest:
+    """The part of a filter that only a host can answer. An empty one always holds."""
+
+    archs: frozenset[str] = frozenset()
+    tvm: str = ""
+
+    def __bool__(self) -> bool:
+        return bool(self.archs or self.tvm)
+
+
+@dataclass(frozen=True, slots=True)
+class Exclusion:
+    when: HostTest
+    reason: str
+    where: Location
+
+
+@dataclass(frozen=True, slots=True)
+class Condition:
+    """On which hosts one declaration of a case holds."""
+
+    requires: frozenset[str]
+    unless: tuple[Exclusion, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Excuse:
+    """A known failure, and on which hosts it holds."""
+
+    known: KnownFailure
+    when: HostTest
+    lifted: tuple[HostTest, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    matrix: str
+    name: str
+    workload: Workload
+    declared: Declared
+    sources: tuple[Location, ...]
+    suites: tuple[str, ...]
+    pinned: bool
+    conditions: tuple[Condition, ...]
+    """A case that several suites declare runs if any of them allows it."""
+    excuses: tuple[Excuse, ...]
+
+    @property
+    def id(self) -> str:
+        return f"{matrix_id(self.matrix)}::{self.name}"
+
+
+@dataclass(frozen=True)
+class Expansion:
+    cases: tuple[Case, ...]
+    excluded: tuple[Exclusion, ...]
+    """An entry for each case left out."""
+
+
+def matrix_id(name: str) -> str:
+    return f"matrices/{name}.yaml"

@@ -1,0 +1,103 @@
+"""Crosses a suite's rows with its axes, and has the operator normalise each result."""
+
+import itertools
+import math
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from pydantic import TypeAdapter, ValidationError
+
+from opmatrix.api.params import Params
+from opmatrix.api.registry import Operator
+from opmatrix.dtypes import DTYPES
+from opmatrix.errors import InputError, Location
+from opmatrix.matrix.document import Suite
+from opmatrix.matrix.explain import explain
+from opmatrix.matrix.model import Workload
+from opmatrix.matrix.yaml_tree import YamlMapping, typed
+
+_BOOLEAN = TypeAdapter(bool)
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """One row under one choice from each axis."""
+
+    params: Params
+    workload: Workload
+    where: Location
+    pinned: bool
+
+
+def count_rows(suite: Suite) -> int:
+    alternatives = [len(value) if isinstance(value, list) else 1 for value in (suite.axes or {}).values()]
+    return (1 if suite.workloads is None else len(suite.workloads)) * math.prod(alternatives)
+
+
+def expand_rows(suite: Suite, operator: Operator) -> Iterator[Row]:
+    if not suite.workloads and (suite.workloads is not None or not suite.axes):
+        raise InputError("this suite has no workloads", suite.source.at("workloads"))
+    axes = {
+        key: [(typed(value), where) for value, where in suite.axes.entries(key)] for key in suite.axes or ()
+    }
+    for key, alternatives in axes.items():
+        if not alternatives:
+            raise InputError(f"the axis {key!r} has no values", suite.axes.at(key))
+    if suite.workloads is None:
+        no_row = YamlMapping()
+        no_row.where, no_row.lines = suite.source.at("axes"), {}
+        yield from _cross(no_row, axes, operator)
+    for row in suite.workloads or ():
+        yield from _cross(row, axes, operator)
+
+
+def _cross(
+    row: YamlMapping, axes: Mapping[str, list[tuple[object, Location]]], operator: Operator
+) -> Iterator[Row]:
+    for key in row:
+        if key in axes:
+            line = axes[key][0][1].line
+            raise InputError(
+                f"{key!r} is both in this row and under axes (line {line}); keep one", row.at(key)
+            )
+    try:
+        pinned = _BOOLEAN.validate_python(row.get("pinned", False))
+    except ValidationError:
+        raise InputError("pinned takes true or false", row.at("pinned")) from None
+    fixed = {key: typed(value) for key, value in row.items() if key != "pinned"}
+    for choice in itertools.product(*axes.values()):
+        chosen = dict(zip(axes, choice, strict=True))
+        try:
+            params = operator.params.model_validate(
+                fixed | {key: value for key, (value, _) in chosen.items()}
+            )
+        except ValidationError as error:
+            key, message = explain(
+                error, "parameter", [*operator.params.model_fields, "pinned"], operator.name
+            )
+            if chosen and not key:
+                message += f" (with {', '.join(f'{name}: {value}' for name, (value, _) in chosen.items())})"
+            elif key == "dtype" and isinstance(fixed.get(key), list):
+                message += "; alternatives go under axes"
+            raise InputError(message, chosen[key][1] if key in chosen else row.at(key)) from None
+        yield Row(params, _describe(operator, params), row.where, pinned)
+
+
+def _describe(operator: Operator, params: Params) -> Workload:
+    inputs, output, arithmetic = params.inputs(), params.output(), params.arithmetic()
+    label = params.label()
+    if not re.fullmatch(r"[A-Za-z0-9_.-]*", label):
+        raise InputError(f"the label {label!r} may use only A-Za-z0-9_.-", operator.origin.where)
+    if len(inputs.keys() & arithmetic.factors) != 2:
+        raise InputError(f"the factors of {operator.name} must be two of its inputs", operator.origin.where)
+    traits = {"dtype": params.dtype, **params.traits()}
+    return Workload(
+        id="-".join(filter(None, (operator.name, label, DTYPES[params.dtype].short))),
+        op=operator.name,
+        params=params.model_dump_json(),
+        # As text: pytest's process can't unpickle a value whose class is in a project's file.
+        traits=tuple((name, str(value)) for name, value in traits.items() if value is not None),
+        products=output.size * arithmetic.terms,
+        elements=sum(tensor.size for tensor in (*inputs.values(), output)) + params.scratch(),
+    )

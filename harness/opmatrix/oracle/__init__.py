@@ -1,0 +1,1 @@
+"""Makes inputs and judges outputs. It knows no backend."""

@@ -1,0 +1,37 @@
+"""Runs each distinct case once."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from opmatrix.checks import KnownFailure
+from opmatrix.plan.model import PlannedCase, Status
+
+
+def dedupe(cases: Sequence[PlannedCase]) -> list[PlannedCase]:
+    """Of the cases with one workload and one resolved target, the first runs and stands for the rest.
+
+    It can be applied again to any subset of its result: that is how a duplicate comes to run when a
+    filter has dropped the case that stood for it. Twins are the same code, so they share known failures.
+    """
+    twins: dict[tuple[str, str], list[int]] = {}
+    for index, planned in enumerate(cases):
+        if planned.status in {Status.RUN, Status.DUPLICATE}:
+            twins.setdefault((planned.case.workload.id, planned.resolved.identity), []).append(index)
+    result = list(cases)
+    for first, *others in twins.values():
+        if not others and cases[first].status is Status.RUN:
+            continue
+        known: dict[KnownFailure, None] = {
+            each: None for index in (first, *others) for each in cases[index].known
+        }
+        stand_in = cases[first].case
+        result[first] = replace(cases[first], status=Status.RUN, reason="", known=tuple(known), stand_in=None)
+        for index in others:
+            elsewhere = (
+                "" if cases[index].case.matrix == stand_in.matrix else f" in the matrix {stand_in.matrix}"
+            )
+            reason = f"the same code as {stand_in.declared.spelling}{elsewhere}, which runs in its place"
+            result[index] = replace(
+                cases[index], status=Status.DUPLICATE, reason=reason, known=tuple(known), stand_in=stand_in
+            )
+    return result

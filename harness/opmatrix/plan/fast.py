@@ -1,0 +1,76 @@
+"""Fast mode: a cheap subset that keeps every pair of trait values that full mode has."""
+
+import functools
+import heapq
+import itertools
+import operator
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+
+from opmatrix.matrix.model import Case, Workload
+
+# Compiling and checking any case costs about as much as this many multiplications.
+_FIXED_COST = 200_000_000
+_ELEMENT_COST = 200
+
+
+def cost(workload: Workload) -> int:
+    return _FIXED_COST + workload.products + _ELEMENT_COST * workload.elements
+
+
+def select_fast(cases: Sequence[Case], supported: Callable[[Case], bool]) -> list[Case]:
+    """Cases that a target, a kernel or a host could leave out together are covered on their own, so
+    whichever remain still hold all their pairs, and the choice never depends on the host.
+    """
+    groups: dict[Hashable, list[Case]] = defaultdict(list)
+    for case in cases:
+        groups[
+            case.matrix, case.workload.op, case.declared.spelling, case.conditions, supported(case)
+        ].append(case)
+    shared_cover = functools.cache(cover)  # most targets have the same workloads
+    chosen = set()
+    for group in groups.values():
+        pinned = frozenset(case.workload.id for case in group if case.pinned)
+        kept = shared_cover(tuple(case.workload for case in group), pinned)
+        chosen |= {id(case) for case in group if case.workload.id in kept}
+    return [case for case in cases if id(case) in chosen]
+
+
+def cover(workloads: Sequence[Workload], pinned: frozenset[str] = frozenset()) -> frozenset[str]:
+    """The ids of the pinned workloads and of enough others to hold every pair, whatever their order.
+
+    Greedy: take the workload with the most new pairs for its cost, then drop any that later
+    choices have made redundant.
+    """
+    bits: dict[Hashable, int] = {}
+
+    @functools.cache
+    def pairs_of(traits: tuple[tuple[str, str], ...]) -> int:
+        pairs = itertools.combinations_with_replacement(sorted(traits), 2)
+        return sum(1 << bits.setdefault(pair, len(bits)) for pair in pairs)
+
+    cheapest: dict[int, Workload] = {}
+    for workload in sorted(workloads, key=lambda each: (cost(each), each.id)):
+        cheapest.setdefault(pairs_of(workload.traits), workload)
+    given = _union([pairs_of(each.traits) for each in workloads if each.id in pinned])
+
+    covered, chosen = given, []
+    queue = [(-1.0, rank, pairs) for rank, pairs in enumerate(cheapest)]
+    while queue:
+        # A workload's worth only falls, so one whose queued worth is still right is the best.
+        queued, rank, pairs = heapq.heappop(queue)
+        if new := (pairs & ~covered).bit_count():
+            worth = -new / min(cost(cheapest[pairs]), 10**30)
+            if worth == queued:
+                chosen.append(pairs)
+                covered |= pairs
+            else:
+                heapq.heappush(queue, (worth, rank, pairs))
+    for pairs in sorted(chosen, key=lambda each: -cost(cheapest[each])):
+        if not pairs & ~_union([given, *(other for other in chosen if other != pairs)]):
+            chosen.remove(pairs)
+    return pinned | {cheapest[pairs].id for pairs in chosen}
+
+
+def _union(sets: Sequence[int]) -> int:
+    return functools.reduce(operator.or_, sets, 0)

@@ -1,0 +1,64 @@
+"""Decides what becomes of one case on one host."""
+
+from collections.abc import Iterable
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import InvalidVersion, Version
+
+from opmatrix.errors import InputError
+from opmatrix.host.model import Host
+from opmatrix.matrix.model import Case, Exclusion, HostTest
+from opmatrix.plan.model import Implementation, PlannedCase, Status
+from opmatrix.targets.needs import lacking
+from opmatrix.targets.target import Resolved
+
+# Inputs and references in float64, the shared buffers and a kernel's own copies all live at once.
+_BYTES_PER_ELEMENT = 64
+
+
+def place(
+    case: Case, resolved: Resolved, implementation: Implementation | None, supported: bool, host: Host
+) -> PlannedCase | Exclusion:
+    def holds(test: HostTest) -> bool:
+        return _holds(test, resolved.arch, host.libraries.get("tvm", ""))
+
+    conditions = [
+        each for each in case.conditions if not any(holds(exclusion.when) for exclusion in each.unless)
+    ]
+    if not conditions:
+        return next(exclusion for exclusion in case.conditions[0].unless if holds(exclusion.when))
+    of_kernel = implementation.requires if implementation and supported else frozenset()
+    if cause := resolved.unavailable or min(
+        (lacking(each.requires | of_kernel, host) for each in conditions), key=len
+    ):
+        return PlannedCase(case, resolved, Status.UNAVAILABLE, cause)
+    if implementation is None:
+        return PlannedCase(case, resolved, Status.UNSUPPORTED, f"it has no kernel for {case.workload.op}")
+    if not supported:
+        return PlannedCase(case, resolved, Status.UNSUPPORTED, "the kernel's supports= declines the workload")
+    known = tuple(
+        each.known for each in case.excuses if holds(each.when) and not any(map(holds, each.lifted))
+    )
+    return PlannedCase(case, resolved, Status.RUN, implementation=implementation, known=known)
+
+
+def refuse_too_big(cases: Iterable[PlannedCase], host: Host, workers: int) -> None:
+    allowed = host.memory_bytes // workers
+    for planned in cases:
+        needed = planned.case.workload.elements * _BYTES_PER_ELEMENT
+        if planned.status is Status.RUN and needed > allowed:
+            who = "this host has" if workers == 1 else f"each of {workers} workers can have"
+            raise InputError(
+                f"{planned.case.name} is too big: it needs about {-(-needed >> 30):,} GiB of memory, "
+                f"and {who} {allowed / 2**30:.1f} GiB; shrink it or exclude it",
+                planned.case.sources[0],
+            )
+
+
+def _holds(test: HostTest, arch: str, tvm: str) -> bool:
+    if test.archs and arch not in test.archs:
+        return False
+    try:
+        return not test.tvm or SpecifierSet(test.tvm).contains(Version(tvm), prereleases=True)
+    except InvalidVersion:
+        return False  # no TVM

@@ -1,0 +1,66 @@
+"""Runs the operators' and kernels' own code for the planner, and blames its faults on its files."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from opmatrix.api.discovery import blaming
+from opmatrix.api.params import Params
+from opmatrix.api.registry import KernelKey, Operator, Registry
+from opmatrix.errors import InputError, Location, unknown
+from opmatrix.matrix.expand import expand
+from opmatrix.matrix.load import Matrix
+from opmatrix.matrix.model import Case, Expansion
+from opmatrix.plan.model import Implementation
+from opmatrix.project import Project
+from opmatrix.targets.parse import TVM_KINDS
+from opmatrix.targets.target import Resolved
+
+
+class Catalog:
+    def __init__(self, project: Project, registry: Registry) -> None:
+        self._project = project
+        self._registry = registry
+        self._params: dict[str, Params] = {}
+        self._supported: dict[tuple[KernelKey, str], bool] = {}
+        self._implementations = {}
+        for key, kernel in registry.kernels.items():
+            if key.op not in registry.operators:
+                raise InputError(
+                    unknown("operator", key.op, registry.operators), self._shown(kernel.origin.where)
+                )
+            if key.backend == "python" and key.name.lower() in TVM_KINDS:
+                message = f"{key.name} is one of TVM's targets; use @opmatrix.tvm_kernel, or another name"
+                raise InputError(message, self._shown(kernel.origin.where))
+            operator_module = registry.operators[key.op].origin.module
+            self._implementations[key] = Implementation(
+                key, kernel.origin.module, operator_module, kernel.requires, kernel.inexact
+            )
+
+    @property
+    def operators(self) -> Mapping[str, Operator]:
+        return self._registry.operators
+
+    def names(self, backend: str) -> list[str]:
+        return sorted(self._registry.names(backend))
+
+    def expand(self, matrix: Matrix) -> Expansion:
+        with blaming(self._project, matrix.where):
+            expansion, params = expand(matrix, {*self.names("python"), *self.names("tvm")})
+        self._params |= params
+        return expansion
+
+    def implementation(self, case: Case, resolved: Resolved) -> Implementation | None:
+        return self._implementations.get(KernelKey(case.workload.op, resolved.backend, resolved.kernel))
+
+    def supports(self, case: Case, resolved: Resolved) -> bool:
+        kernel = self._registry.kernels.get(KernelKey(case.workload.op, resolved.backend, resolved.kernel))
+        if kernel is None or kernel.supports is None:
+            return True
+        question = kernel.key, case.workload.id
+        if question not in self._supported:
+            with blaming(self._project, kernel.origin.where):
+                self._supported[question] = bool(kernel.supports(self._params[case.workload.id]))
+        return self._supported[question]
+
+    def _shown(self, where: Location) -> Location:
+        return Location(self._project.show(Path(where.source)), where.line)

@@ -1,0 +1,24 @@
+"""What the user asked to plan."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from opmatrix.plan.model import Mode
+
+
+@dataclass(frozen=True)
+class Request:
+    cwd: Path
+    """What relative paths start from."""
+    option_prefix: str
+    """For messages: `--matrix-` under pytest, `--` under `opmatrix plan`."""
+    matrices: tuple[str, ...] = ()
+    ids: tuple[str, ...] = ()
+    """Node ids. They narrow their matrix to these cases, whatever the mode."""
+    mode: Mode = Mode.FULL
+    targets: tuple[str, ...] = ()
+    required: tuple[str, ...] = ()
+    resolve: str | None = None
+    """What the target of the cases in `ids` must be taken to mean."""
+    profile: str | None = None
+    workers: int = 1

@@ -1,0 +1,38 @@
+"""The pytest plugin. pytest loads it in every run, so it imports the rest only for a matrix run."""
+
+from collections.abc import Generator
+
+import pytest
+
+from opmatrix.plugin import options
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    options.add_options(parser)
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_load_initial_conftests(
+    early_config: pytest.Config, parser: pytest.Parser, args: list[str]
+) -> Generator[None]:
+    if early_config.known_args_namespace.opmatrix_wrapper:
+        early_config.known_args_namespace.capture = "no"  # a debugger needs the terminal, input included
+    yield
+    options.translate_short_modes(parser, args)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers(config: pytest.Config) -> int | None:
+    """`-n auto` would count cores that CPU affinity or a container's quota doesn't grant."""
+    if not options.sizes_workers(config):
+        return None
+    from opmatrix.host.detect import count_cores
+
+    return count_cores()
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if selection := options.read_selection(config):
+        from opmatrix.plugin.session import MatrixRun
+
+        config.pluginmanager.register(MatrixRun(config, selection), "opmatrix-run")

@@ -1,0 +1,68 @@
+"""Runs a case's item, and turns its verdict into pytest's."""
+
+import datetime
+import sys
+from collections.abc import Sequence
+from functools import cached_property
+
+import pytest
+
+from opmatrix.plan.model import Plan
+from opmatrix.plugin.items import CaseItem
+from opmatrix.project import Project
+from opmatrix.report.failure import failure_text, repeat_command
+from opmatrix.run.runner import DEFAULT_TIMEOUT, Runner, Settings, Unjudged
+from opmatrix.verdict import Outcome, decide
+
+
+class Executor:
+    def __init__(
+        self, config: pytest.Config, project: Project, plan: Plan, targets: Sequence[str], seed: int
+    ) -> None:
+        self._config = config
+        self._project = project
+        self._plan = plan
+        self._targets = targets
+        option = config.option
+        workers = getattr(config, "workerinput", {}).get("workercount", 1)
+        self._settings = Settings(
+            seed=seed,
+            timeout=option.opmatrix_timeout or (None if option.opmatrix_wrapper else DEFAULT_TIMEOUT),
+            threads=max(1, plan.host.cores // workers),
+            keep=option.opmatrix_keep and config.invocation_params.dir / option.opmatrix_keep,
+            wrapper=option.opmatrix_wrapper,
+        )
+
+    def __call__(self, item: CaseItem) -> None:
+        planned = item.planned
+        item.user_properties += [
+            ("target", planned.case.declared.spelling),
+            ("resolved_target", str(planned.resolved.target)),
+            ("seed", self._settings.seed),
+        ]
+        item.outcome = Outcome.FAILED
+        try:
+            execution = self._runner.run(planned)
+        except Unjudged as error:
+            message = f"the reference failed, so the kernel wasn't checked: {error}"
+            raise pytest.fail.Exception(message, pytrace=False) from None
+        finally:
+            sys.stdout.write(self._runner.pool.take_output())
+        verdict = decide(execution, planned.known, datetime.date.today())
+        item.outcome = verdict.outcome
+        if verdict.outcome is Outcome.KNOWN_FAILURE:
+            pytest.xfail("; ".join(f"{each.check}: {each.reason}" for each in verdict.excuses))
+        if verdict.outcome is Outcome.FAILED:
+            limit = self._config.option.opmatrix_timeout
+            extra = [f"--matrix-timeout={limit:g}"] if limit else []
+            repeat = repeat_command(self._plan, planned, self._targets, self._settings.seed, extra)
+            pytest.fail(failure_text(planned, verdict, execution.kept, repeat), pytrace=False)
+
+    @cached_property
+    def _runner(self) -> Runner:
+        return Runner(self._project, self._settings)
+
+    def close(self) -> None:
+        if "_runner" in vars(self):
+            self._runner.pool.close()
+            del self._runner

@@ -1,0 +1,53 @@
+"""The worker's side: calls the functions of one module as its owner asks."""
+
+import faulthandler
+import importlib
+import os
+import signal
+import sys
+import traceback
+from contextlib import suppress
+from multiprocessing.connection import Connection
+
+from opmatrix.errors import InputError
+
+
+def serve(channel: Connection) -> None:
+    # A group of its own lets the owner kill whatever a kernel starts, and keeps Ctrl-C with the owner.
+    if os.getpgrp() != os.getpid():
+        os.setpgid(0, 0)
+    faulthandler.enable()
+    faulthandler.register(signal.SIGTERM, chain=True)
+    channel.send(("returned", os.getpid()))
+    module, python_path = channel.recv()
+    sys.path[:] = python_path or sys.path
+    with suppress(Exception):  # the first call tries again, and reports it
+        importlib.import_module(module)
+    while True:
+        function, arguments = channel.recv()
+        try:
+            reply = ("returned", getattr(importlib.import_module(module), function)(*arguments))
+        except InputError as error:
+            reply = ("refused", error)
+        except BaseException as error:  # a kernel's sys.exit() is its failure, not our end
+            reply = ("raised", (f"{type(error).__name__}: {error}".strip(), _foreign_traceback(error)))
+        sys.stdout.flush()
+        sys.stderr.flush()
+        channel.send(reply)
+
+
+def _foreign_traceback(error: BaseException) -> str:
+    """The traceback from the first frame that isn't the harness's, or all of it if there is none."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    names = [frame.f_globals.get("__name__", "") for frame in frames]
+    ours = [name == __name__ or (name.startswith("opmatrix.") and ".ops." not in name) for name in names]
+    start = ours.index(False) if False in ours else 0
+    return "".join(traceback.format_list(traceback.extract_tb(error.__traceback__)[start:]))
+
+
+if __name__ == "__main__":
+    os.set_inheritable(descriptor := int(sys.argv[1]), False)
+    try:
+        serve(Connection(descriptor))
+    except (EOFError, ConnectionError, KeyboardInterrupt):
+        sys.exit(0)

@@ -1,0 +1,168 @@
+"""The owner's side: starts a worker, calls it under a time limit, and says how it ended."""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from multiprocessing import Pipe
+from typing import Any, Self
+
+START_SECONDS = 60.0
+"""The least time that a worker gets to start and to import a file."""
+_POLL_SECONDS = 0.1
+_MOST_OUTPUT_BYTES = 100_000
+# The guard joins the worker's process group and waits on a pipe that only the owner holds. However
+# the owner ends, the pipe closes and the group dies, even if a kernel is spinning in native code.
+_GUARD = ("/bin/sh", "-c", "read _; kill -KILL 0")
+
+
+class WorkerError(Exception):
+    """A call that gave no result. The message says why."""
+
+
+class CallRaised(WorkerError):
+    """The function raised an exception. The worker lives on."""
+
+    def __init__(self, message: str, traceback: str) -> None:
+        super().__init__(message)
+        self.traceback = traceback
+
+
+class Crashed(WorkerError):
+    """The worker died."""
+
+
+class TimedOut(WorkerError):
+    """The worker was killed for taking too long."""
+
+
+class Worker:
+    """A Python process that runs the functions of `module`, which the owner need not import.
+
+    Under a `wrapper` the worker shares the owner's terminal; otherwise `take_output` has what it printed.
+    """
+
+    def __init__(
+        self,
+        module: str,
+        *,
+        python_path: Sequence[str] = (),
+        environment: Mapping[str, str] | None = None,
+        descriptors: Sequence[int] = (),
+        wrapper: Sequence[str] = (),
+    ) -> None:
+        self._wrapper = wrapper
+        self._guard: subprocess.Popen[bytes] | None = None
+        self._output = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115 - closed in close()
+        self._channel, theirs = Pipe()
+        with theirs:
+            self._process = subprocess.Popen(
+                [*wrapper, sys.executable, "-P", "-u", "-m", "opmatrix.process.child", str(theirs.fileno())],
+                env={**os.environ, **(environment or {})},
+                pass_fds=(theirs.fileno(), *descriptors),
+                stdin=None if wrapper else subprocess.DEVNULL,
+                stdout=None if wrapper else self._output,
+                stderr=None if wrapper else self._output,
+            )
+        self._pid = self._process.pid
+        with suppress(ConnectionError):  # the first call will say how it died
+            self._channel.send((module, list(python_path)))  # it imports the module while the owner goes on
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def call(self, function: str, *arguments: object, timeout: float | None) -> Any:
+        """The function's result. Raises `WorkerError`, or the `InputError` that the function raised."""
+        try:
+            if self._guard is None:
+                self._greet()
+            self._channel.send((function, arguments))
+            return self._receive(timeout)
+        except (EOFError, ConnectionError):
+            raise Crashed(self._cause_of_death()) from None
+        except KeyboardInterrupt:
+            self.kill()
+            raise
+
+    def take_output(self) -> str:
+        """The end of what the worker has printed since the last call."""
+        self._output.seek(max(0, self._output.seek(0, os.SEEK_END) - _MOST_OUTPUT_BYTES))
+        text = self._output.read().decode(errors="replace")
+        self._output.truncate(0)
+        return text
+
+    def kill(self) -> None:
+        self._channel.close()
+        if self._guard is not None and self._guard.returncode is None:
+            self._guard.communicate()
+        self._process.kill()
+        self._process.wait()
+
+    def close(self) -> None:
+        """End an idle worker. A wrapper such as valgrind first gets time to write its report."""
+        self._channel.close()
+        try:
+            if self._wrapper:
+                with suppress(subprocess.TimeoutExpired):
+                    self._process.wait(START_SECONDS)
+        finally:
+            self.kill()
+            self._output.close()
+
+    def _greet(self) -> None:
+        # Under a debugger, a person decides when the worker starts.
+        self._pid = self._receive(None if self._wrapper else START_SECONDS)
+        self._guard = subprocess.Popen(
+            _GUARD,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            process_group=self._pid,
+        )
+
+    def _receive(self, timeout: float | None) -> Any:
+        start = time.monotonic()
+        # A process forked by a kernel can hold the channel open, so silence isn't proof of life.
+        while not self._channel.poll(_POLL_SECONDS):
+            if not self.alive and not self._channel.poll():
+                raise EOFError
+            if timeout is not None and time.monotonic() - start > timeout:
+                self._stop_with_stack()
+                raise TimedOut(f"the worker gave no answer in {timeout:g} s")
+        status, value = self._channel.recv()
+        if status == "refused":
+            raise value
+        if status == "raised":
+            raise CallRaised(*value)
+        return value
+
+    def _stop_with_stack(self) -> None:
+        with suppress(ProcessLookupError, subprocess.TimeoutExpired):
+            os.kill(self._pid, signal.SIGTERM)  # the worker prints its Python stack
+            self._process.wait(1)
+        self.kill()
+
+    def _cause_of_death(self) -> str:
+        try:
+            status = self._process.wait(5)
+        except subprocess.TimeoutExpired:
+            return "the worker closed its channel"
+        finally:
+            self.kill()
+        if status < 0:
+            name = signal.Signals(-status).name if -status in set(signal.Signals) else f"signal {-status}"
+            return f"the worker was killed by {name} ({signal.strsignal(-status)})"
+        if self._wrapper:
+            return f"the worker ended under {self._wrapper[0]}, which exited with status {status}"
+        return f"the worker exited with status {status}"

@@ -1,0 +1,70 @@
+"""What a failed case shows."""
+
+import json
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from opmatrix.plan.model import Plan, PlannedCase
+from opmatrix.verdict import Verdict
+
+_INDENT = 11
+
+
+def repeat_command(
+    plan: Plan, planned: PlannedCase, targets: Sequence[str], seed: int, extra: Sequence[str]
+) -> str:
+    """`--matrix-resolve` pins the code: a machine that can't run exactly it fails rather than run its own.
+
+    `targets` are the run's `--matrix-target` options, without which the case may not exist.
+    """
+    case = planned.case
+    words = ["pytest", case.id]
+    if path := plan.paths.get(case.matrix):
+        words.append(f"--matrix={path}")
+    words += [f"--matrix-target={target}" for target in targets]
+    words += [f"--matrix-resolve={planned.resolved.target}", f"--matrix-seed={seed}", *extra]
+    return " ".join(map(_quoted, words))
+
+
+def failure_text(planned: PlannedCase, verdict: Verdict, kept: Path | None, repeat: str) -> str:
+    case = planned.case
+    checks = ", ".join(dict.fromkeys(finding.check for finding in verdict.findings))
+    headline = f"{checks}: {verdict.findings[0].summary}" if checks else "a known failure has passed"
+    params = ", ".join(f"{name}: {_value(value)}" for name, value in json.loads(case.workload.params).items())
+    fields: list[tuple[str, Sequence[str]]] = [
+        ("case", [case.name, f"{case.workload.op} {{{params}}}", ", ".join(map(str, case.sources))]),
+        ("target", [f"{case.declared.spelling}, resolved to {planned.resolved.target}"]),
+        *((finding.check, [finding.summary, *finding.details]) for finding in verdict.findings),
+        *(
+            ("known", [f"{each.check} fails too, as {each.where} expects: {each.reason}"])
+            for each in verdict.excuses
+        ),
+        *(
+            (
+                "stale",
+                [
+                    f"{each.check} passed, but {each.where} lists a known failure: {each.reason}",
+                    "remove it, narrow it or lift it",
+                ],
+            )
+            for each in verdict.stale
+        ),
+        *([("kept", [str(kept)])] if kept else []),
+        ("repeat", [repeat]),
+    ]
+    lines = [
+        (title if index == 0 else "").ljust(_INDENT) + line
+        for title, body in fields
+        for index, line in enumerate(body)
+    ]
+    return "\n".join([headline, "", *lines])
+
+
+def _value(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _quoted(word: str) -> str:
+    option, equals, value = word.partition("=")
+    return f"{option}={shlex.quote(value)}" if word.startswith("--") and equals else shlex.quote(word)

@@ -1,0 +1,65 @@
+"""Hosts and plans, as `opmatrix host` and `opmatrix plan` print them."""
+
+import json
+from dataclasses import asdict
+from typing import Any
+
+from opmatrix.host import model
+from opmatrix.host.model import Host
+from opmatrix.plan.model import Plan, PlannedCase
+from opmatrix.report.summary import counted, plan_summary
+
+PLAN_VERSION = 1
+
+
+def host_line(host: Host) -> str:
+    cpu = f" ({host.cpu})" if host.cpu else ""
+    return f"{host.os} {host.arch}{cpu}, {counted(host.cores, 'core')}"
+
+
+def host_text(host: Host) -> list[str]:
+    fields = {
+        "host": host_line(host),
+        "memory": f"{host.memory_bytes / 2**30:.1f} GiB",
+        "features": " ".join(host.features) or "none that opmatrix can read",
+        "hidden": " ".join(host.hidden),
+        "gpus": ", ".join(f"{gpu.name} ({gpu.arch or gpu.kind})" for gpu in host.gpus) or "none",
+        "libraries": ", ".join(f"{name} {version}" for name, version in host.libraries.items()) or "none",
+    }
+    return [f"{name:<11}{text}" for name, text in fields.items() if text]
+
+
+def host_json(host: Host) -> dict[str, Any]:
+    return {"version": model.FORMAT_VERSION, **asdict(host)}
+
+
+def plan_text(plan: Plan, every_case: bool) -> list[str]:
+    listed = [f"{each.status:<13}{each.case.id}" for each in plan.cases] if every_case else []
+    headline = f"{counted(len(plan.cases), 'case')} in {plan.mode} mode on {host_line(plan.host)}"
+    return [*listed, *([""] if listed else []), headline, "", *plan_summary(plan)]
+
+
+def plan_json(plan: Plan) -> dict[str, Any]:
+    return {
+        "version": PLAN_VERSION,
+        "mode": plan.mode,
+        "host": host_json(plan.host),
+        "cases": [_case_json(each) for each in plan.cases],
+    }
+
+
+def _case_json(planned: PlannedCase) -> dict[str, Any]:
+    case = planned.case
+    return {
+        "id": case.id,
+        "op": case.workload.op,
+        "params": json.loads(case.workload.params),
+        "target": case.declared.spelling,
+        "status": planned.status,
+        "reason": planned.reason,
+        "resolved": str(planned.resolved.target),
+        "needs": sorted(planned.resolved.needs),
+        "duplicate_of": planned.stand_in and planned.stand_in.id,
+        "pinned": case.pinned,
+        "sources": [str(each) for each in case.sources],
+    }

@@ -1,0 +1,57 @@
+"""A case's tensors in shared memory, each one fenced.
+
+    | margin, 0xFF | tensor, 64-byte aligned | gap under 64 bytes, 0xFF | guard page | margin ...
+
+A read past either end meets NaNs or the guard page, and a write leaves a mark or faults.
+"""
+
+import ctypes
+import mmap
+import os
+
+import numpy as np
+
+from opmatrix.api.params import Params
+from opmatrix.arrays import Array, numpy_dtype
+
+_ALIGNMENT = 64
+_LEAST_MARGIN = 1024
+_PROT_NONE = 0
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+class Buffers:
+    """The layout follows from the parameters alone, so every process that maps it sees the same."""
+
+    def __init__(self, descriptor: int, params: Params) -> None:
+        inputs = params.inputs()
+        tensors = [*inputs.items(), ("the output", params.output())]
+        spans = [
+            _round_up(_LEAST_MARGIN + tensor.nbytes + _ALIGNMENT, mmap.PAGESIZE) for _, tensor in tensors
+        ]
+        size = sum(spans) + len(spans) * mmap.PAGESIZE
+        if os.fstat(descriptor).st_size < size:  # it never shrinks: a kernel may still hold an old array
+            os.ftruncate(descriptor, size)
+        memory = np.frombuffer(mmap.mmap(descriptor, size), np.uint8)
+
+        arrays: list[Array] = []
+        self.fences: dict[str, Array] = {}
+        margin = 0
+        for (name, tensor), span in zip(tensors, spans, strict=True):
+            guard = margin + span
+            start = guard - _round_up(tensor.nbytes, _ALIGNMENT)
+            end = start + tensor.nbytes
+            arrays.append(memory[start:end].view(numpy_dtype(tensor.dtype)).reshape(tensor.shape))
+            self.fences[f"before the start of {name}"] = memory[margin:start]
+            self.fences[f"past the end of {name}"] = memory[end:guard]
+            if _libc.mprotect(
+                ctypes.c_void_p(memory.ctypes.data + guard), ctypes.c_size_t(mmap.PAGESIZE), _PROT_NONE
+            ):
+                raise OSError(ctypes.get_errno(), "can't make a guard page")
+            margin = guard + mmap.PAGESIZE
+        self.output = arrays.pop()
+        self.inputs = dict(zip(inputs, arrays, strict=True))
+
+
+def _round_up(size: int, unit: int) -> int:
+    return -(-size // unit) * unit

@@ -1,0 +1,106 @@
+"""The long-lived workers of one pytest process, and the memory that they share."""
+
+import os
+import tempfile
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+from opmatrix.plan.model import Implementation
+from opmatrix.process.worker import Worker
+from opmatrix.project import Project
+
+_THREAD_VARIABLES = ("TVM_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+_ORACLE = ("oracle", "")
+
+
+class Pool:
+    """A worker starts when it is first needed, and again after it has died."""
+
+    def __init__(self, project: Project, threads: int, wrapper: Sequence[str]) -> None:
+        self._project = project
+        self._threads = threads
+        self._wrapper = wrapper
+        self._workers: dict[tuple[str, str], tuple[Worker, set[str]]] = {}
+        self.memory = _anonymous_file()
+
+    def oracle(self, implementation: Implementation, timeout: float | None) -> Worker:
+        self._start_oracle()
+        return self._with(_ORACLE, [implementation.operator_module], timeout)
+
+    def backend(self, implementation: Implementation, timeout: float | None) -> Worker:
+        self._start_oracle()  # the two start side by side
+        slot = _slot(implementation)
+        if fresh := not self._alive(slot):
+            self._start(slot, "kernel_service", self._threads, self._wrapper)
+        # The kernel's file comes first, since it may choose which build of a library is imported.
+        worker = self._with(slot, [implementation.module, implementation.operator_module], timeout)
+        if fresh:
+            worker.call("load_backend", implementation.key.backend, timeout=timeout)
+        return worker
+
+    def retire(self, implementation: Implementation) -> None:
+        """Make sure that the next case doesn't inherit this worker's damaged memory."""
+        self._workers[_slot(implementation)][0].kill()
+
+    def take_output(self) -> str:
+        return "".join(worker.take_output() for worker, _ in self._workers.values())
+
+    def close(self) -> None:
+        with ExitStack() as stack:
+            stack.callback(os.close, self.memory)
+            for worker, _ in self._workers.values():
+                stack.callback(worker.close)
+
+    def _alive(self, slot: tuple[str, str]) -> bool:
+        return slot in self._workers and self._workers[slot][0].alive
+
+    def _start_oracle(self) -> None:
+        if not self._alive(_ORACLE):
+            self._start(_ORACLE, "oracle_service", 1, ())
+
+    def _start(self, slot: tuple[str, str], service: str, threads: int, wrapper: Sequence[str]) -> Worker:
+        if slot in self._workers:
+            self._workers.pop(slot)[0].close()
+        worker = Worker(
+            f"opmatrix.run.{service}",
+            python_path=self._project.python_path,
+            environment=thread_environment(threads),
+            descriptors=[self.memory],
+            wrapper=wrapper,
+        )
+        self._workers[slot] = worker, set()
+        return worker
+
+    def _with(self, slot: tuple[str, str], modules: Sequence[str], timeout: float | None) -> Worker:
+        worker, loaded = self._workers[slot]
+        for module in modules:
+            if module not in loaded:
+                worker.call("load", self._project, module, timeout=timeout)
+                loaded.add(module)
+        return worker
+
+
+def thread_environment(threads: int) -> dict[str, str]:
+    """Caps the thread pools, keeping any lower number that the user has set."""
+    asked = {name: os.environ.get(name, "") for name in _THREAD_VARIABLES}
+    capped = {
+        name: min(threads, int(text) or threads) if text.isdecimal() else threads
+        for name, text in asked.items()
+    }
+    # Left alone, TVM pins every process's threads to the same cores, and spins while the oracle works.
+    idle = {name: os.environ.get(name, "0") for name in ("TVM_BIND_THREADS", "TVM_THREAD_POOL_SPIN_COUNT")}
+    return {name: str(count) for name, count in capped.items()} | idle
+
+
+def _slot(implementation: Implementation) -> tuple[str, str]:
+    """Each Python target has a process to itself: two libraries may bring two OpenMP runtimes."""
+    key = implementation.key
+    return key.backend, key.name if key.backend == "python" else ""
+
+
+def _anonymous_file() -> int:
+    """It has no name, so nothing is left behind, and a container's small /dev/shm doesn't limit it."""
+    if hasattr(os, "memfd_create"):
+        return os.memfd_create("opmatrix")
+    with tempfile.TemporaryFile() as file:
+        return os.dup(file.fileno())

@@ -1,0 +1,1 @@
+"""Targets: their spellings, and what each means on a host."""

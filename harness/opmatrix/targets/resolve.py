@@ -1,0 +1,100 @@
+"""Checks a target's names and says what it means on a host. Nothing falls back silently."""
+
+import re
+from collections.abc import Set
+from dataclasses import dataclass, replace
+
+from opmatrix.cpus import ARCHS
+from opmatrix.errors import InputError, unknown
+from opmatrix.host.model import Host
+from opmatrix.targets.llvm import resolve_llvm
+from opmatrix.targets.needs import wrong_machine
+from opmatrix.targets.parse import LIBRARY_KINDS, TVM_KINDS, parse_target
+from opmatrix.targets.target import Resolved, Target
+from opmatrix.targets.triple import Triple, parse_triple
+from opmatrix.toolchain.tables import Toolchain
+
+_TYPES = {"int": (r"\d{1,9}", "a whole number"), "bool": ("true", "true or false")}
+_NOT_FOR_USERS = {"kind", "tag", "from_device", "target_device_type"}
+
+
+@dataclass(frozen=True)
+class Resolver:
+    host: Host
+    toolchain: Toolchain
+    python_targets: Set[str] = frozenset()
+    """The targets that `@opmatrix.kernel` has defined."""
+    tvm_kernels: Set[str] = frozenset()
+    """The names that `@opmatrix.tvm_kernel` has defined."""
+
+    def resolve(self, target: Target) -> Resolved:
+        if target.kind in TVM_KINDS:
+            return self._tvm(target)
+        if target.kind in self.python_targets:
+            return self._python(target)
+        if target.kind in LIBRARY_KINDS:
+            return self._without_backend(target)
+        valid = ["llvm", "cuda", "opencl", *LIBRARY_KINDS, *self.python_targets]
+        if "/" in target.kind and self.toolchain.installed:
+            valid = self.toolchain.description.tags
+            if target.kind in valid:
+                return self.resolve(
+                    parse_target(self.toolchain.tag(target.kind)).updated(**dict(target.options))
+                )
+        raise InputError(unknown("target", target.kind, valid))
+
+    def _python(self, target: Target) -> Resolved:
+        """A Python kernel runs as the host's own code. Its `-mtriple` says which host that must be."""
+        for name, _ in target.options:
+            if name != "mtriple":
+                raise InputError(unknown("option", name, ["mtriple"], target.kind))
+        triple = parse_triple(target.text("mtriple") or self.host.arch)
+        if triple.arch not in {*ARCHS, self.host.arch}:
+            raise InputError(unknown("architecture", triple.machine, ARCHS))
+        triple = Triple(triple.arch, triple.os or self.host.os)
+        resolved = target.updated(mtriple=str(triple))
+        return Resolved(
+            resolved,
+            triple.arch,
+            backend="python",
+            kernel=target.kind,
+            identity=str(resolved),
+            unavailable=wrong_machine(triple, self.host),
+        )
+
+    def _tvm(self, target: Target) -> Resolved:
+        if (kernel := target.text("kernel")) and kernel not in self.tvm_kernels:
+            raise InputError(unknown("TVM kernel", kernel, self.tvm_kernels))
+        if self.toolchain.installed:
+            self._check_options(target)
+        if target.kind != "llvm":
+            return self._without_backend(target)
+        no_tvm = "TVM isn't installed; run 'pip install apache-tvm', or put your build on PYTHONPATH"
+        if not self.toolchain.installed:
+            return Resolved(target, self.host.arch, "tvm", kernel, unavailable=no_tvm)
+        if not self.toolchain.description.llvm:
+            no_llvm = "this TVM has no LLVM; build it with USE_LLVM"
+            return Resolved(target, self.host.arch, "tvm", kernel, unavailable=no_llvm)
+        resolved = resolve_llvm(target, self.host, self.toolchain)
+        return resolved if "tvm" in self.host.libraries else replace(resolved, unavailable=no_tvm)
+
+    def _check_options(self, target: Target) -> None:
+        options = self.toolchain.description.options.get(target.kind)
+        if options is None:
+            return
+        valid = (
+            (options.keys() | {"kernel"}) - _NOT_FOR_USERS - ({"host"} if target.kind == "llvm" else set())
+        )
+        for name, _ in target.options:
+            if name not in valid:
+                raise InputError(unknown("option", name, valid, target.kind))
+            pattern, expected = _TYPES.get(options.get(name, ""), (r"(?s).*", ""))
+            if not re.fullmatch(pattern, target.text(name), re.ASCII):
+                raise InputError(f"-{name} takes {expected}, not {target.text(name)!r}")
+
+    def _without_backend(self, target: Target) -> Resolved:
+        cause = f"this version of opmatrix has no {target.kind} backend"
+        if target.kind == "cuda" and not any(gpu.kind == "cuda" for gpu in self.host.gpus):
+            cause += ", and the host has no NVIDIA GPU"
+        remedy = "test it through an @opmatrix.kernel of your own"
+        return Resolved(target, self.host.arch, unavailable=f"{cause}; {remedy}")

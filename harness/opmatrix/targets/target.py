@@ -1,0 +1,63 @@
+"""A target as declared, and as resolved against a host."""
+
+import hashlib
+import re
+import shlex
+from dataclasses import dataclass
+
+Value = str | tuple[str, ...]
+
+# In a label these speak for themselves, and come first.
+_BARE = ("device", "mtriple", "mcpu", "mattr", "arch")
+
+
+@dataclass(frozen=True)
+class Target:
+    """The canonical value of a target: all its spellings compare equal."""
+
+    kind: str
+    options: tuple[tuple[str, Value], ...] = ()
+    """Sorted by name."""
+
+    def text(self, name: str) -> str:
+        return ",".join(self.words(name))
+
+    def words(self, name: str) -> tuple[str, ...]:
+        value = dict(self.options).get(name, ())
+        return (value,) if isinstance(value, str) else value
+
+    def updated(self, **options: Value) -> "Target":
+        """With these options set; an empty value removes one."""
+        merged = dict(self.options) | options
+        return Target(self.kind, tuple(sorted(item for item in merged.items() if item[1])))
+
+    def __str__(self) -> str:
+        return " ".join([self.kind, *(shlex.quote(f"-{name}={self.text(name)}") for name, _ in self.options)])
+
+    @property
+    def label(self) -> str:
+        """The target's part of a case id."""
+        words = [self.kind]
+        for name in _BARE:
+            for word in self.words(name):
+                words.append(re.sub(r"^-", "no_", word.removeprefix("+")) if name == "mattr" else word)
+        words += ["_".join((name, *self.words(name))) for name, _ in self.options if name not in _BARE]
+        label = "-".join(words)
+        safe = re.sub(r"[^A-Za-z0-9_.-]+", "_", label)[:100]
+        return label if safe == label else f"{safe}-{hashlib.sha256(str(self).encode()).hexdigest()[:6]}"
+
+
+@dataclass(frozen=True)
+class Resolved:
+    """What a target means on one host."""
+
+    target: Target
+    """Leaves nothing to the host, so it means the same on every machine."""
+    arch: str
+    backend: str = ""
+    kernel: str = ""
+    needs: frozenset[str] = frozenset()
+    identity: str = ""
+    """Equal for targets that give the same code."""
+    unavailable: str = ""
+    """The cause and the remedy, if the host can't run it."""

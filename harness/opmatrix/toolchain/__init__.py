@@ -1,0 +1,1 @@
+"""What the importable TVM and its LLVM know, asked in a subprocess and cached."""

@@ -1,0 +1,128 @@
+"""The cached answers of `probe`."""
+
+import hashlib
+import importlib.util
+import json
+import os
+import platform
+import sys
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import platformdirs
+
+from opmatrix.errors import InputError
+from opmatrix.process.worker import START_SECONDS, Worker, WorkerError
+
+
+@dataclass(frozen=True)
+class Description:
+    tvm: str
+    llvm: str
+    """Empty for a TVM that was built without LLVM."""
+    archs: list[str]
+    host_cpu: str
+    host_features: list[str]
+    tags: list[str]
+    options: dict[str, dict[str, str]]
+    """For each target kind, its options and their types."""
+
+
+class Toolchain:
+    """Answers from the cache where it can, and otherwise starts one probe that lives until `close`.
+
+    `cpu` identifies the machine: a cache that CI restores elsewhere must not describe the old one.
+    """
+
+    def __init__(self, cpu: str) -> None:
+        self._cpu = cpu
+        self._spec = importlib.util.find_spec("tvm")
+        self._probe: Worker | None = None
+        self._failure: InputError | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._probe is not None:
+            self._probe.close()
+            self._save()
+
+    @property
+    def installed(self) -> bool:
+        # A source checkout called `tvm` in the working folder is found too, as a package with no origin.
+        return self._spec is not None and self._spec.origin is not None
+
+    @cached_property
+    def description(self) -> Description:
+        return Description(**self._ask("describe"))
+
+    def tag(self, name: str) -> dict[str, object]:
+        return dict(self._ask("tag", name))
+
+    def cpus(self, triple: str) -> list[str]:
+        return list(self._ask("cpus", triple))
+
+    def is_cpu(self, triple: str, cpu: str) -> bool:
+        return bool(self._ask("is_cpu", triple, cpu))
+
+    def features(self, triple: str, cpu: str = "", attributes: Sequence[str] = ()) -> frozenset[str]:
+        """Everything that LLVM turns on, tuning flags included."""
+        return frozenset(self._ask("features", triple, cpu, list(attributes)))
+
+    def is_feature(self, triple: str, name: str) -> bool:
+        return name in self.features(triple, "", [f"+{name}"])
+
+    def all_features(self, triple: str) -> list[str]:
+        return list(self._ask("all_features", triple))
+
+    def _ask(self, question: str, *arguments: object) -> Any:
+        key = json.dumps([question, *arguments])
+        if key not in self._answers:
+            if self._failure:
+                raise self._failure
+            self._probe = self._probe or Worker("opmatrix.toolchain.probe", python_path=sys.path)
+            try:
+                self._answers[key] = self._probe.call(question, *arguments, timeout=5 * START_SECONDS)
+            except WorkerError as error:
+                origin = self._spec and self._spec.origin
+                problem = f"can't describe {arguments[0]}" if arguments else "is installed but doesn't work"
+                self._failure = InputError(f"the TVM at {origin} {problem}: {error}")
+                raise self._failure from None
+        return self._answers[key]
+
+    @cached_property
+    def _answers(self) -> dict[str, Any]:
+        with suppress(OSError, ValueError, TypeError):
+            return dict(json.loads(self._file.read_bytes()))
+        return {}
+
+    def _save(self) -> None:
+        with suppress(OSError):  # without a cache the next run is only slower
+            self._file.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=self._file.parent) as folder:
+                draft = Path(folder, "draft")
+                draft.write_text(json.dumps(self._answers))
+                draft.replace(self._file)
+
+    @cached_property
+    def _file(self) -> Path:
+        """Named after TVM's actual files: a rebuilt fork keeps its version string."""
+        packages = [Path(folder) for folder in (self._spec and self._spec.submodule_search_locations) or ()]
+        folders = [
+            package / place for package in packages for place in (".", "lib", "../../build/lib", "../../lib")
+        ]
+        folders += filter(Path.is_dir, map(Path, filter(None, [os.environ.get("TVM_LIBRARY_PATH")])))
+        files = [path for folder in folders for name in ("libtvm*", "*.py") for path in folder.glob(name)]
+        stamps = sorted((str(path), path.stat().st_mtime_ns, path.stat().st_size) for path in files)
+        questions = Path(__file__).with_name("probe.py").read_text()
+        key = json.dumps([stamps, questions, platform.machine(), self._cpu, os.getenv("TVM_USE_RUNTIME_LIB")])
+        cache = os.environ.get("OPMATRIX_CACHE_DIR") or platformdirs.user_cache_dir("opmatrix")
+        return (
+            Path(cache).expanduser() / "toolchain" / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.json"
+        )

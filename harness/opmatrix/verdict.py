@@ -1,0 +1,66 @@
+"""From what happened to a case, and what the matrix expected, to its outcome."""
+
+import datetime
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+from opmatrix.checks import Check, Finding, KnownFailure
+
+_ON_EVERY_CASE = {Check.SIGNATURE, Check.INPUTS, Check.BOUNDS, Check.ERROR, Check.CRASH, Check.TIMEOUT}
+
+
+class Outcome(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    KNOWN_FAILURE = "known_failure"
+    DUPLICATE = "duplicate"
+    UNAVAILABLE = "unavailable"
+    UNSUPPORTED = "unsupported"
+    NOT_RUN = "not_run"
+    """The run stopped first, or another plugin skipped it."""
+
+
+@dataclass(frozen=True)
+class Execution:
+    findings: tuple[Finding, ...]
+    judged: tuple[Check, ...]
+    """The checks whose output was compared with the reference."""
+    complete: bool
+    kept: Path | None = None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    outcome: Outcome
+    findings: tuple[Finding, ...]
+    """Those that nothing excuses."""
+    excuses: tuple[KnownFailure, ...]
+    """The known failures that happened."""
+    stale: tuple[KnownFailure, ...]
+    """The strict ones that didn't."""
+
+
+def decide(execution: Execution, known: Sequence[KnownFailure], today: datetime.date) -> Verdict:
+    # An input that is overwritten in both checks is one fault.
+    findings = list({(each.check, each.summary): each for each in reversed(execution.findings)}.values())[
+        ::-1
+    ]
+    unexcused = tuple(finding for finding in findings if not any(_excuses(each, finding) for each in known))
+    excuses = tuple(each for each in known if any(_excuses(each, finding) for finding in findings))
+    passed = {*execution.judged, *(_ON_EVERY_CASE if execution.complete else ())} - {
+        each.check for each in findings
+    }
+    stale = tuple(
+        each
+        for each in known
+        if each.check in passed and not (each.flaky_until and today <= each.flaky_until)
+    )
+    if unexcused or stale:
+        return Verdict(Outcome.FAILED, unexcused, excuses, stale)
+    return Verdict(Outcome.KNOWN_FAILURE if excuses else Outcome.PASSED, (), excuses, ())
+
+
+def _excuses(known: KnownFailure, finding: Finding) -> bool:
+    return known.check is finding.check and known.match in "\n".join((finding.summary, *finding.details))

@@ -1,0 +1,1 @@
+"""Two-dimensional convolution, with an optional bias and ReLU."""

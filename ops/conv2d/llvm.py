@@ -1,0 +1,128 @@
+"""conv2d for CPUs: operands packed as float32, and a register tile of columns by output channels.
+
+Both packings are padded with zeros to whole tiles, so the inner loop has no tail to test for; the
+last stage drops the excess. 16-bit operands are widened once, while they are packed.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import opmatrix
+
+from .definition import Conv2d
+
+# TVM is imported inside the functions: planning imports this file, and must stay quick.
+
+
+@dataclass(frozen=True)
+class Tile:
+    channels: int
+    columns: int
+
+
+@opmatrix.tvm_kernel("conv2d")
+def conv2d(params: Conv2d, target: Any) -> Any:
+    from tvm.target.codegen import llvm_get_cpu_features
+
+    return schedule(params, choose_tile(params, set(map(str, llvm_get_cpu_features(target)))))
+
+
+def choose_tile(params: Conv2d, features: set[str]) -> Tile:
+    """Two vectors of channels, by as many columns as leave registers for the operands."""
+    lanes = 16 if "avx512f" in features else 8 if "avx" in features else 4
+    registers = 32 if features & {"avx512f", "fp-armv8"} else 16
+    channels = params.out_channels // (1 if _is_depthwise(params) else params.groups)
+    width = params.out_size[1]
+    tiles = _ceil(width, (registers - 4) // 2)
+    return Tile(channels=lanes if channels <= lanes else 2 * lanes, columns=_ceil(width, tiles))
+
+
+def schedule(params: Conv2d, tile: Tile) -> Any:
+    from tvm import s_tir
+
+    plan = s_tir.Schedule(_compute(params, tile))
+    sums = plan.get_sblock("sums")
+    image, group, block, row, column, lane, *reduction = plan.get_loops(sums)
+    outer, column = plan.split(column, [None, tile.columns], disable_predication=True)
+    plan.reorder(outer, *reduction, column, lane)
+    registers = plan.cache_write(sums, 0, "local")
+    plan.reverse_compute_at(registers, outer, preserve_unit_loops=True)
+    plan.vectorize(plan.get_loops(registers)[-1])
+    plan.unroll(column)
+    plan.vectorize(lane)
+    plan.parallel(plan.fuse(image, group, block, row))
+    plan.decompose_reduction(sums, reduction[0])
+    return plan.mod
+
+
+def _compute(params: Conv2d, tile: Tile) -> Any:
+    from tvm import te
+
+    shapes = params.inputs()
+    inputs = {name: te.placeholder(each.shape, each.dtype, name=name) for name, each in shapes.items()}
+    zero = te.const(0, "float32")
+
+    def load(name: str, valid: list[Any], **index: Any) -> Any:
+        value = inputs[name][tuple(index[axis] for axis in shapes[name].axes)].astype("float32")
+        return te.if_then_else(te.all(*valid), value, zero) if valid else value
+
+    # A depthwise group has too few channels to fill a vector, so there the lanes run across groups.
+    depthwise = _is_depthwise(params)
+    groups = 1 if depthwise else params.groups
+    inner, per_group = params.in_channels // params.groups, params.out_channels // groups
+    blocks = _ceil(per_group, tile.channels)
+    rows, columns = params.out_size[0], _ceil(params.out_size[1], tile.columns) * tile.columns
+    window = [
+        (count - 1) * stride + extent
+        for count, stride, extent in zip((rows, columns), params.stride, params.kernel_extent, strict=True)
+    ]
+
+    def pixel(n: Any, channel: Any, y: Any, x: Any) -> Any:
+        y, x = y - params.padding[0], x - params.padding[1]
+        inside = [channel < params.in_channels, y >= 0, y < params.size[0], x >= 0, x < params.size[1]]
+        return load("data", inside, N=n, C=channel, H=y, W=x)
+
+    def tap(group: Any, block: Any, c: Any, y: Any, x: Any, lane: Any) -> Any:
+        channel = block * tile.channels + lane
+        return load("weight", [channel < per_group], O=group * per_group + channel, I=c, H=y, W=x)
+
+    if depthwise:
+        multiplier = params.out_channels // params.groups
+        data = te.compute(
+            (params.batch, blocks, *window, tile.channels),
+            lambda n, block, y, x, lane: pixel(n, (block * tile.channels + lane) // multiplier, y, x),
+            name="packed_data",
+        )
+    else:
+        data = te.compute((params.batch, params.in_channels, *window), pixel, name="packed_data")
+    weight = te.compute((groups, blocks, inner, *params.kernel, tile.channels), tap, name="packed_weight")
+
+    c, ky, kx = (
+        te.reduce_axis((0, n), name)
+        for n, name in zip((inner, *params.kernel), ("c", "ky", "kx"), strict=True)
+    )
+
+    def total(n: Any, group: Any, block: Any, y: Any, x: Any, lane: Any) -> Any:
+        y, x = y * params.stride[0] + ky * params.dilation[0], x * params.stride[1] + kx * params.dilation[1]
+        value = data[n, block, y, x, lane] if depthwise else data[n, group * inner + c, y, x]
+        return te.sum(value * weight[group, block, c, ky, kx, lane], axis=[c, ky, kx])
+
+    sums = te.compute((params.batch, groups, blocks, rows, columns, tile.channels), total, name="sums")
+
+    def result(*index: Any) -> Any:
+        n, channel, y, x = (index[params.layout.index(axis)] for axis in "NCHW")
+        within = channel % per_group
+        value = sums[n, channel // per_group, within // tile.channels, y, x, within % tile.channels]
+        if params.bias:
+            value += load("bias", [], C=channel)
+        return (te.max(value, zero) if params.relu else value).astype(params.dtype)
+
+    return te.create_prim_func([*inputs.values(), te.compute(params.output().shape, result, name="output")])
+
+
+def _is_depthwise(params: Conv2d) -> bool:
+    return params.groups > 1 and params.groups == params.in_channels
+
+
+def _ceil(dividend: int, divisor: int) -> int:
+    return -(-dividend // divisor)
