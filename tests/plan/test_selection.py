@@ -1,0 +1,155 @@
+"""Selection and dedupe, through `opmatrix plan`."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from collections import Counter
+
+import pytest
+
+from workspace import ROW, WORKLOAD, matrix_text
+
+ARM, AVX2, AVX512 = "llvm -device=arm_cpu", "llvm -mcpu=haswell", "llvm -mcpu=skylake-avx512"
+
+
+def statuses(cases):
+    return {case["target"]: case["status"] for case in cases}
+
+
+@pytest.mark.parametrize(
+    ("profile", "run", "duplicate"),
+    [
+        ("x86-avx2", {"llvm", AVX2}, set()),
+        ("x86-avx512", {"llvm", AVX2, AVX512}, set()),
+        ("cuda", {"llvm", AVX2}, set()),
+        ("aarch64", {"llvm"}, {ARM}),
+        ("macos-arm64", {"llvm"}, {ARM}),
+    ],
+)
+def test_the_bundled_matrix_on_each_profile(workspace, profile, run, duplicate):
+    cases = workspace.plan("--matrix=conv2d", "--fast", f"--host={profile}")
+    unavailable = {"llvm", ARM, AVX2, AVX512, "cuda", "mkl"} - run - duplicate
+    assert {(case["target"], case["status"]) for case in cases} == {
+        *((target, "run") for target in run),
+        *((target, "duplicate") for target in duplicate),
+        *((target, "unavailable") for target in unavailable),
+    }
+    assert all(bool(case["reason"]) == (case["status"] != "run") for case in cases)
+    assert all(re.fullmatch(r"matrices/conv2d\.yaml::[A-Za-z0-9_.-]+", case["id"]) for case in cases)
+
+
+def test_json_keys(workspace):
+    workspace.matrix(f"llvm, {ARM}")
+    assert workspace.plan("--matrix=m", "--host=aarch64")[1] == {
+        "id": f"matrices/m.yaml::{WORKLOAD}-llvm-arm_cpu",
+        "op": "conv2d",
+        "params": {
+            **{"batch": 1, "in_channels": 3, "size": [6, 7], "out_channels": 5, "kernel": [3, 3]},
+            **{"stride": [1, 1], "dilation": [1, 1], "padding": [0, 0, 0, 0], "groups": 1, "layout": "NCHW"},
+            **{"bias": False, "relu": False, "dtype": "float32"},
+        },
+        "target": ARM,
+        "status": "duplicate",
+        "reason": "the same code as llvm, which runs in its place",
+        "resolved": "llvm -mtriple=aarch64-linux-gnu",
+        "needs": ["fp", "neon"],
+        "duplicate_of": f"matrices/m.yaml::{WORKLOAD}-llvm",
+        "pinned": False,
+        "sources": ["matrices/m.yaml:4"],
+    }
+
+
+def test_the_plan_does_not_depend_on_the_hash_seed(workspace):
+    command = [sys.executable, "-m", "opmatrix", "plan", "--matrix=conv2d", "--fast", "--json"]
+    first, second = (
+        subprocess.check_output(command, env=os.environ | {"PYTHONHASHSEED": seed}) for seed in "12"
+    )
+    assert first == second
+
+
+def test_a_saved_host_plans_as_the_live_one(workspace):
+    workspace.matrix(f"llvm, llvm -mcpu=native, {ARM}, {AVX512}")
+    workspace.write("host.json", workspace.command("host", "--json")[1])
+    assert workspace.plan("--matrix=m", "--host=host.json") == workspace.plan("--matrix=m")
+
+
+def test_requires(workspace):
+    workspace.matrix(f"llvm, {{target: {AVX2}, requires: avx512_bf16}}", suite="requires: [avx2]")
+    assert statuses(workspace.plan("--matrix=m", "--host=x86-avx2")) == {"llvm": "run", AVX2: "unavailable"}
+    assert workspace.plan("--matrix=m", "--host=aarch64")[0]["reason"].startswith("needs avx2, which")
+
+
+def test_a_case_runs_if_any_suite_allows_it(workspace):
+    workspace.matrix(suite="requires: sve", top=f"  - {{op: conv2d, workloads: {ROW}}}")
+    assert statuses(workspace.plan("--matrix=m", "--host=aarch64")) == {"llvm": "run"}
+
+
+def test_an_excluded_target_leaves_its_twin_to_run(workspace):
+    workspace.matrix(f"llvm, {ARM}", suite="exclude: {target: llvm, reason: too slow}")
+    assert statuses(workspace.plan("--matrix=m", "--host=aarch64")) == {ARM: "run"}
+    assert "matrices/m.yaml:5 excludes 1 case: too slow" in workspace.command("plan", "--matrix=m")[1]
+
+
+@pytest.mark.parametrize(
+    ("exclude", "left"),
+    [
+        ("arch: arm64", ["llvm"]),
+        ("arch: [x86_64]", [ARM]),
+        ("tvm: '<0.2'", ["llvm", ARM]),
+        ("tvm: '>0.2', arch: x86", [ARM]),
+    ],
+)
+def test_excludes_that_depend_on_the_host(workspace, exclude, left):
+    workspace.matrix(f"llvm, {ARM}", suite=f"exclude: {{{exclude}}}")
+    assert list(statuses(workspace.plan("--matrix=m", "--host=x86-avx2"))) == left
+
+
+def test_targets_on_the_command_line_replace_the_declared_and_keep_excludes(workspace):
+    workspace.matrix(
+        f"cuda, {AVX2}", suite=f"axes: {{dtype: [fp32, fp16]}}\n    exclude: {{target: {AVX2}, dtype: fp16}}"
+    )
+    cases = workspace.plan("--matrix=m", "--target=llvm", "--target=llvm -mcpu=core-avx2")
+    assert Counter(case["target"] for case in cases) == {"llvm": 2, "llvm -mcpu=core-avx2": 1}
+
+
+def test_duplicates_across_matrices(workspace):
+    workspace.matrix(name="a")
+    workspace.write("matrices/b.yml", matrix_text())
+    workspace.write("matrices/conv2d.yaml", matrix_text("cuda"))
+    assert [
+        (case["id"].split("::")[0], case["status"]) for case in workspace.plan("--matrix=all", "--matrix=a")
+    ] == [
+        ("matrices/a.yaml", "run"),
+        ("matrices/b.yaml", "duplicate"),
+        ("matrices/conv2d.yaml", "unavailable"),
+    ]
+
+
+def test_require_foresees_the_run(workspace):
+    workspace.matrix(f"llvm, {ARM}")
+    assert workspace.command("plan", "--matrix=m", "--host=aarch64", f"--require={ARM}")[0] == 0
+    status, _, err = workspace.command("plan", "--matrix=m", "--host=x86-avx2", f"--require={ARM}")
+    assert (status, err) == (1, f"opmatrix: {ARM} is required, but it is unavailable for 1 case\n")
+
+
+def test_the_command_finds_the_project_as_pytest_does(workspace, monkeypatch):
+    workspace.write("pytest.ini", "[pytest]\nopmatrix_matrices = spec/all\naddopts = -n 2")
+    workspace.write("spec/all/deep.yaml", matrix_text())
+    monkeypatch.chdir("spec")
+    (case,) = workspace.plan("--matrix=deep")
+    assert (case["id"], case["sources"]) == (f"matrices/deep.yaml::{WORKLOAD}-llvm", ["spec/all/deep.yaml:4"])
+
+
+def test_the_command_exits_4_on_bad_input(workspace):
+    status, out, err = workspace.command("plan", "--matrix=conv2d", "--host=arch64")
+    assert (status, out) == (4, "")
+    assert "unknown profile 'arch64'; did you mean 'aarch64'?" in err
+    with pytest.raises(SystemExit, match="4"):
+        workspace.command("plan", "--matrix=conv2d", "--quick")
+
+
+def test_host(workspace, host):
+    assert f"features   {' '.join(host.features)}\n" in workspace.command("host")[1]
+    assert json.loads(workspace.command("host", "--json")[1])["libraries"]["tvm"] == host.libraries["tvm"]

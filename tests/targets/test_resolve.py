@@ -1,0 +1,153 @@
+"""Against the real LLVM's tables. The hosts are profiles, not that hardware."""
+
+import re
+from dataclasses import replace
+
+import pytest
+
+from opmatrix import cpus
+from opmatrix.errors import InputError
+from opmatrix.host.detect import hide
+from opmatrix.host.profiles import PROFILES, load_profile
+from opmatrix.targets.parse import CPU_ALIASES, parse_target
+from opmatrix.targets.resolve import Resolver
+
+
+@pytest.fixture
+def resolve(toolchain, host):
+    def resolve(spelling, on="x86-avx2"):
+        profile = (
+            load_profile(on, host.libraries) if isinstance(on, str) else replace(on, libraries=host.libraries)
+        )
+        return Resolver(profile, toolchain, {"mine"}, {"winograd"}).resolve(parse_target(spelling))
+
+    return resolve
+
+
+@pytest.mark.parametrize(
+    ("spelling", "runs_on"),
+    [
+        ("llvm", set(PROFILES)),
+        ("llvm -opt-level=0 -num-cores=4", set(PROFILES)),
+        ("llvm -mcpu=native", set(PROFILES)),
+        ("llvm -device=arm_cpu", {"aarch64", "aarch64-sve", "macos-arm64"}),
+        ("llvm -keys=arm_cpu -mattr=+fp", {"aarch64", "aarch64-sve", "macos-arm64"}),
+        ("llvm -mtriple=aarch64-linux-gnu -mattr=+v8.2a,+dotprod", {"aarch64", "aarch64-sve"}),
+        ("llvm -mattr=+sve", {"aarch64-sve"}),
+        ("llvm -mattr=+i8mm,+bf16", {"aarch64-sve"}),
+        ("llvm -mcpu=apple-m1", {"macos-arm64"}),
+        ("llvm -mattr=+v9.2a,+sme", set()),
+        ("raspberry-pi/4b-aarch64", {"aarch64", "aarch64-sve"}),
+        ("llvm -mtriple=x86_64-- -mcpu=core-avx2", {"x86-avx2", "x86-avx512", "x86-amx", "cuda"}),
+        ("llvm -mcpu=skylake-avx512 -mattr=-f16c,-avx512f", {"x86-avx2", "x86-avx512", "x86-amx", "cuda"}),
+        ("llvm -mcpu=skylake-avx512", {"x86-avx512", "x86-amx"}),
+        ("llvm -mcpu=skylake -mattr=+avx512f", {"x86-avx512", "x86-amx"}),
+        ("llvm -mattr=+avx512_bf16", {"x86-avx512", "x86-amx"}),
+        ("llvm -mcpu=sapphirerapids", {"x86-amx"}),
+        ("llvm -mcpu=bdver2", set()),
+        ("llvm -mtriple=i386-pc-linux-gnu", set()),
+        ("llvm -mtriple=armv8l-linux-gnu -mattr=+neon -device=arm_cpu", set()),
+        ("llvm -mtriple=arm64-linux-android -model=snapdragon835", set()),
+        ("llvm -mtriple=x86_64-apple-darwin-macho", set()),
+        ("llvm -libs=mkl", set()),
+        ("cuda", set()),
+        ("mkl", set()),
+        ("mine -mtriple=aarch64-linux-gnu", {"aarch64", "aarch64-sve"}),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_where_a_target_runs(resolve, spelling, runs_on):
+    assert {name for name in PROFILES if not resolve(spelling, name).unavailable} == runs_on
+
+
+@pytest.mark.parametrize(
+    ("on", "first", "second", "same"),
+    [
+        ("aarch64", "llvm", "llvm -device=arm_cpu", True),
+        ("macos-arm64", "llvm", "llvm -device=arm_cpu", True),
+        ("aarch64", "llvm", "llvm -mtriple=aarch64-linux-gnu -mattr=+neon", True),
+        ("aarch64", "llvm -mattr=+v8.2a,+dotprod", "llvm -mattr=+neon,+v8.2a,+dotprod", True),
+        ("aarch64", "llvm", "llvm -mattr=+dotprod", False),
+        ("x86-avx2", "llvm", "llvm -device=arm_cpu", False),
+        ("x86-avx2", "llvm", "llvm -keys=x86,cpu -mtriple=x86_64-pc-linux-gnu -mcpu=x86-64 -model=any", True),
+        ("x86-avx2", "llvm -mcpu=haswell", "llvm -mcpu=haswell -mattr=+avx2", True),
+        ("x86-avx2", "llvm -mcpu=haswell", "llvm -mcpu=native", True),
+        ("x86-avx2", "llvm", "llvm -mcpu=native", False),
+        ("x86-avx2", "llvm", "llvm -kernel=winograd", False),
+        ("x86-avx2", "llvm", "llvm -opt-level=0", False),
+        ("x86-avx512", "llvm -mcpu=skylake-avx512", "llvm -mcpu=cascadelake", False),
+    ],
+)
+def test_identity(resolve, on, first, second, same):
+    assert (resolve(first, on).identity == resolve(second, on).identity) == same
+
+
+@pytest.mark.parametrize(
+    "spelling", ["llvm", "llvm -mcpu=native", "llvm -device=arm_cpu -mattr=+fp16", "mine"]
+)
+def test_a_resolved_target_means_the_same_everywhere(resolve, spelling):
+    there = resolve(spelling, "aarch64")
+    here = resolve(str(there.target), "x86-avx2")
+    assert (here.target, here.identity, here.needs) == (there.target, there.identity, there.needs)
+    assert "needs an aarch64 CPU" in here.unavailable
+
+
+def test_hidden_features_are_named_and_native_avoids_them(resolve):
+    lesser = hide(PROFILES["x86-avx512"], frozenset(["avx512f"]))
+    assert re.match(
+        r"needs avx512f, .* OPMATRIX_DISABLE_FEATURES hides", resolve("llvm -mcpu=skx", lesser).unavailable
+    )
+    native = resolve("llvm -mcpu=native", lesser)
+    assert not native.unavailable
+    assert {name for name in native.needs if name.startswith("avx")} == {"avx", "avx2"}
+
+
+def test_crypto_is_needed_only_when_asked_for(resolve):
+    pi = replace(PROFILES["aarch64"], features=("fp", "neon", "crc"))
+    assert not resolve("llvm -mcpu=cortex-a72", pi).unavailable
+    assert resolve("llvm -mcpu=cortex-a72 -mattr=+aes", pi).unavailable.startswith("needs aes")
+
+
+@pytest.mark.parametrize(
+    ("spelling", "message"),
+    [
+        ("lvm", "unknown target 'lvm'; did you mean 'llvm'?"),
+        ("mien", "did you mean 'mine'?"),
+        ("nvidia/nvidia-a10O", "did you mean 'nvidia/nvidia-a10"),
+        ("llvm -mcpu=skylake-avx521", "unknown CPU 'skylake-avx521'; did you mean 'skylake-avx512'?"),
+        ("llvm -mcpu=haswell -device=arm_cpu", "unknown CPU 'haswell'"),
+        ("llvm -mattr=+dotprd", "unknown CPU feature 'dotprd'; did you mean 'dotprod'?"),
+        ("llvm -mcpu=haswell -mattr=+sve", "unknown CPU feature 'sve' for x86_64"),
+        ("llvm -mcup=haswell", "unknown option 'mcup' for llvm; did you mean 'mcpu'?"),
+        ("cuda -ach=sm_80", "did you mean 'arch'?"),
+        ("llvm -num-cores=many", "-num-cores takes a whole number"),
+        ("llvm -device=arm-cpu", "did you mean 'arm_cpu'?"),
+        ("llvm -device=arm_cpu -mtriple=x86_64-linux-gnu", "contradicts"),
+        ("llvm -mtriple=arch64-linux-gnu", "did you mean 'aarch64'?"),
+        ("llvm -kernel=winogard", "did you mean 'winograd'?"),
+        ("mine -mcpu=haswell", "unknown option 'mcpu' for mine"),
+    ],
+)
+def test_refusals(resolve, spelling, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        resolve(spelling)
+
+
+def test_cpu_aliases_are_llvms_own(toolchain):
+    for alias, name in CPU_ALIASES.items():
+        assert toolchain.features("x86_64-linux-gnu", alias) == toolchain.features("x86_64-linux-gnu", name)
+
+
+@pytest.mark.parametrize("arch", cpus.FEATURES)
+def test_feature_names_and_dependencies_are_llvms_own(toolchain, arch):
+    for feature in cpus.FEATURES[arch]:
+        implied = toolchain.features(f"{arch}-linux-gnu", "", [f"+{feature.llvm}"])
+        assert {feature.llvm, *(cpus.find_feature(arch, name).llvm for name in feature.depends)} <= implied
+
+
+def test_this_host_runs_what_llvm_says_it_is(toolchain, host):
+    """The operating system's flags and LLVM's reading of the CPU are independent."""
+    if host.arch != "x86_64":
+        pytest.skip("LLVM reads the CPU itself only on x86")
+    llvm = {each.name for each in cpus.FEATURES["x86_64"] if each.llvm in toolchain.description.host_features}
+    assert {name for name in llvm ^ set(host.features) if not name.startswith("amx")} == set()
