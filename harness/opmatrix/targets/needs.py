@@ -9,7 +9,7 @@ from opmatrix.targets.triple import Triple
 
 def wrong_machine(triple: Triple, host: Host) -> str:
     if triple.arch != host.arch:
-        return f"needs an {triple.arch} CPU and this one is {host.arch}; run it on an {triple.arch} machine"
+        return f"needs an {triple.arch} CPU and this one is {host.arch}; use an {triple.arch} machine"
     if triple.os != host.os:
         return f"is built for {triple.os} and this host runs {host.os}; run it there, or change -mtriple"
     return ""
@@ -26,4 +26,5 @@ def lacking(needs: Set[str], host: Host) -> str:
     )
     if missing <= set(host.hidden):
         return f"needs {names}, which OPMATRIX_DISABLE_FEATURES hides; unset that to run it"
-    return f"needs {names}, which this CPU lacks; run it on one that doesn't"
+    them = "it" if len(missing) == 1 else "them"
+    return f"needs {names}, which this CPU lacks; use a machine that has {them}"
