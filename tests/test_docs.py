@@ -21,7 +21,9 @@ def test_the_example_project(workspace):
     }
 
 
-@pytest.mark.parametrize(("page", "file"), [("kernels.md", "ops/mine.py"), ("matrices.md", "matrices/mine.yaml")])
+@pytest.mark.parametrize(
+    ("page", "file"), [("kernels.md", "ops/mine.py"), ("matrices.md", "matrices/mine.yaml")]
+)
 def test_pages_quote_the_example_as_it_is(page, file):
     assert (DOCS / "example" / file).read_text() in (DOCS / page).read_text()
 

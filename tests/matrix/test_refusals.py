@@ -144,6 +144,17 @@ def test_not_a_matrix(tmp_path, content):
     assert refusal(tmp_path, content).startswith("m.yaml:1: expected a matrix")
 
 
+@pytest.mark.parametrize(
+    ("good", "bad", "hint"),
+    [
+        ("  - llvm", "\t- llvm", "not tabs"),
+        ("op: ", "op:\N{NO-BREAK SPACE}", "line 4 holds a no-break space"),
+    ],
+)
+def test_invisible_characters_are_named(tmp_path, good, bad, hint):
+    assert hint in refusal(tmp_path, GOOD.replace(good, bad))
+
+
 def test_not_utf8(tmp_path):
     message = refusal(tmp_path, GOOD.replace("why", "größe").encode("latin-1"))
     assert message.startswith("m.yaml:19: not valid text")

@@ -42,6 +42,8 @@ def expand_rows(suite: Suite, operator: Operator) -> Iterator[Row]:
         key: [(typed(value), where) for value, where in suite.axes.entries(key)] for key in suite.axes or ()
     }
     for key, alternatives in axes.items():
+        if key == "pinned":
+            raise InputError("pinned goes in a row, not under axes", suite.axes.at(key))
         if not alternatives:
             raise InputError(f"the axis {key!r} has no values", suite.axes.at(key))
     if suite.workloads is None:

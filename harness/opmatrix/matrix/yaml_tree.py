@@ -87,8 +87,12 @@ def _syntax_error(error: yaml.MarkedYAMLError, content: bytes, shown: str) -> In
     message = f"not valid YAML: {error.problem}"
     if error.context and error.context_mark:
         message += f" ({error.context}, from line {error.context_mark.line + 1})"
-    if any(re.match(rb" *\t", text) for text in content.splitlines()[line - 1 : line]):
+    lines = content.splitlines()
+    if any(re.match(rb" *\t", text) for text in lines[line - 1 : line]):
         message += "; indent with spaces, not tabs"
+    for number in range(max(1, line - 1), min(line, len(lines)) + 1):
+        if "\N{NO-BREAK SPACE}".encode() in lines[number - 1]:
+            message += f"; line {number} holds a no-break space, so retype its spaces"
     return InputError(message, Location(shown, line))
 
 

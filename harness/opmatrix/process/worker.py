@@ -30,6 +30,7 @@ class CallRaised(WorkerError):
     def __init__(self, message: str, traceback: str) -> None:
         super().__init__(message)
         self.traceback = traceback
+        self.add_note(traceback)
 
 
 class Crashed(WorkerError):
