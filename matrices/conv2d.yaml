@@ -157,7 +157,7 @@ suites:
       - {in_channels: 64, size: 8, out_channels: 64, kernel: 3, padding: VALID, bias: true}
       - {in_channels: 64, size: 8, out_channels: 64, kernel: 24, padding: SAME, bias: true}
 
-  # Small shapes in which no two numbers are alike, so that a swapped or dropped one shows.
+  # Small shapes in which a swapped or dropped parameter shows.
   - op: conv2d
     name: awkward
     axes: {dtype: *dtypes, layout: [NCHW, NHWC]}
@@ -182,11 +182,12 @@ suites:
       - {in_channels: 17, size: [5, 17], out_channels: 33, kernel: 3, padding: 1, relu: true}
       - {in_channels: 33, size: [3, 31], out_channels: 31, kernel: 1, bias: true}
       - {in_channels: 3, size: [31, 67], out_channels: 18, kernel: [2, 3], padding: [1, 0, 0, 0], bias: true, relu: true}
+      - {in_channels: 21, size: [7, 19], out_channels: 67, kernel: 3, stride: 2, padding: [0, 0, 1, 1], bias: true, relu: true}
       # Long reductions with a tail
       - {in_channels: 131, size: [6, 21], out_channels: 19, kernel: 3, stride: [2, 1], dilation: [1, 2], padding: [1, 2, 0, 1], bias: true}
       - {batch: 2, in_channels: 1031, size: [3, 5], out_channels: 7, kernel: 1, bias: true, relu: true}
       # Batches
-      - {batch: 3, in_channels: 5, size: [8, 35], out_channels: 17, kernel: 3, stride: 2, dilation: 2, padding: [1, 2], bias: true}
+      - {batch: 5, in_channels: 5, size: [8, 35], out_channels: 17, kernel: 3, stride: 2, dilation: 2, padding: [1, 2], bias: true}
       - {batch: 2, in_channels: 18, size: [9, 19], out_channels: 10, kernel: [2, 4], stride: [3, 1], dilation: [2, 1], padding: [0, 1, 0, 3], relu: true}
       # Groups
       - {in_channels: 6, size: [7, 10], out_channels: 9, kernel: 3, padding: 1, groups: 3}
@@ -195,6 +196,7 @@ suites:
       - {in_channels: 12, size: [12, 9], out_channels: 4, kernel: [2, 3], stride: 2, dilation: 2, padding: [1, 2], groups: 4, relu: true}
       # Depthwise, then with a channel multiplier
       - {in_channels: 16, size: 16, out_channels: 16, kernel: 3, padding: 1, groups: 16}
+      - {in_channels: 72, size: [9, 14], out_channels: 72, kernel: 3, stride: 2, padding: 1, groups: 72, bias: true, relu: true}
       - {in_channels: 7, size: [12, 10], out_channels: 7, kernel: 3, stride: 2, dilation: 2, padding: [0, 1, 1, 1], groups: 7, bias: true}
       - {batch: 3, in_channels: 19, size: [11, 21], out_channels: 19, kernel: [5, 3], stride: [2, 1], dilation: [1, 2], padding: [2, 1, 1, 3], groups: 19, bias: true, relu: true}
       - {in_channels: 5, size: [6, 9], out_channels: 10, kernel: 3, padding: [1, 0], groups: 5, relu: true}

@@ -15,10 +15,12 @@ def known(check, **more):
 
 
 def ran(*failed):
-    return Execution(tuple(Finding(Check(check), "wrong") for check in failed), BOTH, complete=True)
+    return Execution(
+        tuple(Finding(Check(check), "wrong") for check in failed), BOTH, launched=True, complete=True
+    )
 
 
-CRASHED = Execution((Finding(Check.CRASH, "killed by SIGSEGV"),), (), complete=False)
+CRASHED = Execution((Finding(Check.CRASH, "killed by SIGSEGV"),), (), launched=True, complete=False)
 
 
 @pytest.mark.parametrize(

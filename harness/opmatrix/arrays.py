@@ -1,6 +1,6 @@
 """The NumPy side of the element types."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import ml_dtypes
 import numpy as np
@@ -9,7 +9,17 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 POISON = 0xFF
-"""Fills an output before a kernel runs, and the fences around every buffer. In any float it is a NaN."""
+"""Fills an output before a kernel runs, and the fences around the inputs. In any float it is a NaN."""
+OUTPUT_FENCE = 0xA5
+"""Not `POISON`: a NaN keeps its bits, so a loop that overran an input and the output would leave no mark."""
+
+
+class Fence(NamedTuple):
+    """The bytes on one side of a buffer, and what they must hold."""
+
+    place: str
+    memory: Array
+    filling: int
 
 
 def numpy_dtype(name: str) -> np.dtype[Any]:

@@ -1,5 +1,7 @@
 """Where a project keeps its matrices and kernels, and where the bundled ones are."""
 
+import functools
+import glob
 import importlib.util
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,11 +17,22 @@ class Project:
 
     def show(self, path: Path) -> str:
         """A path as messages print it."""
+        for folder, own in (("matrices", self.matrices), ("ops", self.ops)):
+            if path.is_relative_to(bundled(folder)) and own.resolve() != bundled(folder):
+                return f"opmatrix/{folder}/{path.relative_to(bundled(folder))}"
         return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
 
 
+@functools.cache
 def bundled(folder: str) -> Path:
     spec = importlib.util.find_spec(f"opmatrix.{folder}")
     if spec is None or spec.origin is None:
         raise ModuleNotFoundError(f"opmatrix.{folder} is missing; install opmatrix with pip")
     return Path(spec.origin).resolve().parent
+
+
+def python_files(folder: Path) -> list[Path]:
+    """Each `.py` file under a folder once, through symbolic links too. Hidden ones don't count."""
+    names = glob.glob("**/*.py", root_dir=folder, recursive=True)  # noqa: PTH207 - Path.rglob skips links
+    by_file = {(folder / name).resolve(): folder / name for name in sorted(names, key=len, reverse=True)}
+    return sorted(by_file.values())

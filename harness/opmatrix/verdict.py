@@ -27,7 +27,9 @@ class Execution:
     findings: tuple[Finding, ...]
     judged: tuple[Check, ...]
     """The checks whose output was compared with the reference."""
+    launched: bool
     complete: bool
+    """Every check that applies was judged."""
     kept: Path | None = None
 
 

@@ -113,6 +113,7 @@ class Conv2d(opmatrix.Params):
             "layout": self.layout,
             "batch": self.batch > 1,
             "grouping": (self.groups > 1, depthwise, depthwise and per_group > 1),
+            "special case": self._special_case(depthwise),
             "square image": self.size[0] == self.size[1],
             "kernel": _by_axis(self.kernel),
             # Along an axis, a stride matters only with two outputs, and a dilation only with two taps.
@@ -128,6 +129,7 @@ class Conv2d(opmatrix.Params):
                 self.in_channels if depthwise else self.in_channels // self.groups
             ),
             "out channels": _against_vectors(self.out_channels if depthwise else per_group),
+            "many channels": self.out_channels >= 64,
             "width": _against_vectors(self.out_size[1]),
             "large image": self.out_size[0] * self.out_size[1] > 1024,
             "long reduction": self.arithmetic().terms > 1024,
@@ -150,6 +152,19 @@ class Conv2d(opmatrix.Params):
             "relu": self.relu,
         }
         return "-".join(word for word, shown in words.items() if shown)
+
+    def _special_case(self, depthwise: bool) -> str | None:
+        """The shapes for which libraries keep code of their own. Pairs of other traits wouldn't keep them."""
+        if self.dilation != (1, 1) or (self.groups > 1 and not depthwise):
+            return None
+        cases = {
+            (False, (1, 1), (1, 1)): "matrix product",
+            (False, (3, 3), (1, 1)): "Winograd",
+            (False, (3, 3), (2, 2)): "downsampling",
+            (True, (3, 3), (1, 1)): "depthwise",
+            (True, (3, 3), (2, 2)): "depthwise downsampling",
+        }
+        return cases.get((depthwise, self.kernel, self.stride))
 
     def _tensor(self, given: str, stored: str, *extents: int) -> opmatrix.Tensor:
         return opmatrix.Tensor(tuple(extents[given.index(axis)] for axis in stored), self.dtype, axes=stored)

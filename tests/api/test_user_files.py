@@ -103,6 +103,17 @@ def test_files_import_each_other_in_any_style(workspace, package):
     workspace.run("--matrix=m").assert_outcomes(passed=4)
 
 
+def test_linked_folders_are_read_once(workspace):
+    workspace.matrix("good")
+    workspace.kernels().parent.rename("elsewhere")
+    workspace.write("ops/empty.py", "")
+    for name in ("one", "two"):
+        (workspace.path / "ops" / name).symlink_to("../elsewhere")
+    result = workspace.run("--matrix=m")
+    result.assert_outcomes(passed=1)
+    result.stdout.fnmatch_lines(["kernels: ops/*/mine.py"])
+
+
 MATMUL = """
 @opmatrix.operator("matmul")
 class Matmul(opmatrix.Params):
@@ -149,6 +160,10 @@ def test_a_new_operator(workspace):
         ("import no_such_module", "ops/mine.py:6: ModuleNotFoundError: No module named 'no_such_module'"),
         ("def (", "ops/mine.py:6: SyntaxError"),
         ("sys.exit(0)", "ops/mine.py:6: SystemExit"),
+        (
+            "import pytest; pytest.importorskip('no_such')",
+            "ops/mine.py:6: Skipped: could not import 'no_such'",
+        ),
         ("os.abort()", "ops/mine.py: while importing this file, the worker was killed by SIGABRT"),
         (
             "opmatrix.kernel('conv2', 'x')(right)",

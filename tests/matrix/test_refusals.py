@@ -90,7 +90,15 @@ def refusal(tmp_path, content):
             "      rleu: [true]\n      dtype:\n",
             "11: unknown parameter 'rleu' for conv2d; did you mean 'relu'?",
         ),
-        ("{dtype: float16}", "{dtype: bfloat16}", "15: this filter matches no workload"),
+        ("{dtype: float16}", "{dtype: bfloat16}", "15: this filter matches no case"),
+        ("{dtype: float16}", "{target: llvm, kind: llvm, size: 9}", "15: this filter matches no case"),
+        (
+            "size: 8",
+            "size: 8\n        <<: {batch:4}",
+            "8: unknown parameter 'batch:4' for conv2d; did you mean 'batch'?; put a",
+        ),
+        ("targets:", "extends: ~nobody9/x.yaml\ntargets:", "1: no matrix file at ~nobody9/x.yaml"),
+        ("targets:", f"extends: a/{'x' * 300}.yaml\ntargets:", "1: no matrix file at"),
         ("{dtype: float16}", "{dtype: [float16, fp61]}", "15: unknown dtype 'fp61'"),
         (
             "{dtype: float16}",
@@ -163,6 +171,14 @@ def test_not_utf8(tmp_path):
 def test_a_misspelt_key_is_not_taken_for_a_home_of_anchors(tmp_path):
     text = GOOD.replace("known_failures:", "known_failure: &all") + "x-again: *all\n"
     assert "did you mean 'known_failures'?" in refusal(tmp_path, text)
+
+
+def test_a_filter_whose_keys_match_only_different_cases(tmp_path):
+    other = (
+        "  - {op: conv2d, targets: cuda, workloads: {in_channels: 1, size: 1, out_channels: 1, kernel: 1}}"
+    )
+    text = GOOD.replace("known_failures:", f"{other}\nexclude: {{target: cuda, size: 8}}\nknown_failures:")
+    assert refusal(tmp_path, text).startswith("m.yaml:17: this filter matches no case")
 
 
 def test_matrices_that_extend_each_other(tmp_path):

@@ -73,6 +73,16 @@ def test_exact_inputs_are_signed_and_never_overflow(dtype):
     assert worst.max() <= min(2**24, float(ml_dtypes.finfo(trial.inputs["data"].dtype).max))
 
 
+@pytest.mark.parametrize("narrowed", ["data", "weight"])
+def test_bfloat16_that_goes_through_float16_fails(narrowed):
+    params = dot(9, "bfloat16")
+    trial = make_trial(Check.RANDOM, params, "", 0)
+    with np.errstate(all="ignore"):
+        inputs = dict(trial.inputs)
+        inputs[narrowed] = inputs[narrowed].astype(np.float32).astype(np.float16).astype(ml_dtypes.bfloat16)
+        assert judge_output(trial, right(params, **inputs)) is not None
+
+
 def test_inputs_follow_the_seed_and_the_workload():
     def data(workload, seed):
         return make_trial(Check.RANDOM, dot(3, "fp32"), workload, seed).inputs["data"].tobytes()
@@ -160,6 +170,7 @@ FAULTS = {
     "channel tail": without_tail(1, 16),
     "width tail": without_tail(3, 16),
     "first image only": spoiled(lambda sums: np.broadcast_to(sums[:1], sums.shape)),
+    "3x3 special case": lambda p, *inputs: right(p, *inputs) * (p.traits()["special case"] != "Winograd"),
     "truncation": truncating,
     "rounding before the bias": rounding_before_the_bias,
 }

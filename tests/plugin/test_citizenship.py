@@ -61,6 +61,34 @@ def test_a_conftest_keeps_its_own_fast_and_full(workspace, folder):
     assert table(workspace.run("--matrix=m", "--fast")) == {"good": {"passed": 1}}
 
 
+def test_another_plugins_yaml_is_left_alone(workspace):
+    workspace.write("tests/matrices/data.yaml", "a: 1")
+    workspace.write(
+        "conftest.py",
+        """
+        import pytest
+        class Item(pytest.Item):
+            def runtest(self): pass
+        class File(pytest.File):
+            def collect(self): yield Item.from_parent(self, name="a")
+        def pytest_collect_file(file_path, parent): return File.from_parent(parent, path=file_path)
+        """,
+    )
+    workspace.run("tests/matrices/data.yaml").assert_outcomes(passed=1)
+
+
+def test_a_bare_lf_says_which_failures_it_left_out(workspace, monkeypatch):
+    workspace.write("pytest.ini", "[pytest]")
+    workspace.matrix().rename("other.yaml")
+    workspace.kernels("for name in 'ab': opmatrix.kernel('conv2d', name)(lambda *_: None)")
+    for target in "ab":
+        workspace.run("--matrix=other.yaml", f"--matrix-target={target}", "--matrix-seed=5")
+    monkeypatch.chdir("ops")
+    result = workspace.run("--lf", "--matrix-seed=0")
+    assert table(result) == {"b": {"failed": 1}}
+    result.stdout.fnmatch_lines(["* seed 0 *", "--lf left out 1 failure of other matrices or targets"])
+
+
 def test_the_last_mode_wins(workspace):
     workspace.matrix("good", suite="axes: {batch: [2, 3, 4]}")
     workspace.kernels()

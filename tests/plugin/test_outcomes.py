@@ -28,6 +28,7 @@ def test_a_failure_and_its_repeat_command(workspace, host):
             "           conv2d {dtype: float32, batch: 1, in_channels: 3, size: [[]6, 7], *}",
             "           else where/it's.yaml:4",
             f"target     tail, resolved to tail -mtriple={host.arch}-*",
+            "kernel     ops/mine.py:7",
             "exact      20 of 100 elements (20%) wrong",
             "           where: N: all of 1; C: 4 of 5; H: all of 4; W: all of 5",
             "           worst: [[]0, 4, ?, ?] is 0, expected *: off by * against a bound of 0",
@@ -93,6 +94,37 @@ def test_no_failure_is_not_enough_for_green(workspace, targets, options, problem
     result.stdout.fnmatch_lines([f"ERROR: {problem}"])
 
 
+def test_a_known_failure_to_build_has_executed_nothing(workspace):
+    known = "known_failures: {where: {kind: llvm}, check: error, reason: not written yet}"
+    workspace.matrix("llvm, good", top=known)
+    workspace.kernels("opmatrix.tvm_kernel('conv2d')(lambda *_: 1 / 0)")
+    result = workspace.run("--matrix=m", "--matrix-require=llvm")
+    assert (result.ret, table(result)) == (1, {"llvm": {"known": 1}, "good": {"passed": 1}})
+    result.stdout.fnmatch_lines(["ERROR: llvm is required, but no kernel of it was launched"])
+
+
+def test_a_repeat_command_finds_a_project_that_is_elsewhere(workspace, monkeypatch):
+    workspace.write("pytest.ini", "[pytest]")
+    workspace.matrix("tail")
+    workspace.kernels(TAIL)
+    monkeypatch.chdir("..")
+    result = workspace.run("--matrix=m", f"{workspace.path.name}/matrices")
+    workspace.run(*repeat_arguments(result)).assert_outcomes(failed=1)
+
+
+@pytest.mark.parametrize("file", ["ops/schedule.py", "matrices/conv2d.yml"])
+def test_a_moved_rootdir_never_lets_the_bundled_files_stand_in(workspace, monkeypatch, file):
+    workspace.write(f"project/{file}", "import opmatrix\nopmatrix.tvm_kernel")
+    workspace.write("project/sub/empty", "")
+    workspace.write("kept/empty", "")
+    monkeypatch.chdir("project")
+    assert f"{file} would be ignored" in workspace.refusal("--matrix=conv2d", "--matrix-keep", "../kept")
+    monkeypatch.chdir("sub")
+    assert f"{file} would be ignored" in workspace.refusal("--matrix=conv2d")
+    assert workspace.command("plan", "--matrix=conv2d")[0] == 4
+    assert workspace.run("--matrix=conv2d", "--rootdir=.", "--fast", "--co").ret == 0
+
+
 def test_a_required_duplicate_counts_through_its_stand_in(workspace, host):
     twin = f"good -mtriple={host.arch}"
     workspace.matrix(f"good, {twin}")
@@ -117,6 +149,7 @@ def test_a_required_duplicate_counts_through_its_stand_in(workspace, host):
         (matrix_text(), ["--matrix-resolve=llvm"], "--matrix-resolve goes with node ids"),
         (matrix_text(), ["--matrix-timeout=0"], "expected a positive number of seconds"),
         (matrix_text(), ["--matrix-wrapper=no-such-debugger"], "no such command"),
+        (matrix_text(), ["--matrix-keep=matrices/m.yaml/x"], "a file is in the way"),
         (matrix_text(), ["-o", "opmatrix_ops=nowhere"], "opmatrix_ops: no folder at"),
         (matrix_text(suite="exclude: {op: conv2d}"), [], "matrices/m.yaml:5: the plan is empty"),
         ("targets: llvm\nsuites: []", [], "matrices/m.yaml:1: this matrix has no suites"),
@@ -126,7 +159,7 @@ def test_a_required_duplicate_counts_through_its_stand_in(workspace, host):
             "matrices/m.yaml:4: conv2d-c3-1000000x1000000-o5-k3-fp32-llvm is too big: it needs about",
         ),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_bad_input(workspace, matrix, options, message):
     workspace.write("matrices/m.yaml", matrix)

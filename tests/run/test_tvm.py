@@ -30,6 +30,18 @@ def lazy(params, target):
     out = te.extern(params.output().shape, [data, weight], lambda *_: te.const(0), dtype=params.dtype)
     return te.create_prim_func([data, weight, out])
 
+@opmatrix.tvm_kernel("conv2d", name="overrun")
+def overrun(params, target):
+    global T
+    from tvm.script import tirx as T
+
+    @T.prim_func
+    def main(data: T.Buffer((1, 1, 1, 5)), weight: T.Buffer((1, 1, 1, 1)), out: T.Buffer((1, 1, 1, 5))):
+        for x in range(8):
+            out[0, 0, 0, x] = data[0, 0, 0, x] * weight[0, 0, 0, 0]
+
+    return main
+
 opmatrix.tvm_kernel("conv2d", name="nothing")(lambda params, target: None)
 opmatrix.tvm_kernel("conv2d", name="larger")(lambda params, _: topi(params.model_copy(update={"batch": 2})))
 """
@@ -74,6 +86,29 @@ def test_a_nameless_schedule_replaces_the_bundled_one_and_its_failure_repeats(wo
     assert result.ret == again.ret == 1
     worst = [[line for line in each.outlines if "worst:" in line] for each in (result, again)]
     assert worst[0] == worst[1] != []
+
+
+def test_a_loop_that_overruns_input_and_output_together(workspace):
+    workspace.matrix("llvm -kernel=overrun", "{in_channels: 1, size: [1, 5], out_channels: 1, kernel: 1}")
+    workspace.kernels(SCHEDULES)
+    workspace.run("--matrix=m").stdout.fnmatch_lines(
+        ["bounds: the kernel wrote 12 bytes past the end of the output"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("declared", "forced", "status"),
+    [
+        ("llvm -mcpu=native", "llvm -mcpu=neoverse-v1 -mattr=-sve -mtriple=aarch64-freebsd", 1),
+        ("cuda", "llvm", 4),
+        ("llvm -device=arm_cpu", "llvm -mtriple=x86_64-linux-gnu", 4),
+        ("llvm -mcpu=skylake-avx512", "llvm -mtriple=x86_64-linux-gnu", 4),
+    ],
+)
+def test_a_case_resolves_only_to_what_its_target_can_mean(workspace, declared, forced, status):
+    workspace.matrix(declared)
+    (case,) = workspace.plan("--matrix=m")
+    assert workspace.run(case["id"], f"--matrix-resolve={forced}").ret == status
 
 
 def test_a_16_bit_accumulator_is_caught(workspace):

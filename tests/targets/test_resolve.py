@@ -125,6 +125,12 @@ def test_crypto_is_needed_only_when_asked_for(resolve):
         ("llvm -device=arm_cpu -mtriple=x86_64-linux-gnu", "contradicts"),
         ("llvm -mtriple=arch64-linux-gnu", "did you mean 'aarch64'?"),
         ("llvm -kernel=winogard", "did you mean 'winograd'?"),
+        ("llvm -keys=arm_cpuu", "did you mean 'arm_cpu'?"),
+        ("llvm -mtriple=-", "names no architecture"),
+        ("llvm -opt-level=9", "-opt-level takes 0, 1, 2 or 3"),
+        ("llvm -mcpu=i386", "i386 is no 64-bit CPU"),
+        ("cuda -arch=sm80", "-arch takes a name such as sm_80"),
+        ("mkl -foo=1", "unknown option 'foo' for mkl"),
         ("mine -mcpu=haswell", "unknown option 'mcpu' for mine"),
     ],
 )

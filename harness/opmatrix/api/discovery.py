@@ -11,7 +11,7 @@ from pathlib import Path
 
 from opmatrix.api.registry import REGISTRY
 from opmatrix.errors import InputError, Location
-from opmatrix.project import Project, bundled
+from opmatrix.project import Project, bundled, python_files
 
 
 def find_modules(project: Project) -> dict[str, Path]:
@@ -38,7 +38,7 @@ def blaming(project: Project, fallback: Location) -> Iterator[None]:
     except SyntaxError as error:
         where = Location(project.show(Path(error.filename)), error.lineno) if error.filename else fallback
         raise InputError(f"{type(error).__name__}: {error.msg}", where) from None
-    except (Exception, SystemExit) as error:
+    except BaseException as error:  # sys.exit() and pytest.importorskip() too
         if isinstance(error, InputError) and error.where:
             raise
         lines = [
@@ -56,10 +56,8 @@ def _package(project: Project) -> str:
 
 def _modules_under(folder: Path, package: str, project: Project) -> dict[str, Path]:
     modules = {}
-    for path in sorted(folder.rglob("*.py")):
+    for path in python_files(folder):
         parts = path.relative_to(folder).with_suffix("").parts
-        if any(part.startswith(".") for part in parts):
-            continue
         if any("." in part for part in parts):
             message = "Python can't import a file or folder with a dot in its name; rename it"
             raise InputError(message, Location(project.show(path)))

@@ -1,6 +1,7 @@
 """Hosts to plan for: the built-in ones, and files from `opmatrix host --json`."""
 
 import json
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,9 +21,11 @@ _ARMV8_2 = "fp neon crc lse rcpc rdm fp16 dotprod aes sha2"
 _ARMV8_4 = f"{_ARMV8_2} lse2 rcpc2 flagm jscvt fcma fp16fml sha3"
 
 
-def _profile(os: str, arch: str, llvm_cpu: str, features: str, *gpus: Gpu) -> Host:
+def _profile(system: str, arch: str, llvm_cpu: str, features: str, *gpus: Gpu) -> Host:
     usable = cpus.usable(arch, features.split())
-    return Host(os, arch, usable, cores=4, memory_bytes=16 << 30, cpu=llvm_cpu, llvm_cpu=llvm_cpu, gpus=gpus)
+    return Host(
+        system, arch, usable, cores=4, memory_bytes=16 << 30, cpu=llvm_cpu, llvm_cpu=llvm_cpu, gpus=gpus
+    )
 
 
 PROFILES = {
@@ -40,7 +43,7 @@ def load_profile(name: str, libraries: dict[str, str]) -> Host:
     """A built-in profile is taken to have `libraries`; a file lists its own."""
     if name in PROFILES:
         return replace(PROFILES[name], libraries=libraries)
-    if not Path(name).is_file():
+    if not os.path.isfile(name):  # noqa: PTH113 - Path's own raises for a very long name
         raise InputError(f"{unknown('profile', name, PROFILES)} (or give a file from 'opmatrix host --json')")
     with located(Location(name)):
         return _read(Path(name))

@@ -21,23 +21,25 @@ def expand(matrix: Matrix, kernel_names: Set[str] = frozenset()) -> tuple[Expans
     if not matrix.suites:
         raise InputError("this matrix has no suites, so the plan is empty", matrix.where)
     refuse_oversized([(suite.declaration, len(suite.targets)) for suite in matrix.suites])
-    expander = _Expander(matrix)
+    expander = _Expander(matrix, kernel_names)
     for suite in matrix.suites:
         if not suite.targets:
             message = "this suite has no targets; list them under 'targets', or give --matrix-target"
             raise InputError(message, suite.declaration.source.where)
         for row in expand_rows(suite.declaration, suite.operator):
             expander.add(suite, row)
+    named = [declared for suite in matrix.suites for declared in (*suite.targets, *suite.replaced)]
     for each in (*(each for suite in matrix.suites for each in suite.excludes), *expander.filters):
+        _refuse_stray_targets(each, named, kernel_names)
         if each not in expander.matched:
-            raise InputError("this filter matches no workload; correct it or remove it", each.where)
-        _refuse_stray_targets(each, matrix.named, kernel_names)
+            raise InputError("this filter matches no case; correct it or remove it", each.where)
     return expander.result(), expander.params
 
 
 class _Expander:
-    def __init__(self, matrix: Matrix) -> None:
+    def __init__(self, matrix: Matrix, kernel_names: Set[str]) -> None:
         self._matrix = matrix
+        self._kernel_names = kernel_names
         self.filters = [
             *matrix.excludes,
             *(known.cases for known in matrix.known),
@@ -59,7 +61,7 @@ class _Expander:
             for each in (*suite.excludes, *self.filters)
             if each.matches_workload(workload.op, row.params)
         }
-        self.matched |= hits
+        self.matched |= {each for each in hits - self.matched if self._can_match_a_target(each, suite)}
         siblings = self._cases.setdefault(workload.id, {})
         for declared in suite.targets:
             matching = {each for each in hits if each.matches_target(declared.target)}
@@ -93,6 +95,13 @@ class _Expander:
                 for (workload, spelling), exclusion in self._excluded.items()
                 if spelling not in self._cases[workload]
             ),
+        )
+
+    def _can_match_a_target(self, each: Filter, suite: Suite) -> bool:
+        declared = [declared.target for declared in (*suite.targets, *suite.replaced)]
+        kernels = [target for target in each.targets if _names_a_kernel(target, self._kernel_names)]
+        return any(
+            map(each.matches_target, [*declared, *kernels, *map(Target, self._kernel_names & each.kinds)])
         )
 
     def _name(self, workload: str, declared: Declared, siblings: Iterable[Case]) -> str:
@@ -129,11 +138,15 @@ def _merged(first: Case, second: Case) -> Case:
     )
 
 
+def _names_a_kernel(target: Target, kernel_names: Set[str]) -> bool:
+    return target.kind in kernel_names or target.text("kernel") in kernel_names
+
+
 def _refuse_stray_targets(each: Filter, named: Sequence[Declared], kernel_names: Set[str]) -> None:
     spellings = {declared.target: declared.spelling for declared in named}
     kinds = {target.kind for target in spellings} | set(kernel_names)
     for target in sorted(each.targets, key=str):
-        if target not in spellings and not kernel_names & {target.kind, target.text("kernel")}:
+        if target not in spellings and not _names_a_kernel(target, kernel_names):
             hint = suggestion(str(target), [*spellings.values(), *kernel_names])
             message = f"this filter matches nothing: the matrix has no target {str(target)!r}; {hint}"
             raise InputError(message, each.source.at("target"))

@@ -16,6 +16,7 @@ def explain(error: ValidationError, noun: str, valid: Collection[str], owner: st
     key = str(first["loc"][0]) if first["loc"] else ""
     if first["type"] == "extra_forbidden":
         hint = "; inside {braces}, quote a value that holds a comma" if first["input"] is None else ""
+        hint = "; put a space after the colon" if ":" in key else hint
         return key, unknown(noun, key, valid, owner) + hint
     if first["type"] == "missing" and len(first["loc"]) == 1:
         return key, f"{owner} needs the {noun} {key!r}"

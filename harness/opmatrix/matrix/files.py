@@ -1,5 +1,7 @@
 """Finds matrix files by name. A project's own shadow the bundled ones."""
 
+import os
+from contextlib import suppress
 from pathlib import Path
 
 from opmatrix.errors import InputError, Location, unknown
@@ -17,14 +19,19 @@ def find_matrices(wanted: str, project: Project, base: Path) -> list[Path]:
 
 def find_matrix(wanted: str, project: Project, base: Path, but: Path | None = None) -> Path:
     """`but` is the file that asks, so that a project's conv2d can extend the bundled conv2d."""
-    path = Path(wanted).expanduser()
+    path = given_path(wanted)
     if path.suffix not in SUFFIXES and len(path.parts) <= 1:
         return find_named(wanted, project, but)
-    if (base / path).is_file() and (base / path).resolve() != but:
-        return base / path
+    with suppress(OSError):  # a name too long to be a file's
+        if (base / path).is_file() and (base / path).resolve() != but:
+            return base / path
     if path.suffix in SUFFIXES and path.parent in {Path(), Path("matrices")}:
         return find_named(path.stem, project, but)
     raise InputError(f"no matrix file at {wanted}")
+
+
+def given_path(wanted: str) -> Path:
+    return Path(os.path.expanduser(wanted))  # noqa: PTH111 - Path's own raises for an unknown user
 
 
 def find_named(name: str, project: Project, but: Path | None = None) -> Path:
@@ -38,12 +45,6 @@ def find_named(name: str, project: Project, but: Path | None = None) -> Path:
     if but is not None and name == but.stem:
         raise InputError("a matrix can't extend itself")
     raise InputError(unknown("matrix", name, _names(project)))
-
-
-def show(path: Path, project: Project) -> str:
-    if path.parent == bundled("matrices") and path.parent != project.matrices.resolve():
-        return f"opmatrix/matrices/{path.name}"
-    return project.show(path)
 
 
 def _files(folder: Path) -> list[Path]:

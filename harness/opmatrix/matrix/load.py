@@ -24,6 +24,11 @@ class Suite:
     targets: tuple[Declared, ...]
     requires: frozenset[str]
     excludes: tuple[Filter, ...]
+    replaced: tuple[Declared, ...] = ()
+    """The targets that it had before. A filter that was written for one of them isn't a mistake."""
+
+    def on(self, targets: Sequence[Declared]) -> "Suite":
+        return replace(self, targets=tuple(targets), replaced=(*self.replaced, *self.targets))
 
 
 @dataclass(frozen=True)
@@ -48,13 +53,10 @@ class Matrix:
     suites: tuple[Suite, ...] = ()
     excludes: tuple[Filter, ...] = ()
     known: tuple[Known, ...] = ()
-    named: tuple[Declared, ...] = ()
-    """Every target that it has declared, replaced or not. Filters may name any of them."""
 
     def on(self, targets: Sequence[Declared]) -> "Matrix":
         """The same, with every suite on these targets in place of its own."""
-        suites = tuple(replace(suite, targets=tuple(targets)) for suite in self.suites)
-        return replace(self, targets=tuple(targets), suites=suites, named=(*self.named, *targets))
+        return replace(self, targets=tuple(targets), suites=tuple(suite.on(targets) for suite in self.suites))
 
     def used_targets(self) -> list[Declared]:
         return list(dict.fromkeys(declared for suite in self.suites for declared in suite.targets))
@@ -63,7 +65,7 @@ class Matrix:
 def load_matrix(
     path: Path, project: Project, operators: Mapping[str, Operator], extended_by: tuple[Path, ...] = ()
 ) -> Matrix:
-    shown = files.show(path, project)
+    shown = project.show(path)
     source = read_yaml(path, shown)
     if not isinstance(source, YamlMapping):
         raise InputError("expected a matrix: a mapping with 'targets' and 'suites'", Location(shown, 1))
@@ -95,7 +97,6 @@ def load_matrix(
             *_lifted(base.known, content, operators),
             *(_known(each, operators) for each in content.known_failures),
         ),
-        named=(*base.named, *(declared for suite in suites for declared in suite.targets)),
     )
 
 

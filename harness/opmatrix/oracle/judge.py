@@ -1,11 +1,11 @@
 """Compares what a kernel left behind with what it should have."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from opmatrix.api.signature import Tensor
-from opmatrix.arrays import POISON, Array, bits
+from opmatrix.arrays import POISON, Array, Fence, bits
 from opmatrix.checks import Check, Finding
 from opmatrix.oracle.trials import Trial
 
@@ -53,12 +53,11 @@ def judge_inputs(trial: Trial, after: Mapping[str, Array], tensors: Mapping[str,
     return findings
 
 
-def judge_fences(fences: Mapping[str, Array]) -> list[Finding]:
-    """`fences` has the bytes around each buffer, by place."""
+def judge_fences(fences: Sequence[Fence]) -> list[Finding]:
     return [
-        Finding(Check.BOUNDS, f"the kernel wrote {count:,} bytes {place}")
-        for place, fence in fences.items()
-        if (count := np.count_nonzero(fence != POISON))
+        Finding(Check.BOUNDS, f"the kernel wrote {count:,} bytes {fence.place}")
+        for fence in fences
+        if (count := np.count_nonzero(fence.memory != fence.filling))
     ]
 
 

@@ -19,6 +19,7 @@ _ACCUMULATOR = DTYPES["float32"]
 _MOST_EXACT_TERMS = 2**22
 _RANDOM_TERMS = 256
 _SMALLEST_RANDOM = 0.25
+_BEYOND_FLOAT16 = 2.0**26
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,10 @@ def _random(params: Params, generator: np.random.Generator) -> Trial:
         name: _signed(generator.uniform(_SMALLEST_RANDOM, 1, tensor.shape), generator)
         for name, tensor in tensors.items()
     }
+    if all(tensors[name].dtype == "bfloat16" for name in arithmetic.factors):
+        # float16 has the digits for a bfloat16, but not the range. The products stay as they were.
+        for name, scale in zip(arithmetic.factors, (1 / _BEYOND_FLOAT16, _BEYOND_FLOAT16), strict=True):
+            values[name] *= np.float32(scale)
     if thin := arithmetic.terms > _RANDOM_TERMS:
         name = arithmetic.factors[1]
         values[name] = _thinned(values[name], _RANDOM_TERMS / arithmetic.terms, generator)

@@ -6,6 +6,7 @@ import itertools
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
+from hashlib import sha256
 
 from opmatrix.matrix.model import Case, Workload
 
@@ -50,7 +51,8 @@ def cover(workloads: Sequence[Workload], pinned: frozenset[str] = frozenset()) -
         return sum(1 << bits.setdefault(pair, len(bits)) for pair in pairs)
 
     cheapest: dict[int, Workload] = {}
-    for workload in sorted(workloads, key=lambda each: (cost(each), each.id)):
+    # Ties go by a hash: by name, every one of them would go to the same dtype.
+    for workload in sorted(workloads, key=lambda each: (cost(each), sha256(each.id.encode()).digest())):
         cheapest.setdefault(pairs_of(workload.traits), workload)
     given = _union([pairs_of(each.traits) for each in workloads if each.id in pinned])
 

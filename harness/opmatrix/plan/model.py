@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from opmatrix.api.registry import KernelKey
 from opmatrix.checks import KnownFailure
+from opmatrix.errors import Location
 from opmatrix.host.model import Host
 from opmatrix.matrix.model import Case, Exclusion
 from opmatrix.targets.target import Resolved
@@ -32,6 +33,7 @@ class Implementation:
     operator_module: str
     requires: frozenset[str]
     inexact: float
+    where: Location
 
 
 @dataclass(frozen=True, slots=True)

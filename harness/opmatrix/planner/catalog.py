@@ -12,7 +12,7 @@ from opmatrix.matrix.load import Matrix
 from opmatrix.matrix.model import Case, Expansion
 from opmatrix.plan.model import Implementation
 from opmatrix.project import Project
-from opmatrix.targets.parse import TVM_KINDS
+from opmatrix.targets.parse import LIBRARY_KINDS, TVM_KINDS
 from opmatrix.targets.target import Resolved
 
 
@@ -31,9 +31,18 @@ class Catalog:
             if key.backend == "python" and key.name.lower() in TVM_KINDS:
                 message = f"{key.name} is one of TVM's targets; use @opmatrix.tvm_kernel, or another name"
                 raise InputError(message, self._shown(kernel.origin.where))
+            if key.backend == "python" and key.name.lower() in set(LIBRARY_KINDS) - {key.name}:
+                raise InputError(
+                    f"write this target as {key.name.lower()!r}", self._shown(kernel.origin.where)
+                )
             operator_module = registry.operators[key.op].origin.module
             self._implementations[key] = Implementation(
-                key, kernel.origin.module, operator_module, kernel.requires, kernel.inexact
+                key,
+                kernel.origin.module,
+                operator_module,
+                kernel.requires,
+                kernel.inexact,
+                self._shown(kernel.origin.where),
             )
 
     @property
@@ -58,7 +67,7 @@ class Catalog:
             return True
         question = kernel.key, case.workload.id
         if question not in self._supported:
-            with blaming(self._project, kernel.origin.where):
+            with blaming(self._project, self._shown(kernel.origin.where)):
                 self._supported[question] = bool(kernel.supports(self._params[case.workload.id]))
         return self._supported[question]
 

@@ -45,15 +45,14 @@ def find_sources(
     def add(wanted: str) -> str:
         for path in files.find_matrices(wanted, project, request.cwd):
             if paths.setdefault(path.stem, path).resolve() != path.resolve():
-                both = f"{files.show(paths[path.stem], project)} and {files.show(path, project)}"
+                both = f"{project.show(paths[path.stem])} and {project.show(path)}"
                 raise InputError(f"{both} would give the same case ids; rename one")
             if re.search(r"::|\[", path.stem):
                 raise InputError(
                     "pytest can't have '::' or '[' in a matrix's name; rename it", Location(str(path))
                 )
-            if (
-                path.resolve().parent != project.matrices.resolve()
-                and path == request.cwd / Path(wanted).expanduser()
+            if path.resolve().parent != project.matrices.resolve() and path == request.cwd / files.given_path(
+                wanted
             ):
                 given[path.stem] = wanted
         return path.stem
@@ -86,6 +85,4 @@ def _with_kernels_in(names: Sequence[str], matrix: Matrix, catalog: Catalog) -> 
         for each in (declare(spelling, matrix.where) for spelling in spellings)
         if each.target not in declared and any(name.endswith(f"-{each.target.label}") for name in names)
     ]
-    return replace(
-        matrix, suites=tuple(replace(each, targets=(*each.targets, *extra)) for each in matrix.suites)
-    )
+    return replace(matrix, suites=tuple(each.on((*each.targets, *extra)) for each in matrix.suites))

@@ -1,10 +1,12 @@
 """The pytest plugin. pytest loads it in every run, so it imports the rest only for a matrix run."""
 
+import os
 from collections.abc import Generator
 
 import pytest
 
-from opmatrix.plugin import options
+from opmatrix.plugin import last_failed, options
+from opmatrix.plugin.selection import read_selection
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -24,7 +26,7 @@ def pytest_load_initial_conftests(
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers(config: pytest.Config) -> int | None:
     """`-n auto` would count cores that CPU affinity or a container's quota doesn't grant."""
-    if not options.sizes_workers(config):
+    if "PYTEST_XDIST_AUTO_NUM_WORKERS" in os.environ or not read_selection(config):
         return None
     from opmatrix.host.detect import count_cores
 
@@ -32,7 +34,7 @@ def pytest_xdist_auto_num_workers(config: pytest.Config) -> int | None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    if selection := options.read_selection(config):
+    if not config.option.help and (selection := read_selection(config) or last_failed.recall(config)):
         from opmatrix.plugin.session import MatrixRun
 
         config.pluginmanager.register(MatrixRun(config, selection), "opmatrix-run")

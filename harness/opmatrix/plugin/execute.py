@@ -2,13 +2,14 @@
 
 import datetime
 import sys
-from collections.abc import Sequence
 from functools import cached_property
 
 import pytest
 
 from opmatrix.plan.model import Plan
 from opmatrix.plugin.items import CaseItem
+from opmatrix.plugin.rootdir import locating_arguments
+from opmatrix.plugin.selection import Selection
 from opmatrix.project import Project
 from opmatrix.report.failure import failure_text, repeat_command
 from opmatrix.run.runner import DEFAULT_TIMEOUT, Runner, Settings, Unjudged
@@ -16,20 +17,18 @@ from opmatrix.verdict import Outcome, decide
 
 
 class Executor:
-    def __init__(
-        self, config: pytest.Config, project: Project, plan: Plan, targets: Sequence[str], seed: int
-    ) -> None:
+    def __init__(self, config: pytest.Config, project: Project, plan: Plan, selection: Selection) -> None:
         self._config = config
         self._project = project
         self._plan = plan
-        self._targets = targets
+        self._targets = selection.targets
         option = config.option
         workers = getattr(config, "workerinput", {}).get("workercount", 1)
         self._settings = Settings(
-            seed=seed,
+            seed=selection.seed,
             timeout=option.opmatrix_timeout or (None if option.opmatrix_wrapper else DEFAULT_TIMEOUT),
             threads=max(1, plan.host.cores // workers),
-            keep=option.opmatrix_keep and config.invocation_params.dir / option.opmatrix_keep,
+            keep=option.opmatrix_keep,
             wrapper=option.opmatrix_wrapper,
         )
 
@@ -49,12 +48,12 @@ class Executor:
         finally:
             sys.stdout.write(self._runner.pool.take_output())
         verdict = decide(execution, planned.known, datetime.date.today())
-        item.outcome = verdict.outcome
+        item.outcome, item.launched = verdict.outcome, execution.launched
         if verdict.outcome is Outcome.KNOWN_FAILURE:
             pytest.xfail("; ".join(f"{each.check}: {each.reason}" for each in verdict.excuses))
         if verdict.outcome is Outcome.FAILED:
             limit = self._config.option.opmatrix_timeout
-            extra = [f"--matrix-timeout={limit:g}"] if limit else []
+            extra = ([f"--matrix-timeout={limit:g}"] if limit else []) + locating_arguments(self._config)
             repeat = repeat_command(self._plan, planned, self._targets, self._settings.seed, extra)
             pytest.fail(failure_text(planned, verdict, execution.kept, repeat), pytrace=False)
 

@@ -11,6 +11,8 @@ import pytest
 from opmatrix.plan.model import PlannedCase, Status
 from opmatrix.verdict import Outcome
 
+REPORT_ATTRIBUTE = "opmatrix"
+
 
 class MatrixNode(pytest.Collector):
     """Not a `pytest.File`: a bundled matrix isn't under the rootdir, and `--lf` skips such files."""
@@ -35,6 +37,7 @@ class CaseItem(pytest.Item):
         super().__init__(**node)
         self.planned = planned
         self.outcome: Outcome | None = None
+        self.launched = False
         self.extra_keyword_matches.update(planned.case.suites)
         if planned.status is Status.UNSUPPORTED:
             self.add_marker(
@@ -47,6 +50,11 @@ class CaseItem(pytest.Item):
 
     def runtest(self) -> None:
         self.parent.execute(self)
+
+    def annotate(self, report: pytest.TestReport) -> None:
+        """xdist carries a report's plain attributes to the controller."""
+        if self.outcome and report.when == "call":
+            setattr(report, REPORT_ATTRIBUTE, (self.planned.case.id, str(self.outcome), self.launched))
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         if isinstance(excinfo.value, pytest.fail.Exception) and not excinfo.value.pytrace:

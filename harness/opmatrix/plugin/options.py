@@ -1,37 +1,14 @@
-"""pytest's command line: our options, and the arguments that name matrices."""
+"""pytest's command line: our options."""
 
 import argparse
 import math
-import os
-import re
 import shlex
 import shutil
-import sys
-from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import pytest
 
-from opmatrix.project import Project
-
 _SHORT_MODES = {"--fast": "--matrix-mode=fast", "--full": "--matrix-mode=full"}
-_MATRIX_ARGUMENT = re.compile(r"(?P<file>[^:]*?\.ya?ml)(::.*)?")
-_LAST_RUNS = "opmatrix/selections"
-
-
-@dataclass(frozen=True)
-class Selection:
-    """Which cases a run is about, and with which inputs."""
-
-    matrices: tuple[str, ...]
-    ids: tuple[str, ...]
-    targets: tuple[str, ...]
-    mode: str
-    seed: int
-    resolve: str | None
-    remembered: bool = False
-    """It is an earlier run's, brought back by a bare `--lf`."""
 
 
 def add_options(parser: pytest.Parser) -> None:
@@ -63,14 +40,14 @@ def add_options(parser: pytest.Parser) -> None:
         default=[],
     )
     add("--matrix-resolve", "SPEC", "Run the cases given by node id as exactly this resolved target.")
-    add("--matrix-seed", "N", "The seed of the inputs (default 0).", type=int, default=0)
+    add("--matrix-seed", "N", "The seed of the inputs (default 0).", type=int)
     add(
         "--matrix-timeout",
         "SECONDS",
         "The limit for one case (default 120; none under a wrapper).",
         type=_seconds,
     )
-    add("--matrix-keep", "DIR", "Keep each TVM case's TIR, LLVM IR and assembly in DIR/CASE.")
+    add("--matrix-keep", "DIR", "Keep each TVM case's TIR, LLVM IR and assembly in DIR/CASE.", type=_folder)
     add(
         "--matrix-wrapper",
         "COMMAND",
@@ -84,17 +61,6 @@ def add_options(parser: pytest.Parser) -> None:
 def add_ini_options(parser: pytest.Parser) -> None:
     parser.addini("opmatrix_matrices", "The folder of the project's matrices.", default="matrices")
     parser.addini("opmatrix_ops", "The folder of the project's operators and kernels.", default="ops")
-
-
-def read_project(config: pytest.Config) -> Project:
-    def folder(option: str, default: str) -> Path:
-        path = Path(os.path.normpath(config.rootpath / config.getini(option)))
-        if config.getini(option) != default and not path.is_dir():
-            raise pytest.UsageError(f"{config.inipath or '-o'}: {option}: no folder at {path}")
-        return path
-
-    matrices, ops = folder("opmatrix_matrices", "matrices"), folder("opmatrix_ops", "ops")
-    return Project(config.rootpath, matrices, ops, tuple(sys.path))
 
 
 def translate_short_modes(parser: pytest.Parser, args: list[str]) -> None:
@@ -112,72 +78,6 @@ def translate_short_modes(parser: pytest.Parser, args: list[str]) -> None:
     args[:end] = translated
 
 
-def matrix_arguments(config: pytest.Config) -> list[str]:
-    """The arguments such as `matrices/conv2d.yaml::CASE`, whether or not that file exists."""
-    folder = config.rootpath / config.getini("opmatrix_matrices")
-
-    def is_matrix(file: Path) -> bool:
-        return (
-            file.parent.name == "matrices"
-            or (config.invocation_params.dir / file).parent.resolve() == folder.resolve()
-        )
-
-    return [
-        word
-        for word in config.args
-        if (match := _MATRIX_ARGUMENT.fullmatch(word)) and is_matrix(Path(match["file"]))
-    ]
-
-
-def sizes_workers(config: pytest.Config) -> bool:
-    chosen = config.option.opmatrix or matrix_arguments(config)
-    return bool(chosen) and "PYTEST_XDIST_AUTO_NUM_WORKERS" not in os.environ
-
-
-def read_selection(config: pytest.Config) -> Selection | None:
-    """`None` unless this is a matrix run."""
-    option = config.option
-    if option.help:
-        return None
-    selection = Selection(
-        matrices=tuple(option.opmatrix),
-        ids=tuple(matrix_arguments(config)),
-        targets=tuple(option.opmatrix_target),
-        mode=option.opmatrix_mode,
-        seed=option.opmatrix_seed,
-        resolve=option.opmatrix_resolve,
-    )
-    if selection.resolve is not None and not (selection.ids and all("::" in each for each in selection.ids)):
-        raise pytest.UsageError(
-            "--matrix-resolve goes with node ids; to run a matrix on a target, use --matrix-target"
-        )
-    if selection.matrices or selection.ids:
-        return selection
-    if selection.targets or option.opmatrix_require:
-        raise pytest.UsageError("--matrix-target and --matrix-require need a matrix; add --matrix=NAME")
-    return _recall(config)
-
-
-def remember(config: pytest.Config, selection: Selection) -> None:
-    """Keep the selection of a run in which a case failed, for a bare `--lf`."""
-    if hasattr(config, "cache"):
-        config.cache.set(_LAST_RUNS, vars(selection))
-
-
-def _recall(config: pytest.Config) -> Selection | None:
-    if not (config.getoption("lf", False) and config.args_source is not pytest.Config.ArgsSource.ARGS):
-        return None
-    failed = config.cache.get("cache/lastfailed", {})
-    stored = config.cache.get(_LAST_RUNS, None)
-    if not stored or not any(re.match(r"matrices/[^/]+\.yaml::", each) for each in failed):
-        return None
-    fields: dict[str, Any] = {
-        name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()
-    }
-    earlier = Selection(**fields)
-    return replace(earlier, seed=config.option.opmatrix_seed or earlier.seed, remembered=True)
-
-
 def _seconds(text: str) -> float:
     try:
         if 0 < float(text) < math.inf:
@@ -185,6 +85,13 @@ def _seconds(text: str) -> float:
     except ValueError:
         pass
     raise argparse.ArgumentTypeError(f"expected a positive number of seconds, not {text!r}")
+
+
+def _folder(text: str) -> Path:
+    path = Path(text).absolute()
+    if not next(each for each in (path, *path.parents) if each.exists()).is_dir():
+        raise argparse.ArgumentTypeError(f"{text} can't be a folder: a file is in the way")
+    return path
 
 
 def _command(text: str) -> tuple[str, ...]:

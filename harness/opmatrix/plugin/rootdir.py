@@ -1,16 +1,56 @@
-"""Finds the project outside a test run, by having pytest itself choose the rootdir and read the ini file."""
+"""Finds the project as pytest does: by its rootdir and its ini file."""
 
-from collections.abc import Generator
+import os
+import sys
+from collections.abc import Generator, Iterator
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
 from opmatrix.errors import InputError
 from opmatrix.plugin import options
-from opmatrix.project import Project
+from opmatrix.project import Project, bundled, python_files
+
+
+def read_project(config: pytest.Config) -> Project:
+    def folder(option: str, default: str) -> Path:
+        path = Path(os.path.normpath(config.rootpath / config.getini(option)))
+        if config.getini(option) != default and not path.is_dir():
+            raise pytest.UsageError(f"{config.inipath or '-o'}: {option}: no folder at {path}")
+        return path
+
+    matrices, ops = folder("opmatrix_matrices", "matrices"), folder("opmatrix_ops", "ops")
+    project = Project(config.rootpath, matrices, ops, tuple(sys.path))
+    if not _chosen(config):
+        _refuse_overlooked_files(config, project)
+    return project
+
+
+def locating_arguments(config: pytest.Config) -> list[str]:
+    """What another command needs, in the same folder, to find the same project."""
+    cwd, words = config.invocation_params.dir, []
+    if _chosen(config) or not cwd.is_relative_to(config.rootpath):
+        words += ["-c", os.path.relpath(config.inipath, cwd)] if config.inipath else []
+        words.append(f"--rootdir={os.path.relpath(config.rootpath, cwd)}")
+    for override in config.getoption("override_ini", None) or ():
+        words += ["-o", override] if override.startswith(("opmatrix_", "pythonpath=")) else []
+    return words
+
+
+def find_project() -> Project:
+    """Outside a test run, by starting pytest and stopping it before it loads a conftest."""
+    arguments = ["--disable-plugin-autoload", "--assert=plain", "-o", "addopts=", "-o", "required_plugins="]
+    try:
+        pytest.main(arguments, plugins=[_Finder()])
+    except _Found as found:
+        project: Project = found.args[0]
+        return project
+    raise InputError("can't read pytest's configuration")
 
 
 class _Found(Exception):
-    """Stops pytest before it loads a conftest."""
+    pass
 
 
 class _Finder:
@@ -19,15 +59,39 @@ class _Finder:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Generator[None]:
-        raise _Found(options.read_project(early_config))
+        try:
+            raise _Found(read_project(early_config))
+        except pytest.UsageError as error:
+            raise InputError(str(error)) from None
         yield  # a wrapper, so that it runs before pytest starts capturing output
 
 
-def find_project() -> Project:
-    arguments = ["--disable-plugin-autoload", "--assert=plain", "-o", "addopts=", "-o", "required_plugins="]
-    try:
-        pytest.main(arguments, plugins=[_Finder()])
-    except _Found as found:
-        project: Project = found.args[0]
-        return project
-    raise InputError("can't read pytest's configuration")
+def _chosen(config: pytest.Config) -> bool:
+    return bool(config.known_args_namespace.rootdir or config.known_args_namespace.inifilename)
+
+
+def _refuse_overlooked_files(config: pytest.Config, project: Project) -> None:
+    """A rootdir can move unasked: to a subfolder with no ini file above it, or towards an option's value
+    that pytest took for a path. A bundled kernel or matrix would then pass in place of the user's.
+    """
+    cwd = config.invocation_params.dir
+    in_use = (project.ops, project.matrices, bundled("ops"), bundled("matrices"))
+    for folder in (cwd, *cwd.parents):
+        if folder == project.root and config.inipath:
+            return
+        for path in _replacements_in(folder) if folder != project.root else ():
+            if not any(map(path.is_relative_to, in_use)):
+                raise pytest.UsageError(
+                    f"{path} would be ignored, because pytest's rootdir is {project.root}; put a pytest.ini "
+                    f"in {folder}, write options as --name=value, or choose with --rootdir"
+                )
+
+
+def _replacements_in(folder: Path) -> Iterator[Path]:
+    """The files that may replace something bundled. Overlooking any other ends in an error by itself."""
+    for matrix in bundled("matrices").glob("*.yaml"):
+        yield from (folder / "matrices").glob(f"{matrix.stem}.y*ml")
+    for path in python_files(folder / "ops"):
+        with suppress(OSError):
+            if b"opmatrix" in (source := path.read_bytes()) and b"tvm_kernel" in source:
+                yield path

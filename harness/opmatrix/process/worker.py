@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -167,3 +168,15 @@ class Worker:
         if self._wrapper:
             return f"the worker ended under {self._wrapper[0]}, which exited with status {status}"
         return f"the worker exited with status {status}"
+
+
+def exit_with_parent(parent: int) -> None:
+    """If that is this process's parent, end this process, and so its workers, as soon as it has gone."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(2 * _POLL_SECONDS)
+        os._exit(1)
+
+    if os.getppid() == parent:
+        threading.Thread(target=watch, daemon=True).start()

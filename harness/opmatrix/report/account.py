@@ -1,15 +1,45 @@
 """Accounts for every selected case, and says why a run with no failed case still isn't green."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass
 
 from opmatrix.plan.model import Plan, PlannedCase, Requirement, Status
 from opmatrix.report.summary import counted
 from opmatrix.verdict import Outcome
 
-_EXECUTED = {Outcome.PASSED, Outcome.FAILED, Outcome.KNOWN_FAILURE}
+
+@dataclass(frozen=True)
+class Account:
+    outcomes: Mapping[str, Outcome]
+    """By id, for every selected case."""
+    executed: Set[str]
+    """The cases whose kernel was launched, and their duplicates. A known failure to build isn't one."""
+
+    def shortfalls(self, requirements: Sequence[Requirement], rerun: bool = False) -> list[str]:
+        """`rerun` is `--lf`, which may rightly leave a required target no case."""
+        problems = [
+            f"{each.spelling} is required, but {problem}"
+            for each in requirements
+            if (problem := self._unmet(each, rerun))
+        ]
+        if self.outcomes and not self.executed:
+            problems.append("no case was executed")
+        return list(dict.fromkeys(problems))
+
+    def _unmet(self, requirement: Requirement, rerun: bool) -> str:
+        own = [self.outcomes[each] for each in requirement.ids if each in self.outcomes]
+        if not own:
+            return "no case of it is selected" if requirement.explicit and not rerun else ""
+        if count := own.count(Outcome.UNAVAILABLE):
+            return f"it is unavailable for {counted(count, 'case')}"
+        if count := own.count(Outcome.NOT_RUN):
+            return f"{counted(count, 'case')} of it didn't run"
+        if set(own) == {Outcome.UNSUPPORTED}:
+            return "every case of it is unsupported"
+        return "" if requirement.ids & self.executed else "no kernel of it was launched"
 
 
-def outcomes_of(cases: Sequence[PlannedCase], reported: Mapping[str, Outcome]) -> dict[str, Outcome]:
+def account_for(cases: Sequence[PlannedCase], reported: Mapping[str, Outcome], launched: Set[str]) -> Account:
     """A duplicate counts as one only if the case that stands for it has run."""
 
     def outcome(planned: PlannedCase) -> Outcome:
@@ -19,34 +49,14 @@ def outcomes_of(cases: Sequence[PlannedCase], reported: Mapping[str, Outcome]) -
             return Outcome.NOT_RUN
         return Outcome(planned.status)
 
-    return {planned.case.id: outcome(planned) for planned in cases}
-
-
-def shortfalls(
-    outcomes: Mapping[str, Outcome], requirements: Sequence[Requirement], rerun: bool
-) -> list[str]:
-    """`rerun` is `--lf`, which may rightly leave a required target no case."""
-    problems = []
-    for requirement in requirements:
-        own = [outcomes[each] for each in requirement.ids if each in outcomes]
-        if count := own.count(Outcome.UNAVAILABLE):
-            problem = f"it is unavailable for {counted(count, 'case')}"
-        elif count := own.count(Outcome.NOT_RUN):
-            problem = f"{counted(count, 'case')} of it didn't run"
-        elif own and set(own) == {Outcome.UNSUPPORTED}:
-            problem = "every case of it is unsupported"
-        elif not own and requirement.explicit and not rerun:
-            problem = "no case of it is selected"
-        else:
-            continue
-        problems.append(f"{requirement.spelling} is required, but {problem}")
-    if outcomes and not _EXECUTED.intersection(outcomes.values()):
-        problems.append("no case was executed")
-    return list(dict.fromkeys(problems))
+    return Account(
+        {each.case.id: outcome(each) for each in cases},
+        {each.case.id for each in cases if (each.stand_in or each.case).id in launched},
+    )
 
 
 def foreseen_shortfalls(plan: Plan) -> list[str]:
-    """What `--require` would find if every case that can run did."""
+    """What `--require` would find if every case that can run passed."""
     demanded = [each for each in plan.requirements if each.explicit]
-    outcomes = outcomes_of(plan.cases, {each.case.id: Outcome.PASSED for each in plan.cases})
-    return shortfalls(outcomes, demanded, rerun=False) if demanded else []
+    passed = {each.case.id: Outcome.PASSED for each in plan.cases if each.status is Status.RUN}
+    return account_for(plan.cases, passed, passed.keys()).shortfalls(demanded) if demanded else []

@@ -35,6 +35,7 @@ def failure_text(planned: PlannedCase, verdict: Verdict, kept: Path | None, repe
     fields: list[tuple[str, Sequence[str]]] = [
         ("case", [case.name, f"{case.workload.op} {{{params}}}", ", ".join(map(str, case.sources))]),
         ("target", [f"{case.declared.spelling}, resolved to {planned.resolved.target}"]),
+        ("kernel", [str(planned.implementation and planned.implementation.where)]),
         *((finding.check, [finding.summary, *finding.details]) for finding in verdict.findings),
         *(
             ("known", [f"{each.check} fails too, as {each.where} expects: {each.reason}"])

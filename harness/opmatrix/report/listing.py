@@ -17,6 +17,14 @@ def host_line(host: Host) -> str:
     return f"{host.os} {host.arch}{cpu}, {counted(host.cores, 'core')}"
 
 
+def plan_header(plan: Plan) -> list[str]:
+    """The machine, the TVM, and the files whose kernels will run."""
+    versions = plan.host.libraries
+    tvm = f", TVM {versions['tvm']} with LLVM {versions['llvm']}" if "llvm" in versions else ""
+    files = dict.fromkeys(each.implementation.where.source for each in plan.cases if each.implementation)
+    return [f"opmatrix: {host_line(plan.host)}{tvm}", f"kernels: {', '.join(files) or 'none'}"]
+
+
 def host_text(host: Host) -> list[str]:
     fields = {
         "host": host_line(host),

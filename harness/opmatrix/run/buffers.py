@@ -1,8 +1,8 @@
 """A case's tensors in shared memory, each one fenced.
 
-    | margin, 0xFF | tensor, 64-byte aligned | gap under 64 bytes, 0xFF | guard page | margin ...
+    | margin | tensor, 64-byte aligned | gap under 64 bytes | guard page | margin ...
 
-A read past either end meets NaNs or the guard page, and a write leaves a mark or faults.
+A read past either end of an input meets NaNs or the guard page, and a write leaves a mark or faults.
 """
 
 import ctypes
@@ -12,7 +12,7 @@ import os
 import numpy as np
 
 from opmatrix.api.params import Params
-from opmatrix.arrays import Array, numpy_dtype
+from opmatrix.arrays import OUTPUT_FENCE, POISON, Array, Fence, numpy_dtype
 
 _ALIGNMENT = 64
 _LEAST_MARGIN = 1024
@@ -35,15 +35,16 @@ class Buffers:
         memory = np.frombuffer(mmap.mmap(descriptor, size), np.uint8)
 
         arrays: list[Array] = []
-        self.fences: dict[str, Array] = {}
+        self.fences: list[Fence] = []
         margin = 0
         for (name, tensor), span in zip(tensors, spans, strict=True):
             guard = margin + span
             start = guard - _round_up(tensor.nbytes, _ALIGNMENT)
             end = start + tensor.nbytes
             arrays.append(memory[start:end].view(numpy_dtype(tensor.dtype)).reshape(tensor.shape))
-            self.fences[f"before the start of {name}"] = memory[margin:start]
-            self.fences[f"past the end of {name}"] = memory[end:guard]
+            filling = POISON if name in inputs else OUTPUT_FENCE
+            self.fences.append(Fence(f"before the start of {name}", memory[margin:start], filling))
+            self.fences.append(Fence(f"past the end of {name}", memory[end:guard], filling))
             if _libc.mprotect(
                 ctypes.c_void_p(memory.ctypes.data + guard), ctypes.c_size_t(mmap.PAGESIZE), _PROT_NONE
             ):

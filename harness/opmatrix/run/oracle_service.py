@@ -40,8 +40,9 @@ def prepare(job: Job, check: Check) -> None:
     bench = _bench(job.workload, job.seed, job.memory)
     for name, values in bench.trial(check).inputs.items():
         bench.buffers.inputs[name][...] = values
-    for region in (bench.buffers.output.reshape(-1), *bench.buffers.fences.values()):
-        region.view(np.uint8).fill(POISON)
+    bench.buffers.output.reshape(-1).view(np.uint8).fill(POISON)
+    for fence in bench.buffers.fences:
+        fence.memory.fill(fence.filling)
 
 
 def judge(job: Job, check: Check) -> list[Finding]:

@@ -54,7 +54,7 @@ class Runner:
         checks = [Check.RANDOM] if implementation.inexact else [Check.EXACT, Check.RANDOM]
         findings: list[Finding] = []
         judged: list[Check] = []
-        stage = "while starting"
+        stage, launched = "while starting", False
         try:
             kernel = _Timed(self.pool.backend(implementation, self._patience), settings.timeout)
             stage = "while building the kernel"
@@ -62,7 +62,7 @@ class Runner:
             for check in () if findings else checks:
                 with self._oracle(job) as oracle:
                     oracle.call("prepare", job, check, timeout=self._oracle_limit)
-                stage = f"on the inputs of the {check} check"
+                stage, launched = f"on the inputs of the {check} check", True
                 if refused := kernel.call("launch"):
                     findings += refused
                     break
@@ -73,7 +73,7 @@ class Runner:
             findings.append(self._finding(error, stage))
         if any(finding.check is Check.BOUNDS for finding in findings):
             self.pool.retire(implementation)
-        return Execution(tuple(findings), tuple(judged), complete=judged == checks, kept=keep)
+        return Execution(tuple(findings), tuple(judged), launched, complete=judged == checks, kept=keep)
 
     @property
     def _oracle_limit(self) -> float | None:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from opmatrix import cpus
-from opmatrix.errors import InputError, unknown
+from opmatrix.errors import InputError, nearest, unknown
 from opmatrix.host.model import Host
 from opmatrix.targets.needs import lacking, wrong_machine
 from opmatrix.targets.target import Resolved, Target
@@ -29,6 +29,8 @@ def resolve_llvm(target: Target, host: Host, toolchain: Toolchain) -> Resolved:
     if cpu in _BASELINE_CPUS:
         cpu = ""
     enabled = toolchain.features(name, "" if cpu == "native" else cpu, attributes)
+    if triple.arch == "x86_64" and "64bit" not in enabled:
+        raise InputError(f"{cpu or 'this'} is no 64-bit CPU, and LLVM would abort on it")
     if cpu != "native" and enabled == toolchain.features(name, cpu):
         attributes = ()
     needs = frozenset(
@@ -60,6 +62,9 @@ def _triple(target: Target, host: Host, toolchain: Toolchain) -> Triple:
     device = target.text("device") or next((key for key in target.words("keys") if key in _DEVICES), "cpu")
     if device not in _DEVICES:
         raise InputError(unknown("device", device, _DEVICES, "llvm"))
+    for key in target.words("keys"):  # any key is allowed, but this one would run as the host's code
+        if key not in _DEVICES and nearest(key, _DEVICES, cutoff=0.85):
+            raise InputError(unknown("key", key, _DEVICES, "llvm"))
     built = toolchain.description.archs
     if spelled := target.text("mtriple"):
         given = parse_triple(spelled)

@@ -1,7 +1,7 @@
 """Checks a target's names and says what it means on a host. Nothing falls back silently."""
 
 import re
-from collections.abc import Set
+from collections.abc import Collection, Set
 from dataclasses import dataclass, replace
 
 from opmatrix.cpus import ARCHS
@@ -15,6 +15,14 @@ from opmatrix.targets.triple import Triple, parse_triple
 from opmatrix.toolchain.tables import Toolchain
 
 _TYPES = {"int": (r"\d{1,9}", "a whole number"), "bool": ("true", "true or false")}
+# TVM takes any value for these, and then ignores a bad one or fails on every case.
+_VALUES = {
+    "opt-level": ("[0-3]", "0, 1, 2 or 3"),
+    "jit": ("orcjit|mcjit", "orcjit or mcjit"),
+    "mfloat-abi": ("soft|hard", "soft or hard"),
+    "arch": (r"sm_\d{2,3}[af]?", "a name such as sm_80"),
+}
+_LIBRARY_OPTIONS = {"mkl": ["threading"], "onednn": ["isa"]}
 _NOT_FOR_USERS = {"kind", "tag", "from_device", "target_device_type"}
 
 
@@ -33,6 +41,7 @@ class Resolver:
         if target.kind in self.python_targets:
             return self._python(target)
         if target.kind in LIBRARY_KINDS:
+            _refuse_other_options(target, _LIBRARY_OPTIONS[target.kind])
             return self._without_backend(target)
         valid = ["llvm", "cuda", "opencl", *LIBRARY_KINDS, *self.python_targets]
         if "/" in target.kind and self.toolchain.installed:
@@ -45,9 +54,7 @@ class Resolver:
 
     def _python(self, target: Target) -> Resolved:
         """A Python kernel runs as the host's own code. Its `-mtriple` says which host that must be."""
-        for name, _ in target.options:
-            if name != "mtriple":
-                raise InputError(unknown("option", name, ["mtriple"], target.kind))
+        _refuse_other_options(target, ["mtriple"])
         triple = parse_triple(target.text("mtriple") or self.host.arch)
         if triple.arch not in {*ARCHS, self.host.arch}:
             raise InputError(unknown("architecture", triple.machine, ARCHS))
@@ -85,10 +92,9 @@ class Resolver:
         valid = (
             (options.keys() | {"kernel"}) - _NOT_FOR_USERS - ({"host"} if target.kind == "llvm" else set())
         )
+        _refuse_other_options(target, valid)
         for name, _ in target.options:
-            if name not in valid:
-                raise InputError(unknown("option", name, valid, target.kind))
-            pattern, expected = _TYPES.get(options.get(name, ""), (r"(?s).*", ""))
+            pattern, expected = _VALUES.get(name) or _TYPES.get(options.get(name, ""), (r"(?s).*", ""))
             if not re.fullmatch(pattern, target.text(name), re.ASCII):
                 raise InputError(f"-{name} takes {expected}, not {target.text(name)!r}")
 
@@ -96,5 +102,11 @@ class Resolver:
         cause = f"this version of opmatrix has no {target.kind} backend"
         if target.kind == "cuda" and not any(gpu.kind == "cuda" for gpu in self.host.gpus):
             cause += ", and the host has no NVIDIA GPU"
-        remedy = "test it through an @opmatrix.kernel of your own"
+        remedy = f"@opmatrix.kernel(op, 'my-{target.kind}') can wrap your own"
         return Resolved(target, self.host.arch, unavailable=f"{cause}; {remedy}")
+
+
+def _refuse_other_options(target: Target, valid: Collection[str]) -> None:
+    for name, _ in target.options:
+        if name not in valid:
+            raise InputError(unknown("option", name, valid, target.kind))

@@ -47,6 +47,8 @@ class Triple:
 def parse_triple(spelling: str) -> Triple:
     """`arm64-unknown-linux-gnu` is `aarch64-linux-gnu`: the vendor and the system's version don't count."""
     machine, *parts = spelling.lower().split("-")
+    if not machine:
+        raise InputError(f"the triple {spelling!r} names no architecture")
     if arch_name(machine) not in {"arm", "i386"}:
         machine = arch_name(machine)
     names = [re.sub(r"[\d.]+$", "", part) for part in parts]

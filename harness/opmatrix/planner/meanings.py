@@ -1,0 +1,42 @@
+"""Resolves declared targets, with errors at their lines, and applies `--matrix-resolve`."""
+
+import functools
+from dataclasses import replace
+
+from opmatrix.errors import InputError, Location, located
+from opmatrix.matrix.load import declare
+from opmatrix.matrix.model import Declared
+from opmatrix.targets.resolve import Resolver
+from opmatrix.targets.target import Resolved
+from opmatrix.targets.triple import parse_triple
+
+
+class Meanings:
+    def __init__(self, resolver: Resolver, forced: str | None) -> None:
+        self.host = resolver.host
+        self._resolver = resolver
+        self._resolve = functools.cache(resolver.resolve)
+        self._forced = None if forced is None else declare(forced, Location("--matrix-resolve"))
+
+    def on_this_host(self, declared: Declared) -> Resolved:
+        with located(declared.where):
+            return self._resolve(declared.target)
+
+    def for_a_named_case(self, declared: Declared) -> Resolved:
+        """The forced target, which must be what the declared one means on some host: ids must not lie."""
+        if self._forced is None:
+            return self.on_this_host(declared)
+        forced, target = self.on_this_host(self._forced), declared.target
+        host = self.host
+        if triple := forced.target.text("mtriple"):
+            host = replace(host, arch=forced.arch, os=parse_triple(triple).os)
+        if target.text("mcpu") == "native":
+            target = target.updated(mcpu=forced.target.text("mcpu"), mattr=forced.target.words("mattr"))
+        with located(self._forced.where):
+            there = replace(self._resolver, host=host).resolve(target)
+            if (there.identity or there.target) != (forced.identity or forced.target):
+                raise InputError(
+                    f"the case's target {declared.spelling!r} can't resolve to {self._forced.spelling!r}; "
+                    "to run on another target, use --matrix-target"
+                )
+        return forced

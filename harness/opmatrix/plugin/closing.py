@@ -1,0 +1,88 @@
+"""The end of a matrix run: gathers the outcomes, and gives the summary and the exit status."""
+
+from collections.abc import Callable, Generator
+
+import pytest
+
+from opmatrix.plan.model import Plan, PlannedCase
+from opmatrix.plugin import last_failed
+from opmatrix.plugin.items import REPORT_ATTRIBUTE
+from opmatrix.plugin.selection import Selection
+from opmatrix.report.account import account_for
+from opmatrix.report.listing import plan_header
+from opmatrix.report.summary import counted, run_summary
+from opmatrix.verdict import Outcome
+
+_GREEN = {pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED}
+_ONLY_LISTS = ("collectonly", "setuponly", "showfixtures", "show_fixtures_per_test", "cacheshow")
+
+
+class Closing:
+    """Under xdist, only the controller has one."""
+
+    def __init__(
+        self,
+        config: pytest.Config,
+        selection: Selection,
+        plan: Plan,
+        selected: Callable[[], list[PlannedCase]],
+    ) -> None:
+        self._config = config
+        self._selection = selection
+        self._plan = plan
+        self._selected = selected
+        self._reported: dict[str, Outcome] = {}
+        self._launched: set[str] = set()
+        self._lines: list[str] = []
+        self._problems: list[str] = []
+
+    def pytest_report_header(self) -> list[str]:
+        return plan_header(self._plan)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if carried := getattr(report, REPORT_ATTRIBUTE, None):
+            case, outcome, launched = carried
+            self._reported[case] = Outcome(outcome)
+            if launched:
+                self._launched.add(case)
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        config = self._config
+        if Outcome.FAILED in self._reported.values():
+            last_failed.remember(config, self._selection)
+        if session.exitstatus == pytest.ExitCode.USAGE_ERROR:
+            return
+        cases, rerun = self._selected(), config.getoption("lf", False)
+        emptied = f"{self._filters()} leaves none of the plan's {counted(len(self._plan.cases), 'case')}"
+        if not cases and not rerun and session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
+            self._problems = [emptied]
+            session.exitstatus = pytest.ExitCode.USAGE_ERROR
+        elif not any(config.getoption(name, False) for name in _ONLY_LISTS):
+            account = account_for(cases, self._reported, self._launched)
+            self._lines = run_summary(self._plan, cases, account.outcomes) if cases else [emptied]
+            if rerun and (
+                others := last_failed.failed_ids(config) - {each.case.id for each in self._plan.cases}
+            ):
+                self._lines.append(
+                    f"--lf left out {counted(len(others), 'failure')} of other matrices or targets"
+                )
+            if session.exitstatus in _GREEN:
+                self._problems = account.shortfalls(self._plan.requirements, rerun)
+            if self._problems:
+                session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:
+        """Last of all, so that a long list of failures doesn't push it off the screen."""
+        yield
+        if self._lines or self._problems:
+            terminalreporter.section(f"opmatrix: {self._plan.mode} mode, seed {self._selection.seed}")
+        for line in self._lines:
+            terminalreporter.line(line)
+        for problem in self._problems:
+            terminalreporter.line(f"ERROR: {problem}", red=True, bold=True)
+
+    def _filters(self) -> str:
+        option = self._config.option
+        given = {"-k": option.keyword, "-m": option.markexpr, "--deselect": ", ".join(option.deselect or ())}
+        return " with ".join(f"{name} {text!r}" for name, text in given.items() if text) or "the selection"

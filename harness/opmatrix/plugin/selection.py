@@ -1,0 +1,62 @@
+"""Which cases a pytest command line asks for."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+_MATRIX_ARGUMENT = re.compile(r"(?P<file>[^:]*?\.ya?ml)(::.*)?")
+
+
+@dataclass(frozen=True)
+class Selection:
+    matrices: tuple[str, ...]
+    ids: tuple[str, ...]
+    targets: tuple[str, ...]
+    mode: str
+    seed: int
+    resolve: str | None
+    remembered: bool = False
+    """It is an earlier run's, brought back by a bare `--lf`."""
+
+
+def matrix_arguments(config: pytest.Config) -> list[str]:
+    """The arguments such as `matrices/conv2d.yaml::CASE`, whether or not that file exists.
+
+    YAML anywhere else may be another plugin's.
+    """
+
+    def is_matrix(file: Path) -> bool:
+        folders = [
+            (config.rootpath / name).resolve() for name in ("matrices", config.getini("opmatrix_matrices"))
+        ]
+        return (
+            file.parent == Path("matrices")
+            or (config.invocation_params.dir / file).parent.resolve() in folders
+        )
+
+    matches = filter(None, map(_MATRIX_ARGUMENT.fullmatch, config.args))
+    return [match[0] for match in matches if is_matrix(Path(match["file"]))]
+
+
+def read_selection(config: pytest.Config) -> Selection | None:
+    """`None` unless the command line names a matrix or a case."""
+    option = config.option
+    selection = Selection(
+        matrices=tuple(option.opmatrix),
+        ids=tuple(matrix_arguments(config)),
+        targets=tuple(option.opmatrix_target),
+        mode=option.opmatrix_mode,
+        seed=option.opmatrix_seed or 0,
+        resolve=option.opmatrix_resolve,
+    )
+    if selection.resolve is not None and not (selection.ids and all("::" in each for each in selection.ids)):
+        raise pytest.UsageError(
+            "--matrix-resolve goes with node ids; for a whole matrix, use --matrix-target"
+        )
+    if selection.matrices or selection.ids:
+        return selection
+    if selection.targets or option.opmatrix_require:
+        raise pytest.UsageError("--matrix-target and --matrix-require need a matrix; add --matrix=NAME")
+    return None
