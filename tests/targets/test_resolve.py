@@ -156,4 +156,5 @@ def test_this_host_runs_what_llvm_says_it_is(toolchain, host):
     if host.arch != "x86_64":
         pytest.skip("LLVM reads the CPU itself only on x86")
     llvm = {each.name for each in cpus.FEATURES["x86_64"] if each.llvm in toolchain.description.host_features}
-    assert {name for name in llvm ^ set(host.features) if not name.startswith("amx")} == set()
+    assert set(host.features) <= llvm  # a kernel may withhold a feature that the CPU has
+    assert llvm & {"avx2", "fma", "avx512f", "avx512_vnni", "avx512_bf16"} <= set(host.features)
