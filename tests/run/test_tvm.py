@@ -140,7 +140,7 @@ def test_on_x86_arm_cpu_and_hidden_features_do_not_run(workspace, monkeypatch):
         [
             "llvm -device=arm_cpu: unavailable: needs an aarch64 CPU and this one is x86_64*",
             "llvm -mcpu=core2: unavailable: needs ssse3, which OPMATRIX_DISABLE_FEATURES hides*",
-            "llvm -mcpu=skylake-avx512: unavailable: needs ssse3, *avx512f*",
+            "llvm -mcpu=skylake-avx512: unavailable: needs *avx512f*",
         ]
     )
 

@@ -102,6 +102,14 @@ def test_hidden_features_are_named_and_native_avoids_them(resolve):
     assert {name for name in native.needs if name.startswith("avx")} == {"avx", "avx2"}
 
 
+def test_hidden_features_are_told_from_absent_ones(resolve):
+    lesser = hide(PROFILES["x86-avx2"], frozenset(["avx2"]))
+    assert resolve("llvm -mattr=+avx512f", lesser).unavailable == (
+        "needs avx512f, which this CPU lacks, and avx2, which OPMATRIX_DISABLE_FEATURES hides; "
+        "use a machine that has them"
+    )
+
+
 def test_crypto_is_needed_only_when_asked_for(resolve):
     pi = replace(PROFILES["aarch64"], features=("fp", "neon", "crc"))
     assert not resolve("llvm -mcpu=cortex-a72", pi).unavailable

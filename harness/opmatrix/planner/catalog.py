@@ -5,7 +5,7 @@ from pathlib import Path
 
 from opmatrix.api.discovery import blaming
 from opmatrix.api.params import Params
-from opmatrix.api.registry import KernelKey, Operator, Registry
+from opmatrix.api.registry import Kernel, KernelKey, Operator, Registry
 from opmatrix.errors import InputError, Location, unknown
 from opmatrix.matrix.expand import expand
 from opmatrix.matrix.load import Matrix
@@ -22,28 +22,7 @@ class Catalog:
         self._registry = registry
         self._params: dict[str, Params] = {}
         self._supported: dict[tuple[KernelKey, str], bool] = {}
-        self._implementations = {}
-        for key, kernel in registry.kernels.items():
-            if key.op not in registry.operators:
-                raise InputError(
-                    unknown("operator", key.op, registry.operators), self._shown(kernel.origin.where)
-                )
-            if key.backend == "python" and key.name.lower() in TVM_KINDS:
-                message = f"{key.name} is one of TVM's targets; use @opmatrix.tvm_kernel, or another name"
-                raise InputError(message, self._shown(kernel.origin.where))
-            if key.backend == "python" and key.name.lower() in set(LIBRARY_KINDS) - {key.name}:
-                raise InputError(
-                    f"write this target as {key.name.lower()!r}", self._shown(kernel.origin.where)
-                )
-            operator_module = registry.operators[key.op].origin.module
-            self._implementations[key] = Implementation(
-                key,
-                kernel.origin.module,
-                operator_module,
-                kernel.requires,
-                kernel.inexact,
-                self._shown(kernel.origin.where),
-            )
+        self._implementations = {key: self._describe(kernel) for key, kernel in registry.kernels.items()}
 
     @property
     def operators(self) -> Mapping[str, Operator]:
@@ -70,6 +49,18 @@ class Catalog:
             with blaming(self._project, self._shown(kernel.origin.where)):
                 self._supported[question] = bool(kernel.supports(self._params[case.workload.id]))
         return self._supported[question]
+
+    def _describe(self, kernel: Kernel) -> Implementation:
+        key, where = kernel.key, self._shown(kernel.origin.where)
+        if key.op not in self.operators:
+            raise InputError(unknown("operator", key.op, self.operators), where)
+        if key.backend == "python" and key.name.lower() in TVM_KINDS:
+            message = f"{key.name} is one of TVM's targets; use @opmatrix.tvm_kernel, or another name"
+            raise InputError(message, where)
+        if key.backend == "python" and key.name.lower() in set(LIBRARY_KINDS) - {key.name}:
+            raise InputError(f"write this target as {key.name.lower()!r}", where)
+        modules = kernel.origin.module, self.operators[key.op].origin.module
+        return Implementation(key, *modules, kernel.requires, kernel.inexact, where)
 
     def _shown(self, where: Location) -> Location:
         return Location(self._project.show(Path(where.source)), where.line)

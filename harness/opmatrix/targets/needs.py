@@ -17,14 +17,20 @@ def wrong_machine(triple: Triple, host: Host) -> str:
 
 def lacking(needs: Set[str], host: Host) -> str:
     missing = set(needs) - set(host.features)
-    if not missing:
-        return ""
-    names = ", ".join(
-        dict.fromkeys(
-            each.name for features in FEATURES.values() for each in features if each.name in missing
-        )
+    absent, hidden = missing - set(host.hidden), missing & set(host.hidden)
+    causes = [
+        f"{_listed(names)}, which {cause}"
+        for names, cause in ((absent, "this CPU lacks"), (hidden, "OPMATRIX_DISABLE_FEATURES hides"))
+        if names
+    ]
+    remedy = (
+        f"use a machine that has {'it' if len(missing) == 1 else 'them'}"
+        if absent
+        else "unset that to run it"
     )
-    if missing <= set(host.hidden):
-        return f"needs {names}, which OPMATRIX_DISABLE_FEATURES hides; unset that to run it"
-    them = "it" if len(missing) == 1 else "them"
-    return f"needs {names}, which this CPU lacks; use a machine that has {them}"
+    return f"needs {', and '.join(causes)}; {remedy}" if missing else ""
+
+
+def _listed(names: Set[str]) -> str:
+    in_order = (each.name for features in FEATURES.values() for each in features if each.name in names)
+    return ", ".join(dict.fromkeys(in_order))
