@@ -3,6 +3,7 @@
 import argparse
 import importlib.metadata
 import json
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -44,8 +45,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _BAD_INPUT
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # `| head` is no error
-    print("\n".join(result.lines))
+    try:
+        print("\n".join(result.lines), flush=True)
+    except BrokenPipeError:  # `| head` is no error
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes again as it exits
     for problem in result.problems:
         print(f"opmatrix: {problem}", file=sys.stderr)
     return 1 if result.problems else 0

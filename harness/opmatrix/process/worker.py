@@ -125,13 +125,16 @@ class Worker:
     def _greet(self) -> None:
         # Under a debugger, a person decides when the worker starts.
         self._pid = self._receive(None if self._wrapper else START_SECONDS)
-        self._guard = subprocess.Popen(
-            _GUARD,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            process_group=self._pid,
-        )
+        try:
+            self._guard = subprocess.Popen(
+                _GUARD,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                process_group=self._pid,
+            )
+        except PermissionError:  # there is no such group: the worker has died already
+            raise EOFError from None
 
     def _receive(self, timeout: float | None) -> Any:
         start = time.monotonic()
