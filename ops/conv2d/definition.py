@@ -46,6 +46,10 @@ class Conv2d(opmatrix.Params):
         return self
 
     @property
+    def depthwise(self) -> bool:
+        return self.groups > 1 and self.groups == self.in_channels
+
+    @property
     def kernel_extent(self) -> tuple[int, int]:
         return (self.kernel[0] - 1) * self.dilation[0] + 1, (self.kernel[1] - 1) * self.dilation[1] + 1
 
@@ -107,13 +111,13 @@ class Conv2d(opmatrix.Params):
     def traits(self) -> dict[str, Hashable]:
         top, left, bottom, right = self.padding
         per_group = self.out_channels // self.groups
-        depthwise = self.groups > 1 and self.groups == self.in_channels
+        depthwise = self.depthwise
         spare = [(self.padded_size[axis] - self.kernel_extent[axis]) % self.stride[axis] for axis in (0, 1)]
         return {
             "layout": self.layout,
             "batch": self.batch > 1,
             "grouping": (self.groups > 1, depthwise, depthwise and per_group > 1),
-            "special case": self._special_case(depthwise),
+            "special case": self._special_case(),
             "square image": self.size[0] == self.size[1],
             "kernel": _by_axis(self.kernel),
             # Along an axis, a stride matters only with two outputs, and a dilation only with two taps.
@@ -153,9 +157,9 @@ class Conv2d(opmatrix.Params):
         }
         return "-".join(word for word, shown in words.items() if shown)
 
-    def _special_case(self, depthwise: bool) -> str | None:
+    def _special_case(self) -> str | None:
         """The shapes for which libraries keep code of their own. Pairs of other traits wouldn't keep them."""
-        if self.dilation != (1, 1) or (self.groups > 1 and not depthwise):
+        if self.dilation != (1, 1) or (self.groups > 1 and not self.depthwise):
             return None
         cases = {
             (False, (1, 1), (1, 1)): "matrix product",
@@ -164,7 +168,7 @@ class Conv2d(opmatrix.Params):
             (True, (3, 3), (1, 1)): "depthwise",
             (True, (3, 3), (2, 2)): "depthwise downsampling",
         }
-        return cases.get((depthwise, self.kernel, self.stride))
+        return cases.get((self.depthwise, self.kernel, self.stride))
 
     def _tensor(self, given: str, stored: str, *extents: int) -> opmatrix.Tensor:
         return opmatrix.Tensor(tuple(extents[given.index(axis)] for axis in stored), self.dtype, axes=stored)

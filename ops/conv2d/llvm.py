@@ -31,7 +31,7 @@ def choose_tile(params: Conv2d, features: set[str]) -> Tile:
     """Two vectors of channels, by as many columns as leave registers for the operands."""
     lanes = 16 if "avx512f" in features else 8 if "avx" in features else 4
     registers = 32 if features & {"avx512f", "fp-armv8"} else 16
-    channels = params.out_channels // (1 if _is_depthwise(params) else params.groups)
+    channels = params.out_channels // (1 if params.depthwise else params.groups)
     width = params.out_size[1]
     tiles = _ceil(width, (registers - 4) // 2)
     return Tile(channels=lanes if channels <= lanes else 2 * lanes, columns=_ceil(width, tiles))
@@ -67,7 +67,7 @@ def _compute(params: Conv2d, tile: Tile) -> Any:
         return te.if_then_else(te.all(*valid), value, zero) if valid else value
 
     # A depthwise group has too few channels to fill a vector, so there the lanes run across groups.
-    depthwise = _is_depthwise(params)
+    depthwise = params.depthwise
     groups = 1 if depthwise else params.groups
     inner, per_group = params.in_channels // params.groups, params.out_channels // groups
     blocks = _ceil(per_group, tile.channels)
@@ -118,10 +118,6 @@ def _compute(params: Conv2d, tile: Tile) -> Any:
         return (te.max(value, zero) if params.relu else value).astype(params.dtype)
 
     return te.create_prim_func([*inputs.values(), te.compute(params.output().shape, result, name="output")])
-
-
-def _is_depthwise(params: Conv2d) -> bool:
-    return params.groups > 1 and params.groups == params.in_channels
 
 
 def _ceil(dividend: int, divisor: int) -> int:

@@ -28,7 +28,7 @@ def expand(matrix: Matrix, kernel_names: Set[str] = frozenset()) -> tuple[Expans
             raise InputError(message, suite.declaration.source.where)
         for row in expand_rows(suite.declaration, suite.operator):
             expander.add(suite, row)
-    named = [declared for suite in matrix.suites for declared in (*suite.targets, *suite.replaced)]
+    named = [declared for suite in matrix.suites for declared in suite.named]
     for each in (*(each for suite in matrix.suites for each in suite.excludes), *expander.filters):
         _refuse_stray_targets(each, named, kernel_names)
         if each not in expander.matched:
@@ -98,7 +98,7 @@ class _Expander:
         )
 
     def _can_match_a_target(self, each: Filter, suite: Suite) -> bool:
-        declared = [declared.target for declared in (*suite.targets, *suite.replaced)]
+        declared = [declared.target for declared in suite.named]
         kernels = [target for target in each.targets if _names_a_kernel(target, self._kernel_names)]
         return any(
             map(each.matches_target, [*declared, *kernels, *map(Target, self._kernel_names & each.kinds)])

@@ -27,6 +27,11 @@ class Suite:
     replaced: tuple[Declared, ...] = ()
     """The targets that it had before. A filter that was written for one of them isn't a mistake."""
 
+    @property
+    def named(self) -> tuple[Declared, ...]:
+        """Every target that a filter may name."""
+        return *self.targets, *self.replaced
+
     def on(self, targets: Sequence[Declared]) -> "Suite":
         return replace(self, targets=tuple(targets), replaced=(*self.replaced, *self.targets))
 

@@ -41,17 +41,21 @@ class Catalog:
         return self._implementations.get(KernelKey(case.workload.op, resolved.backend, resolved.kernel))
 
     def supports(self, case: Case, resolved: Resolved) -> bool:
-        kernel = self._registry.kernels.get(KernelKey(case.workload.op, resolved.backend, resolved.kernel))
-        if kernel is None or kernel.supports is None:
+        implementation = self.implementation(case, resolved)
+        if (
+            implementation is None
+            or (supports := self._registry.kernels[implementation.key].supports) is None
+        ):
             return True
-        question = kernel.key, case.workload.id
+        question = implementation.key, case.workload.id
         if question not in self._supported:
-            with blaming(self._project, self._shown(kernel.origin.where)):
-                self._supported[question] = bool(kernel.supports(self._params[case.workload.id]))
+            with blaming(self._project, implementation.where):
+                self._supported[question] = bool(supports(self._params[case.workload.id]))
         return self._supported[question]
 
     def _describe(self, kernel: Kernel) -> Implementation:
-        key, where = kernel.key, self._shown(kernel.origin.where)
+        key, registered = kernel.key, kernel.origin.where
+        where = Location(self._project.show(Path(registered.source)), registered.line)
         if key.op not in self.operators:
             raise InputError(unknown("operator", key.op, self.operators), where)
         if key.backend == "python" and key.name.lower() in TVM_KINDS:
@@ -61,6 +65,3 @@ class Catalog:
             raise InputError(f"write this target as {key.name.lower()!r}", where)
         modules = kernel.origin.module, self.operators[key.op].origin.module
         return Implementation(key, *modules, kernel.requires, kernel.inexact, where)
-
-    def _shown(self, where: Location) -> Location:
-        return Location(self._project.show(Path(where.source)), where.line)

@@ -21,7 +21,7 @@ class Selection:
     """It is an earlier run's, brought back by a bare `--lf`."""
 
 
-def matrix_arguments(config: pytest.Config) -> list[str]:
+def _matrix_arguments(config: pytest.Config) -> list[str]:
     """The arguments such as `matrices/conv2d.yaml::CASE`, whether or not that file exists.
 
     YAML anywhere else may be another plugin's.
@@ -45,7 +45,7 @@ def read_selection(config: pytest.Config) -> Selection | None:
     option = config.option
     selection = Selection(
         matrices=tuple(option.opmatrix),
-        ids=tuple(matrix_arguments(config)),
+        ids=tuple(_matrix_arguments(config)),
         targets=tuple(option.opmatrix_target),
         mode=option.opmatrix_mode,
         seed=option.opmatrix_seed or 0,

@@ -21,7 +21,7 @@ from opmatrix.plugin.closing import Closing
 from opmatrix.plugin.execute import Executor
 from opmatrix.plugin.items import CaseItem, MatrixNode
 from opmatrix.plugin.rootdir import read_project
-from opmatrix.plugin.selection import Selection, matrix_arguments
+from opmatrix.plugin.selection import Selection
 from opmatrix.process.worker import exit_with_parent
 
 _KEY = "opmatrix"
@@ -34,7 +34,7 @@ class MatrixRun:
         self._selected: Set[str] | None = None
         """The cases that pytest's filters have left, once that is known."""
         if not selection.remembered:
-            named = set(matrix_arguments(config))
+            named = set(selection.ids)
             given = config.args if config.args_source is pytest.Config.ArgsSource.ARGS else []
             config.args = [word for word in given if word not in named]
         if workerinput := getattr(config, "workerinput", None):

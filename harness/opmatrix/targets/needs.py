@@ -17,6 +17,8 @@ def wrong_machine(triple: Triple, host: Host) -> str:
 
 def lacking(needs: Set[str], host: Host) -> str:
     missing = set(needs) - set(host.features)
+    if not missing:
+        return ""
     absent, hidden = missing - set(host.hidden), missing & set(host.hidden)
     causes = [
         f"{_listed(names)}, which {cause}"
@@ -28,7 +30,7 @@ def lacking(needs: Set[str], host: Host) -> str:
         if absent
         else "unset that to run it"
     )
-    return f"needs {', and '.join(causes)}; {remedy}" if missing else ""
+    return f"needs {', and '.join(causes)}; {remedy}"
 
 
 def _listed(names: Set[str]) -> str:
