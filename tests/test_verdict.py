@@ -42,8 +42,8 @@ CRASHED = Execution((Finding(Check.CRASH, "killed by SIGSEGV"),), (), launched=T
         (ran(), [known("exact", flaky_until=TODAY - datetime.timedelta(1))], "failed"),
         (CRASHED, [known("exact")], "failed"),
         (CRASHED, [known("crash"), known("exact")], "known_failure"),
-        (CRASHED, [known("crash", match="SIGSEGV")], "known_failure"),
-        (CRASHED, [known("crash", match="SIGILL")], "failed"),
+        (CRASHED, [known("crash", match=("SIGBUS", "SIGSEGV"))], "known_failure"),
+        (CRASHED, [known("crash", match=("SIGILL",))], "failed"),
     ],
 )
 def test_outcome(execution, expected, outcome):

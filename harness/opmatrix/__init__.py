@@ -7,16 +7,30 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from opmatrix.api.arithmetic import Elementwise, Normalization, Selection, SumOfProducts
     from opmatrix.api.decorators import kernel, operator, tvm_kernel
     from opmatrix.api.params import Params
-    from opmatrix.api.signature import SumOfProducts, Tensor
+    from opmatrix.api.signature import Tensor
 
-__all__ = ["Params", "SumOfProducts", "Tensor", "kernel", "operator", "tvm_kernel"]
+__all__ = [
+    "Elementwise",
+    "Normalization",
+    "Params",
+    "Selection",
+    "SumOfProducts",
+    "Tensor",
+    "kernel",
+    "operator",
+    "tvm_kernel",
+]
 
 # pytest imports this package in every run, so nothing is loaded until it is used.
 _MODULES = {
+    "Elementwise": "arithmetic",
+    "Normalization": "arithmetic",
     "Params": "params",
-    "SumOfProducts": "signature",
+    "Selection": "arithmetic",
+    "SumOfProducts": "arithmetic",
     "Tensor": "signature",
     "kernel": "decorators",
     "operator": "decorators",

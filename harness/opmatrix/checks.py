@@ -27,6 +27,8 @@ class Finding:
     check: Check
     summary: str
     details: tuple[str, ...] = ()
+    theme: str = ""
+    """Which of the check's inputs failed it, or which exception: what tells two faults apart."""
 
 
 @dataclass(frozen=True)
@@ -34,5 +36,7 @@ class KnownFailure:
     check: Check
     reason: str
     where: Location
-    match: str = ""
+    match: tuple[str, ...] = ()
     flaky_until: datetime.date | None = None
+    bundled: bool = False
+    """It comes from a bundled matrix, so it speaks of the bundled kernels alone."""

@@ -45,10 +45,7 @@ class Verdict:
 
 
 def decide(execution: Execution, known: Sequence[KnownFailure], today: datetime.date) -> Verdict:
-    # An input that is overwritten in both checks is one fault.
-    findings = list({(each.check, each.summary): each for each in reversed(execution.findings)}.values())[
-        ::-1
-    ]
+    findings = execution.findings
     unexcused = tuple(finding for finding in findings if not any(_excuses(each, finding) for each in known))
     excuses = tuple(each for each in known if any(_excuses(each, finding) for finding in findings))
     passed = {*execution.judged, *(_ON_EVERY_CASE if execution.complete else ())} - {
@@ -65,4 +62,5 @@ def decide(execution: Execution, known: Sequence[KnownFailure], today: datetime.
 
 
 def _excuses(known: KnownFailure, finding: Finding) -> bool:
-    return known.check is finding.check and known.match in "\n".join((finding.summary, *finding.details))
+    text = "\n".join((finding.summary, *finding.details))
+    return known.check is finding.check and any(each in text for each in known.match or [""])

@@ -4,14 +4,23 @@ from collections.abc import Hashable
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import model_validator
 
 import opmatrix
 
-from .spellings import Count, Layout, Padding, Pair
-
-Reals = NDArray[np.float64]
+from ..spellings import (
+    Accumulator,
+    Count,
+    Layout,
+    Padding,
+    Pair,
+    accumulator_label,
+    check_accumulator,
+    label_of,
+    shape_label,
+)
+from ..tensors import Reals, against_vectors, laid_out
+from ..window import Window
 
 
 @opmatrix.operator("conv2d")
@@ -30,6 +39,9 @@ class Conv2d(opmatrix.Params):
     layout: Layout = "NCHW"
     bias: bool = False
     relu: bool = False
+    accumulator: Accumulator = "float32"
+
+    dtypes = (*opmatrix.Params.dtypes, "int8")
 
     @model_validator(mode="after")
     def _possible(self) -> Self:
@@ -38,50 +50,51 @@ class Conv2d(opmatrix.Params):
                 raise ValueError(
                     f"{name} ({getattr(self, name)}) is not a multiple of groups ({self.groups})"
                 )
-        if min(self.out_size) < 1:
-            kernel, size = _joined(self.kernel_extent), _joined(self.padded_size)
-            raise ValueError(
-                f"the output is empty: the kernel spans {kernel}, and the padded size is only {size}"
-            )
+        check_accumulator(self.accumulator, self.dtype)
+        self.window.check()
         return self
+
+    @property
+    def window(self) -> Window:
+        return Window(self.size, self.kernel, self.stride, self.dilation, self.padding)
+
+    @property
+    def kernel_extent(self) -> tuple[int, int]:
+        return self.window.kernel_extent
+
+    @property
+    def padded_size(self) -> tuple[int, int]:
+        return self.window.padded_size
+
+    @property
+    def out_size(self) -> tuple[int, int]:
+        return self.window.out_size
+
+    @property
+    def sum_dtype(self) -> str:
+        """That of the bias and the output."""
+        return "int32" if self.dtype == "int8" else self.dtype
 
     @property
     def depthwise(self) -> bool:
         return self.groups > 1 and self.groups == self.in_channels
 
-    @property
-    def kernel_extent(self) -> tuple[int, int]:
-        return (self.kernel[0] - 1) * self.dilation[0] + 1, (self.kernel[1] - 1) * self.dilation[1] + 1
-
-    @property
-    def padded_size(self) -> tuple[int, int]:
-        top, left, bottom, right = self.padding
-        return top + self.size[0] + bottom, left + self.size[1] + right
-
-    @property
-    def out_size(self) -> tuple[int, int]:
-        (height, width), (rows, columns) = self.padded_size, self.kernel_extent
-        return (height - rows) // self.stride[0] + 1, (width - columns) // self.stride[1] + 1
-
     def inputs(self) -> dict[str, opmatrix.Tensor]:
+        extents = self.out_channels, self.in_channels // self.groups, *self.kernel
         tensors = {
-            "data": self._tensor("NCHW", self.layout, self.batch, self.in_channels, *self.size),
-            "weight": self._tensor(
-                "OIHW",
-                "OIHW" if self.layout == "NCHW" else "HWIO",
-                self.out_channels,
-                self.in_channels // self.groups,
-                *self.kernel,
-            ),
+            "data": laid_out("NCHW", self.layout, (self.batch, self.in_channels, *self.size), self.dtype),
+            "weight": laid_out("OIHW", "OIHW" if self.layout == "NCHW" else "HWIO", extents, self.dtype),
         }
-        return tensors | ({"bias": self._tensor("C", "C", self.out_channels)} if self.bias else {})
+        if self.bias:
+            tensors["bias"] = opmatrix.Tensor((self.out_channels,), self.sum_dtype, axes="C")
+        return tensors
 
     def output(self) -> opmatrix.Tensor:
-        return self._tensor("NCHW", self.layout, self.batch, self.out_channels, *self.out_size)
+        return laid_out("NCHW", self.layout, (self.batch, self.out_channels, *self.out_size), self.sum_dtype)
 
     def arithmetic(self) -> opmatrix.SumOfProducts:
         terms = self.in_channels // self.groups * self.kernel[0] * self.kernel[1]
-        return opmatrix.SumOfProducts(terms=terms, factors=("data", "weight"))
+        return opmatrix.SumOfProducts(terms=terms, factors=("data", "weight"), accumulator=self.accumulator)
 
     def scratch(self) -> int:
         return self.batch * self.in_channels * self.padded_size[0] * self.padded_size[1]
@@ -96,11 +109,10 @@ class Conv2d(opmatrix.Params):
         )
         taps = np.ascontiguousarray(weight.reshape(*self.kernel, inner, groups, -1).transpose(0, 1, 3, 2, 4))
         sums = np.zeros((groups, self.batch, *self.out_size, self.out_channels // groups))
-        for row, column in np.ndindex(*self.kernel):
-            (out_rows, rows), (out_columns, columns) = self._reach(0, row), self._reach(1, column)
-            if (pixels := images[:, :, rows, columns]).size:
-                products = pixels.reshape(groups, -1, inner) @ taps[row, column]
-                sums[:, :, out_rows, out_columns] += products.reshape(*pixels.shape[:4], -1)
+        for tap, outputs, places in self.window.taps():
+            pixels = images[:, :, *places]
+            products = pixels.reshape(groups, -1, inner) @ taps[tap]
+            sums[:, :, *outputs] += products.reshape(*pixels.shape[:4], -1)
         out = sums.transpose(1, 2, 3, 0, 4).reshape(self.batch, *self.out_size, self.out_channels)
         if bias is not None:
             out = out + bias
@@ -109,53 +121,37 @@ class Conv2d(opmatrix.Params):
         return out.transpose(0, 3, 1, 2) if self.layout == "NCHW" else out
 
     def traits(self) -> dict[str, Hashable]:
-        top, left, bottom, right = self.padding
         per_group = self.out_channels // self.groups
         depthwise = self.depthwise
-        spare = [(self.padded_size[axis] - self.kernel_extent[axis]) % self.stride[axis] for axis in (0, 1)]
         return {
             "layout": self.layout,
             "batch": self.batch > 1,
             "grouping": (self.groups > 1, depthwise, depthwise and per_group > 1),
             "special case": self._special_case(),
-            "square image": self.size[0] == self.size[1],
-            "kernel": _by_axis(self.kernel),
-            # Along an axis, a stride matters only with two outputs, and a dilation only with two taps.
-            "stride": _by_axis(self.stride, self.out_size),
-            "dilation": _by_axis(self.dilation, self.kernel),
-            "padding": (
-                (top != bottom, left != right)
-                if (top, left) != (bottom, right)
-                else _by_axis((top + 1, left + 1))
-            ),
-            "pixels left over": any(spare) if self.stride != (1, 1) else None,
-            "in channels": _against_vectors(
+            **self.window.traits(),
+            "in channels": against_vectors(
                 self.in_channels if depthwise else self.in_channels // self.groups
             ),
-            "out channels": _against_vectors(self.out_channels if depthwise else per_group),
+            "out channels": against_vectors(self.out_channels if depthwise else per_group),
             "many channels": self.out_channels >= 64,
-            "width": _against_vectors(self.out_size[1]),
+            "width": against_vectors(self.out_size[1]),
             "large image": self.out_size[0] * self.out_size[1] > 1024,
             "long reduction": self.arithmetic().terms > 1024,
             "epilogue": (self.bias, self.relu),
+            "accumulator": accumulator_label(self.accumulator) or None,
         }
 
     def label(self) -> str:
-        top, left, bottom, right = self.padding
-        padding = _joined((top, left) if (top, left) == (bottom, right) else self.padding)
-        words = {
-            f"n{self.batch}": self.batch > 1,
-            f"c{self.in_channels}-{self.size[0]}x{self.size[1]}": True,
-            f"o{self.out_channels}-k{_joined(self.kernel)}": True,
-            f"s{_joined(self.stride)}": self.stride != (1, 1),
-            f"d{_joined(self.dilation)}": self.dilation != (1, 1),
-            f"p{padding}": any(self.padding),
-            f"g{self.groups}": self.groups > 1,
-            "nhwc": self.layout == "NHWC",
-            "bias": self.bias,
-            "relu": self.relu,
-        }
-        return "-".join(word for word, shown in words.items() if shown)
+        return label_of(
+            self.batch > 1 and f"n{self.batch}",
+            f"c{self.in_channels}-{shape_label(self.size)}-o{self.out_channels}",
+            self.window.label(),
+            self.groups > 1 and f"g{self.groups}",
+            self.layout == "NHWC" and "nhwc",
+            self.bias and "bias",
+            self.relu and "relu",
+            accumulator_label(self.accumulator),
+        )
 
     def _special_case(self) -> str | None:
         """The shapes for which libraries keep code of their own. Pairs of other traits wouldn't keep them."""
@@ -169,35 +165,3 @@ class Conv2d(opmatrix.Params):
             (True, (3, 3), (2, 2)): "depthwise downsampling",
         }
         return cases.get((self.depthwise, self.kernel, self.stride))
-
-    def _tensor(self, given: str, stored: str, *extents: int) -> opmatrix.Tensor:
-        return opmatrix.Tensor(tuple(extents[given.index(axis)] for axis in stored), self.dtype, axes=stored)
-
-    def _reach(self, axis: int, tap: int) -> tuple[slice, slice]:
-        """The outputs for which this tap falls inside the image, and the pixels that it falls on."""
-        stride, offset = self.stride[axis], tap * self.dilation[axis] - self.padding[axis]
-        first = max(0, -(offset // stride))
-        count = max(0, min(self.out_size[axis], (self.size[axis] - 1 - offset) // stride + 1) - first)
-        start = first * stride + offset
-        return slice(first, first + count), slice(start, start + count * stride, stride)
-
-
-def _joined(numbers: tuple[int, ...]) -> str:
-    return "x".join(map(str, numbers if len(set(numbers)) > 1 else numbers[:1]))
-
-
-def _by_axis(pair: tuple[int, int], extents: tuple[int, int] = (2, 2)) -> str | None:
-    if extents == (1, 1):
-        return None
-    if all(value == 1 for value, extent in zip(pair, extents, strict=True) if extent > 1):
-        return "1"
-    if 1 in extents:
-        return "one axis"
-    return "equal" if pair[0] == pair[1] else "different"
-
-
-def _against_vectors(extent: int) -> str:
-    """Float32 vectors have 4, 8 or 16 lanes; a tail that all three see follows at least one full vector."""
-    if extent % 16 == 0:
-        return "whole"
-    return "tail" if extent > 16 and extent % 4 else "other"

@@ -1,7 +1,7 @@
-"""conv2d for CPUs: operands packed as float32, and a register tile of columns by output channels.
+"""conv2d for CPUs: operands packed as float32 or int32, and a register tile of columns by output channels.
 
 Both packings are padded with zeros to whole tiles, so the inner loop has no tail to test for; the
-last stage drops the excess. 16-bit operands are widened once, while they are packed.
+last stage drops the excess. Narrow operands are widened once, while they are packed.
 """
 
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ from typing import Any
 
 import opmatrix
 
+from ..compute import accumulator_type, cpu_features, vector_lanes
 from .definition import Conv2d
 
 # TVM is imported inside the functions: planning imports this file, and must stay quick.
@@ -22,14 +23,12 @@ class Tile:
 
 @opmatrix.tvm_kernel("conv2d")
 def conv2d(params: Conv2d, target: Any) -> Any:
-    from tvm.target.codegen import llvm_get_cpu_features
-
-    return schedule(params, choose_tile(params, set(map(str, llvm_get_cpu_features(target)))))
+    return schedule(params, choose_tile(params, cpu_features(target)))
 
 
 def choose_tile(params: Conv2d, features: set[str]) -> Tile:
     """Two vectors of channels, by as many columns as leave registers for the operands."""
-    lanes = 16 if "avx512f" in features else 8 if "avx" in features else 4
+    lanes = vector_lanes(features)
     registers = 32 if features & {"avx512f", "fp-armv8"} else 16
     channels = params.out_channels // (1 if params.depthwise else params.groups)
     width = params.out_size[1]
@@ -60,10 +59,11 @@ def _compute(params: Conv2d, tile: Tile) -> Any:
 
     shapes = params.inputs()
     inputs = {name: te.placeholder(each.shape, each.dtype, name=name) for name, each in shapes.items()}
-    zero = te.const(0, "float32")
+    wide = accumulator_type(params.dtype)
+    zero = te.const(0, wide)
 
     def load(name: str, valid: list[Any], **index: Any) -> Any:
-        value = inputs[name][tuple(index[axis] for axis in shapes[name].axes)].astype("float32")
+        value = inputs[name][tuple(index[axis] for axis in shapes[name].axes)].astype(wide)
         return te.if_then_else(te.all(*valid), value, zero) if valid else value
 
     # A depthwise group has too few channels to fill a vector, so there the lanes run across groups.
@@ -115,7 +115,8 @@ def _compute(params: Conv2d, tile: Tile) -> Any:
         value = sums[n, channel // per_group, within // tile.channels, y, x, within % tile.channels]
         if params.bias:
             value += load("bias", [], C=channel)
-        return (te.max(value, zero) if params.relu else value).astype(params.dtype)
+        # TVM's max gives its second operand if either is NaN, so this order keeps a NaN.
+        return (te.max(zero, value) if params.relu else value).astype(params.output().dtype)
 
     return te.create_prim_func([*inputs.values(), te.compute(params.output().shape, result, name="output")])
 

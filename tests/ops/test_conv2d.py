@@ -7,10 +7,9 @@ from hypothesis import strategies as st
 from opmatrix.ops.conv2d.definition import Conv2d
 from opmatrix.ops.conv2d.llvm import Tile, choose_tile, conv2d, schedule
 
+from judging import findings
 from loop_conv2d import convolve, stored
 from opmatrix.checks import Check
-from opmatrix.oracle.judge import judge_output
-from opmatrix.oracle.trials import make_trial
 from opmatrix.project import bundled
 from strategies import convolutions
 from workspace import expand_file
@@ -109,8 +108,11 @@ def test_any_targets_tile_gives_the_exact_result(params, channels, columns):
     import tvm
 
     function = tvm.compile(schedule(params, Tile(channels, columns)), target="llvm").jit()["main"]
-    trial = make_trial(Check.EXACT, params, "", 0)
-    output = np.full(params.output().shape, np.nan, trial.inputs["data"].dtype)
-    tensors = [tvm.runtime.tensor(array) for array in (*trial.inputs.values(), output)]
-    function(*tensors)
-    assert judge_output(trial, tensors[-1].numpy()) is None
+
+    def kernel(params, *inputs):
+        output = np.full(params.output().shape, np.nan, inputs[0].dtype)
+        tensors = [tvm.runtime.tensor(array) for array in (*inputs, output)]
+        function(*tensors)
+        return tensors[-1].numpy()
+
+    assert not [*findings(kernel, params, Check.EXACT), *findings(kernel, params, Check.SPECIAL)]

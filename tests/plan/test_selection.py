@@ -54,6 +54,7 @@ def test_json_keys(workspace):
         "status": "duplicate",
         "reason": "the same code as llvm, which runs in its place",
         "resolved": "llvm -mtriple=aarch64-linux-gnu",
+        "checks": ["exact", "random", "special"],
         "needs": ["fp", "neon"],
         "duplicate_of": f"matrices/m.yaml::{WORKLOAD}-llvm",
         "pinned": False,
@@ -118,9 +119,12 @@ def test_duplicates_across_matrices(workspace):
     workspace.matrix(name="a")
     workspace.write("matrices/b.yml", matrix_text())
     workspace.write("matrices/conv2d.yaml", matrix_text("cuda"))
-    assert [
+    cases = [
         (case["id"].split("::")[0], case["status"]) for case in workspace.plan("--matrix=all", "--matrix=a")
-    ] == [
+    ]
+    bundled = {f"matrices/{name}.yaml" for name in ("bf16", "float", "fused", "int8")}
+    assert bundled < {matrix for matrix, _ in cases}
+    assert [case for case in cases if case[0] not in bundled] == [
         ("matrices/a.yaml", "run"),
         ("matrices/b.yaml", "duplicate"),
         ("matrices/conv2d.yaml", "unavailable"),

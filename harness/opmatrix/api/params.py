@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 from abc import abstractmethod
 from collections.abc import Hashable, Mapping
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, WithJsonSchema
+from pydantic import BaseModel, BeforeValidator, ConfigDict, WithJsonSchema, model_validator
 
-from opmatrix.api.signature import SumOfProducts, Tensor
+from opmatrix.api.arithmetic import Arithmetic
+from opmatrix.api.signature import Tensor
 from opmatrix.dtypes import SPELLINGS, dtype_name
 
 if TYPE_CHECKING:
@@ -27,6 +28,14 @@ class Params(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", validate_default=True, defer_build=True)
 
     dtype: Annotated[str, BeforeValidator(dtype_name), WithJsonSchema({"enum": list(SPELLINGS)})] = "float32"
+    dtypes: ClassVar[tuple[str, ...]] = ("float32", "float16", "bfloat16")
+    """The values that `dtype` may take."""
+
+    @model_validator(mode="after")
+    def _dtype_is_listed(self) -> Self:
+        if self.dtype not in self.dtypes:
+            raise ValueError(f"its dtype can't be {self.dtype}; choose from {', '.join(self.dtypes)}")
+        return self
 
     @abstractmethod
     def inputs(self) -> Mapping[str, Tensor]:
@@ -37,7 +46,7 @@ class Params(BaseModel):
         """The one output."""
 
     @abstractmethod
-    def arithmetic(self) -> SumOfProducts:
+    def arithmetic(self) -> Arithmetic:
         """The kind of computation, from which the checks derive their inputs and bounds."""
 
     @abstractmethod

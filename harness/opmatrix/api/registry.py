@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from opmatrix.errors import InputError, Location
@@ -30,6 +30,8 @@ class Operator:
     name: str
     params: type[Params]
     origin: Origin
+    unlike_bundled: bool = False
+    """A project's own, with a bundled operator's name but not its parameters, so not its kernels."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,10 @@ class Registry:
     """The module that discovery is importing now."""
 
     def add_operator(self, operator: Operator) -> None:
+        if (earlier := self.operators.get(operator.name)) and earlier.origin.bundled:
+            # A parameter that can be left out of a workload's JSON is none that a kernel needs.
+            needed = {name for name, each in earlier.params.model_fields.items() if not each.exclude_if}
+            operator = replace(operator, unlike_bundled=not needed <= operator.params.model_fields.keys())
         _add(self.operators, operator.name, operator, f"operator {operator.name}")
 
     def add_kernel(self, kernel: Kernel) -> None:

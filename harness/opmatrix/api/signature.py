@@ -1,4 +1,4 @@
-"""What an operator tells the harness about its tensors and its arithmetic."""
+"""What an operator tells the harness about its tensors."""
 
 import math
 from dataclasses import KW_ONLY, dataclass
@@ -30,13 +30,3 @@ class Tensor:
     @property
     def nbytes(self) -> int:
         return self.size * DTYPES[self.dtype].itemsize
-
-
-@dataclass(frozen=True, kw_only=True)
-class SumOfProducts:
-    """Each output is a sum of at most `terms` products of the two `factors`, plus one element of every
-    other input. A ReLU may follow. The sum is held in float32 and rounded once, to the output's dtype.
-    """
-
-    terms: int
-    factors: tuple[str, str]

@@ -120,9 +120,12 @@ class KnownFailure(Section):
 
     what = "a known failure"
     where: Filter = Field(description="The cases.")
+    unless: Many[Filter] = Field([], description="Cases among them that pass.")
     check: CheckName
     reason: Text
-    match: Text | None = Field(None, description="Text that the failure must hold, such as SIGSEGV.")
+    match: Many[Text] = Field(
+        [], description="Text that the failure must hold, such as SIGSEGV; or alternatives."
+    )
     flaky_until: datetime.date | None = Field(None, description="Up to this day the check may also pass.")
 
 

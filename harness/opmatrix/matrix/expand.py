@@ -7,8 +7,8 @@ from opmatrix.api.params import Params
 from opmatrix.errors import InputError, suggestion
 from opmatrix.matrix.filters import Filter
 from opmatrix.matrix.load import Matrix, Suite, refuse_oversized
-from opmatrix.matrix.model import Case, Condition, Declared, Exclusion, Excuse, Expansion
-from opmatrix.matrix.workloads import Row, expand_rows
+from opmatrix.matrix.model import Case, Condition, Declared, Exclusion, Excuse, Expansion, HostTest
+from opmatrix.matrix.workloads import Row, count_rows, expand_rows
 from opmatrix.targets.target import Target
 
 
@@ -16,24 +16,43 @@ def expand(matrix: Matrix, kernel_names: Set[str] = frozenset()) -> tuple[Expans
     """The cases, with a workload's targets side by side, and each workload's parameters by its id.
 
     A filter that can match no case is an error. It may name a target that the matrix doesn't declare
-    only if that is a project's own kernel (`kernel_names`), which `--matrix-target` brings in.
+    only if that is a project's own kernel (`kernel_names`), which `--matrix-target` brings in. A known
+    failure of an operator that has no suite here is passed over, so that matrices can share one list.
     """
     if not matrix.suites:
         raise InputError("this matrix has no suites, so the plan is empty", matrix.where)
     refuse_oversized([(suite.declaration, len(suite.targets)) for suite in matrix.suites])
-    expander = _Expander(matrix, kernel_names)
-    for suite in matrix.suites:
+    unfit = {index: cases for index, suite in enumerate(matrix.suites) if (cases := _unfit(suite))}
+    suites = tuple(suite for index, suite in enumerate(matrix.suites) if index not in unfit)
+    ops = {suite.operator.name for suite in suites}
+    known = tuple(each for each in matrix.known if not each.cases.ops or each.cases.ops & ops)
+    expander = _Expander(replace(matrix, known=known), kernel_names)
+    for suite in suites:
         if not suite.targets:
             message = "this suite has no targets; list them under 'targets', or give --matrix-target"
             raise InputError(message, suite.declaration.source.where)
         for row in expand_rows(suite.declaration, suite.operator):
             expander.add(suite, row)
     named = [declared for suite in matrix.suites for declared in suite.named]
-    for each in (*(each for suite in matrix.suites for each in suite.excludes), *expander.filters):
+    for each in (*(each for suite in suites for each in suite.excludes), *expander.filters):
         _refuse_stray_targets(each, named, kernel_names)
         if each not in expander.matched:
             raise InputError("this filter matches no case; correct it or remove it", each.where)
-    return expander.result(), expander.params
+    expansion = expander.result()
+    excluded = (*expansion.excluded, *(exclusion for each in unfit.values() for exclusion in each))
+    return replace(expansion, excluded=excluded), expander.params
+
+
+def _unfit(suite: Suite) -> list[Exclusion]:
+    """A bundled suite's cases, if the project's own operator of that name can't take its rows."""
+    try:
+        if not suite.borrowed or all(expand_rows(suite.declaration, suite.operator)):
+            return []
+    except InputError:
+        pass
+    reason = f"this project's own {suite.operator.name} doesn't take these workloads"
+    exclusion = Exclusion(HostTest(), reason, suite.declaration.source.where)
+    return [exclusion] * count_rows(suite.declaration) * len(suite.targets)
 
 
 class _Expander:

@@ -13,7 +13,7 @@ from opmatrix.matrix.filters import Filter, find_operator, parse_filter
 from opmatrix.matrix.model import Declared
 from opmatrix.matrix.workloads import count_rows
 from opmatrix.matrix.yaml_tree import MOST_CASES, YamlMapping, read_yaml
-from opmatrix.project import Project
+from opmatrix.project import Project, bundled
 from opmatrix.targets.parse import parse_target, spell
 
 
@@ -24,6 +24,8 @@ class Suite:
     targets: tuple[Declared, ...]
     requires: frozenset[str]
     excludes: tuple[Filter, ...]
+    borrowed: bool
+    """A bundled suite, whose operator a project has replaced with its own."""
     replaced: tuple[Declared, ...] = ()
     """The targets that it had before. A filter that was written for one of them isn't a mistake."""
 
@@ -88,7 +90,10 @@ def load_matrix(
     refuse_oversized(
         [(suite, len(base.targets if suite.targets is None else suite.targets)) for suite in content.suites]
     )
-    suites = [_suite(suite, base.targets, operators) for suite in content.suites]
+    ours = path.resolve().parent == bundled("matrices")
+    suites = [_suite(suite, base.targets, operators, ours) for suite in content.suites]
+    foreign = [name for name, operator in operators.items() if ours and operator.unlike_bundled]
+    known = [each for each in content.known_failures if each.where.get("op") not in foreign]
     return Matrix(
         name=path.stem,
         where=Location(shown, source.where.line),
@@ -100,7 +105,7 @@ def load_matrix(
         ),
         known=(
             *_lifted(base.known, content, operators),
-            *(_known(each, operators) for each in content.known_failures),
+            *(_known(each, operators, ours) for each in known),
         ),
     )
 
@@ -141,21 +146,26 @@ def _features(source: YamlMapping) -> frozenset[str]:
     return names
 
 
-def _suite(suite: document.Suite, targets: tuple[Declared, ...], operators: Mapping[str, Operator]) -> Suite:
+def _suite(
+    suite: document.Suite, targets: tuple[Declared, ...], operators: Mapping[str, Operator], ours: bool
+) -> Suite:
+    operator = find_operator(suite.op, operators, suite.source.at("op"))
     return Suite(
         declaration=suite,
-        operator=find_operator(suite.op, operators, suite.source.at("op")),
+        operator=operator,
+        borrowed=ours and not operator.origin.bundled,
         targets=targets if suite.targets is None else _targets(suite.source),
         requires=_features(suite.source),
         excludes=tuple(parse_filter(each, operators, with_reason=True) for each in suite.exclude),
     )
 
 
-def _known(entry: document.KnownFailure, operators: Mapping[str, Operator]) -> Known:
+def _known(entry: document.KnownFailure, operators: Mapping[str, Operator], ours: bool) -> Known:
     failure = KnownFailure(
-        entry.check, entry.reason, entry.source.where, entry.match or "", entry.flaky_until
+        entry.check, entry.reason, entry.source.where, tuple(entry.match), entry.flaky_until, bundled=ours
     )
-    return Known(parse_filter(entry.where, operators), failure)
+    exceptions = tuple(Lift(parse_filter(each, operators), None) for each in entry.unless)
+    return Known(parse_filter(entry.where, operators), failure, exceptions)
 
 
 def _lifted(

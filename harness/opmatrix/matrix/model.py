@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from opmatrix.checks import KnownFailure
+from opmatrix.checks import Check, KnownFailure
 from opmatrix.errors import Location
 from opmatrix.targets.target import Target
 
@@ -20,6 +20,8 @@ class Workload:
     """How many multiplications it takes."""
     elements: int
     """How many elements its tensors and a kernel's scratch space hold."""
+    checks: tuple[Check, ...] = ()
+    """Those that its kind of arithmetic has."""
 
 
 @dataclass(frozen=True, slots=True)

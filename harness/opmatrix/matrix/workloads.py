@@ -8,10 +8,12 @@ from dataclasses import dataclass
 
 from pydantic import TypeAdapter, ValidationError
 
+from opmatrix.api.arithmetic import checks_of
 from opmatrix.api.params import Params
 from opmatrix.api.registry import Operator
+from opmatrix.checks import Check
 from opmatrix.dtypes import DTYPES
-from opmatrix.errors import InputError, Location
+from opmatrix.errors import InputError, Location, located
 from opmatrix.matrix.document import Suite
 from opmatrix.matrix.explain import explain
 from opmatrix.matrix.model import Workload
@@ -83,17 +85,21 @@ def _cross(
             elif key == "dtype" and isinstance(fixed.get(key), list):
                 message += "; alternatives go under axes"
             raise InputError(message, chosen[key][1] if key in chosen else row.at(key)) from None
-        yield Row(params, _describe(operator, params), row.where, pinned)
+        with located(row.where):
+            workload = describe(operator, params)
+        yield Row(params, workload, row.where, pinned)
 
 
-def _describe(operator: Operator, params: Params) -> Workload:
+def describe(operator: Operator, params: Params) -> Workload:
     inputs, output, arithmetic = params.inputs(), params.output(), params.arithmetic()
     label = params.label()
     if not re.fullmatch(r"[A-Za-z0-9_.-]*", label):
         raise InputError(f"the label {label!r} may use only A-Za-z0-9_.-", operator.origin.where)
-    if len(inputs.keys() & arithmetic.factors) != 2:
-        raise InputError(f"the factors of {operator.name} must be two of its inputs", operator.origin.where)
-    traits = {"dtype": params.dtype, **params.traits()}
+    try:
+        checks = checks_of(arithmetic, inputs, output)
+    except ValueError as error:
+        raise InputError(f"this {operator.name} can't be checked: {error}") from None
+    traits = {"dtype": params.dtype, "exhaustive": Check.EXHAUSTIVE in checks or None, **params.traits()}
     return Workload(
         id="-".join(filter(None, (operator.name, label, DTYPES[params.dtype].short))),
         op=operator.name,
@@ -102,4 +108,5 @@ def _describe(operator: Operator, params: Params) -> Workload:
         traits=tuple((name, str(value)) for name, value in traits.items() if value is not None),
         products=output.size * arithmetic.terms,
         elements=sum(tensor.size for tensor in (*inputs.values(), output)) + params.scratch(),
+        checks=checks,
     )

@@ -7,55 +7,81 @@ import numpy as np
 from opmatrix.api.signature import Tensor
 from opmatrix.arrays import POISON, Array, Fence, bits
 from opmatrix.checks import Check, Finding
-from opmatrix.oracle.trials import Trial
+from opmatrix.oracle.trial import Trial
 
 _MOST_RUNS_SHOWN = 5
 
 
-def judge_output(trial: Trial, output: Array, axes: str = "", inexact: float = 0.0) -> Finding | None:
-    bound = trial.bound(inexact)
-    with np.errstate(all="ignore"):
-        got = output.astype(np.float64)
-        error = np.abs(got - trial.expected)
-        wrong = ~(error <= bound)  # so that a NaN is wrong
-        if not wrong.any():
-            return None
-        badness = error if trial.magnitude is None else error / bound
-    worst = np.unravel_index(np.argmax(np.where(wrong, badness, -1)), wrong.shape)  # a NaN is the worst
-    summary = f"{_count(wrong)} wrong"
-    if unwritten := np.count_nonzero(bits(output) == int.from_bytes(bytes([POISON] * output.itemsize))):
-        summary += f"; {unwritten:,} were never written, or came from outside a buffer"
-    return Finding(
-        trial.check,
-        summary,
-        (
-            f"where: {_where(wrong, axes)}",
-            f"worst: {_index(worst)} is {got[worst]:.9g}, expected {trial.expected[worst]:.9g}: "
-            f"off by {error[worst]:.3g} against a bound of {np.broadcast_to(bound, wrong.shape)[worst]:.3g}",
-        ),
+@np.errstate(all="ignore")
+def judge_output(trial: Trial, outputs: Array, axes: str = "") -> dict[Finding, int]:
+    """`outputs` has every launch's. Each finding comes with the launch that it describes, the worst.
+
+    A lost NaN is a finding of its own, so that a known failure can excuse it and nothing else.
+    """
+    low, high = trial.limits
+    got = outputs.astype(low.dtype)
+    wrong = ~((low <= got) & (got <= high))
+    if trial.signed_zero:
+        wrong |= (low == 0) & (high == 0) & (np.signbit(got) != np.signbit(trial.expected))
+    if not wrong.any():
+        return {}
+    due = np.isnan(low)
+    inputs = trial.theme and f" on {trial.theme} inputs"
+    faults = {
+        (f"wrong{inputs}", trial.theme): wrong & ~due & (trial.error != np.inf),
+        (f"should be NaN{inputs}", f"{trial.theme} lost NaN".strip()): due & ~np.isnan(got),
+    }
+    return dict(
+        _described(trial, outputs, mask, axes, *words) for words, mask in faults.items() if mask.any()
     )
 
 
-def judge_inputs(trial: Trial, after: Mapping[str, Array], tensors: Mapping[str, Tensor]) -> list[Finding]:
+def _described(
+    trial: Trial, outputs: Array, wrong: Array, axes: str, verdict: str, theme: str
+) -> tuple[Finding, int]:
+    low, high = trial.limits
+    got = outputs.astype(np.float64)
+    expected = np.where(low == high, low, trial.expected)
+    distance = np.abs(got - expected)
+    badness = distance / np.where(trial.error > 0, np.maximum(trial.error, high - low), 1)
+    worst = launch, *index = _first(np.where(wrong, badness, -1))  # a NaN is the worst
+    summary = f"{_count(wrong[launch])} {verdict}"
+    poison = int.from_bytes(bytes([POISON] * outputs.itemsize))
+    if unwritten := np.count_nonzero((bits(outputs) == poison)[launch] & wrong[launch]):
+        summary += f"; {unwritten:,} were never written, or came from outside a buffer"
+    comparison = f"worst: {index} is {_number(got[worst])}, expected {_number(expected[worst])}"
+    if 0 < distance[worst] < np.inf:
+        limit = (low if got[worst] < low[worst] else high)[worst]
+        comparison += f": off by {distance[worst]:.3g} against a bound of {abs(limit - expected[worst]):.3g}"
+    details = [f"where: {_where(wrong[launch], axes)}", comparison]
+    if trial.elementwise:
+        details.append(f"from: {_operands(trial, launch, tuple(index))}")
+    if trial.launches > 1:
+        details.append(f"in all {trial.launches} launches: {_count(wrong)}")
+    return Finding(trial.check, summary, tuple(details), theme), launch
+
+
+def judge_inputs(
+    before: Mapping[str, Array], after: Mapping[str, Array], tensors: Mapping[str, Tensor]
+) -> list[Finding]:
     findings = []
-    for name, before in trial.inputs.items():
-        changed = bits(after[name]) != bits(before)
+    for name in before:
+        changed = bits(after[name]) != bits(before[name])
         if changed.any():
-            first = np.unravel_index(np.argmax(changed), changed.shape)
-            was, now = float(before[first]), float(after[name][first])
+            first = _first(changed)
+            was, now = _number(before[name][first]), _number(after[name][first])
             details = (
                 f"where: {_where(changed, tensors[name].axes)}",
-                f"first: {_index(first)} was {was:.9g} and is {now:.9g}",
+                f"first: {list(first)} was {was} and is {now}",
             )
-            findings.append(
-                Finding(Check.INPUTS, f"the kernel wrote to {name}: {_count(changed)} changed", details)
-            )
+            summary = f"the kernel wrote to {name}: {_count(changed)} changed"
+            findings.append(Finding(Check.INPUTS, summary, details, theme=name))
     return findings
 
 
 def judge_fences(fences: Sequence[Fence]) -> list[Finding]:
     return [
-        Finding(Check.BOUNDS, f"the kernel wrote {count:,} bytes {fence.place}")
+        Finding(Check.BOUNDS, f"the kernel wrote {count:,} bytes {fence.place}", theme=fence.place)
         for fence in fences
         if (count := np.count_nonzero(fence.memory != fence.filling))
     ]
@@ -65,8 +91,22 @@ def _count(mask: Array) -> str:
     return f"{np.count_nonzero(mask):,} of {mask.size:,} elements ({100 * mask.mean():.3g}%)"
 
 
-def _index(index: tuple[np.intp, ...]) -> str:
-    return f"[{', '.join(map(str, index))}]"
+def _first(scores: Array) -> tuple[int, ...]:
+    """The index of the highest."""
+    return tuple(map(int, np.unravel_index(np.argmax(scores), scores.shape)))
+
+
+def _number(value: Array) -> str:
+    return f"{float(value):.{10 if float(value).is_integer() else 9}g}"
+
+
+def _operands(trial: Trial, launch: int, index: tuple[int, ...]) -> str:
+    """With their bits, which tell one NaN from another."""
+    words = []
+    for name, array in trial.inputs.items():
+        operand = np.asarray(np.broadcast_to(array[launch, ...], trial.expected.shape[1:])[index])
+        words.append(f"{name} = {_number(operand)} (0x{int(bits(operand)):0{2 * array.itemsize}X})")
+    return ", ".join(words)
 
 
 def _where(mask: Array, axes: str) -> str:

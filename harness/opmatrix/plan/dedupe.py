@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from opmatrix.checks import KnownFailure
+from opmatrix.checks import Check, KnownFailure
 from opmatrix.plan.model import PlannedCase, Status
 
 
@@ -11,7 +11,8 @@ def dedupe(cases: Sequence[PlannedCase]) -> list[PlannedCase]:
     """Of the cases with one workload and one resolved target, the first runs and stands for the rest.
 
     It can be applied again to any subset of its result: that is how a duplicate comes to run when a
-    filter has dropped the case that stood for it. Twins are the same code, so they share known failures.
+    filter has dropped the case that stood for it. Twins are the same code, so they share known failures
+    and checks.
     """
     twins: dict[tuple[str, str], list[int]] = {}
     for index, planned in enumerate(cases):
@@ -24,14 +25,17 @@ def dedupe(cases: Sequence[PlannedCase]) -> list[PlannedCase]:
         known: dict[KnownFailure, None] = {
             each: None for index in (first, *others) for each in cases[index].known
         }
+        checks = tuple(
+            each for each in Check if any(each in cases[index].checks for index in (first, *others))
+        )
+        for index in (first, *others):
+            result[index] = replace(cases[index], known=tuple(known), checks=checks)
         stand_in = cases[first].case
-        result[first] = replace(cases[first], status=Status.RUN, reason="", known=tuple(known), stand_in=None)
+        result[first] = replace(result[first], status=Status.RUN, reason="", stand_in=None)
         for index in others:
             elsewhere = (
                 "" if cases[index].case.matrix == stand_in.matrix else f" in the matrix {stand_in.matrix}"
             )
             reason = f"the same code as {stand_in.declared.spelling}{elsewhere}, which runs in its place"
-            result[index] = replace(
-                cases[index], status=Status.DUPLICATE, reason=reason, known=tuple(known), stand_in=stand_in
-            )
+            result[index] = replace(result[index], status=Status.DUPLICATE, reason=reason, stand_in=stand_in)
     return result

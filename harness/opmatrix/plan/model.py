@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from opmatrix.api.registry import KernelKey
-from opmatrix.checks import KnownFailure
+from opmatrix.checks import Check, KnownFailure
 from opmatrix.errors import Location
 from opmatrix.host.model import Host
 from opmatrix.matrix.model import Case, Exclusion
@@ -34,6 +34,7 @@ class Implementation:
     requires: frozenset[str]
     inexact: float
     where: Location
+    bundled: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +45,8 @@ class PlannedCase:
     reason: str = ""
     implementation: Implementation | None = None
     known: tuple[KnownFailure, ...] = ()
+    checks: tuple[Check, ...] = ()
+    """Those that compare its outputs with the reference."""
     stand_in: Case | None = None
     """For a duplicate, the case that runs in its place."""
 

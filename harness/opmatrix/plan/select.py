@@ -5,20 +5,30 @@ from collections.abc import Iterable
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
+from opmatrix.checks import Check
 from opmatrix.errors import InputError
 from opmatrix.host.model import Host
-from opmatrix.matrix.model import Case, Exclusion, HostTest
+from opmatrix.matrix.model import Case, Exclusion, HostTest, Workload
 from opmatrix.plan.model import Implementation, PlannedCase, Status
 from opmatrix.targets.needs import lacking
 from opmatrix.targets.target import Resolved
 
 # Inputs and references in float64, the shared buffers and a kernel's own copies all live at once.
 _BYTES_PER_ELEMENT = 64
+_MOST_SMALL_ELEMENTS = 2**16
+_MOST_SMALL_PRODUCTS = 2**21
 
 
 def place(
-    case: Case, resolved: Resolved, implementation: Implementation | None, supported: bool, host: Host
+    case: Case,
+    resolved: Resolved,
+    implementation: Implementation | None,
+    supported: bool,
+    host: Host,
+    fast: bool,
 ) -> PlannedCase | Exclusion:
+    """`fast` says whether fast mode has this case, whichever mode is running."""
+
     def holds(test: HostTest) -> bool:
         return _holds(test, resolved.arch, host.libraries.get("tvm", ""))
 
@@ -37,9 +47,23 @@ def place(
     if not supported:
         return PlannedCase(case, resolved, Status.UNSUPPORTED, "the kernel's supports= declines the workload")
     known = tuple(
-        each.known for each in case.excuses if holds(each.when) and not any(map(holds, each.lifted))
+        each.known
+        for each in case.excuses
+        if holds(each.when) and not any(map(holds, each.lifted))
+        if implementation.bundled or not each.known.bundled
     )
-    return PlannedCase(case, resolved, Status.RUN, implementation=implementation, known=known)
+    checks = choose_checks(case.workload, implementation, fast)
+    return PlannedCase(case, resolved, Status.RUN, implementation=implementation, known=known, checks=checks)
+
+
+def choose_checks(workload: Workload, implementation: Implementation, fast: bool) -> tuple[Check, ...]:
+    """`special` takes many launches, and a large workload would add nothing to a small one's."""
+    small = workload.elements <= _MOST_SMALL_ELEMENTS and workload.products <= _MOST_SMALL_PRODUCTS
+    left_out = {
+        Check.EXACT: implementation.inexact and Check.RANDOM in workload.checks,
+        Check.SPECIAL: not (fast or small),
+    }
+    return tuple(check for check in workload.checks if not left_out.get(check))
 
 
 def refuse_too_big(cases: Iterable[PlannedCase], host: Host, workers: int) -> None:

@@ -22,7 +22,11 @@ class Catalog:
         self._registry = registry
         self._params: dict[str, Params] = {}
         self._supported: dict[tuple[KernelKey, str], bool] = {}
-        self._implementations = {key: self._describe(kernel) for key, kernel in registry.kernels.items()}
+        self._implementations = {
+            key: self._describe(kernel)
+            for key, kernel in registry.kernels.items()
+            if not (kernel.origin.bundled and registry.operators[key.op].unlike_bundled)
+        }
 
     @property
     def operators(self) -> Mapping[str, Operator]:
@@ -64,4 +68,4 @@ class Catalog:
         if key.backend == "python" and key.name.lower() in set(LIBRARY_KINDS) - {key.name}:
             raise InputError(f"write this target as {key.name.lower()!r}", where)
         modules = kernel.origin.module, self.operators[key.op].origin.module
-        return Implementation(key, *modules, kernel.requires, kernel.inexact, where)
+        return Implementation(key, *modules, kernel.requires, kernel.inexact, where, kernel.origin.bundled)

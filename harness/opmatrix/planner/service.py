@@ -61,15 +61,15 @@ def _place(
     # A misspelt target is reported before the filters that it leaves without a match.
     resolved = {each: meanings.on_this_host(each) for each in source.matrix.used_targets()}
     expansion = catalog.expand(source.matrix)
+    fast = select_fast(expansion.cases, lambda case: catalog.supports(case, resolved[case.declared]))
     cases = source.named_cases(expansion.cases)
     if source.names:
         resolved = {case.declared: meanings.for_a_named_case(case.declared) for case in cases}
     else:
         yield from expansion.excluded
-        if mode is Mode.FAST:
-            cases = select_fast(cases, lambda case: catalog.supports(case, resolved[case.declared]))
+        cases = fast if mode is Mode.FAST else cases
+    in_fast = set(map(id, fast))
     for case in cases:
         target = resolved[case.declared]
-        yield place(
-            case, target, catalog.implementation(case, target), catalog.supports(case, target), meanings.host
-        )
+        implementation, supported = catalog.implementation(case, target), catalog.supports(case, target)
+        yield place(case, target, implementation, supported, meanings.host, id(case) in in_fast)

@@ -29,6 +29,7 @@ class Executor:
             timeout=option.opmatrix_timeout or (None if option.opmatrix_wrapper else DEFAULT_TIMEOUT),
             threads=max(1, plan.host.cores // workers),
             keep=option.opmatrix_keep,
+            save=option.opmatrix_save,
             wrapper=option.opmatrix_wrapper,
         )
 
@@ -42,12 +43,14 @@ class Executor:
         item.outcome = Outcome.FAILED
         try:
             execution = self._runner.run(planned)
+            verdict = decide(execution, planned.known, datetime.date.today())
+            saved = self._runner.save(planned, execution, verdict.findings)
         except Unjudged as error:
             message = f"the reference failed, so the kernel wasn't checked: {error}"
             raise pytest.fail.Exception(message, pytrace=False) from None
         finally:
             sys.stdout.write(self._runner.pool.take_output())
-        verdict = decide(execution, planned.known, datetime.date.today())
+        item.user_properties.append(("checks", " ".join(execution.judged)))
         item.outcome, item.launched = verdict.outcome, execution.launched
         if verdict.outcome is Outcome.KNOWN_FAILURE:
             pytest.xfail("; ".join(f"{each.check}: {each.reason}" for each in verdict.excuses))
@@ -55,7 +58,7 @@ class Executor:
             limit = self._config.option.opmatrix_timeout
             extra = ([f"--matrix-timeout={limit:g}"] if limit else []) + locating_arguments(self._config)
             repeat = repeat_command(self._plan, planned, self._targets, self._settings.seed, extra)
-            pytest.fail(failure_text(planned, verdict, execution.kept, repeat), pytrace=False)
+            pytest.fail(failure_text(planned, verdict, execution.kept, saved, repeat), pytrace=False)
 
     @cached_property
     def _runner(self) -> Runner:

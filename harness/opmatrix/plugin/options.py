@@ -48,6 +48,7 @@ def add_options(parser: pytest.Parser) -> None:
         type=_seconds,
     )
     add("--matrix-keep", "DIR", "Keep each TVM case's TIR, LLVM IR and assembly in DIR/CASE.", type=_folder)
+    add("--matrix-save", "DIR", "Save each failure's arrays as .npz files in DIR/CASE.", type=_folder)
     add(
         "--matrix-wrapper",
         "COMMAND",

@@ -27,16 +27,22 @@ def repeat_command(
     return " ".join(map(_quoted, words))
 
 
-def failure_text(planned: PlannedCase, verdict: Verdict, kept: Path | None, repeat: str) -> str:
+def failure_text(
+    planned: PlannedCase, verdict: Verdict, kept: Path | None, saved: Sequence[Path], repeat: str
+) -> str:
     case = planned.case
-    checks = ", ".join(dict.fromkeys(finding.check for finding in verdict.findings))
+    by_check: dict[str, list[str]] = {}
+    for finding in verdict.findings:  # the details of a check's first finding stand for the rest
+        told = by_check.setdefault(finding.check, [])
+        told += [f"also: {finding.summary}"] if told else [finding.summary, *finding.details]
+    checks = ", ".join(by_check)
     headline = f"{checks}: {verdict.findings[0].summary}" if checks else "a known failure has passed"
     params = ", ".join(f"{name}: {_value(value)}" for name, value in json.loads(case.workload.params).items())
     fields: list[tuple[str, Sequence[str]]] = [
         ("case", [case.name, f"{case.workload.op} {{{params}}}", ", ".join(map(str, case.sources))]),
         ("target", [f"{case.declared.spelling}, resolved to {planned.resolved.target}"]),
         ("kernel", [str(planned.implementation and planned.implementation.where)]),
-        *((finding.check, [finding.summary, *finding.details]) for finding in verdict.findings),
+        *by_check.items(),
         *(
             ("known", [f"{each.check} fails too, as {each.where} expects: {each.reason}"])
             for each in verdict.excuses
@@ -52,6 +58,7 @@ def failure_text(planned: PlannedCase, verdict: Verdict, kept: Path | None, repe
             for each in verdict.stale
         ),
         *([("kept", [str(kept)])] if kept else []),
+        ("saved", list(map(str, saved))),
         ("repeat", [repeat]),
     ]
     lines = [

@@ -66,6 +66,7 @@ def _case_json(planned: PlannedCase) -> dict[str, Any]:
         "status": planned.status,
         "reason": planned.reason,
         "resolved": str(planned.resolved.target),
+        "checks": list(planned.checks),
         "needs": sorted(planned.resolved.needs),
         "duplicate_of": planned.stand_in and planned.stand_in.id,
         "pinned": case.pinned,

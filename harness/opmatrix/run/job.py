@@ -1,8 +1,9 @@
-"""What the workers are told about a case."""
+"""What the workers are told about a case, and what the oracle answers."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
+from opmatrix.checks import Check, Finding
 from opmatrix.matrix.model import Workload
 from opmatrix.plan.model import Implementation
 from opmatrix.targets.target import Resolved
@@ -13,7 +14,16 @@ class Job:
     workload: Workload
     implementation: Implementation
     resolved: Resolved
+    checks: tuple[Check, ...]
     seed: int
     memory: int
     """The file descriptor of the shared memory."""
     keep: Path | None
+
+
+@dataclass(frozen=True)
+class Progress:
+    upcoming: Check | None = None
+    """The check whose inputs are in the buffers now. `None` after the last launch."""
+    findings: tuple[Finding, ...] = ()
+    judged: tuple[Check, ...] = ()

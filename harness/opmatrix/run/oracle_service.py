@@ -1,21 +1,25 @@
-"""The oracle's worker: fills the buffers before a launch, and judges them after it."""
+"""The oracle's worker: fills the buffers before each launch, and judges them after it."""
 
 import functools
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 
 from opmatrix.api.discovery import load
 from opmatrix.api.params import Params
 from opmatrix.api.registry import REGISTRY
-from opmatrix.arrays import POISON
+from opmatrix.arrays import POISON, Array
 from opmatrix.checks import Check, Finding
 from opmatrix.matrix.model import Workload
+from opmatrix.oracle.evidence import save_launch
 from opmatrix.oracle.judge import judge_fences, judge_inputs, judge_output
-from opmatrix.oracle.trials import Trial, make_trial
+from opmatrix.oracle.trial import Trial
+from opmatrix.oracle.trials import make_trials
 from opmatrix.run.buffers import Buffers
-from opmatrix.run.job import Job
+from opmatrix.run.job import Job, Progress
 
-__all__ = ["judge", "load", "prepare"]
+__all__ = ["advance", "begin", "load", "save"]
 
 
 class _Bench:
@@ -24,33 +28,80 @@ class _Bench:
     def __init__(self, workload: Workload, seed: int, memory: int) -> None:
         self.params: Params = REGISTRY.operators[workload.op].params.model_validate_json(workload.params)
         self.buffers = Buffers(memory, self.params)
-        self._arguments = self.params, workload.id, seed
-        self._trials: dict[Check, Trial] = {}
-
-    def trial(self, check: Check) -> Trial:
-        if check not in self._trials:
-            self._trials[check] = make_trial(check, *self._arguments)
-        return self._trials[check]
+        self.trials = functools.cache(
+            functools.partial(make_trials, params=self.params, workload=workload.id, seed=seed)
+        )
 
 
 _bench = functools.lru_cache(maxsize=1)(_Bench)
 
 
-def prepare(job: Job, check: Check) -> None:
-    bench = _bench(job.workload, job.seed, job.memory)
-    for name, values in bench.trial(check).inputs.items():
-        bench.buffers.inputs[name][...] = values
-    bench.buffers.output.reshape(-1).view(np.uint8).fill(POISON)
-    for fence in bench.buffers.fences:
-        fence.memory.fill(fence.filling)
+class _Examination:
+    """One case's way through its launches."""
+
+    def __init__(self, job: Job) -> None:
+        self._bench = _bench(job.workload, job.seed, job.memory)
+        self._findings: dict[tuple[Check, str], Finding] = {}
+        self._judged: list[Check] = []
+        self.evidence: dict[Finding, tuple[Trial, int, Array]] = {}
+        self.pending: tuple[Trial, int, None] | None = None
+        self.steps = self._steps(job)
+
+    def _steps(self, job: Job) -> Iterator[Progress]:
+        for check in job.checks:
+            if {Check.EXACT, Check.RANDOM} <= {failed for failed, _ in self._findings}:
+                break  # a kernel that is wrong on plain numbers would fail the rest by the same fault
+            for trial in self._bench.trials(check, inexact=job.implementation.inexact):
+                yield from self._launches(trial)
+            self._judged.append(check)
+        self.pending = None
+        yield self._progress(None)
+
+    def _launches(self, trial: Trial) -> Iterator[Progress]:
+        params, buffers = self._bench.params, self._bench.buffers
+        tensors = params.inputs()
+        outputs = np.empty(trial.expected.shape, buffers.output.dtype)
+        for launch in range(trial.launches):
+            inputs = {name: values[launch, ...] for name, values in trial.inputs.items()}
+            for name, values in inputs.items():
+                buffers.inputs[name][...] = values
+            buffers.output.reshape(-1).view(np.uint8).fill(POISON)
+            for fence in buffers.fences:
+                fence.memory.fill(fence.filling)
+            self.pending = trial, launch, None
+            yield self._progress(trial.check)
+            outputs[launch] = buffers.output
+            found = [*judge_inputs(inputs, buffers.inputs, tensors), *judge_fences(buffers.fences)]
+            self._record(found, trial, launch, outputs)
+        for finding, launch in judge_output(trial, outputs, params.output().axes).items():
+            self._record([finding], trial, launch, outputs)
+
+    def _record(self, findings: Sequence[Finding], trial: Trial, launch: int, outputs: Array) -> None:
+        """An input that is overwritten in every launch is one fault."""
+        for finding in findings:
+            if self._findings.setdefault((finding.check, finding.theme), finding) is finding:
+                self.evidence[finding] = trial, launch, outputs[launch]
+
+    def _progress(self, upcoming: Check | None) -> Progress:
+        return Progress(upcoming, tuple(self._findings.values()), tuple(self._judged))
 
 
-def judge(job: Job, check: Check) -> list[Finding]:
-    bench = _bench(job.workload, job.seed, job.memory)
-    trial, buffers = bench.trial(check), bench.buffers
-    wrong = judge_output(trial, buffers.output, bench.params.output().axes, job.implementation.inexact)
-    return [
-        *filter(None, [wrong]),
-        *judge_inputs(trial, buffers.inputs, bench.params.inputs()),
-        *judge_fences(buffers.fences),
-    ]
+_current: list[_Examination] = []
+
+
+def begin(job: Job) -> Progress:
+    """Fill the buffers for the first launch."""
+    _current.clear()
+    _current.append(_Examination(job))
+    return advance()
+
+
+def advance() -> Progress:
+    """Judge the launch that has ended, and fill the buffers for the next."""
+    return next(_current[0].steps)
+
+
+def save(finding: Finding, path: Path) -> None:
+    """Write the launch behind one of the last case's findings. A crash's is the one that didn't end."""
+    if launch := _current[0].evidence.get(finding, _current[0].pending):
+        save_launch(path, *launch)

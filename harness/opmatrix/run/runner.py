@@ -1,18 +1,18 @@
 """Takes one case through its checks."""
 
+import re
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from opmatrix.checks import Check, Finding
 from opmatrix.errors import InputError
-from opmatrix.plan.model import PlannedCase
+from opmatrix.plan.model import Implementation, PlannedCase
 from opmatrix.process.worker import START_SECONDS, CallRaised, TimedOut, Worker, WorkerError
 from opmatrix.project import Project
-from opmatrix.run.job import Job
+from opmatrix.run.job import Job, Progress
 from opmatrix.run.pool import Pool
 from opmatrix.verdict import Execution
 
@@ -26,6 +26,7 @@ class Settings:
     """For building and launching a kernel. A worker's start and the oracle's work don't count."""
     threads: int = 1
     keep: Path | None = None
+    save: Path | None = None
     wrapper: tuple[str, ...] = ()
 
 
@@ -48,41 +49,43 @@ class Runner:
             if settings.keep and implementation.key.backend == "tvm"
             else None
         )
-        job = Job(
-            planned.case.workload, implementation, planned.resolved, settings.seed, self.pool.memory, keep
-        )
-        checks = [Check.RANDOM] if implementation.inexact else [Check.EXACT, Check.RANDOM]
-        findings: list[Finding] = []
-        judged: list[Check] = []
+        workload, checks = planned.case.workload, planned.checks
+        job = Job(workload, implementation, planned.resolved, checks, settings.seed, self.pool.memory, keep)
+        progress, refusals = Progress(), []
         stage, launched = "while starting", False
         try:
             kernel = _Timed(self.pool.backend(implementation, self._patience), settings.timeout)
             stage = "while building the kernel"
-            findings += kernel.call("build", job)
-            for check in () if findings else checks:
-                with self._oracle(job) as oracle:
-                    oracle.call("prepare", job, check, timeout=self._oracle_limit)
-                stage, launched = f"on the inputs of the {check} check", True
-                if refused := kernel.call("launch"):
-                    findings += refused
-                    break
-                with self._oracle(job) as oracle:
-                    findings += oracle.call("judge", job, check, timeout=self._oracle_limit)
-                judged.append(check)
+            if not (refusals := kernel.call("build", job)):
+                progress = self._ask(implementation, "begin", job)
+            while progress.upcoming and not refusals:
+                stage, launched = f"on the inputs of the {progress.upcoming} check", True
+                if not (refusals := kernel.call("launch")):
+                    progress = self._ask(implementation, "advance")
         except (WorkerError, InputError) as error:
-            findings.append(self._finding(error, stage))
+            refusals = [self._finding(error, stage)]
+        findings = sorted([*progress.findings, *refusals], key=lambda each: list(Check).index(each.check))
         if any(finding.check is Check.BOUNDS for finding in findings):
             self.pool.retire(implementation)
-        return Execution(tuple(findings), tuple(judged), launched, complete=judged == checks, kept=keep)
+        complete = launched and progress.upcoming is None
+        return Execution(tuple(findings), progress.judged, launched, complete, keep)
 
-    @property
-    def _oracle_limit(self) -> float | None:
-        return None if self._patience is None else 10 * self._patience
+    def save(self, planned: PlannedCase, execution: Execution, findings: Sequence[Finding]) -> list[Path]:
+        """Write the arrays behind these findings of the case that ran last, if the settings ask for it."""
+        folder, implementation = self._settings.save, planned.implementation
+        if not (folder and implementation and execution.launched):
+            return []
+        paths = []
+        for finding in findings:
+            words = filter(None, (finding.check, re.sub(r"\W+", "_", finding.theme)))
+            paths.append(folder / planned.case.name / f"{'-'.join(words)}.npz")
+            self._ask(implementation, "save", finding, paths[-1])
+        return paths
 
-    @contextmanager
-    def _oracle(self, job: Job) -> Iterator[Worker]:
+    def _ask(self, implementation: Implementation, function: str, *arguments: object) -> Any:
+        limit = None if self._patience is None else 10 * self._patience
         try:
-            yield self.pool.oracle(job.implementation, self._patience)
+            return self.pool.oracle(implementation, self._patience).call(function, *arguments, timeout=limit)
         except (WorkerError, InputError) as error:
             raise Unjudged(
                 f"{error}\n{error.traceback if isinstance(error, CallRaised) else ''}".strip()
@@ -95,7 +98,9 @@ class Runner:
         if isinstance(error, CallRaised | InputError):
             first, *rest = str(error).splitlines()
             trace = error.traceback.splitlines() if isinstance(error, CallRaised) else []
-            return Finding(Check.ERROR, f"{first} ({stage})", (*rest, *trace))
+            return Finding(
+                Check.ERROR, f"{first} ({stage})", (*rest, *trace), theme=first.partition(":")[0][:40]
+            )
         return Finding(Check.CRASH, f"{error} {stage}")
 
 

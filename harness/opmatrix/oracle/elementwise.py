@@ -1,0 +1,111 @@
+"""The checks on operators that take one element of each input to each output."""
+
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from opmatrix.api.arithmetic import Elementwise
+from opmatrix.arrays import Array, numpy_dtype
+from opmatrix.checks import Check
+from opmatrix.dtypes import DTYPES, FLOAT32, DType
+from opmatrix.oracle import values
+from opmatrix.oracle.landmarks import special_operands
+from opmatrix.oracle.trial import Inputs, Maker, Trial, joined
+from opmatrix.oracle.values import Shape
+
+_EXPONENTS = {"ordinary": (-2, 3), "small": (-14, -2), "large": (3, 7), "wide": (-62, 62)}
+
+
+def trials(make: Maker, elementwise: Elementwise) -> Iterator[Trial]:
+    themes = {
+        Check.EXACT: _short_numbers,
+        Check.RANDOM: _reals,
+        Check.SPECIAL: _specials,
+        Check.EXHAUSTIVE: _every_value,
+    }
+    signed_zero = elementwise.signed_zero and make.check in {Check.SPECIAL, Check.EXHAUSTIVE}
+    for theme, inputs in themes[make.check](make):
+        expected = make.reference(inputs)
+        size = np.abs(np.where(np.isfinite(expected), expected, 0))
+        error = make.inexact * size + _in_ulps(size, elementwise.ulps)
+        if elementwise.error:
+            error += make.stated_error(elementwise.error, inputs, expected)
+        yield make.trial(theme, inputs, expected, error, elementwise=True, signed_zero=signed_zero)
+
+
+def _in_ulps(size: Array, ulps: float) -> Array | float:
+    if not ulps:
+        return 0.0
+    smallest_normal = 2.0**FLOAT32.min_exponent
+    _, exponent = np.frexp(np.maximum(size, smallest_normal))
+    # An approximation may underflow where float32 does: 1 / (1 + exp(89)) is 0.
+    underflow = size * (size < smallest_normal)
+    return np.asarray(np.ldexp(float(ulps) * (size > 0), exponent - FLOAT32.precision) + underflow)
+
+
+def _drawn(make: Maker, draw: Callable[[Shape, DType], Array]) -> Inputs:
+    """Every element gets both signs, so that a ReLU or a logarithm can't hide a fault at one place."""
+    shapes = make.shapes(-(-make.launches() // 2))
+    drawn = {name: draw(shape, make.dtypes[name]) for name, shape in shapes.items()}
+    return make.stored(joined(drawn, {name: -array for name, array in drawn.items()}))
+
+
+def _short_numbers(make: Maker) -> Iterator[tuple[str, Inputs]]:
+    """Integers of about the output's precision, so that many results lie halfway between two numbers."""
+    random, wanted = make.random, DTYPES[make.output.dtype].precision
+
+    def draw(shape: Shape, dtype: DType) -> Array:
+        lengths = [2, *(min(dtype.precision, wanted + more) for more in (0, 1, 2, 24))]
+        digits = random.choice(lengths, shape)
+        whole = random.integers(1 << digits - 1, 1 << digits)
+        return values.signed(np.ldexp(whole, random.integers(0, 3, shape) - digits), random)
+
+    yield "", _drawn(make, draw)
+
+
+def _reals(make: Maker) -> Iterator[tuple[str, Inputs]]:
+    def between(least: int, most: int) -> Inputs:
+        return _drawn(make, lambda shape, _: values.spread(shape, least, most, make.random))
+
+    for theme, (least, most) in _EXPONENTS.items():
+        if all(most <= dtype.max_exponent for dtype in make.dtypes.values()):
+            yield theme, between(least, most)
+    yield (
+        "near-one",
+        _drawn(make, lambda shape, dtype: 1 + values.spread(shape, -dtype.precision, -2, make.random)),
+    )
+
+
+def _specials(make: Maker) -> Iterator[tuple[str, Inputs]]:
+    """Each launch moves the operands on by one place, so that each meets a vector's body and its tail."""
+    for theme, columns in special_operands(list(make.dtypes.values()), DTYPES[make.output.dtype]).items():
+        shapes = make.shapes(make.affordable(len(columns[0])))
+        inputs = {}
+        for (name, (launches, *shape)), column in zip(shapes.items(), columns, strict=True):
+            places = np.add.outer(np.arange(launches), np.arange(math.prod(shape)))
+            inputs[name] = column[places % len(column)].reshape(launches, *shape)
+        yield theme, inputs
+
+
+def _every_value(make: Maker) -> Iterator[tuple[str, Inputs]]:
+    ((name, tensor),) = make.tensors.items()
+    every = make.random.permutation(2**16).astype(np.uint16).view(numpy_dtype(tensor.dtype))
+    size, smallest_normal = np.abs(every.astype(np.float64)), 2.0 ** make.dtypes[name].min_exponent
+    classes = {
+        "normal": (size >= smallest_normal) & (size < np.inf),
+        values.NAN: np.isnan(size),
+        values.INFINITE: size == np.inf,
+        values.ZERO: size == 0,
+        values.SUBNORMAL: (size > 0) & (size < smallest_normal),
+    }
+    for theme, members in classes.items():
+        launches = -(-np.count_nonzero(members) // tensor.size)
+        yield (
+            theme,
+            {
+                name: every[members][np.arange(launches * tensor.size) % members.sum()].reshape(
+                    launches, *tensor.shape
+                )
+            },
+        )

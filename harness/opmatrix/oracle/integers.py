@@ -1,0 +1,46 @@
+"""The checks on integer sums of products, which have one right value."""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+
+from opmatrix.api.arithmetic import SumOfProducts, headroom
+from opmatrix.checks import Check
+from opmatrix.oracle.trial import Inputs, Maker, Trial, joined
+from opmatrix.oracle.values import EXTREME
+
+_OUTPUTS_WANTED = 64
+
+
+def trials(make: Maker, sums: SumOfProducts) -> Iterator[Trial]:
+    if make.check is Check.EXACT:
+        theme, inputs = "", _full_range(make, sums, make.launches(_OUTPUTS_WANTED))
+    else:
+        theme, inputs = EXTREME, _extremes(make, sums)
+    yield make.trial(theme, inputs, make.reference(inputs))
+
+
+def _full_range(make: Maker, sums: SumOfProducts, launches: int) -> Inputs:
+    room = headroom(sums, make.tensors, make.output) // max(1, len(make.tensors) - len(sums.factors))
+    values = {}
+    for name, shape in make.shapes(launches).items():
+        limit = 1 << make.dtypes[name].precision
+        if name in sums.factors:
+            values[name] = make.random.integers(-limit, limit, shape)
+        else:  # of every length, so that not every addend drowns its sum before a ReLU
+            most = min(limit - 1, room)
+            values[name] = make.random.integers(-most, most + 1, shape) >> make.random.integers(0, 16, shape)
+    return make.stored(values)
+
+
+def _extremes(make: Maker, sums: SumOfProducts) -> Inputs:
+    """Each factor all at one end of its range, which saturates a narrow sum; then both ends mixed."""
+    base = _full_range(make, sums, 1)
+    ends = {name: np.iinfo(base[name].dtype) for name in sums.factors}
+    uniform = [
+        base | {name: np.full_like(base[name], end) for name, end in zip(ends, choice, strict=True)}
+        for choice in itertools.product(*((each.min, each.max) for each in ends.values()))
+    ]
+    mixed = {name: np.where(base[name] < 0, each.min, each.max) for name, each in ends.items()}
+    return make.stored(joined(*uniform, base | mixed))

@@ -1,0 +1,84 @@
+"""The checks on operators that normalise rows, such as softmax. The operator states the bound."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from opmatrix.api.arithmetic import Normalization
+from opmatrix.arrays import Array
+from opmatrix.checks import Check
+from opmatrix.oracle import values
+from opmatrix.oracle.trial import Inputs, Maker, Trial, joined
+
+_OUTPUTS_WANTED = 64
+_BEYOND_EXP = 128
+"""exp of this overflows float32."""
+_PEAKS = 8
+
+
+def trials(make: Maker, normalization: Normalization) -> Iterator[Trial]:
+    rows = _Rows(make, normalization)
+    for theme, inputs in rows.random() if make.check is Check.RANDOM else rows.special():
+        expected = make.reference(inputs)
+        largest = np.abs(expected).max(rows.axes, keepdims=True, initial=0, where=np.isfinite(expected))
+        error = make.stated_error(normalization.error, inputs, expected) + make.inexact * largest
+        yield make.trial(theme, inputs, expected, error)
+
+
+class _Rows:
+    def __init__(self, make: Maker, normalization: Normalization) -> None:
+        self._make, self._random = make, make.random
+        self._name, self._dtype = next(iter(make.dtypes.items()))
+        self._launches = make.launches(_OUTPUTS_WANTED) if make.check is Check.RANDOM else 1
+        self._shape = make.shapes(self._launches)[self._name]
+        self.axes = tuple(axis % len(make.output.shape) + 1 for axis in normalization.axes)
+        self._length = math.prod(self._shape[axis] for axis in self.axes)
+
+    def random(self) -> Iterator[tuple[str, Inputs]]:
+        yield "ordinary", self._with(self._noise())
+        yield "small", self._with(self._noise() * 2**-8)  # the variance is near a usual epsilon
+        yield "wide", self._with(self._noise() * _BEYOND_EXP)
+        # As far off as leaves the noise some digits, and the mean's own rounding well under the noise.
+        ratio = min(2**12, 2 ** (self._dtype.precision - 3), max(2**19 // self._length, 1))
+        offset = max(ratio, _BEYOND_EXP) * self._by_row()
+        yield "offset", self._with(offset + self._noise() * max(_BEYOND_EXP // ratio, 1))
+        # However long the row, each of a few peaks counts. Its two ends are among them.
+        peaks = self._random.random(self._shape) < _PEAKS / self._length
+        for end in (0, -1):
+            peaks[tuple(end if axis in self.axes else slice(None) for axis in range(peaks.ndim))] = True
+        yield "peaked", self._with(self._noise() - _BEYOND_EXP * ~peaks)
+
+    def special(self) -> Iterator[tuple[str, Inputs]]:
+        base, name, dtype, random = self._with(self._noise()), self._name, self._dtype, self._random
+        nan, infinite = (
+            values.placed(base, name, specials, self._length, random)
+            for specials in values.non_finite(dtype).values()
+        )
+        others = [
+            values.scattered(base, other, values.nans(own), 0.1, random)
+            for other, own in self._make.dtypes.items()
+            if other != name
+        ]
+        yield values.NAN, joined(nan, *others)
+        masked = random.random(self._shape) < 0.75
+        yield values.INFINITE, joined(infinite, self._with(np.where(masked, -np.inf, self._noise())))
+        yield values.ZERO, self._with(self._noise() * 0)
+        yield "constant", self._with(self._by_row() * np.ones(self._shape))
+        yield values.SUBNORMAL, self._with(values.subnormals(self._shape, dtype, random))
+        lowest = np.full(self._shape, -dtype.largest)
+        with_room_for_squares = self._noise() * min(dtype.largest, 2.0**48)
+        extremes = (values.signed(lowest, random), lowest, with_room_for_squares)
+        yield values.EXTREME, joined(*map(self._with, extremes))
+
+    def _noise(self) -> Array:
+        return values.ordinary(self._shape, self._random)
+
+    def _by_row(self) -> Array:
+        shape = tuple(1 if axis in self.axes else extent for axis, extent in enumerate(self._shape))
+        return values.spread(shape, 0, 1, self._random)
+
+    def _with(self, data: Array) -> Inputs:
+        shapes = self._make.shapes(self._launches).items()
+        others = {name: values.ordinary(shape, self._random) for name, shape in shapes if name != self._name}
+        return self._make.stored({self._name: data} | others)

@@ -1,0 +1,64 @@
+"""The checks on operators that copy one of their inputs, such as a maximum. None needs a bound."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from opmatrix.api.arithmetic import Selection
+from opmatrix.arrays import Array, numpy_dtype
+from opmatrix.checks import Check
+from opmatrix.dtypes import DType
+from opmatrix.oracle import values
+from opmatrix.oracle.trial import Inputs, Maker, Trial, joined
+from opmatrix.oracle.values import Shape
+
+_WINS_WANTED = 16
+"""How often each place in a window should hold the winner."""
+
+
+def trials(make: Maker, selection: Selection) -> Iterator[Trial]:
+    for theme, inputs in _themes(make, selection):
+        expected = make.reference(inputs)
+        yield make.trial(theme, inputs, expected, make.inexact * np.abs(np.nan_to_num(expected)))
+
+
+def _themes(make: Maker, selection: Selection) -> Iterator[tuple[str, Inputs]]:
+    random, name = make.random, next(iter(make.tensors))
+
+    def filled(fill: Callable[[Shape, DType], Array | float], launches: int = 1) -> Inputs:
+        shapes = make.shapes(launches).items()
+        return make.stored(
+            {each: np.broadcast_to(fill(shape, make.dtypes[each]), shape) for each, shape in shapes}
+        )
+
+    def both_signs(inputs: Inputs) -> Inputs:
+        return joined(inputs, {each: -array for each, array in inputs.items()})
+
+    if make.check is Check.EXACT:
+        # Among n random numbers the last one wins once in n times. On a slope, it or the first always does.
+        rising = filled(_slope)
+        yield "", both_signs(joined(rising, {each: np.flip(array) for each, array in rising.items()}))
+    elif make.check is Check.RANDOM:
+        launches = make.launches(_WINS_WANTED * selection.terms)
+        yield "", filled(lambda shape, _: values.spread(shape, -8, 8, random), launches)
+        yield "one-signed", both_signs(filled(lambda shape, _: abs(values.spread(shape, -8, 8, random))))
+    else:
+        base = filled(lambda shape, _: values.ordinary(shape, random))
+        nan, infinite = (
+            values.placed(base, name, specials, selection.terms, random)
+            for specials in values.non_finite(make.dtypes[name]).values()
+        )
+        yield values.NAN, nan
+        yield values.INFINITE, joined(infinite, both_signs(filled(lambda *_: np.inf)))
+        yield values.ZERO, filled(lambda shape, _: values.signed(np.zeros(shape), random))
+        yield values.SUBNORMAL, filled(lambda shape, dtype: values.subnormals(shape, dtype, random))
+        yield values.EXTREME, both_signs(filled(lambda _, dtype: dtype.largest))
+
+
+def _slope(shape: Shape, dtype: DType) -> Array:
+    """Consecutive positive numbers, which start again where the dtype has too few."""
+    unsigned, own = f"u{dtype.itemsize}", numpy_dtype(dtype.name)
+    least, most = map(int, np.array([2.0**dtype.min_exponent, dtype.largest], own).view(unsigned))
+    steps = np.arange(np.prod(shape, dtype=int))
+    start = max(least, (least + most - len(steps)) // 2)
+    return np.asarray(start + steps % (most - start), unsigned).view(own).reshape(shape)

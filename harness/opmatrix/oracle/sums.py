@@ -1,0 +1,106 @@
+"""The `exact` and `random` checks on floating-point sums of products."""
+
+import math
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from opmatrix.api.arithmetic import SumOfProducts
+from opmatrix.arrays import Array
+from opmatrix.checks import Check
+from opmatrix.dtypes import DTYPES
+from opmatrix.oracle.trial import Inputs, Maker, Trial, joined
+from opmatrix.oracle.values import ordinary, signed
+
+_OUTPUTS_WANTED = 64
+_RANDOM_TERMS = {"float32": 256, "float16": 8, "bfloat16": 4}
+"""By accumulator: so few that the bound stays under a term."""
+_BEYOND_FLOAT16 = 2.0**26
+
+
+def trials(make: Maker, sums: SumOfProducts) -> Iterator[Trial]:
+    launches = make.launches(_OUTPUTS_WANTED)
+    if make.check is Check.EXACT:
+        inputs = WholeNumbers(make, sums).moderate(launches)
+    else:
+        inputs = _reals(make, sums, launches)
+    expected = make.reference(inputs)
+    if not np.isfinite(expected).all():
+        raise ValueError("reference() gave NaN or infinity for finite inputs")
+    yield make.trial("", inputs, expected, 0.0 if make.check is Check.EXACT else bound(make, sums, inputs))
+
+
+def bound(make: Maker, sums: SumOfProducts, inputs: Inputs) -> Array:
+    accumulator = DTYPES[sums.accumulator]
+    magnitude = make.reference({name: np.abs(array) for name, array in inputs.items()})
+    terms: Array | int = sums.terms + len(inputs) - len(sums.factors)
+    if sums.terms > _RANDOM_TERMS[accumulator.name]:
+        counted = make.reference({name: array != 0 for name, array in inputs.items()})
+        terms = counted * sums.terms if sums.mean else counted
+    # In any order, a term is rounded as a product and in at most n - 1 additions. A mean may also
+    # round the count's reciprocal, and the product with it. Among subnormals, each can lose half a step.
+    roundings = terms + 2 * sums.mean
+    error = np.expm1(roundings * 2.0**-accumulator.precision) * magnitude
+    error += roundings * 2.0 ** (accumulator.least_exponent - 1)
+    # A transform such as Winograd's spreads error between outputs, so take the largest magnitude.
+    return np.asarray(error + make.inexact * magnitude.max(initial=0, where=np.isfinite(magnitude)))
+
+
+class WholeNumbers:
+    """Inputs whose partial sums the accumulator holds exactly, in any order and at any scale."""
+
+    def __init__(self, make: Maker, sums: SumOfProducts) -> None:
+        self._make, self._sums = make, sums
+        self.accumulator = DTYPES[sums.accumulator]
+        self._most_terms = 2 ** (self.accumulator.precision - 2)
+        self._addends = [name for name in make.tensors if name not in sums.factors]
+        # With no term above `largest`, no partial sum has more digits than the accumulator.
+        largest = 2**self.accumulator.precision // (min(sums.terms, self._most_terms) + len(self._addends))
+        whole = {name: 2**dtype.precision for name, dtype in make.dtypes.items()}
+        *first, last = sums.factors
+        self.most = {name: min(math.isqrt(largest), whole[name]) for name in first}
+        self.most[last] = min(largest // math.prod(self.most.values()), whole[last])
+        self._term = math.prod(self.most.values())
+        self.most |= {name: min(self._term, whole[name]) for name in self._addends}
+
+    def moderate(self, launches: int = 1) -> Inputs:
+        """Scaled so that no sum overflows a float16 output."""
+        shrink = max(0, self.accumulator.precision - DTYPES[self._make.output.dtype].max_exponent)
+        *first, last = self._sums.factors
+        shifts = dict.fromkeys(first, -(shrink // 2))
+        return self.scaled(shifts | {last: -shrink - sum(shifts.values())}, launches)
+
+    def scaled(self, shifts: Mapping[str, int], launches: int = 1) -> Inputs:
+        """Each factor times a power of two, which changes no significand."""
+        make, values = self._make, {}
+        for name, shape in make.shapes(launches).items():
+            # An addend is as large as a product, so that rounding doesn't hide its loss.
+            as_a_product = (self._term // self.most[name]).bit_length() - 1 + sum(shifts.values())
+            scale = 2.0 ** shifts.get(name, as_a_product)
+            if self.most[name] * scale > make.dtypes[name].largest:
+                scale = 0.0
+            digits = make.random.integers(1, self.most[name], shape, np.int32, endpoint=True)
+            values[name] = signed(digits, make.random).astype(np.float32) * np.float32(scale)
+        if self._sums.terms > self._most_terms:
+            values |= _thinned(make, self._sums, values, self._most_terms / 2)
+        return make.stored(values)
+
+
+def _reals(make: Maker, sums: SumOfProducts, launches: int) -> Inputs:
+    values = {name: ordinary(shape, make.random) for name, shape in make.shapes(launches).items()}
+    if [make.dtypes[name].name for name in sums.factors] == ["bfloat16"] * 2:
+        # float16 has the digits for a bfloat16, but not the range. The products stay as they were.
+        for name, scale in zip(sums.factors, (1 / _BEYOND_FLOAT16, _BEYOND_FLOAT16), strict=True):
+            values[name] *= np.float32(scale)
+    if sums.terms <= (most := _RANDOM_TERMS[sums.accumulator]):
+        return make.stored(values)
+    thin = values | _thinned(make, sums, values, most)
+    # A mean has no `exact` check to try every term.
+    return make.stored(joined(thin, values) if sums.mean else thin)
+
+
+def _thinned(make: Maker, sums: SumOfProducts, values: Inputs, terms: float) -> Inputs:
+    """The last factor, with zeros at random, so that about this many terms remain in each sum."""
+    name = sums.factors[-1]
+    kept = make.random.random(values[name].shape, np.float32) < terms / sums.terms
+    return {name: np.where(kept, values[name], np.float32(0))}

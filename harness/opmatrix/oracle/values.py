@@ -1,0 +1,65 @@
+"""The numbers that the checks are made of."""
+
+import numpy as np
+from numpy.random import Generator
+
+from opmatrix.arrays import Array, numpy_dtype
+from opmatrix.dtypes import DType
+from opmatrix.oracle.trial import Inputs, joined
+
+Shape = tuple[int, ...]
+
+# The themes of `special` and `exhaustive`. Matrices match on these words.
+NAN, INFINITE, ZERO, SUBNORMAL, EXTREME = "NaN", "infinite", "zero", "subnormal", "extreme"
+SMALLEST_ORDINARY = 0.25
+
+
+def signed(magnitudes: Array, random: Generator) -> Array:
+    return np.asarray(magnitudes * (random.integers(0, 2, magnitudes.shape, np.int8) * 2 - 1))
+
+
+def ordinary(shape: Shape, random: Generator) -> Array:
+    """No value is near zero, so the loss of any one term shows."""
+    return signed(SMALLEST_ORDINARY + (1 - SMALLEST_ORDINARY) * random.random(shape, np.float32), random)
+
+
+def spread(shape: Shape, least: float, most: float, random: Generator) -> Array:
+    """Signed, with exponents spread evenly from `least` up to `most`."""
+    return signed(np.exp2(random.uniform(least, most, shape)), random)
+
+
+def subnormals(shape: Shape, dtype: DType, random: Generator) -> Array:
+    steps = random.integers(1, 2 ** (dtype.precision - 1), shape)
+    return signed(steps * 2.0**dtype.least_exponent, random)
+
+
+def nans(dtype: DType) -> Array:
+    """Quiet and signalling, of both signs. Rounding that ignores NaN turns some of them into numbers."""
+    sign, quiet = 1 << 8 * dtype.itemsize - 1, 1 << dtype.precision - 2
+    infinity = sign - 2 * quiet
+    patterns = [infinity | quiet, infinity | 1, sign - 1, sign | infinity | quiet, sign | infinity | 1]
+    return np.array(patterns, f"u{dtype.itemsize}").view(numpy_dtype(dtype.name))
+
+
+def non_finite(dtype: DType) -> dict[str, Array]:
+    return {NAN: nans(dtype), INFINITE: np.array([-np.inf, np.inf], numpy_dtype(dtype.name))}
+
+
+def scattered(base: Inputs, name: str, specials: Array, share: float, random: Generator) -> Inputs:
+    """One launch, with special values in a share of one input's elements, its middle one among them."""
+    flat = base[name].flatten()
+    places = np.union1d(np.flatnonzero(random.random(flat.size, np.float32) < share), [flat.size // 2])
+    flat[places] = random.choice(specials, len(places))
+    return base | {name: flat.reshape(base[name].shape)}
+
+
+def placed(base: Inputs, name: str, specials: Array, terms: int, random: Generator) -> Inputs:
+    """Three launches, with a special value in the first element, in the last, and in many.
+
+    `terms` elements go into each output, and about half of the outputs are left finite.
+    """
+    first, last = base[name].copy(), base[name].copy()
+    first.flat[:1], last.flat[-1:] = specials[:1], specials[-1:]
+    return joined(
+        base | {name: first}, base | {name: last}, scattered(base, name, specials, 0.5 / terms, random)
+    )

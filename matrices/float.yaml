@@ -1,0 +1,169 @@
+# yaml-language-server: $schema=matrix.schema.json
+# The shapes of bf16.yaml, in float32 and float16. conv2d has a matrix of its own.
+targets:
+  - llvm
+  - llvm -mcpu=haswell                       # AVX2 and F16C
+  - llvm -mcpu=skylake-avx512
+  - llvm -device=arm_cpu -mattr=+fullfp16
+
+x-dtype: &dtype {dtype: [float32, float16]}
+
+suites:
+  - op: matmul
+    name: reduction_lengths
+    axes: {<<: *dtype, k: [1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 256, 771, 4099]}
+    workloads: {m: 5, n: 19}
+  - op: matmul
+    axes: {<<: *dtype, transpose_a: [false, true], transpose_b: [false, true]}
+    workloads:
+      - {m: 1, k: 33, n: 35}
+      - {m: 19, k: 16, n: 1}
+      - {m: 32, k: 32, n: 32}
+      - {m: 67, k: 130, n: 131}
+      - {batch: 3, m: 17, k: 9, n: 7}
+      - {batch: 2, b_batch: [], m: 3, k: 35, n: 16}
+      - {b_batch: 3, m: 4, k: 8, n: 5}
+      - {batch: [2, 1], b_batch: [1, 3], m: 2, k: 7, n: 3}
+  - op: matmul
+    name: transformer
+    axes: *dtype
+    workloads:
+      - {m: 128, k: 768, n: 768}
+      - {batch: 12, m: 128, k: 64, n: 128, transpose_b: true}
+
+  - &binary
+    op: add
+    axes: *dtype
+    workloads:
+      - {shape: 1}
+      - {shape: 7}
+      - {shape: 32}
+      - {shape: 33}
+      - {shape: [3, 5, 19]}
+      - {shape: [257, 259]}
+      - {shape: [5, 19], b_shape: []}
+      - {shape: 1, b_shape: [3, 33]}
+      - {shape: [5, 19], b_shape: 19}
+      - {shape: [19, 19], b_shape: [19, 1]}
+      - {shape: [7, 1], b_shape: [1, 17]}
+      - {shape: [2, 3, 4, 17], b_shape: [3, 1, 1]}
+      - {shape: [3, 1, 16], b_shape: [3, 5, 16]}
+  - {<<: *binary, op: multiply}
+  - {<<: *binary, op: maximum}
+
+  - &unary
+    op: relu
+    axes: {<<: *dtype, shape: &shapes [1, 7, 16, 33, [3, 1, 5, 19], 1024, [257, 259]]}
+  - {<<: *unary, op: exp}
+  - {<<: *unary, op: log}
+  - {<<: *unary, op: tanh}
+  - {<<: *unary, op: sigmoid}
+  - op: cast
+    axes: {shape: *shapes}
+    workloads: [{dtype: float32, to: float16}, {dtype: float16, to: float32}]
+
+  - &rows
+    op: softmax
+    name: reduction_lengths
+    axes:
+      <<: *dtype
+      axis: -1
+      shape: [[5, 1], [5, 2], [5, 3], [5, 4], [5, 5], [3, 7], [3, 8], [3, 9], [3, 15], [3, 16], [3, 17], [3, 31],
+              [3, 32], [3, 33], [2, 63], [2, 64], [2, 65], [2, 768], [2, 771], [2, 4096], [2, 4099]]
+  - {<<: *rows, op: layer_norm}
+  - {<<: *rows, op: sum}
+  - {<<: *rows, op: max}
+
+  - op: softmax
+    axes: *dtype
+    workloads:
+      - {shape: 35}
+      - {shape: [17, 19], axis: 0}
+      - {shape: [3, 33, 16], axis: 1}
+      - {shape: [7, 7, 7], axis: 1}
+      - {shape: [2, 1, 9, 1], axis: 2}
+      - {shape: [70, 3, 21]}
+      - {shape: [12, 128, 128]}
+  - op: layer_norm
+    axes: *dtype
+    workloads:
+      - {shape: 35}
+      - {shape: [17, 19], axis: 0}
+      - {shape: [7, 7, 7], axis: 1, epsilon: 1e-3}
+      - {shape: [3, 5, 7], axis: [1, 2]}
+      - {shape: [3, 4, 9], axis: [0, 2]}
+      - {shape: [2, 1, 9, 1], axis: [2, 3]}
+      - {shape: [70, 3, 21], epsilon: 1e-12}
+      - {shape: [128, 768]}
+  - &reduction
+    op: sum
+    axes: *dtype
+    workloads:
+      - {shape: 35}
+      - {shape: [131, 257]}
+      - {shape: [17, 19], axis: 0}
+      - {shape: [771, 3], axis: 0, keepdims: true}
+      - {shape: [3, 33, 16], axis: 1}
+      - {shape: [7, 7, 7], axis: 1, keepdims: true}
+      - {shape: [3, 5, 7], axis: [1, 2]}
+      - {shape: [3, 4, 9], axis: [0, 2], keepdims: true}
+      - {shape: [2, 1, 9, 1], axis: [2, 3]}
+  - {<<: *reduction, op: max}
+
+  - op: max_pool2d
+    axes: {<<: *dtype, layout: [NCHW, NHWC]}
+    workloads: &pools
+      - {channels: 16, size: 32, kernel: 2, stride: 2}
+      - {channels: 64, size: 112, kernel: 3, stride: 2, padding: 1}
+      - {channels: 19, size: [15, 37], kernel: 3, stride: 2, padding: 1}
+      - {batch: 2, channels: 3, size: [9, 20], kernel: [2, 3], stride: [2, 1], padding: [1, 0, 0, 2]}
+      - {channels: 5, size: [11, 9], kernel: [3, 2], stride: [1, 2], dilation: [2, 3], padding: [1, 2]}
+      - {channels: 17, size: [8, 10], kernel: 3, stride: 2, ceil_mode: true}
+      - {batch: 2, channels: 2, size: [6, 11], kernel: [3, 4], stride: [2, 3], padding: 1, ceil_mode: true}
+      - {channels: 3, size: [5, 7], kernel: 2, stride: 2, padding: 1, ceil_mode: true}   # one more window would start in the padding
+      - {channels: 33, size: [17, 19], kernel: [17, 19]}
+      - {channels: 1, size: [1, 35], kernel: [1, 3], padding: SAME}
+      - {channels: 4, size: [5, 7], kernel: 1, stride: 2}
+  - op: avg_pool2d
+    axes: {<<: *dtype, layout: [NCHW, NHWC], count_include_pad: [false, true]}
+    workloads: *pools
+
+# Faults of TVM's own. docs/tvm-faults.md has a reproducer for each.
+x-tvm: &tvm {kind: llvm, tvm: ">=0.27"}
+known_failures:
+  - &lost_nan
+    where: {<<: *tvm, op: [relu, maximum]}
+    check: special
+    match: should be NaN
+    reason: TVM's max drops a NaN in its first operand
+  - {<<: *lost_nan, where: {<<: *tvm, op: relu}, check: exhaustive}
+  - {<<: *lost_nan, where: {<<: *tvm, op: max}, unless: {shape: [5, 1]}}
+  - {<<: *lost_nan, where: {<<: *tvm, op: max_pool2d}, unless: {kernel: 1}}
+
+  - where: {<<: *tvm, op: [max, max_pool2d]}
+    check: special
+    match: expected -inf
+    reason: TOPI's max starts from the lowest finite number, so it never gives -inf
+
+  - &tanh
+    where: {<<: *tvm, op: tanh, dtype: float32}
+    check: random
+    match: [on small inputs, on wide inputs]
+    reason: TVM's tanh cancels near zero
+  - {<<: *tanh, check: special, match: [on zero inputs, on extreme inputs]}
+
+  - &tanh16
+    where: {<<: *tvm, op: tanh, dtype: float16}
+    check: random
+    match: wrong on
+    reason: TVM's tanh cancels near zero, and rounds to float16 at every step
+  - {<<: *tanh16, check: special}
+  - {<<: *tanh16, check: exhaustive}
+
+  - &sigmoid16
+    where: {<<: *tvm, op: sigmoid, dtype: float16}
+    check: random
+    match: wrong on
+    reason: TVM's sigmoid rounds to float16 at every step, and overflows below -11.09
+  - {<<: *sigmoid16, check: special}
+  - {<<: *sigmoid16, check: exhaustive}

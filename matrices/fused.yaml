@@ -1,0 +1,38 @@
+# yaml-language-server: $schema=matrix.schema.json
+# Subgraphs that Relax fuses into one kernel.
+targets:
+  - llvm
+  - llvm -mcpu=haswell
+  - llvm -mcpu=cooperlake
+  - llvm -device=arm_cpu -mattr=+bf16,+fullfp16
+
+x-dtype: &dtype {dtype: [float32, float16, bfloat16]}
+
+suites:
+  - op: log_exp_add
+    axes: *dtype
+    workloads:
+      - {shape: 1}
+      - {shape: 32}
+      - {shape: [3, 5, 19]}
+      - {shape: [257, 259]}
+      - {shape: [5, 19], b_shape: 19}
+      - {shape: [7, 1], b_shape: [1, 17]}
+
+  - op: matmul_bias_relu
+    axes: *dtype
+    workloads:
+      - {m: 1, k: 1, n: 1}
+      - {m: 1, k: 33, n: 35, transpose_b: true}
+      - {m: 32, k: 32, n: 32}
+      - {m: 5, k: 15, n: 19, transpose_a: true}
+      - {m: 67, k: 130, n: 131}
+      - {m: 3, k: 1031, n: 7, transpose_b: true}
+      - {batch: 3, m: 17, k: 9, n: 7}
+      - {batch: 2, b_batch: [], m: 3, k: 64, n: 16}
+
+known_failures:
+  - where: {op: matmul_bias_relu, kind: llvm, tvm: ">=0.27"}
+    check: special
+    match: should be NaN
+    reason: TVM's max drops a NaN in its first operand

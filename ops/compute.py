@@ -1,0 +1,60 @@
+"""Turns a TOPI compute into a kernel for CPUs.
+
+TVM is imported inside the functions: planning imports every file here, and must stay quick.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import opmatrix
+
+
+def accumulator_type(dtype: str) -> str:
+    return "int32" if dtype.startswith("int") else "float32"
+
+
+def vector_lanes(features: set[str]) -> int:
+    """Of float32."""
+    return 16 if "avx512f" in features else 8 if "avx" in features else 4
+
+
+def cpu_features(target: Any) -> set[str]:
+    from tvm.target.codegen import llvm_get_cpu_features
+
+    return set(map(str, llvm_get_cpu_features(target)))
+
+
+def direct(params: opmatrix.Params, target: Any, compute: Callable[..., Any]) -> Any:
+    """`compute` gets the inputs in their own dtypes."""
+    from tvm import te
+
+    inputs = [te.placeholder(each.shape, each.dtype, name=name) for name, each in params.inputs().items()]
+    return vectorized(te.create_prim_func([*inputs, compute(*inputs)]), target)
+
+
+def widened(params: opmatrix.Params, target: Any, compute: Callable[..., Any]) -> Any:
+    """TOPI sums in its inputs' dtype. So `compute` gets them as the accumulator's, and is rounded once."""
+    from tvm import topi
+
+    def cast(tensor: Any, dtype: str) -> Any:
+        return tensor if str(tensor.dtype) == dtype else topi.cast(tensor, dtype)
+
+    def wide(*inputs: Any) -> Any:
+        result = compute(*(cast(each, accumulator_type(params.dtype)) for each in inputs))
+        return cast(result, params.output().dtype)
+
+    return direct(params, target, wide)
+
+
+def vectorized(function: Any, target: Any) -> Any:
+    """Each stage that reduces nothing runs in the target's vectors. LLVM vectorises the loops with a tail."""
+    from tvm import s_tir, tirx
+
+    lanes = vector_lanes(cpu_features(target))
+    plan = s_tir.Schedule(function)
+    for stage in plan.get_child_blocks(plan.get_sblock("root")):
+        loops = plan.get_loops(stage)
+        spatial = all(each.iter_type == tirx.IterVar.DataPar for each in plan.get(stage).iter_vars)
+        if loops and spatial and int(plan.get(loops[-1]).extent) % lanes == 0:
+            plan.vectorize(plan.split(loops[-1], [None, lanes])[1])
+    return plan.mod

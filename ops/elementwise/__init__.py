@@ -1,0 +1,1 @@
+"""Arithmetic, activations and casts: one element of each input to each output."""

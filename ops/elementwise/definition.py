@@ -1,0 +1,162 @@
+"""The elementwise operators' parameters, references and stated accuracy."""
+
+import math
+from collections.abc import Hashable
+from typing import Annotated, ClassVar, Self
+
+import numpy as np
+from pydantic import model_validator
+
+import opmatrix
+
+from ..spellings import (
+    DERIVED,
+    SHAPE_SCHEMA,
+    SHORT_NAMES,
+    FloatType,
+    Shape,
+    label_of,
+    shape_label,
+    shape_like,
+)
+from ..tensors import LIBRARY_ULPS, Reals, broadcast, length_class, repetition
+
+_MANY_ELEMENTS = 2**16
+
+
+class Unary(opmatrix.Params):
+    shape: Shape
+
+    accuracy: ClassVar[opmatrix.Elementwise] = opmatrix.Elementwise()
+
+    def inputs(self) -> dict[str, opmatrix.Tensor]:
+        return {"data": opmatrix.Tensor(self.shape, self.dtype)}
+
+    def output(self) -> opmatrix.Tensor:
+        return opmatrix.Tensor(self.shape, self.dtype)
+
+    def arithmetic(self) -> opmatrix.Elementwise:
+        return self.accuracy
+
+    def traits(self) -> dict[str, Hashable]:
+        shape = self.output().shape
+        size = math.prod(shape)
+        return {
+            "size": "split among threads" if size > _MANY_ELEMENTS else length_class(size),
+            "rows": size > max(shape, default=1) or None,
+        }
+
+    def label(self) -> str:
+        return shape_label(self.shape)
+
+
+class Binary(Unary):
+    """`a` has the shape `shape`, and `b` has `b_shape`. They broadcast as in NumPy."""
+
+    b_shape: Annotated[tuple[int, ...], shape_like("shape"), SHAPE_SCHEMA] = DERIVED
+
+    @model_validator(mode="after")
+    def _possible(self) -> Self:
+        broadcast(self.shape, self.b_shape)
+        return self
+
+    def inputs(self) -> dict[str, opmatrix.Tensor]:
+        return {"a": opmatrix.Tensor(self.shape, self.dtype), "b": opmatrix.Tensor(self.b_shape, self.dtype)}
+
+    def output(self) -> opmatrix.Tensor:
+        return opmatrix.Tensor(broadcast(self.shape, self.b_shape), self.dtype)
+
+    def traits(self) -> dict[str, Hashable]:
+        whole = self.output().shape
+        return super().traits() | {
+            "broadcast": (repetition(self.shape, whole), repetition(self.b_shape, whole))
+        }
+
+    def label(self) -> str:
+        return label_of(super().label(), self.b_shape != self.shape and f"by{shape_label(self.b_shape)}")
+
+
+@opmatrix.operator("add")
+class Add(Binary):
+    def reference(self, a: Reals, b: Reals) -> Reals:
+        return a + b
+
+
+@opmatrix.operator("multiply")
+class Multiply(Binary):
+    def reference(self, a: Reals, b: Reals) -> Reals:
+        return a * b
+
+
+@opmatrix.operator("maximum")
+class Maximum(Binary):
+    accuracy = opmatrix.Elementwise(signed_zero=False)
+
+    def reference(self, a: Reals, b: Reals) -> Reals:
+        return np.maximum(a, b)
+
+
+@opmatrix.operator("relu")
+class Relu(Unary):
+    accuracy = opmatrix.Elementwise(signed_zero=False)
+
+    def reference(self, data: Reals) -> Reals:
+        return np.maximum(data, 0)
+
+
+@opmatrix.operator("exp")
+class Exp(Unary):
+    accuracy = opmatrix.Elementwise(ulps=LIBRARY_ULPS)
+
+    def reference(self, data: Reals) -> Reals:
+        return np.exp(data)
+
+
+@opmatrix.operator("log")
+class Log(Unary):
+    accuracy = opmatrix.Elementwise(ulps=LIBRARY_ULPS)
+
+    def reference(self, data: Reals) -> Reals:
+        return np.log(data)
+
+
+@opmatrix.operator("tanh")
+class Tanh(Unary):
+    accuracy = opmatrix.Elementwise(ulps=5)  # OpenCL's limit
+
+    def reference(self, data: Reals) -> Reals:
+        return np.tanh(data)
+
+
+@opmatrix.operator("sigmoid")
+class Sigmoid(Unary):
+    # An exp's ULP may be worth two of the result's. Then come an addition, a reciprocal and a product.
+    accuracy = opmatrix.Elementwise(ulps=2 * LIBRARY_ULPS + 3)
+
+    def reference(self, data: Reals) -> Reals:
+        return np.asarray(1 / (1 + np.exp(-data)))
+
+
+@opmatrix.operator("cast")
+class Cast(Unary):
+    """From `dtype` to `to`."""
+
+    to: FloatType = "float32"
+
+    @model_validator(mode="after")
+    def _possible(self) -> Self:
+        if self.to == self.dtype:
+            raise ValueError(f"dtype and to are both {self.to}")
+        return self
+
+    def output(self) -> opmatrix.Tensor:
+        return opmatrix.Tensor(self.shape, self.to)
+
+    def reference(self, data: Reals) -> Reals:
+        return data
+
+    def traits(self) -> dict[str, Hashable]:
+        return super().traits() | {"to": self.to}
+
+    def label(self) -> str:
+        return f"{super().label()}-to-{SHORT_NAMES[self.to]}-from"

@@ -1,0 +1,1 @@
+"""Subgraphs that Relax fuses into one kernel."""

@@ -1,0 +1,68 @@
+"""The subgraphs as Relax graphs, which Relax's own passes fuse into one PrimFunc."""
+
+from collections.abc import Callable
+from typing import Any
+
+import opmatrix
+
+from ..compute import accumulator_type, vectorized
+from .definition import LogExpAdd, MatmulBiasRelu
+
+
+@opmatrix.tvm_kernel("log_exp_add")
+def log_exp_add(params: LogExpAdd, target: Any) -> Any:
+    from tvm.relax import op
+
+    return vectorized(fuse(params, lambda a, b: op.log(op.exp(op.add(a, b)))), target)
+
+
+@opmatrix.tvm_kernel("matmul_bias_relu")
+def matmul_bias_relu(params: MatmulBiasRelu, target: Any) -> Any:
+    from tvm import relax, topi
+    from tvm.relax import op
+
+    wide = accumulator_type(params.dtype)
+
+    def product(a: Any, b: Any) -> Any:
+        if not (params.transpose_a or params.transpose_b):
+            return op.matmul(a, b, out_dtype=wide)
+        # Relax would leave a transpose in front of a product as a kernel of its own.
+        flags = {"transpose_a": params.transpose_a, "transpose_b": params.transpose_b}
+        return relax.BlockBuilder.current().emit_te(topi.nn.matmul, a, b, out_dtype=wide, **flags)
+
+    def graph(a: Any, b: Any, bias: Any) -> Any:
+        total = op.add(product(a, b), op.astype(bias, wide))
+        return op.astype(op.nn.relu(total), params.output().dtype)
+
+    return vectorized(fuse(params, graph), target)
+
+
+def fuse(params: opmatrix.Params, graph: Callable[..., Any]) -> Any:
+    """The one PrimFunc that fusion makes of a graph. If it leaves several, the case fails."""
+    import tvm
+    from tvm import relax
+
+    inputs = [
+        relax.Var(name, relax.TensorType(each.shape, each.dtype)) for name, each in params.inputs().items()
+    ]
+    builder = relax.BlockBuilder()
+    with builder.function("main", inputs):
+        with builder.dataflow():
+            output = builder.emit_output(builder.emit(graph(*inputs)))
+        builder.emit_func_output(output)
+    passes = relax.transform
+    module = tvm.transform.Sequential(
+        [passes.LegalizeOps(), passes.AnnotateTIROpPattern(), passes.FuseOps(), passes.FuseTIR()]
+    )(builder.get())
+
+    main = module["main"]
+    values = [binding.value for block in main.body.blocks for binding in block.bindings]
+    calls = [value for value in values if isinstance(value, relax.Call)]
+    if len(calls) != 1:
+        raise RuntimeError(f"Relax left {len(calls)} kernels in place of one:\n{main.script()}")
+    name, arguments = calls[0].args
+    function = module[name]
+    # A fused function takes its inputs in the order in which it uses them.
+    order = [next(i for i, each in enumerate(arguments.fields) if each.same_as(own)) for own in main.params]
+    ordered = [*(function.params[index] for index in order), function.params[-1]]
+    return tvm.tirx.PrimFunc(ordered, function.body, attrs=function.attrs)

@@ -1,0 +1,89 @@
+"""matmul's parameters, tensors, reference and traits."""
+
+from collections.abc import Hashable
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import model_validator
+
+import opmatrix
+
+from ..spellings import (
+    DERIVED,
+    SHAPE_SCHEMA,
+    Accumulator,
+    Count,
+    Shape,
+    accumulator_label,
+    check_accumulator,
+    label_of,
+    shape_label,
+    shape_like,
+)
+from ..tensors import Reals, against_vectors, broadcast, length_class, repetition
+
+
+@opmatrix.operator("matmul")
+class Matmul(opmatrix.Params):
+    """`a` is `batch` + (m, k) and `b` is `b_batch` + (k, n). A transposed one has its last two swapped."""
+
+    batch: Shape = ()
+    b_batch: Annotated[tuple[int, ...], shape_like("batch"), SHAPE_SCHEMA] = DERIVED
+    m: Count
+    k: Count
+    n: Count
+    transpose_a: bool = False
+    transpose_b: bool = False
+    accumulator: Accumulator = "float32"
+
+    dtypes = (*opmatrix.Params.dtypes, "int8")
+
+    @model_validator(mode="after")
+    def _possible(self) -> Self:
+        broadcast(self.batch, self.b_batch)
+        check_accumulator(self.accumulator, self.dtype)
+        return self
+
+    def inputs(self) -> dict[str, opmatrix.Tensor]:
+        a = (self.k, self.m) if self.transpose_a else (self.m, self.k)
+        b = (self.n, self.k) if self.transpose_b else (self.k, self.n)
+        return {
+            "a": opmatrix.Tensor((*self.batch, *a), self.dtype),
+            "b": opmatrix.Tensor((*self.b_batch, *b), self.dtype),
+        }
+
+    def output(self) -> opmatrix.Tensor:
+        batch = broadcast(self.batch, self.b_batch)
+        dtype = "int32" if self.dtype == "int8" else self.dtype
+        return opmatrix.Tensor((*batch, self.m, self.n), dtype, axes="B" * len(batch) + "MN")
+
+    def arithmetic(self) -> opmatrix.SumOfProducts:
+        return opmatrix.SumOfProducts(terms=self.k, factors=("a", "b"), accumulator=self.accumulator)
+
+    def reference(self, a: Reals, b: Reals) -> Reals:
+        return np.asarray((a.mT if self.transpose_a else a) @ (b.mT if self.transpose_b else b))
+
+    def traits(self) -> dict[str, Hashable]:
+        batch = broadcast(self.batch, self.b_batch)
+        return {
+            "batch": (repetition(self.batch, batch), repetition(self.b_batch, batch)),
+            "k": length_class(self.k),
+            "m": "1" if self.m == 1 else against_vectors(self.m),
+            "n": "1" if self.n == 1 else against_vectors(self.n),
+            "many blocks": min(self.m, self.n) > 64 or None,
+            "square": self.m == self.k == self.n > 1 or None,
+            # Transposing a vector moves nothing.
+            "transpose a": self.transpose_a if min(self.m, self.k) > 1 else None,
+            "transpose b": self.transpose_b if min(self.n, self.k) > 1 else None,
+            "accumulator": accumulator_label(self.accumulator) or None,
+        }
+
+    def label(self) -> str:
+        return label_of(
+            self.batch and f"b{shape_label(self.batch)}",
+            self.b_batch != self.batch and (f"by{shape_label(self.b_batch)}" if self.b_batch else "shared"),
+            f"m{self.m}-k{self.k}-n{self.n}",
+            self.transpose_a and "ta",
+            self.transpose_b and "tb",
+            accumulator_label(self.accumulator),
+        )

@@ -1,0 +1,88 @@
+"""The parameters, references and traits of sum and max."""
+
+import math
+from collections.abc import Hashable
+from typing import Self
+
+import numpy as np
+from pydantic import model_validator
+
+import opmatrix
+
+from ..spellings import (
+    DERIVED,
+    Accumulator,
+    Axes,
+    Shape,
+    accumulator_label,
+    check_accumulator,
+    check_axes,
+    label_of,
+    shape_label,
+)
+from ..tensors import Reals, row_traits
+
+
+class Reduction(opmatrix.Params):
+    """Along `axis`, which is every axis unless it is given."""
+
+    shape: Shape
+    axis: Axes = DERIVED
+    keepdims: bool = False
+
+    @model_validator(mode="after")
+    def _has_its_axes(self) -> Self:
+        check_axes(self.axis, self.shape)
+        return self
+
+    @property
+    def terms(self) -> int:
+        return math.prod(self.shape[axis] for axis in self.axis)
+
+    def inputs(self) -> dict[str, opmatrix.Tensor]:
+        return {"data": opmatrix.Tensor(self.shape, self.dtype)}
+
+    def output(self) -> opmatrix.Tensor:
+        axes = [axis for axis in range(len(self.shape)) if self.keepdims or axis not in self.axis]
+        return opmatrix.Tensor(
+            tuple(1 if axis in self.axis else self.shape[axis] for axis in axes), self.dtype
+        )
+
+    def traits(self) -> dict[str, Hashable]:
+        return row_traits(self.shape, self.axis) | {"keepdims": self.keepdims or None}
+
+    def label(self) -> str:
+        return label_of(
+            shape_label(self.shape), f"axis{shape_label(self.axis)}", self.keepdims and "keepdims"
+        )
+
+
+@opmatrix.operator("sum")
+class Sum(Reduction):
+    accumulator: Accumulator = "float32"
+
+    @model_validator(mode="after")
+    def _possible(self) -> Self:
+        check_accumulator(self.accumulator, self.dtype)
+        return self
+
+    def arithmetic(self) -> opmatrix.SumOfProducts:
+        return opmatrix.SumOfProducts(terms=self.terms, factors=("data",), accumulator=self.accumulator)
+
+    def reference(self, data: Reals) -> Reals:
+        return np.asarray(data.sum(self.axis, keepdims=self.keepdims))
+
+    def traits(self) -> dict[str, Hashable]:
+        return super().traits() | {"accumulator": accumulator_label(self.accumulator) or None}
+
+    def label(self) -> str:
+        return label_of(super().label(), accumulator_label(self.accumulator))
+
+
+@opmatrix.operator("max")
+class Max(Reduction):
+    def arithmetic(self) -> opmatrix.Selection:
+        return opmatrix.Selection(terms=self.terms)
+
+    def reference(self, data: Reals) -> Reals:
+        return np.asarray(data.max(self.axis, keepdims=self.keepdims))

@@ -1,0 +1,159 @@
+"""The ways in which a matrix may write the bundled operators' parameters, and how ids spell them."""
+
+import math
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, ValidationInfo, WithJsonSchema
+
+import opmatrix
+
+MOST_AXES = 8
+DERIVED: Any = None
+"""The default of a parameter that follows from another unless it is given."""
+SHORT_NAMES = {"float32": "fp32", "float16": "fp16", "bfloat16": "bf16"}
+
+
+def _is_whole(value: object, least: float) -> bool:
+    return (
+        isinstance(value, int | float) and not isinstance(value, bool) and value >= least and value % 1 == 0
+    )
+
+
+def _number(value: Any) -> Any:
+    return int(value) if isinstance(value, str) and value.strip().removeprefix("-").isdecimal() else value
+
+
+def _numbers(value: Any, lengths: tuple[int, ...], least: int, expected: str) -> tuple[int, ...]:
+    """One number, or a list of one of these lengths, repeated up to the last length."""
+    listed = isinstance(value, list | tuple)
+    numbers = [_number(each) for each in (value if listed else [value])]
+    if (listed and len(numbers) not in lengths) or not all(_is_whole(each, least) for each in numbers):
+        raise ValueError(f"expected {expected}")
+    return tuple(map(int, numbers)) * (lengths[-1] // len(numbers))
+
+
+def _count(value: Any) -> int:
+    if not _is_whole(number := _number(value), 1):
+        raise ValueError("expected a whole number, 1 or more")
+    return int(number)
+
+
+def _pair(value: Any) -> tuple[int, ...]:
+    return _numbers(value, (2,), 1, "a whole number, 1 or more, or a pair [h, w] of them")
+
+
+def _padding(value: Any, info: ValidationInfo) -> tuple[int, ...]:
+    word = value.strip().upper() if isinstance(value, str) else None
+    if word == "VALID":
+        return 0, 0, 0, 0
+    if word == "SAME":
+        # TOPI's rule, whatever the stride: the larger half goes at the top and the left.
+        kernel, dilation = info.data.get("kernel", (1, 1)), info.data.get("dilation", (1, 1))
+        height, width = ((size - 1) * step for size, step in zip(kernel, dilation, strict=True))
+        return height - height // 2, width - width // 2, height // 2, width // 2
+    return _numbers(
+        value, (2, 4), 0, "a whole number, 0 or more, [h, w], [top, left, bottom, right], SAME or VALID"
+    )
+
+
+def _list(value: Any, least: float, expected: str) -> tuple[int, ...]:
+    numbers = [_number(each) for each in (value if isinstance(value, list | tuple) else [value])]
+    if len(numbers) > MOST_AXES or not all(_is_whole(each, least) for each in numbers):
+        raise ValueError(f"expected {expected}, or a list of up to {MOST_AXES}")
+    return tuple(map(int, numbers))
+
+
+def _shape(value: Any) -> tuple[int, ...]:
+    return _list(value, 1, "a whole number, 1 or more")
+
+
+def shape_like(other: str) -> BeforeValidator:
+    """For a shape that is another parameter's unless it is given."""
+    return BeforeValidator(lambda value, info: info.data.get(other, ()) if value is None else _shape(value))
+
+
+def _axes(value: Any, info: ValidationInfo) -> tuple[int, ...]:
+    """Counted from the front, in order. One out of range stays so, for `check_axes` to refuse."""
+    rank = len(info.data.get("shape", ()))
+    if value is None:
+        return tuple(range(rank))
+    axes = _list(value, -math.inf, "an axis")
+    return tuple(sorted(axis + rank if -rank <= axis < 0 else axis for axis in axes))
+
+
+def _axis(value: Any, info: ValidationInfo) -> int:
+    if not _is_whole(_number(value), -math.inf):
+        raise ValueError("expected one axis")
+    return _axes(value, info)[0]
+
+
+def check_axes(axes: tuple[int, ...], shape: tuple[int, ...]) -> None:
+    for axis in axes:
+        if not 0 <= axis < len(shape):
+            raise ValueError(f"the shape {list(shape)} has no axis {axis}")
+        if axes.count(axis) > 1:
+            raise ValueError(f"the axis {axis} is given twice")
+    if not axes:
+        raise ValueError("it needs at least one axis")
+
+
+def _float_type(value: Any) -> str:
+    if (name := opmatrix.Tensor((), value).dtype) not in SHORT_NAMES:
+        raise ValueError(f"expected one of {', '.join(SHORT_NAMES)}")
+    return name
+
+
+def check_accumulator(accumulator: str, dtype: str) -> None:
+    if accumulator not in {"float32", dtype}:
+        raise ValueError(f"{dtype} can't be summed in {accumulator}")
+
+
+def shape_label(shape: tuple[int, ...]) -> str:
+    return "x".join(map(str, shape)) or "scalar"
+
+
+def accumulator_label(accumulator: str) -> str:
+    return "" if accumulator == "float32" else f"acc_{SHORT_NAMES[accumulator]}"
+
+
+def label_of(*words: object) -> str:
+    """The words that aren't empty or false."""
+    return "-".join(str(word) for word in words if word)
+
+
+def _layout(value: Any) -> Any:
+    return value.strip().upper() if isinstance(value, str) else value
+
+
+def _schema(least: int, lengths: tuple[int, ...], *others: dict[str, Any]) -> WithJsonSchema:
+    number = {"type": "integer", "minimum": least}
+    lists = ({"type": "array", "items": number, "minItems": length, "maxItems": length} for length in lengths)
+    return WithJsonSchema({"anyOf": [number, *lists, *others]})
+
+
+Count = Annotated[int, BeforeValidator(_count), WithJsonSchema({"type": "integer", "minimum": 1})]
+Pair = Annotated[tuple[int, int], BeforeValidator(_pair), _schema(1, (2,))]
+Padding = Annotated[
+    tuple[int, int, int, int],
+    BeforeValidator(_padding),
+    _schema(0, (2, 4), {"enum": ["SAME", "VALID", "same", "valid"]}),
+]
+Layout = Annotated[
+    Literal["NCHW", "NHWC"],
+    BeforeValidator(_layout),
+    WithJsonSchema({"enum": ["NCHW", "NHWC", "nchw", "nhwc"]}),
+]
+SHAPE_SCHEMA = WithJsonSchema(
+    {"type": ["integer", "array"], "minimum": 1, "items": {"type": "integer", "minimum": 1}}
+)
+Shape = Annotated[tuple[int, ...], BeforeValidator(_shape), SHAPE_SCHEMA]
+Axis = Annotated[int, BeforeValidator(_axis), WithJsonSchema({"type": "integer"})]
+Axes = Annotated[
+    tuple[int, ...],
+    BeforeValidator(_axes),
+    WithJsonSchema({"type": ["integer", "array"], "items": {"type": "integer"}}),
+]
+FloatType = Annotated[
+    str, BeforeValidator(_float_type), WithJsonSchema({"enum": [*SHORT_NAMES, *SHORT_NAMES.values()]})
+]
+Accumulator = Annotated[FloatType, Field(exclude_if=lambda name: name == "float32")]

@@ -1,0 +1,70 @@
+"""What the bundled operators' definitions share: layouts, and the traits of extents."""
+
+import itertools
+import math
+from collections.abc import Hashable
+
+import numpy as np
+from numpy.typing import NDArray
+
+import opmatrix
+
+Reals = NDArray[np.float64]
+
+UNIT_ROUNDOFF = 2.0**-24
+"""float32's: no rounding changes a number by a greater share. One ULP is at most twice that."""
+LIBRARY_ULPS = 4
+"""What vector maths libraries allow themselves for exp and log."""
+
+
+def laid_out(given: str, stored: str, extents: tuple[int, ...], dtype: str) -> opmatrix.Tensor:
+    return opmatrix.Tensor(tuple(extents[given.index(axis)] for axis in stored), dtype, axes=stored)
+
+
+def against_vectors(extent: int) -> str:
+    """Float32 vectors have 4, 8 or 16 lanes; a tail that all three see follows at least one full vector."""
+    if extent % 16 == 0:
+        return "whole"
+    return "tail" if extent > 16 and extent % 4 else "other"
+
+
+def length_class(extent: int) -> str:
+    """Finer, for a loop that is all of an operator's work. A long one is cut into blocks, too."""
+    if extent in {1, 2}:
+        return str(extent)
+    if extent < 16:
+        return "under a vector" if extent % 4 else "a narrow vector"
+    size = "short" if extent <= 64 else "medium" if extent <= 1024 else "long"
+    return f"{size}, {'with a tail' if extent % 16 else 'whole'}"
+
+
+def row_traits(shape: tuple[int, ...], axes: tuple[int, ...]) -> dict[str, Hashable]:
+    """For an operator that works along these axes. Those of extent 1 change no address."""
+    along = [axis in axes for axis, extent in enumerate(shape) if extent > 1]
+    return {
+        "length": length_class(math.prod(shape[axis] for axis in axes)),
+        "order": _runs(along),
+        "several axes": sum(along) > 1 or None,
+        "kept innermost": against_vectors(math.prod(shape[max(axes) + 1 :]))
+        if along[-1:] == [False]
+        else None,
+        "unit axis": 1 in shape or None,
+    }
+
+
+def broadcast(first: tuple[int, ...], second: tuple[int, ...]) -> tuple[int, ...]:
+    pairs = list(itertools.zip_longest(first[::-1], second[::-1], fillvalue=1))[::-1]
+    if any(1 not in pair and pair[0] != pair[1] for pair in pairs):
+        raise ValueError(f"the shapes {list(first)} and {list(second)} don't broadcast")
+    return tuple(map(max, pairs))
+
+
+def repetition(shape: tuple[int, ...], whole: tuple[int, ...]) -> str:
+    """Along which of the output's axes an operand is repeated."""
+    extents = (1,) * (len(whole) - len(shape)) + shape
+    return _runs([own == 1 for own, extent in zip(extents, whole, strict=True) if extent > 1])
+
+
+def _runs(marked: list[bool]) -> str:
+    """Neighbouring axes of one sort act as one: `x` stands for marked ones, and `.` for the rest."""
+    return "".join("x" if each else "." for each, _ in itertools.groupby(marked))
