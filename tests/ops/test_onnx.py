@@ -1,0 +1,143 @@
+"""Holds each bundled operator's reference to the node test cases of the `onnx` package."""
+
+import importlib
+import warnings
+
+import numpy as np
+import onnx
+import pytest
+from onnx.backend.test.case import node as onnx_cases
+
+import onnx_nodes as nodes
+from opmatrix.api.registry import REGISTRY
+from opmatrix.dtypes import DTYPES
+from opmatrix.oracle.trial import rounded
+from opmatrix.project import bundled
+
+# Our operator, ONNX's, the translation, and how many of onnx 1.24's cases it can express.
+COUNTERPARTS = [
+    ("conv2d", "Conv", nodes.conv, 6),
+    ("conv2d", "ConvInteger", nodes.conv_integer, 2),
+    ("matmul", "MatMul", nodes.matmul, 7),
+    ("matmul", "MatMulInteger", nodes.matmul_integer, 1),
+    ("matmul", "Gemm", nodes.gemm, 18),
+    ("matmul_bias_relu", "Gemm", nodes.gemm_relu, 16),
+    ("add", "Add", nodes.fold, 8),
+    ("multiply", "Mul", nodes.fold, 9),
+    ("maximum", "Max", nodes.fold, 14),
+    ("relu", "Relu", nodes.unary, 1),
+    ("exp", "Exp", nodes.unary, 2),
+    ("log", "Log", nodes.unary, 2),
+    ("tanh", "Tanh", nodes.unary, 2),
+    ("sigmoid", "Sigmoid", nodes.unary, 2),
+    ("softmax", "Softmax", nodes.unary, 7),
+    ("sum", "ReduceSum", nodes.reduction, 10),
+    ("max", "ReduceMax", nodes.reduction, 9),
+    ("layer_norm", "LayerNormalization", nodes.layer_norm, 19),
+    ("max_pool2d", "MaxPool", nodes.pool, 19),
+    ("max_pool2d", "GlobalMaxPool", nodes.global_pool, 3),
+    ("avg_pool2d", "AveragePool", nodes.pool, 23),
+    ("avg_pool2d", "GlobalAveragePool", nodes.global_pool, 2),
+]
+
+EPSILON = float(np.finfo(np.float32).eps)
+SELECTIONS = {"maximum", "relu", "max", "max_pool2d"}
+SUMS = {"conv2d", "matmul", "matmul_bias_relu", "sum", "layer_norm", "avg_pool2d"}
+TYPED_TO_FOUR_PLACES = {"test_averagepool_2d_ceil_last_window_starts_on_pad"}
+# Its divisor counts what ceil_mode adds beyond the padding. Ours doesn't, nor does TOPI's or ONNX Runtime's.
+DISPUTED = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
+
+
+@pytest.fixture(scope="module")
+def operators():
+    for path in bundled("ops").glob("*/definition.py"):
+        importlib.import_module(f"opmatrix.ops.{path.parent.name}.definition")
+    return {name: each.params for name, each in REGISTRY.operators.items() if each.origin.bundled}
+
+
+def cases(op_type):
+    """Each one's name, inputs, attributes and first output."""
+    # Importing a module makes its cases. collect_testcases() would import them all, for seconds per worker.
+    with warnings.catch_warnings(action="ignore"):
+        importlib.import_module(f"{onnx_cases.__name__}.{op_type.lower()}")
+    for case in onnx_cases._NodeTestCases:
+        node = case.model.graph.node[0]
+        # An expanded case is another's data again, for a graph of simpler nodes.
+        if node.op_type == op_type and "_expanded" not in case.name:
+            [(inputs, outputs)] = case.data_sets
+            attributes = {each.name: onnx.helper.get_attribute_value(each) for each in node.attribute}
+            yield case.name, [array(each) for each in inputs], attributes, array(outputs[0])
+
+
+def array(value):
+    return onnx.numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.asarray(value)
+
+
+def tolerance(name, case, expected):
+    """ONNX's values were computed in float32, so they are a few roundings off. Its own rtol is 1e-3."""
+    if name in SELECTIONS or expected.dtype.kind != "f":
+        return {"rtol": 0, "atol": 0}
+    if case in TYPED_TO_FOUR_PLACES:
+        return {"rtol": 0, "atol": 1e-4}  # half a unit from the inputs, and half from the outputs
+    if name in SUMS:
+        # Terms may cancel, so a small output has the error of the large ones.
+        return {"rtol": 0, "atol": 8 * EPSILON * np.abs(expected).max()}
+    return {"rtol": 4 * EPSILON, "atol": 0}
+
+
+@pytest.mark.parametrize(
+    ("name", "op_type", "translate", "fewest"),
+    COUNTERPARTS,
+    ids=[f"{name}-{op_type}" for name, op_type, *_ in COUNTERPARTS],
+)
+def test_the_reference_agrees_with_onnx(operators, name, op_type, translate, fewest):
+    compared, left_out = 0, {}
+    for case, inputs, attributes, expected in cases(op_type):
+        if case == DISPUTED:
+            continue
+        try:
+            actual = translate(operators[name], *(each.astype(np.float64) for each in inputs), **attributes)
+        except nodes.LeftOut as reason:
+            left_out[case] = str(reason)
+            continue
+        except Exception as error:
+            error.add_note(f"in {case}")
+            raise
+        if name == "matmul_bias_relu":
+            expected = np.maximum([expected, -expected], 0)
+        limits = tolerance(name, case, expected)
+        np.testing.assert_allclose(actual, expected.astype(np.float64), **limits, strict=True, err_msg=case)
+        compared += 1
+    assert compared >= fewest, f"left out: {left_out}"
+
+
+def test_onnx_differs_only_in_counting_what_ceil_mode_adds(operators):
+    [(_, [data], attributes, expected)] = [each for each in cases("AveragePool") if each[0] == DISPUTED]
+    data, average = data.astype(np.float64), operators["avg_pool2d"]
+    ours = nodes.pool(average, data, **attributes)
+    # The last window of each axis overhangs by one pixel. As padding, it is counted.
+    padded = nodes.pool(average, data, **attributes, pads=[0, 0, 0, 1, 1, 1])
+    limits = tolerance("avg_pool2d", DISPUTED, expected)
+    np.testing.assert_allclose(padded, expected, **limits)
+    # Such a window has 4 of its 5 taps in the image.
+    scale = np.array([1] * 8 + [5 / 4])
+    np.testing.assert_allclose(ours, expected * np.einsum("i,j,k", scale, scale, scale), **limits)
+
+
+def test_a_cast_rounds_as_in_onnx(operators):
+    """cast's reference is the identity. It is the harness that rounds."""
+    cast, compared = operators["cast"], 0
+    for case, [data], _, expected in cases("Cast"):
+        source, to = data.dtype.name, expected.dtype.name
+        if not {source, to} <= set(cast.dtypes):
+            continue  # float64, and the types of 8 bits or fewer
+        exact = nodes.unary(cast, data.astype(np.float64), dtype=source, to=to)
+        actual = rounded(exact, DTYPES[to])
+        np.testing.assert_array_equal(actual, expected.astype(np.float32), strict=True, err_msg=case)
+        compared += 1
+    assert compared >= 4
+
+
+def test_every_operator_has_a_counterpart(operators):
+    tested = {name for name, *_ in COUNTERPARTS} | {"cast"}
+    assert operators.keys() - tested == {"log_exp_add"}  # a composition of three that are tested
