@@ -1,6 +1,9 @@
 """Cases, as plain data that pytest's process can hold without importing an operator."""
 
+import json
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from opmatrix.checks import Check, KnownFailure
 from opmatrix.errors import Location
@@ -22,6 +25,21 @@ class Workload:
     """How many elements its tensors and a kernel's scratch space hold."""
     checks: tuple[Check, ...] = ()
     """Those that its kind of arithmetic has."""
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A workload that no matrix declares, with the shortest row that would."""
+
+    workload: Workload
+    row: Mapping[str, Any]
+    """Without the parameters that have their defaults."""
+    spelled: Mapping[str, Any]
+    """The same, with one number where that will do for a list."""
+
+    @property
+    def params(self) -> dict[str, Any]:
+        return dict(json.loads(self.workload.params))
 
 
 @dataclass(frozen=True, slots=True)

@@ -50,6 +50,10 @@ class PlannedCase:
     stand_in: Case | None = None
     """For a duplicate, the case that runs in its place."""
 
+    @property
+    def kernel(self) -> KernelKey:
+        return KernelKey(self.case.workload.op, self.resolved.backend, self.resolved.kernel)
+
 
 @dataclass(frozen=True)
 class Requirement:

@@ -1,29 +1,49 @@
 """Asks a worker for a plan."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from opmatrix.errors import InputError, Location
-from opmatrix.plan.model import Plan
+from opmatrix.matrix.model import Variant
+from opmatrix.plan.model import Plan, PlannedCase
 from opmatrix.planner.request import Request
 from opmatrix.process.worker import START_SECONDS, Crashed, TimedOut, Worker
 from opmatrix.project import Project
 
 
-def make_plan(project: Project, request: Request) -> Plan:
-    with _planner(project) as worker:
-        plan: Plan = _call(worker, None, "plan", project, request, timeout=None)
+class Planner:
+    """A worker that has imported every operator and kernel."""
+
+    def __init__(self, worker: Worker, project: Project) -> None:
+        self._worker, self._project = worker, project
+
+    def plan(self, request: Request) -> Plan:
+        plan: Plan = self._ask("plan", self._project, request)
         return plan
 
+    def schema(self) -> dict[str, Any]:
+        return dict(self._ask("schema"))
 
-def make_schema(project: Project) -> dict[str, Any]:
-    with _planner(project) as worker:
-        return dict(_call(worker, None, "schema", timeout=None))
+    def describe(self, planned: PlannedCase) -> tuple[Variant, dict[str, list[object]]]:
+        variant, choices = self._ask("describe", planned.kernel, planned.case.workload.params)
+        return variant, choices
+
+    def variants(self, planned: PlannedCase, rows: Sequence[Mapping[str, Any]]) -> list[Variant]:
+        """Those of the rows that the case's operator and kernel take."""
+        return list(self._ask("variants", planned.kernel, rows))
+
+    def _ask(self, function: str, *arguments: object) -> Any:
+        return _call(self._worker, None, function, *arguments, timeout=None)
+
+
+def make_plan(project: Project, request: Request) -> Plan:
+    with open_planner(project) as planner:
+        return planner.plan(request)
 
 
 @contextmanager
-def _planner(project: Project) -> Iterator[Worker]:
+def open_planner(project: Project) -> Iterator[Planner]:
     # NumPy's BLAS would start a thread for each core, for nothing.
     environment = {"OPENBLAS_NUM_THREADS": "1"}
     with Worker(
@@ -32,7 +52,7 @@ def _planner(project: Project) -> Iterator[Worker]:
         # One call for each file, so that a crash or a hang is laid at the right door.
         for module, path in _call(worker, None, "find_modules", project, timeout=START_SECONDS).items():
             _call(worker, Location(project.show(path)), "load", project, module, timeout=START_SECONDS)
-        yield worker
+        yield Planner(worker, project)
 
 
 def _call(

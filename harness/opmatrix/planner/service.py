@@ -20,10 +20,11 @@ from opmatrix.planner.catalog import Catalog
 from opmatrix.planner.meanings import Meanings
 from opmatrix.planner.request import Request
 from opmatrix.planner.sources import Source, find_sources
+from opmatrix.planner.variants import describe, variants
 from opmatrix.project import Project
 from opmatrix.targets.resolve import Resolver
 
-__all__ = ["find_modules", "load", "plan", "schema"]
+__all__ = ["describe", "find_modules", "load", "plan", "schema", "variants"]
 
 
 def schema() -> dict[str, Any]:

@@ -46,8 +46,7 @@ class Executor:
             verdict = decide(execution, planned.known, datetime.date.today())
             saved = self._runner.save(planned, execution, verdict.findings)
         except Unjudged as error:
-            message = f"the reference failed, so the kernel wasn't checked: {error}"
-            raise pytest.fail.Exception(message, pytrace=False) from None
+            raise pytest.fail.Exception(str(error), pytrace=False) from None
         finally:
             sys.stdout.write(self._runner.pool.take_output())
         item.user_properties.append(("checks", " ".join(execution.judged)))

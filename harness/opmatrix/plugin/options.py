@@ -45,10 +45,10 @@ def add_options(parser: pytest.Parser) -> None:
         "--matrix-timeout",
         "SECONDS",
         "The limit for one case (default 120; none under a wrapper).",
-        type=_seconds,
+        type=seconds,
     )
-    add("--matrix-keep", "DIR", "Keep each TVM case's TIR, LLVM IR and assembly in DIR/CASE.", type=_folder)
-    add("--matrix-save", "DIR", "Save each failure's arrays as .npz files in DIR/CASE.", type=_folder)
+    add("--matrix-keep", "DIR", "Keep each TVM case's TIR, LLVM IR and assembly in DIR/CASE.", type=folder)
+    add("--matrix-save", "DIR", "Save each failure's arrays as .npz files in DIR/CASE.", type=folder)
     add(
         "--matrix-wrapper",
         "COMMAND",
@@ -79,7 +79,7 @@ def translate_short_modes(parser: pytest.Parser, args: list[str]) -> None:
     args[:end] = translated
 
 
-def _seconds(text: str) -> float:
+def seconds(text: str) -> float:
     try:
         if 0 < float(text) < math.inf:
             return float(text)
@@ -88,7 +88,7 @@ def _seconds(text: str) -> float:
     raise argparse.ArgumentTypeError(f"expected a positive number of seconds, not {text!r}")
 
 
-def _folder(text: str) -> Path:
+def folder(text: str) -> Path:
     path = Path(text).absolute()
     if not next(each for each in (path, *path.parents) if each.exists()).is_dir():
         raise argparse.ArgumentTypeError(f"{text} can't be a folder: a file is in the way")

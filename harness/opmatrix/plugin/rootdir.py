@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -38,11 +38,11 @@ def locating_arguments(config: pytest.Config) -> list[str]:
     return words
 
 
-def find_project() -> Project:
+def find_project(locating: Sequence[str] = ()) -> Project:
     """Outside a test run, by starting pytest and stopping it before it loads a conftest."""
     arguments = ["--disable-plugin-autoload", "--assert=plain", "-o", "addopts=", "-o", "required_plugins="]
     try:
-        pytest.main(arguments, plugins=[_Finder()])
+        pytest.main([*arguments, *locating], plugins=[_Finder()])
     except _Found as found:
         project: Project = found.args[0]
         return project

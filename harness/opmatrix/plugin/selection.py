@@ -36,6 +36,8 @@ def _matrix_arguments(config: pytest.Config) -> list[str]:
             or (config.invocation_params.dir / file).parent.resolve() in folders
         )
 
+    if config.option.opmatrix and config.args_source is not pytest.Config.ArgsSource.ARGS:
+        return []  # `testpaths` is for a run that names nothing
     matches = filter(None, map(_MATRIX_ARGUMENT.fullmatch, config.args))
     return [match[0] for match in matches if is_matrix(Path(match["file"]))]
 

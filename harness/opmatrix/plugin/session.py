@@ -35,7 +35,7 @@ class MatrixRun:
         """The cases that pytest's filters have left, once that is known."""
         if not selection.remembered:
             named = set(selection.ids)
-            given = config.args if config.args_source is pytest.Config.ArgsSource.ARGS else []
+            given = config.args if named or config.args_source is pytest.Config.ArgsSource.ARGS else []
             config.args = [word for word in given if word not in named]
         if workerinput := getattr(config, "workerinput", None):
             controller, plan = workerinput[_KEY]

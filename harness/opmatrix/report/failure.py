@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from opmatrix.plan.model import Plan, PlannedCase
@@ -60,13 +60,17 @@ def failure_text(
         *([("kept", [str(kept)])] if kept else []),
         ("saved", list(map(str, saved))),
         ("repeat", [repeat]),
+        ("shrink", ["the same, with 'opmatrix shrink' in place of 'pytest'"] if checks else []),
     ]
-    lines = [
+    return "\n".join([headline, "", *titled(fields)])
+
+
+def titled(fields: Iterable[tuple[str, Sequence[str]]]) -> list[str]:
+    return [
         (title if index == 0 else "").ljust(_INDENT) + line
         for title, body in fields
         for index, line in enumerate(body)
     ]
-    return "\n".join([headline, "", *lines])
 
 
 def _value(value: object) -> str:

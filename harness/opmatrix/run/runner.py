@@ -36,12 +36,12 @@ class Unjudged(Exception):
 
 class Runner:
     def __init__(self, project: Project, settings: Settings) -> None:
-        self._settings = settings
+        self.settings = settings
         self._patience = None if settings.timeout is None else max(settings.timeout, START_SECONDS)
         self.pool = Pool(project, settings.threads, settings.wrapper)
 
     def run(self, planned: PlannedCase) -> Execution:
-        implementation, settings = planned.implementation, self._settings
+        implementation, settings = planned.implementation, self.settings
         if implementation is None:
             raise ValueError(f"{planned.case.id} is {planned.status} and can't run")
         keep = (
@@ -72,7 +72,7 @@ class Runner:
 
     def save(self, planned: PlannedCase, execution: Execution, findings: Sequence[Finding]) -> list[Path]:
         """Write the arrays behind these findings of the case that ran last, if the settings ask for it."""
-        folder, implementation = self._settings.save, planned.implementation
+        folder, implementation = self.settings.save, planned.implementation
         if not (folder and implementation and execution.launched):
             return []
         paths = []
@@ -87,13 +87,13 @@ class Runner:
         try:
             return self.pool.oracle(implementation, self._patience).call(function, *arguments, timeout=limit)
         except (WorkerError, InputError) as error:
-            raise Unjudged(
-                f"{error}\n{error.traceback if isinstance(error, CallRaised) else ''}".strip()
-            ) from None
+            trace = error.traceback if isinstance(error, CallRaised) else ""
+            message = f"the reference failed, so the kernel wasn't checked: {error}\n{trace}"
+            raise Unjudged(message.strip()) from None
 
     def _finding(self, error: Exception, stage: str) -> Finding:
         if isinstance(error, TimedOut):
-            limit = self._patience if stage == "while starting" else self._settings.timeout
+            limit = self._patience if stage == "while starting" else self.settings.timeout
             return Finding(Check.TIMEOUT, f"timed out {stage}: the limit is {limit:g} s (--matrix-timeout)")
         if isinstance(error, CallRaised | InputError):
             first, *rest = str(error).splitlines()

@@ -4,7 +4,8 @@ import opmatrix
 
 
 def is_pointwise(params):
-    return params.kernel == (1, 1) and params.groups == 1 and not any(params.padding)
+    plain = params.groups == 1 and not any(params.padding) and params.dtype != "int8"
+    return plain and params.kernel == (1, 1)
 
 
 @opmatrix.kernel("conv2d", target="my-conv", supports=is_pointwise)
@@ -17,15 +18,3 @@ def my_conv(params, data, weight, bias=None):
     if params.relu:
         out = np.maximum(out, 0)
     return (out.transpose(0, 3, 1, 2) if params.layout == "NCHW" else out).astype(data.dtype)
-
-
-@opmatrix.tvm_kernel("conv2d", name="topi", supports=lambda p: p.layout == "NCHW" and not p.bias)
-def unscheduled(params, target):
-    from tvm import te, topi
-
-    data, weight = (te.placeholder(each.shape, each.dtype) for each in params.inputs().values())
-    out = topi.nn.group_conv2d_nchw(
-        data, weight, params.stride, params.padding, params.dilation, params.groups, out_dtype="float32"
-    )
-    out = topi.nn.relu(out) if params.relu else out
-    return te.create_prim_func([data, weight, topi.cast(out, params.dtype)])

@@ -1,0 +1,1 @@
+"""The manual's example project, which `opmatrix init` copies."""

@@ -1,0 +1,28 @@
+"""The `opmatrix` command."""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from opmatrix.cli.commands import Result
+from opmatrix.cli.parser import BAD_INPUT, make_parser
+from opmatrix.errors import InputError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = make_parser().parse_args(argv)
+    try:
+        result: Result = arguments.command(arguments)
+    except InputError as error:
+        print(f"opmatrix: error: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    try:
+        print("".join(f"{line}\n" for line in result.lines), end="", flush=True)
+    except BrokenPipeError:  # `| head` is no error
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes again as it exits
+    for problem in result.problems:
+        print(f"opmatrix: {problem}", file=sys.stderr)
+    return 1 if result.problems else 0

@@ -1,0 +1,102 @@
+"""What each subcommand does."""
+
+import argparse
+import json
+import sys
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+from opmatrix import starter
+from opmatrix.checks import Check
+from opmatrix.errors import InputError, Location
+from opmatrix.host.detect import open_host
+from opmatrix.plan.model import Mode, Status
+from opmatrix.planner.client import make_plan, open_planner
+from opmatrix.planner.request import Request
+from opmatrix.plugin.rootdir import find_project
+from opmatrix.project import Project
+from opmatrix.report import listing
+from opmatrix.report.account import foreseen_shortfalls
+from opmatrix.run.runner import Runner, Settings, Unjudged
+from opmatrix.shrink.case import Shrinker
+from opmatrix.shrink.text import shrunk_text
+
+
+class Result(NamedTuple):
+    lines: Sequence[str] = ()
+    problems: Sequence[str] = ()
+
+
+def host(arguments: argparse.Namespace) -> Result:
+    sys.path[:] = find_project().python_path  # pytest's `pythonpath` may choose the TVM
+    with open_host(arguments.host) as (host, _):
+        return Result(_json(listing.host_json(host)) if arguments.json else listing.host_text(host))
+
+
+def plan(arguments: argparse.Namespace) -> Result:
+    request = Request(
+        cwd=Path.cwd(),
+        option_prefix="--",
+        matrices=tuple(arguments.matrix),
+        mode=Mode(arguments.mode),
+        targets=tuple(arguments.target),
+        required=tuple(arguments.require),
+        profile=arguments.host,
+    )
+    made = make_plan(find_project(), request)
+    lines = _json(listing.plan_json(made)) if arguments.json else listing.plan_text(made, arguments.verbose)
+    return Result(lines, foreseen_shortfalls(made))
+
+
+def schema(arguments: argparse.Namespace) -> Result:
+    with open_planner(find_project()) as planner:
+        return Result(_json(planner.schema()))
+
+
+def shrink(arguments: argparse.Namespace) -> Result:
+    if not arguments.node_id.partition("::")[2]:
+        raise InputError("expected a node id: matrices/NAME.yaml::CASE", Location(arguments.node_id))
+    project = find_project(arguments.locating)
+    request = Request(
+        cwd=Path.cwd(),
+        option_prefix="--",
+        matrices=tuple(arguments.matrix),
+        ids=(arguments.node_id,),
+        targets=tuple(arguments.target),
+        resolve=arguments.resolve,
+    )
+    with open_planner(project) as planner:
+        plan = planner.plan(request)
+        planned = next(each for each in plan.cases if arguments.node_id.endswith(f"::{each.case.name}"))
+        if planned.status not in {Status.RUN, Status.DUPLICATE}:
+            return Result(problems=[f"the case is {planned.status}: {planned.reason}"])
+        runner = Runner(
+            project, Settings(arguments.seed, arguments.timeout, plan.host.cores, save=arguments.save)
+        )
+        with closing(runner.pool):
+            shrinker = Shrinker(planner, runner, planned)
+            try:
+                fault = shrinker.first_finding(arguments.check and Check(arguments.check))
+                if fault is None:
+                    what = f"doesn't fail {arguments.check}" if arguments.check else "passes"
+                    return Result(problems=[f"the case {what} with seed {arguments.seed}; nothing to shrink"])
+                shrunk = shrinker.shrink(fault, lambda each: print(each.workload.id, file=sys.stderr))
+            except Unjudged as error:
+                return Result(problems=[str(error)])
+    return Result(shrunk_text(shrunk, arguments.seed))
+
+
+def init(arguments: argparse.Namespace) -> Result:
+    root = arguments.folder
+    project = Project(root, root / "matrices", root / "ops", ())
+    if starter.is_configured(root):
+        project = find_project([f"--rootdir={root}", str(root)])  # its settings may move the folders
+    written = [f"wrote {project.show(path)}" for path in starter.start_project(project)]
+    there = "" if root == Path.cwd() else f" in {root}"
+    return Result([*written, "", f"Run it{there} with: pytest --matrix={starter.MATRIX}"])
+
+
+def _json(document: object) -> list[str]:
+    return [json.dumps(document, indent=2)]

@@ -1,0 +1,112 @@
+"""The command line of `opmatrix`."""
+
+import argparse
+import importlib.metadata
+from typing import Any, NoReturn
+
+from opmatrix.checks import Check
+from opmatrix.cli import commands
+from opmatrix.host.profiles import PROFILES
+from opmatrix.plan.model import Mode
+from opmatrix.plugin.options import folder, seconds
+from opmatrix.run.runner import DEFAULT_TIMEOUT
+
+BAD_INPUT = 4
+_HOST_HELP = (
+    f"a profile ({', '.join(PROFILES)}) or a file from 'opmatrix host --json', in place of this machine"
+)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(BAD_INPUT, f"{self.format_usage()}{self.prog}: error: {message}\n")
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="opmatrix", description="Run matrices with 'pytest --matrix=NAME'; inspect them here."
+    )
+    parser.add_argument(
+        "--version", action="version", version=f"opmatrix {importlib.metadata.version('opmatrix')}"
+    )
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+    for command, add_options, summary in (
+        (commands.init, _init, "start a project with a matrix, a kernel, a schedule and an operator"),
+        (commands.host, _host, "show what this machine has"),
+        (commands.plan, _plan, "show what would run, and why the rest would not"),
+        (commands.shrink, _shrink, "find the smallest parameters that fail as a case does"),
+        (commands.schema, None, "print the JSON Schema of matrices, with this project's operators"),
+    ):
+        subparser = subparsers.add_parser(command.__name__, help=summary, allow_abbrev=False)
+        subparser.set_defaults(command=command)
+        if add_options:
+            add_options(subparser)
+    return parser
+
+
+def _init(init: argparse.ArgumentParser) -> None:
+    init.add_argument("folder", nargs="?", default=".", type=folder, help="the default is the current one")
+
+
+def _host(host: argparse.ArgumentParser) -> None:
+    host.add_argument("--host", metavar="PROFILE", help=_HOST_HELP)
+    host.add_argument("--json", action="store_true", help="print a profile that --host can read")
+
+
+def _plan(plan: argparse.ArgumentParser) -> None:
+    plan.set_defaults(mode="full")
+    plan.add_argument(
+        "--matrix", metavar="NAME", action="append", required=True, help="a name, a path or 'all'; repeats"
+    )
+    plan.add_argument(
+        "--mode", choices=("fast", "full"), help="a covering subset, or every case (the default)"
+    )
+    for mode in Mode:
+        plan.add_argument(
+            f"--{mode}", dest="mode", action="store_const", const=mode, help=f"short for --mode={mode}"
+        )
+    plan.add_argument(
+        "--target",
+        metavar="SPEC",
+        action="append",
+        default=[],
+        help="in place of the declared targets; repeats",
+    )
+    plan.add_argument(
+        "--require",
+        metavar="SPEC",
+        action="append",
+        default=[],
+        help="exit 1 unless this target would execute; repeats",
+    )
+    plan.add_argument("--host", metavar="PROFILE", help=_HOST_HELP)
+    plan.add_argument("-v", "--verbose", action="store_true", help="list every case")
+    plan.add_argument("--json", action="store_true", help="print every case as JSON")
+
+
+def _shrink(shrink: argparse.ArgumentParser) -> None:
+    """It also takes pytest's spellings, so that a failure's repeat command can be pasted."""
+
+    def add(name: str, metavar: str, help: str, **settings: Any) -> None:
+        shrink.add_argument(f"--{name}", f"--matrix-{name}", metavar=metavar, help=help, **settings)
+
+    shrink.add_argument("node_id", metavar="NODE_ID", help="matrices/NAME.yaml::CASE")
+    shrink.add_argument("--check", choices=list(map(str, Check)), metavar="CHECK", help="the failure to keep")
+    shrink.add_argument(
+        "--matrix", metavar="PATH", action="append", default=[], help="the case's matrix file"
+    )
+    add("target", "SPEC", "a target that the matrix doesn't declare", action="append", default=[])
+    add("resolve", "SPEC", "what the case's target must resolve to")
+    add("seed", "N", "the seed of the inputs (default 0)", type=int, default=0)
+    add("timeout", "SECONDS", "the limit for one run (default 120)", type=seconds, default=DEFAULT_TIMEOUT)
+    add("save", "DIR", "save the smallest failure's arrays in DIR/CASE", type=folder)
+    shrink.set_defaults(locating=[])
+    for option, word in (("-c", "--config-file"), ("--rootdir", "--rootdir"), ("-o", "--override-ini")):
+        shrink.add_argument(
+            option,
+            dest="locating",
+            metavar="VALUE",
+            action="append",
+            type=f"{word}={{}}".format,
+            help="as for pytest",
+        )

@@ -1,0 +1,100 @@
+"""Ways to change a row of parameters, blind to what they mean. The operator refuses the impossible ones."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+Row = Mapping[str, Any]
+_Slot = tuple[str, int | None]
+"""A whole number in a row: its key, and its index if it is in a list."""
+
+_MOST_TIED = 4
+
+
+def complexity(row: Row) -> tuple[int, int, int]:
+    """Fewer keys are simpler, then fewer numbers, then smaller ones."""
+    numbers = _numbers(row)
+    return len(row), len(numbers), sum(map(abs, numbers.values()))
+
+
+def simplifications(row: Row) -> Iterator[list[Row]]:
+    """Groups of simpler rows. Within a group the boldest comes first."""
+    numbers = _numbers(row)
+    # The largest first, so that later runs are quick. Equal numbers may have to stay equal, as the
+    # channels and groups of a depthwise convolution do.
+    tied: dict[int, list[_Slot]] = defaultdict(list)
+    for slot, number in sorted(numbers.items(), key=lambda each: -each[1]):
+        tied[number].append(slot)
+    for number, slots in tied.items():
+        for together in _subsets(slots):
+            yield [_with(row, dict.fromkeys(together, smaller)) for smaller in _below(number)]
+    for key in row:
+        yield [{name: value for name, value in row.items() if name != key}]
+    for key, value in row.items():
+        for index in range(len(value)) if isinstance(value, list) else ():
+            yield list(_without_axis(row, key, index))
+
+
+def alternatives(row: Row, key: str, value: object, choices: Sequence[object]) -> list[Row]:
+    """The row with one parameter, which is now `value`, a little different."""
+    whole = {**row, key: value}
+    nearby = [
+        _with(whole, {slot: other})
+        for change in (lambda n: n - 1, lambda n: n + 1, lambda n: 2 * n + 2)
+        for slot, number in _numbers({key: value}).items()
+        if (other := change(number)) >= 0  # type: ignore[no-untyped-call]
+    ]
+    others = [not value] if isinstance(value, bool) else [value * 16] if isinstance(value, float) else []
+    longer = [[2, *value]] if isinstance(value, list) else []
+    return [*nearby, *({**row, key: other} for other in (*others, *longer, *choices))]
+
+
+def _numbers(row: Row) -> dict[_Slot, int]:
+    slots: dict[_Slot, Any] = {}
+    for key, value in row.items():
+        listed = isinstance(value, list)
+        slots |= {(key, index): each for index, each in enumerate(value)} if listed else {(key, None): value}
+    return {slot: value for slot, value in slots.items() if type(value) is int}
+
+
+def _with(row: Row, changes: Mapping[_Slot, int]) -> Row:
+    changed = {key: list(value) if isinstance(value, list) else value for key, value in row.items()}
+    for (key, index), number in changes.items():
+        if index is None:
+            changed[key] = number
+        else:
+            changed[key][index] = number
+    return changed
+
+
+def _subsets(slots: Sequence[_Slot]) -> Iterator[Sequence[_Slot]]:
+    sizes = range(len(slots), 0, -1) if len(slots) <= _MOST_TIED else (len(slots), 2, 1)
+    return itertools.chain.from_iterable(itertools.combinations(slots, size) for size in sizes)
+
+
+def _below(number: int) -> list[int]:
+    """Faults come and go with a tail, so try around each power of two before closing in from above."""
+    powers = [1 << bits for bits in range(number.bit_length())]
+    near_powers = {power + offset for power in powers for offset in (-1, 0, 1)}
+    return sorted(
+        each
+        for each in {*range(8), *near_powers, *(number - power for power in powers)}
+        if 0 <= each < number
+    )
+
+
+def _without_axis(row: Row, key: str, index: int) -> Iterator[Row]:
+    """One entry of a list goes. Another parameter may line up with that list, or hold indices into it."""
+    shorter = {**row, key: [*row[key][:index], *row[key][index + 1 :]]}
+    yield shorter
+    from_the_end = len(row[key]) - index
+    for name, value in row.items():
+        if name != key and type(value) is int and value > index:
+            yield {**shorter, name: value - 1}
+        elif name != key and isinstance(value, list) and all(type(each) is int for each in value):
+            yield {**shorter, name: [each - (each > index) for each in value if each != index]}
+            yield {
+                **shorter,
+                name: [each for at, each in enumerate(value) if len(value) - at != from_the_end],
+            }
