@@ -1,15 +1,16 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+SEEDS ?= 20
 READY := $(VENV)/.installed
 
-.PHONY: fast full test lint install-check schema constraints
+.PHONY: fast full test lint faults install-check schema constraints
 
 fast: $(READY)
 	$(BIN)/pytest --matrix=conv2d --fast
 
 full: $(READY)
-	$(BIN)/pytest --matrix=conv2d --full -n auto
+	$(BIN)/pytest --matrix=all --full -n auto
 
 test: $(READY)
 	$(BIN)/pytest -n auto --maxprocesses=8 --dist=worksteal
@@ -19,6 +20,9 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+faults: $(READY)
+	$(BIN)/python tests/support/score.py --seeds=$(SEEDS)
 
 install-check: $(READY)
 	PYTHON=$(BIN)/python .ci/install-check

@@ -21,6 +21,8 @@ suites:
       - {in_channels: 10, size: [6, 19], out_channels: 38, kernel: [1, 3], padding: [0, 1], groups: 2, bias: true, relu: true}
       - {in_channels: 35, size: [10, 13], out_channels: 35, kernel: 3, stride: 2, padding: 1, groups: 35, bias: true}
       - {in_channels: 3, size: 8, out_channels: 6, kernel: 3, padding: [0, 1, 1, 1], groups: 3}
+      - {in_channels: 3, size: 2, out_channels: 1031, kernel: 1, bias: true}
+      - {in_channels: 3, size: [2, 1031], out_channels: 2, kernel: 3, padding: 1}
 
   - op: matmul
     name: reduction_lengths
@@ -33,14 +35,19 @@ suites:
       - {m: 19, k: 16, n: 1}
       - {m: 32, k: 32, n: 32}
       - {m: 67, k: 130, n: 131}
+      - {m: 1031, k: 3, n: 5}
+      - {m: 3, k: 5, n: 1031}
       - {batch: 3, m: 17, k: 9, n: 7}
       - {batch: 2, b_batch: [], m: 3, k: 35, n: 16}
       - {b_batch: 3, m: 4, k: 8, n: 5}
-      - {batch: [2, 1], b_batch: [1, 3], m: 2, k: 7, n: 3}
   - op: matmul
-    name: transformer
     axes: *dtype
     workloads:
+      - {batch: [2, 1], b_batch: [1, 3], m: 2, k: 7, n: 3}
+      - {batch: [2, 3], b_batch: [2, 1], m: 2, k: 7, n: 3, transpose_b: true}
+      - {batch: [2, 1], b_batch: [2, 3], m: 2, k: 7, n: 3, transpose_a: true}
+      - {m: 80, k: 96, n: 112}
+      - {batch: 2, m: 80, k: 64, n: 96, transpose_b: true}
       - {m: 128, k: 768, n: 768}
       - {batch: 12, m: 128, k: 64, n: 128, transpose_b: true}
 
@@ -61,6 +68,9 @@ suites:
       - {shape: [7, 1], b_shape: [1, 17]}
       - {shape: [2, 3, 4, 17], b_shape: [3, 1, 1]}
       - {shape: [3, 1, 16], b_shape: [3, 5, 16]}
+      - {shape: [2, 3, 2, 3, 5], b_shape: [2, 1, 2, 1, 5]}
+      - {shape: [3, 1031], b_shape: 1031}
+      - {shape: [1031, 3], b_shape: [1031, 1]}
   - {<<: *binary, op: multiply}
   - {<<: *binary, op: maximum}
 
@@ -92,6 +102,8 @@ suites:
     workloads:
       - {shape: 35}
       - {shape: [17, 19], axis: 0}
+      - {shape: [3, 1031], axis: 0}
+      - {shape: [1031, 3], axis: 1}
       - {shape: [3, 33, 16], axis: 1}
       - {shape: [7, 7, 7], axis: 1}
       - {shape: [2, 1, 9, 1], axis: 2}
@@ -102,6 +114,8 @@ suites:
     workloads:
       - {shape: 35}
       - {shape: [17, 19], axis: 0}
+      - {shape: [3, 1031], axis: 0}
+      - {shape: [1031, 3], axis: 1}
       - {shape: [7, 7, 7], axis: 1, epsilon: 1e-3}
       - {shape: [3, 5, 7], axis: [1, 2]}
       - {shape: [3, 4, 9], axis: [0, 2]}
@@ -114,7 +128,10 @@ suites:
     workloads:
       - {shape: 35}
       - {shape: [131, 257]}
+      - {shape: [67, 1031], axis: 1}
       - {shape: [17, 19], axis: 0}
+      - {shape: [3, 1031], axis: 0}
+      - {shape: [1031, 3], axis: 1}
       - {shape: [771, 3], axis: 0, keepdims: true}
       - {shape: [3, 33, 16], axis: 1}
       - {shape: [7, 7, 7], axis: 1, keepdims: true}
@@ -135,6 +152,9 @@ suites:
       - {batch: 2, channels: 2, size: [6, 11], kernel: [3, 4], stride: [2, 3], padding: 1, ceil_mode: true}
       - {channels: 3, size: [5, 7], kernel: 2, stride: 2, padding: 1, ceil_mode: true}   # one more window would start in the padding
       - {channels: 33, size: [17, 19], kernel: [17, 19]}
+      - {channels: 1031, size: 3, kernel: 2}
+      - {channels: 2, size: [3, 1031], kernel: 3, padding: 1}
+      - {channels: 2, size: [1031, 3], kernel: 3, padding: 1}
       - {channels: 1, size: [1, 35], kernel: [1, 3], padding: SAME}
       - {channels: 4, size: [5, 7], kernel: 1, stride: 2}
   - op: avg_pool2d
@@ -164,5 +184,5 @@ known_failures:
     check: random
     match: [on small inputs, on wide inputs]
     reason: TVM's tanh cancels near zero
-  - {<<: *tanh, check: special, match: [on zero inputs, on extreme inputs]}
-  - {<<: *tanh, check: exhaustive, match: [on zero inputs, on normal inputs]}
+  - {<<: *tanh, check: special, match: [on zero inputs, on subnormal inputs, on extreme inputs]}
+  - {<<: *tanh, check: exhaustive, match: [on zero inputs, on subnormal inputs, on normal inputs]}

@@ -201,3 +201,8 @@ suites:
       - {batch: 3, in_channels: 19, size: [11, 21], out_channels: 19, kernel: [5, 3], stride: [2, 1], dilation: [1, 2], padding: [2, 1, 1, 3], groups: 19, bias: true, relu: true}
       - {in_channels: 5, size: [6, 9], out_channels: 10, kernel: 3, padding: [1, 0], groups: 5, relu: true}
       - {batch: 2, in_channels: 7, size: [10, 36], out_channels: 21, kernel: [2, 3], stride: [1, 2], dilation: [3, 1], padding: [1, 0, 2, 1], groups: 7, bias: true}
+      # One extent that outruns any block
+      - {in_channels: 2, size: [2, 3], out_channels: 1031, kernel: [1, 2], bias: true}
+      - {in_channels: 2, size: [3, 1031], out_channels: 3, kernel: 3, padding: 1}
+      - {in_channels: 2, size: [1031, 3], out_channels: 3, kernel: 3, padding: 1}
+      - {batch: 35, in_channels: 2, size: [3, 4], out_channels: 3, kernel: 2}

@@ -27,6 +27,8 @@ suites:
       - {m: 32, k: 32, n: 32}
       - {m: 5, k: 15, n: 19, transpose_a: true}
       - {m: 67, k: 130, n: 131}
+      - {m: 1031, k: 3, n: 5}
+      - {m: 3, k: 5, n: 1031}
       - {m: 3, k: 1031, n: 7, transpose_b: true}
       - {batch: 3, m: 17, k: 9, n: 7}
       - {batch: 2, b_batch: [], m: 3, k: 64, n: 16}

@@ -21,6 +21,8 @@ suites:
       - {in_channels: 12, size: [6, 19], out_channels: 38, kernel: [1, 3], padding: [0, 1], groups: 2, bias: true, relu: true}
       - {in_channels: 35, size: [10, 13], out_channels: 35, kernel: 3, stride: 2, padding: 1, groups: 35, bias: true}
       - {in_channels: 3, size: 8, out_channels: 6, kernel: 3, padding: [0, 1, 1, 1], groups: 3}
+      - {in_channels: 3, size: 2, out_channels: 1031, kernel: 1, bias: true}
+      - {in_channels: 3, size: [2, 1031], out_channels: 2, kernel: 3, padding: 1}
 
   # A dot-product instruction takes 4 bytes a lane, and a vector 16, 32 or 64.
   - op: matmul
@@ -34,8 +36,11 @@ suites:
       - {m: 19, k: 16, n: 1}
       - {m: 32, k: 32, n: 32}
       - {m: 67, k: 130, n: 131}
+      - {m: 1031, k: 3, n: 5}
+      - {m: 3, k: 5, n: 1031}
       - {batch: 3, m: 17, k: 9, n: 7}
       - {batch: 2, b_batch: [], m: 3, k: 35, n: 16}
+      - {batch: [2, 3], b_batch: [2, 1], m: 2, k: 7, n: 3}
   - op: matmul
     name: largest_sum
     workloads: {dtype: int8, m: 2, k: 131071, n: 3, pinned: true}

@@ -38,17 +38,27 @@ def length_class(extent: int) -> str:
     return f"{size}, {'with a tail' if extent % 16 else 'whole'}"
 
 
+def long_axes(**extents: int) -> str | None:
+    """Those that a kernel with any usual block size cuts into several blocks and a tail."""
+    return " ".join(name for name, extent in extents.items() if extent > 1024 and extent % 2) or None
+
+
 def row_traits(shape: tuple[int, ...], axes: tuple[int, ...]) -> dict[str, Hashable]:
     """For an operator that works along these axes. Those of extent 1 change no address."""
     along = [axis in axes for axis, extent in enumerate(shape) if extent > 1]
+    length = math.prod(shape[axis] for axis in axes)
     return {
-        "length": length_class(math.prod(shape[axis] for axis in axes)),
+        "length": length_class(length),
         "order": _runs(along),
         "several axes": sum(along) > 1 or None,
         "kept innermost": against_vectors(math.prod(shape[max(axes) + 1 :]))
         if along[-1:] == [False]
         else None,
+        "long": long_axes(outer=math.prod(shape[: min(axes)]), inner=math.prod(shape[max(axes) + 1 :])),
+        "many long rows": (length > 1024 and math.prod(shape) > 64 * length) or None,
         "unit axis": 1 in shape or None,
+        # Where extents are equal, a kernel can take the wrong axis and still give the right shape.
+        "cube": (len(shape) - 1 in axes) if len(shape) > 1 and len(set(shape)) == 1 else None,
     }
 
 

@@ -1,31 +1,31 @@
 import re
-import shutil
 from pathlib import Path
 
 import pytest
-
-from workspace import table
 
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
 
 
-def test_the_example_project(workspace):
-    shutil.copytree(DOCS / "example", workspace.path, dirs_exist_ok=True)
-    result = workspace.run("--matrix=mine", "-k", "not avx512")
-    assert result.ret == 0
-    assert table(result) == {
-        "llvm": {"passed": 6},
-        "llvm -kernel=topi": {"passed": 4},
-        "my-conv": {"passed": 3, "unsupported": 3},
-    }
-
-
 @pytest.mark.parametrize(
-    ("page", "file"), [("kernels.md", "ops/mine.py"), ("matrices.md", "matrices/mine.yaml")]
+    ("page", "file"),
+    [
+        ("matrices.md", "matrices/mine.yaml"),
+        *(("kernels.md", f"ops/my_{name}.py") for name in ("kernel", "schedule", "operator")),
+    ],
 )
 def test_pages_quote_the_example_as_it_is(page, file):
     assert (DOCS / "example" / file).read_text() in (DOCS / page).read_text()
+
+
+@pytest.mark.parametrize(
+    "source",
+    re.findall(r"```python\n(.*?)```", (DOCS / "tvm-faults.md").read_text(), re.DOTALL),
+    ids=lambda source: re.search(r"y = topi.([\w.]+)", source)[1],
+)
+def test_a_reproducer_prints_the_wrong_result_that_it_quotes(source, capsys):
+    exec(source, {})
+    assert capsys.readouterr().out.strip() == re.search(r"# (.*), not ", source)[1]
 
 
 def test_every_option_is_documented(workspace):
@@ -35,6 +35,10 @@ def test_every_option_is_documented(workspace):
 
 @pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(DOCS.glob("*.md"))], ids=lambda page: page.name)
 def test_links(page):
-    for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
-        headings = re.findall(r"^#+ (.*)", (page.parent / file if file else page).read_text(), re.MULTILINE)
-        assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings]
+    prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+    for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", prose):
+        linked = page.parent / file if file else page
+        assert linked.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]

@@ -19,7 +19,7 @@ from ..spellings import (
     label_of,
     shape_label,
 )
-from ..tensors import Reals, against_vectors, laid_out
+from ..tensors import Reals, against_vectors, laid_out, long_axes
 from ..window import Window
 
 
@@ -136,6 +136,8 @@ class Conv2d(opmatrix.Params):
             "many channels": self.out_channels >= 64,
             "width": against_vectors(self.out_size[1]),
             "large image": self.out_size[0] * self.out_size[1] > 1024,
+            "long": long_axes(channels=self.out_channels, height=self.out_size[0], width=self.out_size[1]),
+            "large batch": self.batch > 16 or None,
             "long reduction": self.arithmetic().terms > 1024,
             "epilogue": (self.bias, self.relu),
             "accumulator": accumulator_label(self.accumulator) or None,

@@ -19,7 +19,7 @@ from ..spellings import (
     shape_label,
     shape_like,
 )
-from ..tensors import LIBRARY_ULPS, Reals, broadcast, length_class, repetition
+from ..tensors import LIBRARY_ULPS, Reals, broadcast, length_class, long_axes, repetition
 
 _MANY_ELEMENTS = 2**16
 
@@ -44,6 +44,7 @@ class Unary(opmatrix.Params):
         return {
             "size": "split among threads" if size > _MANY_ELEMENTS else length_class(size),
             "rows": size > max(shape, default=1) or None,
+            "long": long_axes(outer=shape[0], inner=shape[-1]) if len(shape) > 1 else None,
         }
 
     def label(self) -> str:
@@ -69,7 +70,9 @@ class Binary(Unary):
     def traits(self) -> dict[str, Hashable]:
         whole = self.output().shape
         return super().traits() | {
-            "broadcast": (repetition(self.shape, whole), repetition(self.b_shape, whole))
+            "broadcast": (repetition(self.shape, whole), repetition(self.b_shape, whole)),
+            # Where extents are equal, a kernel can repeat an operand along the wrong axis.
+            "square": (len(whole) > 1 and len(set(whole)) == 1) or None,
         }
 
     def label(self) -> str:
@@ -130,11 +133,16 @@ class Tanh(Unary):
 
 @opmatrix.operator("sigmoid")
 class Sigmoid(Unary):
-    # An exp's ULP may be worth two of the result's. Then come an addition, a reciprocal and a product.
-    accuracy = opmatrix.Elementwise(ulps=2 * LIBRARY_ULPS + 3)
+    def arithmetic(self) -> opmatrix.Elementwise:
+        # An exp's ULP may be worth two of the result's. Then come an addition, a reciprocal and a product.
+        return opmatrix.Elementwise(ulps=2 * LIBRARY_ULPS + 3, error=self._underflow)
 
     def reference(self, data: Reals) -> Reals:
         return np.asarray(1 / (1 + np.exp(-data)))
+
+    def _underflow(self, data: Reals) -> Reals:
+        """Where exp(-x) overflows float32, the definition itself gives 0 in place of a subnormal."""
+        return self.reference(data) * (np.exp(-data) > float(np.finfo(np.float32).max))
 
 
 @opmatrix.operator("cast")

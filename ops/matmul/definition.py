@@ -20,7 +20,7 @@ from ..spellings import (
     shape_label,
     shape_like,
 )
-from ..tensors import Reals, against_vectors, broadcast, length_class, repetition
+from ..tensors import Reals, against_vectors, broadcast, length_class, long_axes, repetition
 
 
 @opmatrix.operator("matmul")
@@ -70,8 +70,10 @@ class Matmul(opmatrix.Params):
             "k": length_class(self.k),
             "m": "1" if self.m == 1 else against_vectors(self.m),
             "n": "1" if self.n == 1 else against_vectors(self.n),
+            "long": long_axes(m=self.m, n=self.n),
             "many blocks": min(self.m, self.n) > 64 or None,
-            "square": self.m == self.k == self.n > 1 or None,
+            # Where extents are equal, a kernel can confuse them and still give the right shape.
+            "square": (self.transpose_a, self.transpose_b) if self.m == self.k == self.n > 1 else None,
             # Transposing a vector moves nothing.
             "transpose a": self.transpose_a if min(self.m, self.k) > 1 else None,
             "transpose b": self.transpose_b if min(self.n, self.k) > 1 else None,

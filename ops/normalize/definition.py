@@ -104,11 +104,12 @@ class LayerNorm(opmatrix.Params):
     def _error(self, data: Reals, gamma: Reals, beta: Reals) -> Reals:
         length = math.prod(gamma.shape)
         deviation, scale = self._centred(data)
-        largest = np.abs(data).max(self.axis, keepdims=True)
-        rounding = math.expm1((length + 8) * UNIT_ROUNDOFF)
-        drift = rounding * largest  # of the mean, and so of each deviation and of the scale
+        rounding = math.expm1((2 * length + 8) * UNIT_ROUNDOFF)
+        # The mean's error, which moves each deviation, and so the scale, by as much.
+        drift = rounding * np.abs(data).mean(self.axis, keepdims=True)
         normalised = np.abs(deviation) / scale
         error = (drift * (1 + normalised)) / (scale - drift) + rounding * normalised
         error = error * np.abs(self._along_rows(gamma)) + 2 * UNIT_ROUNDOFF * np.abs(self._along_rows(beta))
+        largest = np.abs(data).max(self.axis, keepdims=True)
         squares_overflow = length * np.square(2 * largest) > float(_FLOAT32.max)
         return np.where((drift >= scale) | squares_overflow, np.inf, error)

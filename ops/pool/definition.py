@@ -10,7 +10,7 @@ from pydantic import model_validator
 import opmatrix
 
 from ..spellings import Count, Layout, Padding, Pair, label_of, shape_label
-from ..tensors import Reals, against_vectors, laid_out
+from ..tensors import Reals, against_vectors, laid_out, long_axes
 from ..window import Window
 
 
@@ -55,12 +55,14 @@ class Pool2d(opmatrix.Params):
         window = self.window
         overhangs = self.out_size != replace(window, ceil_mode=False).out_size
         innermost = self.channels if self.layout == "NHWC" else self.out_size[1]
+        long = long_axes(channels=self.channels, height=self.out_size[0], width=self.out_size[1])
         return {
             "layout": self.layout,
             "batch": self.batch > 1 or None,
             **{name: value for name, value in window.traits().items() if name != "square image"},
             "ceil_mode": ("adds a window" if overhangs else "adds none") if self.ceil_mode else "off",
             "global": self.out_size == (1, 1) or None,
+            "long": long and f"{long} in {self.layout}",  # each layout has its own loops
             "innermost": against_vectors(innermost),
         }
 

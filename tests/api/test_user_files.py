@@ -154,6 +154,13 @@ def test_a_new_operator(workspace):
     assert "matmul.row" in workspace.command("schema")[1]
 
 
+def test_bundled_suites_that_a_projects_operator_does_not_fit_are_left_out(workspace):
+    workspace.kernels(MATMUL + MATMUL.replace('"matmul"', '"max_pool2d"'))
+    status, out, _ = workspace.command("plan", "--matrix=all", "--fast", "-v")
+    assert (status, "::matmul-" in out, "::matmul_bias_relu-" in out) == (0, False, True)
+    assert "cases: this project's own matmul doesn't take these workloads" in out
+
+
 @pytest.mark.parametrize(
     ("source", "message"),
     [

@@ -157,3 +157,13 @@ def test_the_command_exits_4_on_bad_input(workspace):
 def test_host(workspace, host):
     assert f"features   {' '.join(host.features)}\n" in workspace.command("host")[1]
     assert json.loads(workspace.command("host", "--json")[1])["libraries"]["tvm"] == host.libraries["tvm"]
+
+
+def test_special_runs_on_small_cases_and_on_those_of_fast_mode(workspace):
+    workspace.write(
+        "matrices/m.yaml", "targets: llvm\nsuites: {op: exp, axes: {shape: [17, 18, 99999, 199999]}}"
+    )
+    fast = [case["params"]["shape"][0] for case in workspace.plan("--matrix=m", "--fast")]
+    full = {case["params"]["shape"][0]: case["checks"] for case in workspace.plan("--matrix=m")}
+    assert fast == [17, 99999]
+    assert full == {**{size: ["random", "special"] for size in (17, 18, 99999)}, 199999: ["random"]}

@@ -14,6 +14,7 @@ from opmatrix.oracle.landmarks import special_operands
 from opmatrix.oracle.trial import Inputs, Maker, Trial, joined
 from opmatrix.oracle.values import Shape
 
+_MOST_PAIRS = 32
 _EXPONENTS = {"ordinary": (-2, 3), "small": (-14, -2), "large": (3, 7), "wide": (-62, 62)}
 
 
@@ -37,16 +38,13 @@ def trials(make: Maker, elementwise: Elementwise) -> Iterator[Trial]:
 def _in_ulps(size: Array, ulps: float) -> Array | float:
     if not ulps:
         return 0.0
-    smallest_normal = 2.0**FLOAT32.min_exponent
-    _, exponent = np.frexp(np.maximum(size, smallest_normal))
-    # An approximation may underflow where float32 does: 1 / (1 + exp(89)) is 0.
-    underflow = size * (size < smallest_normal)
-    return np.asarray(np.ldexp(float(ulps) * (size > 0), exponent - FLOAT32.precision) + underflow)
+    _, exponent = np.frexp(np.maximum(size, 2.0**FLOAT32.min_exponent))
+    return np.asarray(np.ldexp(float(ulps) * (size > 0), exponent - FLOAT32.precision))
 
 
 def _drawn(make: Maker, draw: Callable[[Shape, DType], Array]) -> Inputs:
     """Every element gets both signs, so that a ReLU or a logarithm can't hide a fault at one place."""
-    shapes = make.shapes(-(-make.launches() // 2))
+    shapes = make.shapes(min(-(-make.launches() // 2), _MOST_PAIRS))
     drawn = {name: draw(shape, make.dtypes[name]) for name, shape in shapes.items()}
     return make.stored(joined(drawn, {name: -array for name, array in drawn.items()}))
 

@@ -27,8 +27,10 @@ def judge_output(trial: Trial, outputs: Array, axes: str = "") -> dict[Finding, 
         return {}
     due = np.isnan(low)
     inputs = trial.theme and f" on {trial.theme} inputs"
+    wrong &= ~due & (trial.error != np.inf)
+    flushed = (got[wrong] == 0) & (low[wrong] != 0) & (np.abs(low[wrong]) < 2.0**trial.dtype.min_exponent)
     faults = {
-        (f"wrong{inputs}", trial.theme): wrong & ~due & (trial.error != np.inf),
+        (f"{'flushed from subnormal to zero' if flushed.all() else 'wrong'}{inputs}", trial.theme): wrong,
         (f"should be NaN{inputs}", f"{trial.theme} lost NaN".strip()): due & ~np.isnan(got),
     }
     return dict(
@@ -41,13 +43,15 @@ def _described(
 ) -> tuple[Finding, int]:
     low, high = trial.limits
     got = outputs.astype(np.float64)
-    expected = np.where(low == high, low, trial.expected)
+    expected = np.where(low == high, np.copysign(low, trial.expected), trial.expected)
     distance = np.abs(got - expected)
     badness = distance / np.where(trial.error > 0, np.maximum(trial.error, high - low), 1)
     worst = launch, *index = _first(np.where(wrong, badness, -1))  # a NaN is the worst
     summary = f"{_count(wrong[launch])} {verdict}"
     poison = int.from_bytes(bytes([POISON] * outputs.itemsize))
-    if unwritten := np.count_nonzero((bits(outputs) == poison)[launch] & wrong[launch]):
+    unwritten = np.count_nonzero((bits(outputs) == poison)[launch] & wrong[launch])
+    # As an integer the poison is -1, which a wrong sum can also give.
+    if unwritten >= (np.count_nonzero(wrong[launch]) if trial.dtype.integer else 1):
         summary += f"; {unwritten:,} were never written, or came from outside a buffer"
     comparison = f"worst: {index} is {_number(got[worst])}, expected {_number(expected[worst])}"
     if 0 < distance[worst] < np.inf:

@@ -44,10 +44,8 @@ class _Rows:
         offset = max(ratio, _BEYOND_EXP) * self._by_row()
         yield "offset", self._with(offset + self._noise() * max(_BEYOND_EXP // ratio, 1))
         # However long the row, each of a few peaks counts. Its two ends are among them.
-        peaks = self._random.random(self._shape) < _PEAKS / self._length
-        for end in (0, -1):
-            peaks[tuple(end if axis in self.axes else slice(None) for axis in range(peaks.ndim))] = True
-        yield "peaked", self._with(self._noise() - _BEYOND_EXP * ~peaks)
+        peaks = (self._random.random(self._shape) < _PEAKS / self._length) | self._ends(0) | self._ends(-1)
+        yield "peaked", self._with(self._noise() + _BEYOND_EXP * peaks)
 
     def special(self) -> Iterator[tuple[str, Inputs]]:
         base, name, dtype, random = self._with(self._noise()), self._name, self._dtype, self._random
@@ -61,8 +59,10 @@ class _Rows:
             if other != name
         ]
         yield values.NAN, joined(nan, *others)
-        masked = random.random(self._shape) < 0.75
-        yield values.INFINITE, joined(infinite, self._with(np.where(masked, -np.inf, self._noise())))
+        # As attention masks do: here and there, and all of a row but one end.
+        masks = random.random(self._shape) < 0.75, ~self._ends(0), ~self._ends(-1)
+        masked = (self._with(np.where(mask, -np.inf, self._noise())) for mask in masks)
+        yield values.INFINITE, joined(infinite, *masked)
         yield values.ZERO, self._with(self._noise() * 0)
         yield "constant", self._with(self._by_row() * np.ones(self._shape))
         yield values.SUBNORMAL, self._with(values.subnormals(self._shape, dtype, random))
@@ -70,6 +70,11 @@ class _Rows:
         with_room_for_squares = self._noise() * min(dtype.largest, 2.0**48)
         extremes = (values.signed(lowest, random), lowest, with_room_for_squares)
         yield values.EXTREME, joined(*map(self._with, extremes))
+
+    def _ends(self, end: int) -> Array:
+        mask = np.zeros(self._shape, bool)
+        mask[tuple(end if axis in self.axes else slice(None) for axis in range(mask.ndim))] = True
+        return mask
 
     def _noise(self) -> Array:
         return values.ordinary(self._shape, self._random)

@@ -1,5 +1,6 @@
 """The checks on operators that copy one of their inputs, such as a maximum. None needs a bound."""
 
+import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -14,6 +15,7 @@ from opmatrix.oracle.values import Shape
 
 _WINS_WANTED = 16
 """How often each place in a window should hold the winner."""
+_MOST_SPIKED_ELEMENTS = 2**21
 
 
 def trials(make: Maker, selection: Selection) -> Iterator[Trial]:
@@ -38,6 +40,9 @@ def _themes(make: Maker, selection: Selection) -> Iterator[tuple[str, Inputs]]:
         # Among n random numbers the last one wins once in n times. On a slope, it or the first always does.
         rising = filled(_slope)
         yield "", both_signs(joined(rising, {each: np.flip(array) for each, array in rising.items()}))
+        outputs = make.output.size
+        launches = make.affordable(-(-selection.terms // outputs), _MOST_SPIKED_ELEMENTS)
+        yield "spiked", filled(lambda shape, _: _spikes(shape, selection.terms, outputs), launches)
     elif make.check is Check.RANDOM:
         launches = make.launches(_WINS_WANTED * selection.terms)
         yield "", filled(lambda shape, _: values.spread(shape, -8, 8, random), launches)
@@ -55,10 +60,17 @@ def _themes(make: Maker, selection: Selection) -> Iterator[tuple[str, Inputs]]:
         yield values.EXTREME, both_signs(filled(lambda _, dtype: dtype.largest))
 
 
+def _spikes(shape: Shape, terms: int, outputs: int) -> Array:
+    """About one in each window, each a place further on than the last: in turn, every place wins."""
+    launches, *own = shape
+    places = np.add.outer(-outputs * np.arange(launches), np.arange(math.prod(own)))
+    return np.where(places % (terms + 1) == 0, 2, 1).reshape(shape)
+
+
 def _slope(shape: Shape, dtype: DType) -> Array:
     """Consecutive positive numbers, which start again where the dtype has too few."""
     unsigned, own = f"u{dtype.itemsize}", numpy_dtype(dtype.name)
     least, most = map(int, np.array([2.0**dtype.min_exponent, dtype.largest], own).view(unsigned))
-    steps = np.arange(np.prod(shape, dtype=int))
+    steps = np.arange(math.prod(shape))
     start = max(least, (least + most - len(steps)) // 2)
     return np.asarray(start + steps % (most - start), unsigned).view(own).reshape(shape)

@@ -3,6 +3,7 @@
 The finite terms are exact in any order, so each output has one right value.
 """
 
+import itertools
 import math
 from collections.abc import Iterator
 
@@ -37,11 +38,22 @@ def _themes(make: Maker, sums: SumOfProducts) -> Iterator[tuple[str, Inputs]]:
             own = values.non_finite(make.dtypes[name])[theme]
             launches.append(values.scattered(base, name, own, share, make.random))
         yield theme, joined(*launches)
-    yield values.ZERO, base | {first: base[first] * np.zeros((), base[first].dtype)}
+    zeros = [_zeroed(base, first)]
+    # Zero times NaN is NaN, so a kernel can't skip the zeros of one factor.
+    for name, other in itertools.permutations(sums.factors, 2):
+        if name == first or name not in left_finite:
+            nans = values.nans(make.dtypes[name])
+            zeros.append(values.scattered(_zeroed(base, other), name, nans, 0.5 / sums.terms, make.random))
+    yield values.ZERO, joined(*zeros)
     yield values.SUBNORMAL, joined(*(_subnormal(make, sums, numbers, name) for name in sums.factors))
     large = [_large(make, sums, numbers, name) for name in sums.factors]
     overflowing = [] if sums.mean else [_overflowing(make, sums)]  # a mean's sum may overflow, or not
     yield values.EXTREME, joined(*large, _one_largest(make, sums), *overflowing)
+
+
+def _zeroed(inputs: Inputs, name: str) -> Inputs:
+    """The zeros keep their signs."""
+    return inputs | {name: inputs[name] * np.zeros((), inputs[name].dtype)}
 
 
 def _padded(make: Maker, sums: SumOfProducts) -> bool:

@@ -77,9 +77,9 @@ class Maker:
         """Enough to give this many outputs, so that luck can't pass a small workload."""
         return self.affordable(-(-outputs // self.output.size))
 
-    def affordable(self, launches: int) -> int:
+    def affordable(self, launches: int, most_elements: int = _MOST_ELEMENTS) -> int:
         elements = sum(tensor.size for tensor in (*self.tensors.values(), self.output))
-        return max(1, min(launches, _MOST_LAUNCHES, _MOST_ELEMENTS // elements))
+        return max(1, min(launches, _MOST_LAUNCHES, most_elements // elements))
 
     def shapes(self, launches: int) -> dict[str, tuple[int, ...]]:
         return {name: (launches, *tensor.shape) for name, tensor in self.tensors.items()}

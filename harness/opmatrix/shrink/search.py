@@ -41,7 +41,7 @@ class Search:
                 each for each in changed if each.workload != best.workload and self.fails(each) is not None
             ]
             cures = [each for each in tried if not self.fails(each)]
-            # One larger number may hide a fault by chance, as padding that pushes the image out of reach does.
+            # One larger number may hide a fault by chance, as padding can by moving the image.
             if len(cures) < len(tried) and not isinstance(value, str):
                 cures = [each for each in cures if complexity(each.row) < complexity(best.row)]
             if tried:

@@ -1,0 +1,1 @@
+"""Faulty kernels and right ones, written as a user's are. `make faults` scores the harness on them."""

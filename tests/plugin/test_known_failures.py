@@ -1,0 +1,85 @@
+"""The bundled matrices' known failures, on the real TVM."""
+
+import os
+
+import pytest
+
+from workspace import table
+
+RELU = "matrices/bf16.yaml::relu-33-bf16-llvm"
+# Stands in for a build of TVM whose relu keeps a NaN: it patches TOPI as a worker loads the backend.
+FIXED_RELU = """
+import sys
+
+class Patch:
+    def find_spec(self, name, path, target=None):
+        if name == "opmatrix.backends.tvm":
+            from tvm import te, topi
+            topi.nn.relu = lambda x: te.compute(x.shape, lambda *i: te.max(te.const(0, x.dtype), x(*i)))
+
+sys.meta_path.insert(0, Patch())
+"""
+
+
+def test_the_general_inputs_find_tvms_faults(workspace):
+    workspace.write("matrices/bare.yaml", "extends: float\nlift: {where: {kind: llvm}}")
+    workspace.write("matrices/bare16.yaml", "extends: bf16\nlift: {where: {kind: llvm}}")
+    cases = [
+        "bare16.yaml::cast-1-to-bf16-from-fp32",
+        "bare16.yaml::maximum-7-bf16",
+        "bare.yaml::tanh-1024-fp16",
+    ]
+    result = workspace.run(*(f"matrices/{case}-llvm" for case in cases))
+    assert table(result) == {"llvm": {"failed": 3}}
+    for line in ("from: data = nan (0x7F800001)", "from: a = nan (0x7FC0)", "wrong on normal inputs"):
+        assert line in str(result.stdout)
+
+
+def test_a_fixed_tvm_fails_until_the_known_failure_is_lifted(workspace, monkeypatch):
+    assert table(workspace.run(RELU)) == {"llvm": {"known": 1}}
+    workspace.write("fork/sitecustomize.py", FIXED_RELU)
+    monkeypatch.setenv("PYTHONPATH", str(workspace.path / "fork"), prepend=os.pathsep)
+    stale = workspace.run(RELU)
+    stale.stdout.fnmatch_lines(
+        ["stale      special passed, but opmatrix/matrices/bf16.yaml:* lists a known*"]
+    )
+    workspace.write("matrices/bf16.yaml", "extends: bf16\nlift: {where: {op: relu}}")
+    lifted = workspace.run(RELU, RELU.replace("relu", "maximum"))
+    assert (stale.ret, lifted.ret, table(lifted)) == (1, 0, {"llvm": {"passed": 1, "known": 1}})
+
+
+@pytest.mark.parametrize(("operands", "outcome"), [("zero, x(*i)", "passed"), ("x(*i), zero", "failed")])
+def test_they_neither_excuse_nor_blame_a_projects_own_kernel(workspace, operands, outcome):
+    workspace.kernels(
+        f"""
+        @opmatrix.tvm_kernel("relu")
+        def relu(params, target):
+            from tvm import te
+            x, zero = te.placeholder(params.shape, params.dtype), te.const(0, params.dtype)
+            return te.create_prim_func([x, te.compute(x.shape, lambda *i: te.max({operands}))])
+        """
+    )
+    assert table(workspace.run(RELU)) == {"llvm": {outcome: 1}}
+
+
+def test_unless_match_and_an_operator_with_no_suite(workspace):
+    workspace.write(
+        "matrices/m.yaml",
+        """
+        targets: [lossy, worse]
+        suites: {op: relu, axes: {shape: [1, 2]}}
+        known_failures:
+          - {where: {op: relu}, unless: {shape: 1}, check: special, match: [none, be NaN], reason: NaN}
+          - {where: {op: tanh, target: llvm}, check: random, reason: shared with another matrix}
+        """,
+    )
+    workspace.kernels(
+        """
+        @opmatrix.kernel("relu", "lossy")
+        def lossy(params, x):
+            return np.fmax(x, 0) if x.size > 1 else np.maximum(x, 0)
+
+        opmatrix.kernel("relu", "worse")(lambda p, x: np.minimum(lossy(p, x), 1e38))
+        """
+    )
+    assert table(workspace.run("--matrix=m")) == {"lossy": {"passed": 1, "known": 1}, "worse": {"failed": 2}}

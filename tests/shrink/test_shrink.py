@@ -1,0 +1,123 @@
+"""`opmatrix shrink`, on kernels whose smallest failure is known."""
+
+import numpy as np
+import pytest
+
+from workspace import repeat_arguments, table
+
+FAULTS = """
+@opmatrix.kernel("conv2d", target="tail", supports=lambda params: params.dtype != "int8")
+def tail(params, *inputs):
+    out = right(params, *inputs)
+    if params.layout == "NHWC" and params.out_channels > 16:
+        out[..., params.out_channels // 16 * 16 :] = 0
+    return out
+
+@opmatrix.kernel("conv2d", target="depthwise")
+def depthwise(params, *inputs):
+    return -right(params, *inputs) if params.depthwise else right(params, *inputs)
+
+@opmatrix.kernel("sum", target="crash", supports=lambda params: params.shape[0] > 1)
+def crash(params, data):
+    if data.shape[params.axis[0]] > 1000 and params.keepdims:
+        os.abort()
+    return data.astype("f").sum(params.axis, keepdims=params.keepdims).astype(data.dtype)
+
+@opmatrix.kernel("relu", target="two")
+def two(params, data):
+    out = np.where(data > 0, data, np.zeros_like(data))
+    return np.where(out < 1e-38, 0, out) if data.size > 20 else out
+"""
+ROW = (
+    "{batch: 2, in_channels: 34, size: [9, 37], out_channels: 38, kernel: [3, 2], stride: [1, 2], groups: 2, "
+    "padding: [2, 0, 1, 1], layout: NHWC, bias: true, dtype: bf16}"
+)
+
+
+@pytest.fixture
+def shrink(workspace):
+    workspace.kernels(FAULTS)
+
+    def run(op, target, row, *options):
+        workspace.write("matrices/m.yaml", f"targets: {target}\nsuites: {{op: {op}, workloads: {row}}}")
+        (case,) = workspace.plan("--matrix=m")
+        status, out, err = workspace.command("shrink", case["id"], *options)
+        return status, out.splitlines() or err
+
+    return run
+
+
+def test_the_row_is_minimal_says_what_matters_and_fails_when_pasted(workspace, shrink):
+    status, lines = shrink("conv2d", "tail", ROW, "--seed=3", "--save=saved")
+    assert status == 0
+    pytest.LineMatcher(lines).fnmatch_lines(
+        [
+            "matters    out_channels: 17 (not with 16)",
+            "           layout: NHWC (not with NCHW)",
+            "doesn't    dtype, batch, in_channels, size, stride, dilation, padding, bias*",
+        ],
+        consecutive=True,
+    )
+    row = "{in_channels: 1, size: 1, out_channels: 17, kernel: 1, layout: NHWC, pinned: true}"
+    assert lines[-3:] == ["  - op: conv2d", "    workloads:", f"      - {row}"]
+    (saved,) = workspace.path.glob("saved/conv2d-c1-1x1-o17-k1-nhwc-fp32-tail/exact.npz")
+    assert np.load(saved)["output"].shape == (1, 1, 1, 17)
+
+    workspace.write("matrices/m.yaml", "\n".join(["targets: tail", "suites:", *lines[-3:]]))
+    pasted = workspace.run("--matrix=m", "--fast", "--matrix-seed=3")
+    assert table(pasted) == {"tail": {"failed": 1}}
+    assert next(line for line in lines if "worst:" in line) in pasted.outlines
+
+
+@pytest.mark.parametrize(
+    ("op", "target", "row", "smallest"),
+    [
+        (
+            "conv2d",
+            "depthwise",
+            "{in_channels: 19, size: 9, out_channels: 19, kernel: 3, groups: 19}",
+            "in_channels: 2, size: 1, out_channels: 2, kernel: 1, groups: 2",
+        ),
+        ("sum", "crash", "{shape: [3, 1025, 5], axis: 1, keepdims: true}", "shape: 1001, keepdims: true"),
+        ("max", "llvm", "{shape: [3, 4], axis: 0, dtype: bf16}", "shape: 2"),
+    ],
+    ids=["numbers that must stay equal", "a crash, within supports", "TVM"],
+)
+def test_the_smallest_row(shrink, op, target, row, smallest):
+    assert shrink(op, target, row)[1][-1] == f"      - {{{smallest}, pinned: true}}"
+
+
+def test_it_does_not_slip_into_another_fault(workspace, shrink):
+    """The kernel loses NaN at any size, which is known, and subnormals only in more than 20 elements."""
+    known = "}\nknown_failures: {where: {op: relu}, check: special, match: NaN, reason: known"
+    assert shrink("relu", "two", "{shape: 99}" + known)[1][-1] == "      - {shape: 21, pinned: true}"
+
+
+def test_a_repeat_command_can_be_pasted(workspace):
+    workspace.kernels(FAULTS).parent.rename("kernels")
+    workspace.write("far/m.yaml", f"targets: llvm\nsuites: {{op: conv2d, workloads: {ROW}}}")
+    result = workspace.run("--matrix=far/m.yaml", "--matrix-target=tail", "-o", "opmatrix_ops=kernels")
+    status, out, _ = workspace.command("shrink", *repeat_arguments(result))
+    assert (status, "out_channels: 17" in out) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("target", "options", "problem"),
+    [
+        ("good", [], "the case passes with seed 0; nothing to shrink"),
+        ("tail", ["--check=crash"], "the case doesn't fail crash"),
+        ("cuda", [], "the case is unavailable: "),
+    ],
+)
+def test_nothing_to_shrink(shrink, target, options, problem):
+    status, message = shrink("conv2d", target, ROW, *options)
+    assert (status, problem in message) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("node_id", "message"),
+    [("relu-7", "expected a node id"), ("matrices/bf16.yaml::relu-8-bf16-llvm", "did you mean 'relu-")],
+)
+def test_a_bad_id(workspace, node_id, message):
+    status, _, err = workspace.command("shrink", node_id)
+    assert (status, message in err) == (4, True)

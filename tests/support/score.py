@@ -1,0 +1,70 @@
+"""Scores the harness: runs each faulty and each right kernel through pytest in fast mode.
+
+It exits 1 if a faulty kernel passes or a right one fails.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from xml.etree import ElementTree
+
+from faults import FAULTY, KERNELS, RIGHT
+from opmatrix.host.detect import count_cores
+
+# An exception or a wrong shape would be a slip in the kernel, and not the fault that it was written to have.
+SLIPS = {"error", "signature"}
+
+
+def run(*arguments):
+    """pytest's exit status, how many cases were executed, and the headline of each failure."""
+    with tempfile.TemporaryDirectory() as folder:
+        report = Path(folder, "report.xml")
+        command = [sys.executable, "-m", "pytest", "--matrix=all", "--fast", f"--junitxml={report}"]
+        command += ["-o", f"opmatrix_ops={KERNELS}", "-o", f"cache_dir={folder}", *arguments]
+        done = subprocess.run(command, capture_output=True, text=True, cwd=KERNELS.parents[2], check=False)
+        if not report.exists():
+            sys.exit(done.stdout + done.stderr)
+        cases = [case for case in ElementTree.parse(report).iter("testcase") if case.find("skipped") is None]
+    failures = {
+        case.get("name"): each.text.splitlines()[0] for case in cases for each in case.iter("failure")
+    }
+    return done.returncode, len(cases), failures
+
+
+def caught_by(entry):
+    _, _, failures = run(f"--matrix-target={entry.target}", "-x", "-k", entry.op)
+    check = next(iter(failures.values()), "").partition(":")[0].partition(",")[0]
+    print(f"{check or 'MISSED':<12}{entry.target}", flush=True)
+    return check
+
+
+def false_alarms(seed):
+    targets = [f"--matrix-target={target}" for target in dict.fromkeys(entry.target for entry in RIGHT)]
+    status, executed, failures = run(*targets, f"--matrix-seed={seed}")
+    print(f"seed {seed}: {executed} cases of right kernels, {len(failures)} failed", flush=True)
+    for case, headline in failures.items():
+        print(f"  {case}: {headline}")
+    return executed, len(failures) or status
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=20, help="for the right kernels")
+    seeds = parser.parse_args().seeds
+    with ThreadPoolExecutor(count_cores()) as pool:
+        runs, checks = pool.map(false_alarms, range(seeds)), pool.map(caught_by, FAULTY)
+        runs, checks = list(runs), Counter(checks)
+    caught = {check: count for check, count in checks.most_common() if check and check not in SLIPS}
+    executed, alarms = (sum(run[column] for run in runs) for column in (0, 1))
+    by_check = ", ".join(f"{check} {count}" for check, count in caught.items())
+    print(f"\nfaulty kernels caught: {sum(caught.values())} of {len(FAULTY)} (first by {by_check})")
+    print(f"false alarms: {alarms} in {executed:,} cases of {len(RIGHT)} right kernels, over {seeds} seeds")
+    return int(sum(caught.values()) < len(FAULTY) or alarms > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
