@@ -1,4 +1,4 @@
-"""The ways in which a matrix may write the bundled operators' parameters, and how ids spell them."""
+"""The ways in which a matrix may write the bundled operators' parameters."""
 
 import math
 from typing import Annotated, Any, Literal
@@ -7,10 +7,11 @@ from pydantic import BeforeValidator, Field, ValidationInfo, WithJsonSchema
 
 import opmatrix
 
+from .labels import SHORT_NAMES
+
 MOST_AXES = 8
 DERIVED: Any = None
 """The default of a parameter that follows from another unless it is given."""
-SHORT_NAMES = {"float32": "fp32", "float16": "fp16", "bfloat16": "bf16"}
 
 
 def _is_whole(value: object, least: float) -> bool:
@@ -106,19 +107,6 @@ def _float_type(value: Any) -> str:
 def check_accumulator(accumulator: str, dtype: str) -> None:
     if accumulator not in {"float32", dtype}:
         raise ValueError(f"{dtype} can't be summed in {accumulator}")
-
-
-def shape_label(shape: tuple[int, ...]) -> str:
-    return "x".join(map(str, shape)) or "scalar"
-
-
-def accumulator_label(accumulator: str) -> str:
-    return "" if accumulator == "float32" else f"acc_{SHORT_NAMES[accumulator]}"
-
-
-def label_of(*words: object) -> str:
-    """The words that aren't empty or false."""
-    return "-".join(str(word) for word in words if word)
 
 
 def _layout(value: Any) -> Any:

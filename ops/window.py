@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from .spellings import label_of
+from .labels import label_of
 
 Pair = tuple[int, int]
 Slices = tuple[slice, slice]

@@ -8,17 +8,8 @@ from pydantic import model_validator
 
 import opmatrix
 
-from ..spellings import (
-    Accumulator,
-    Count,
-    Layout,
-    Padding,
-    Pair,
-    accumulator_label,
-    check_accumulator,
-    label_of,
-    shape_label,
-)
+from ..labels import accumulator_label, label_of, shape_label
+from ..spellings import Accumulator, Count, Layout, Padding, Pair, check_accumulator
 from ..tensors import Reals, against_vectors, laid_out, long_axes
 from ..window import Window
 

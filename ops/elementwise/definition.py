@@ -9,16 +9,8 @@ from pydantic import model_validator
 
 import opmatrix
 
-from ..spellings import (
-    DERIVED,
-    SHAPE_SCHEMA,
-    SHORT_NAMES,
-    FloatType,
-    Shape,
-    label_of,
-    shape_label,
-    shape_like,
-)
+from ..labels import SHORT_NAMES, label_of, shape_label
+from ..spellings import DERIVED, SHAPE_SCHEMA, FloatType, Shape, shape_like
 from ..tensors import LIBRARY_ULPS, Reals, broadcast, length_class, long_axes, repetition
 
 _MANY_ELEMENTS = 2**16

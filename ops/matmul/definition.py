@@ -8,18 +8,8 @@ from pydantic import model_validator
 
 import opmatrix
 
-from ..spellings import (
-    DERIVED,
-    SHAPE_SCHEMA,
-    Accumulator,
-    Count,
-    Shape,
-    accumulator_label,
-    check_accumulator,
-    label_of,
-    shape_label,
-    shape_like,
-)
+from ..labels import accumulator_label, label_of, shape_label
+from ..spellings import DERIVED, SHAPE_SCHEMA, Accumulator, Count, Shape, check_accumulator, shape_like
 from ..tensors import Reals, against_vectors, broadcast, length_class, long_axes, repetition
 
 

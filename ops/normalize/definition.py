@@ -9,7 +9,8 @@ from pydantic import Field, model_validator
 
 import opmatrix
 
-from ..spellings import Axes, Axis, Shape, check_axes, label_of, shape_label
+from ..labels import label_of, shape_label
+from ..spellings import Axes, Axis, Shape, check_axes
 from ..tensors import LIBRARY_ULPS, UNIT_ROUNDOFF, Reals, row_traits
 
 _EPSILON = 1e-5
@@ -40,6 +41,9 @@ class Softmax(opmatrix.Params):
     def reference(self, data: Reals) -> Reals:
         terms = np.exp(data - data.max(self.axis, keepdims=True))
         return np.asarray(terms / terms.sum(self.axis, keepdims=True))
+
+    def scratch(self) -> int:
+        return math.prod(self.shape)
 
     def traits(self) -> dict[str, Hashable]:
         return row_traits(self.shape, (self.axis,))
@@ -86,6 +90,9 @@ class LayerNorm(opmatrix.Params):
     def reference(self, data: Reals, gamma: Reals, beta: Reals) -> Reals:
         deviation, scale = self._centred(data)
         return deviation / scale * self._along_rows(gamma) + self._along_rows(beta)
+
+    def scratch(self) -> int:
+        return math.prod(self.shape)
 
     def traits(self) -> dict[str, Hashable]:
         return row_traits(self.shape, self.axis) | {"epsilon": self.epsilon != _EPSILON or None}

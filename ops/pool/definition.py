@@ -9,7 +9,8 @@ from pydantic import model_validator
 
 import opmatrix
 
-from ..spellings import Count, Layout, Padding, Pair, label_of, shape_label
+from ..labels import label_of, shape_label
+from ..spellings import Count, Layout, Padding, Pair
 from ..tensors import Reals, against_vectors, laid_out, long_axes
 from ..window import Window
 

@@ -9,17 +9,8 @@ from pydantic import model_validator
 
 import opmatrix
 
-from ..spellings import (
-    DERIVED,
-    Accumulator,
-    Axes,
-    Shape,
-    accumulator_label,
-    check_accumulator,
-    check_axes,
-    label_of,
-    shape_label,
-)
+from ..labels import accumulator_label, label_of, shape_label
+from ..spellings import DERIVED, Accumulator, Axes, Shape, check_accumulator, check_axes
 from ..tensors import Reals, row_traits
 
 

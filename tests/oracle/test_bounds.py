@@ -132,4 +132,8 @@ def test_a_bound_that_judges_nothing_is_refused(error, message):
         accuracy = opmatrix.Elementwise(error=lambda data: error)
 
     with pytest.raises(ValueError, match=message):
-        make_trials(Check.RANDOM, Loose(shape=9), "", 0)
+        list(make_trials(Check.RANDOM, Loose(shape=9), "", 0))
+
+
+def test_a_large_workload_is_judged_one_launch_at_a_time():
+    assert {trial.launches for trial in make_trials(Check.EXACT, Relu(shape=2**20), "", 0)} == {1}

@@ -102,7 +102,7 @@ def test_bfloat16_that_goes_through_float16_fails(narrowed):
 
 def test_inputs_follow_the_seed_and_the_workload():
     def data(workload, seed):
-        return make_trials(Check.RANDOM, dot(3, "fp32"), workload, seed)[0].inputs["data"].tobytes()
+        return next(make_trials(Check.RANDOM, dot(3, "fp32"), workload, seed)).inputs["data"].tobytes()
 
     assert data("a", 0) == data("a", 0)
     assert len({data("a", 0), data("a", 1), data("a", -1), data("b", 0)}) == 4
@@ -137,6 +137,6 @@ def test_weights_are_special_only_where_no_padding_could_meet_them(padding, spec
 
 def test_integers_span_their_range_and_their_sums_just_fit():
     params = Matmul(m=2, k=131071, n=2, dtype="int8")
-    (exact,), (extreme,) = (make_trials(check, params, "", 0) for check in (Check.EXACT, Check.SPECIAL))
+    (exact,) = make_trials(Check.EXACT, params, "", 0)
     assert all(len(np.unique(each)) == 256 for each in exact.inputs.values())
-    assert extreme.expected.max() == 2**31 - 2**14
+    assert max(each.expected.max() for each in make_trials(Check.SPECIAL, params, "", 0)) == 2**31 - 2**14

@@ -33,3 +33,11 @@ def test_a_crash_leaves_the_inputs_that_caused_it_and_a_known_failure_nothing(wo
     assert path.name == "crash.npz"
     assert np.isinf(np.load(path)["data"]).any()
     assert "output" not in np.load(path)
+
+
+def test_a_file_that_cannot_be_written_does_not_hide_the_failure(workspace):
+    workspace.matrix("off")
+    workspace.kernels("opmatrix.kernel('conv2d', 'off')(lambda *each: -right(*each))")
+    workspace.write("out/conv2d-c3-6x7-o5-k3-fp32-off", "in the way")
+    result = workspace.run("--matrix=m", "--matrix-save=out")
+    result.stdout.fnmatch_lines(["exact      100 of 100 *", "saved      can't write *exact.npz: File exists"])

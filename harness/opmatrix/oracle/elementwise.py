@@ -15,6 +15,7 @@ from opmatrix.oracle.trial import Inputs, Maker, Trial, joined
 from opmatrix.oracle.values import Shape
 
 _MOST_PAIRS = 32
+"""Of launches with opposite signs, for each theme."""
 _EXPONENTS = {"ordinary": (-2, 3), "small": (-14, -2), "large": (3, 7), "wide": (-62, 62)}
 
 
@@ -26,7 +27,7 @@ def trials(make: Maker, elementwise: Elementwise) -> Iterator[Trial]:
         Check.EXHAUSTIVE: _every_value,
     }
     signed_zero = elementwise.signed_zero and make.check in {Check.SPECIAL, Check.EXHAUSTIVE}
-    for theme, inputs in themes[make.check](make):
+    for theme, inputs in make.in_parts(themes[make.check](make)):
         expected = make.reference(inputs)
         size = np.abs(np.where(np.isfinite(expected), expected, 0))
         error = make.inexact * size + _in_ulps(size, elementwise.ulps)
@@ -66,13 +67,13 @@ def _reals(make: Maker) -> Iterator[tuple[str, Inputs]]:
     def between(least: int, most: int) -> Inputs:
         return _drawn(make, lambda shape, _: values.spread(shape, least, most, make.random))
 
+    def near_one(shape: Shape, dtype: DType) -> Array:
+        return 1 + values.spread(shape, -dtype.precision, -2, make.random)
+
     for theme, (least, most) in _EXPONENTS.items():
         if all(most <= dtype.max_exponent for dtype in make.dtypes.values()):
             yield theme, between(least, most)
-    yield (
-        "near-one",
-        _drawn(make, lambda shape, dtype: 1 + values.spread(shape, -dtype.precision, -2, make.random)),
-    )
+    yield "near-one", _drawn(make, near_one)
 
 
 def _specials(make: Maker) -> Iterator[tuple[str, Inputs]]:
@@ -98,12 +99,9 @@ def _every_value(make: Maker) -> Iterator[tuple[str, Inputs]]:
         values.SUBNORMAL: (size > 0) & (size < smallest_normal),
     }
     for theme, members in classes.items():
-        launches = -(-np.count_nonzero(members) // tensor.size)
+        own = every[members]
+        launches = -(-len(own) // tensor.size)
         yield (
             theme,
-            {
-                name: every[members][np.arange(launches * tensor.size) % members.sum()].reshape(
-                    launches, *tensor.shape
-                )
-            },
+            {name: own[np.arange(launches * tensor.size) % len(own)].reshape(launches, *tensor.shape)},
         )

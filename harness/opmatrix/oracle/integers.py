@@ -15,10 +15,11 @@ _OUTPUTS_WANTED = 64
 
 def trials(make: Maker, sums: SumOfProducts) -> Iterator[Trial]:
     if make.check is Check.EXACT:
-        theme, inputs = "", _full_range(make, sums, make.launches(_OUTPUTS_WANTED))
+        whole = "", _full_range(make, sums, make.launches(_OUTPUTS_WANTED))
     else:
-        theme, inputs = EXTREME, _extremes(make, sums)
-    yield make.trial(theme, inputs, make.reference(inputs))
+        whole = EXTREME, _extremes(make, sums)
+    for theme, inputs in make.in_parts([whole]):
+        yield make.trial(theme, inputs, make.reference(inputs))
 
 
 def _full_range(make: Maker, sums: SumOfProducts, launches: int) -> Inputs:

@@ -19,7 +19,7 @@ _PEAKS = 8
 
 def trials(make: Maker, normalization: Normalization) -> Iterator[Trial]:
     rows = _Rows(make, normalization)
-    for theme, inputs in rows.random() if make.check is Check.RANDOM else rows.special():
+    for theme, inputs in make.in_parts(rows.random() if make.check is Check.RANDOM else rows.special()):
         expected = make.reference(inputs)
         largest = np.abs(expected).max(rows.axes, keepdims=True, initial=0, where=np.isfinite(expected))
         error = make.stated_error(normalization.error, inputs, expected) + make.inexact * largest

@@ -19,7 +19,7 @@ _MOST_SPIKED_ELEMENTS = 2**21
 
 
 def trials(make: Maker, selection: Selection) -> Iterator[Trial]:
-    for theme, inputs in _themes(make, selection):
+    for theme, inputs in make.in_parts(_themes(make, selection)):
         expected = make.reference(inputs)
         yield make.trial(theme, inputs, expected, make.inexact * np.abs(np.nan_to_num(expected)))
 

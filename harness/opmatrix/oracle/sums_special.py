@@ -10,19 +10,22 @@ from collections.abc import Iterator
 import numpy as np
 
 from opmatrix.api.arithmetic import SumOfProducts
+from opmatrix.arrays import Array
 from opmatrix.oracle import values
 from opmatrix.oracle.sums import WholeNumbers, bound
 from opmatrix.oracle.trial import Inputs, Maker, Trial, joined
 
 
 def trials(make: Maker, sums: SumOfProducts) -> Iterator[Trial]:
-    for theme, inputs in _themes(make, sums):
+    themes = itertools.islice(_themes(make, sums), 1 if make.inexact else None)  # NaN comes first
+    for theme, inputs in make.in_parts(themes):
         expected = make.reference(inputs)
+        error: Array | float = 0.0
         if make.inexact:
             # A transform such as Winograd's spreads a NaN, and needs headroom. It still can't lose a NaN.
-            yield make.trial(theme, inputs, expected, np.where(np.isnan(expected), 0, np.inf))
-            return
-        error = np.where(np.isfinite(expected), bound(make, sums, inputs), 0) if sums.mean else 0.0
+            error = np.where(np.isnan(expected), 0, np.inf)
+        elif sums.mean:
+            error = np.where(np.isfinite(expected), bound(make, sums, inputs), 0)
         yield make.trial(theme, inputs, expected, error)
 
 

@@ -1,6 +1,6 @@
 """A set of launches on one theme: their inputs, and the outputs that pass."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,6 +17,7 @@ Inputs = dict[str, Array]
 _OUTPUTS_WANTED = 256
 _MOST_LAUNCHES = 256
 _MOST_ELEMENTS = 2**18
+_MOST_ELEMENTS_AT_ONCE = 2**21
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,11 @@ class Trial:
     @property
     def launches(self) -> int:
         return len(self.expected)
+
+    @property
+    def nbytes(self) -> int:
+        """With its limits."""
+        return sum(each.nbytes for each in (*self.inputs.values(), self.error)) + 2 * self.expected.nbytes
 
     @cached_property
     def limits(self) -> tuple[Array, Array]:
@@ -83,6 +89,13 @@ class Maker:
 
     def shapes(self, launches: int) -> dict[str, tuple[int, ...]]:
         return {name: (launches, *tensor.shape) for name, tensor in self.tensors.items()}
+
+    def in_parts(self, themes: Iterable[tuple[str, Inputs]]) -> Iterator[tuple[str, Inputs]]:
+        """A large workload's launches one by one, since their references take far more memory."""
+        step = self.affordable(_MOST_LAUNCHES, _MOST_ELEMENTS_AT_ONCE)
+        for theme, inputs in themes:
+            for start in range(0, len(next(iter(inputs.values()))), step):
+                yield theme, {name: array[start : start + step] for name, array in inputs.items()}
 
     def stored(self, values: Mapping[str, Array]) -> Inputs:
         return {name: np.asarray(values[name], numpy_dtype(each.name)) for name, each in self.dtypes.items()}

@@ -1,7 +1,7 @@
 """The trials of a check, by the operator's kind of arithmetic. `docs/bounds.md` has the derivations."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -13,17 +13,26 @@ from opmatrix.oracle import elementwise, integers, normalization, selection, sum
 from opmatrix.oracle.trial import Maker, Trial
 
 
-@np.errstate(all="ignore")
-def make_trials(check: Check, params: Params, workload: str, seed: int, inexact: float = 0.0) -> list[Trial]:
+def make_trials(
+    check: Check, params: Params, workload: str, seed: int, inexact: float = 0.0
+) -> Iterator[Trial]:
     """The same on every target and machine: they depend on these arguments alone."""
     digest = hashlib.sha256(f"{seed} {workload} {check}".encode()).digest()
-    trials = list(_by_kind(Maker(check, params, np.random.default_rng(int.from_bytes(digest)), inexact)))
-    if check is Check.RANDOM and not any((np.isfinite(each.expected + each.error)).any() for each in trials):
+    trials = _by_kind(Maker(check, params, np.random.default_rng(int.from_bytes(digest)), inexact))
+    judges = check is not Check.RANDOM
+    while trial := _quietly_next(trials):
+        judges = judges or bool((np.isfinite(trial.expected) & np.isfinite(trial.error)).any())
+        yield trial
+    if not judges:
         raise ValueError("no random input has a finite reference and bound, so any kernel might pass")
-    return trials
 
 
-def _by_kind(make: Maker) -> Iterable[Trial]:
+@np.errstate(all="ignore")
+def _quietly_next(trials: Iterator[Trial]) -> Trial | None:
+    return next(trials, None)
+
+
+def _by_kind(make: Maker) -> Iterator[Trial]:
     match arithmetic := make.params.arithmetic():
         case SumOfProducts() if DTYPES[make.output.dtype].integer:
             return integers.trials(make, arithmetic)

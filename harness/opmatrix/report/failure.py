@@ -28,7 +28,7 @@ def repeat_command(
 
 
 def failure_text(
-    planned: PlannedCase, verdict: Verdict, kept: Path | None, saved: Sequence[Path], repeat: str
+    planned: PlannedCase, verdict: Verdict, kept: Path | None, saved: Sequence[str], repeat: str
 ) -> str:
     case = planned.case
     by_check: dict[str, list[str]] = {}
@@ -58,7 +58,7 @@ def failure_text(
             for each in verdict.stale
         ),
         *([("kept", [str(kept)])] if kept else []),
-        ("saved", list(map(str, saved))),
+        ("saved", saved),
         ("repeat", [repeat]),
         ("shrink", ["the same, with 'opmatrix shrink' in place of 'pytest'"] if checks else []),
     ]

@@ -19,6 +19,8 @@ class Job:
     memory: int
     """The file descriptor of the shared memory."""
     keep: Path | None
+    saving: bool
+    """The oracle will be asked to save the arrays behind its findings."""
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,9 @@ from opmatrix.run.job import Job, Progress
 
 __all__ = ["advance", "begin", "load", "save"]
 
+_LEAST_KEPT_BYTES = 2**28
+_KEPT_BYTES_PER_ELEMENT = 16
+
 
 class _Bench:
     """One workload's buffers and trials, which all its targets share."""
@@ -28,9 +31,22 @@ class _Bench:
     def __init__(self, workload: Workload, seed: int, memory: int) -> None:
         self.params: Params = REGISTRY.operators[workload.op].params.model_validate_json(workload.params)
         self.buffers = Buffers(memory, self.params)
-        self.trials = functools.cache(
-            functools.partial(make_trials, params=self.params, workload=workload.id, seed=seed)
-        )
+        self._arguments = self.params, workload.id, seed
+        self._kept: dict[tuple[Check, float], list[Trial]] = {}
+        self._room = max(_LEAST_KEPT_BYTES, _KEPT_BYTES_PER_ELEMENT * workload.elements)
+
+    def trials(self, check: Check, inexact: float) -> Iterator[Trial]:
+        """Those that don't fit in memory are made again for each target."""
+        if (check, inexact) in self._kept:
+            yield from self._kept[check, inexact]
+            return
+        made = []
+        for trial in make_trials(check, *self._arguments, inexact):
+            self._room -= trial.nbytes
+            made += [trial] if self._room >= 0 else []
+            yield trial
+        if self._room >= 0:
+            self._kept[check, inexact] = made
 
 
 _bench = functools.lru_cache(maxsize=1)(_Bench)
@@ -44,17 +60,17 @@ class _Examination:
         self._findings: dict[tuple[Check, str], Finding] = {}
         self._judged: list[Check] = []
         self.evidence: dict[Finding, tuple[Trial, int, Array]] = {}
-        self.pending: tuple[Trial, int, None] | None = None
+        self.latest: tuple[Trial, int, None]
+        self._saving = job.saving
         self.steps = self._steps(job)
 
     def _steps(self, job: Job) -> Iterator[Progress]:
         for check in job.checks:
             if {Check.EXACT, Check.RANDOM} <= {failed for failed, _ in self._findings}:
                 break  # a kernel that is wrong on plain numbers would fail the rest by the same fault
-            for trial in self._bench.trials(check, inexact=job.implementation.inexact):
+            for trial in self._bench.trials(check, job.implementation.inexact):
                 yield from self._launches(trial)
             self._judged.append(check)
-        self.pending = None
         yield self._progress(None)
 
     def _launches(self, trial: Trial) -> Iterator[Progress]:
@@ -68,7 +84,7 @@ class _Examination:
             buffers.output.reshape(-1).view(np.uint8).fill(POISON)
             for fence in buffers.fences:
                 fence.memory.fill(fence.filling)
-            self.pending = trial, launch, None
+            self.latest = trial, launch, None
             yield self._progress(trial.check)
             outputs[launch] = buffers.output
             found = [*judge_inputs(inputs, buffers.inputs, tensors), *judge_fences(buffers.fences)]
@@ -79,7 +95,7 @@ class _Examination:
     def _record(self, findings: Sequence[Finding], trial: Trial, launch: int, outputs: Array) -> None:
         """An input that is overwritten in every launch is one fault."""
         for finding in findings:
-            if self._findings.setdefault((finding.check, finding.theme), finding) is finding:
+            if self._findings.setdefault((finding.check, finding.theme), finding) is finding and self._saving:
                 self.evidence[finding] = trial, launch, outputs[launch]
 
     def _progress(self, upcoming: Check | None) -> Progress:
@@ -101,7 +117,11 @@ def advance() -> Progress:
     return next(_current[0].steps)
 
 
-def save(finding: Finding, path: Path) -> None:
-    """Write the launch behind one of the last case's findings. A crash's is the one that didn't end."""
-    if launch := _current[0].evidence.get(finding, _current[0].pending):
-        save_launch(path, *launch)
+def save(finding: Finding, path: Path) -> str:
+    """Write the launch behind one of the last case's findings, and say where. A crash's never ended."""
+    examination = _current[0]
+    try:
+        save_launch(path, *examination.evidence.get(finding, examination.latest))
+    except OSError as error:
+        return f"can't write {path}: {error.strerror}"
+    return str(path)

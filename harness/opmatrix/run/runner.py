@@ -49,8 +49,16 @@ class Runner:
             if settings.keep and implementation.key.backend == "tvm"
             else None
         )
-        workload, checks = planned.case.workload, planned.checks
-        job = Job(workload, implementation, planned.resolved, checks, settings.seed, self.pool.memory, keep)
+        job = Job(
+            planned.case.workload,
+            implementation,
+            planned.resolved,
+            planned.checks,
+            settings.seed,
+            self.pool.memory,
+            keep,
+            saving=bool(settings.save),
+        )
         progress, refusals = Progress(), []
         stage, launched = "while starting", False
         try:
@@ -70,17 +78,17 @@ class Runner:
         complete = launched and progress.upcoming is None
         return Execution(tuple(findings), progress.judged, launched, complete, keep)
 
-    def save(self, planned: PlannedCase, execution: Execution, findings: Sequence[Finding]) -> list[Path]:
+    def save(self, planned: PlannedCase, execution: Execution, findings: Sequence[Finding]) -> list[str]:
         """Write the arrays behind these findings of the case that ran last, if the settings ask for it."""
         folder, implementation = self.settings.save, planned.implementation
         if not (folder and implementation and execution.launched):
             return []
-        paths = []
+        saved = []
         for finding in findings:
             words = filter(None, (finding.check, re.sub(r"\W+", "_", finding.theme)))
-            paths.append(folder / planned.case.name / f"{'-'.join(words)}.npz")
-            self._ask(implementation, "save", finding, paths[-1])
-        return paths
+            path = folder / planned.case.name / f"{'-'.join(words)}.npz"
+            saved.append(self._ask(implementation, "save", finding, path))
+        return saved
 
     def _ask(self, implementation: Implementation, function: str, *arguments: object) -> Any:
         limit = None if self._patience is None else 10 * self._patience

@@ -4,7 +4,6 @@ import datetime
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from opmatrix.checks import Check, Finding
 from opmatrix.matrix.model import Variant
@@ -28,7 +27,7 @@ class Shrunk:
     runs: int
     cures: Mapping[str, Variant | None] | None
     """`None` if the search was interrupted."""
-    saved: Sequence[Path] = ()
+    saved: Sequence[str] = ()
 
 
 class Shrinker:

@@ -25,7 +25,7 @@ def shrunk_text(shrunk: Shrunk, seed: int) -> list[str]:
         "untried": _listed(
             [key for key in variant.params if key not in cures and cures], "can't change alone"
         ),
-        "saved": list(map(str, shrunk.saved)),
+        "saved": shrunk.saved,
     }
     ending = "interrupted" if shrunk.cures is None else "shrunk"
     return [

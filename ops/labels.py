@@ -1,0 +1,16 @@
+"""How case ids spell the bundled operators' parameters."""
+
+SHORT_NAMES = {"float32": "fp32", "float16": "fp16", "bfloat16": "bf16"}
+
+
+def shape_label(shape: tuple[int, ...]) -> str:
+    return "x".join(map(str, shape)) or "scalar"
+
+
+def accumulator_label(accumulator: str) -> str:
+    return "" if accumulator == "float32" else f"acc_{SHORT_NAMES[accumulator]}"
+
+
+def label_of(*words: object) -> str:
+    """The words that aren't empty or false."""
+    return "-".join(str(word) for word in words if word)
