@@ -8,7 +8,7 @@ x-dtype: &dtype {dtype: bfloat16}
 
 suites:
   - op: conv2d
-    targets: [llvm, *x86, *arm, llvm -kernel=topi]
+    targets: [llvm, *x86, *arm, llvm -kernel=topi-conv2d]
     axes: {<<: *dtype, layout: [NCHW, NHWC]}
     workloads:
       - {in_channels: 1, size: 1, out_channels: 2, kernel: 1, bias: true}
@@ -68,6 +68,7 @@ suites:
       - {shape: [7, 1], b_shape: [1, 17]}
       - {shape: [2, 3, 4, 17], b_shape: [3, 1, 1]}
       - {shape: [3, 1, 16], b_shape: [3, 5, 16]}
+      - {shape: [2, 3, 7], b_shape: [2, 1, 7]}
       - {shape: [2, 3, 2, 3, 5], b_shape: [2, 1, 2, 1, 5]}
       - {shape: [3, 1031], b_shape: 1031}
       - {shape: [1031, 3], b_shape: [1031, 1]}
@@ -92,7 +93,7 @@ suites:
       <<: *dtype
       axis: -1
       shape: [[5, 1], [5, 2], [5, 3], [5, 4], [5, 5], [3, 7], [3, 8], [3, 9], [3, 15], [3, 16], [3, 17], [3, 31],
-              [3, 32], [3, 33], [2, 63], [2, 64], [2, 65], [2, 768], [2, 771], [2, 4096], [2, 4099]]
+              [3, 32], [3, 33], [2, 63], [2, 64], [2, 65], [2, 768], [2, 771], [2, 1031], [2, 4096], [2, 4099]]
   - {<<: *rows, op: layer_norm}
   - {<<: *rows, op: sum}
   - {<<: *rows, op: max}
@@ -170,9 +171,9 @@ known_failures:
     match: should be NaN
     reason: TVM's max drops a NaN in its first operand
   - {<<: *lost_nan, where: {<<: *tvm, op: relu}, check: exhaustive}
-  - {<<: *lost_nan, where: {<<: *tvm, op: max}, unless: {shape: [5, 1]}}
+  - {<<: *lost_nan, where: {<<: *tvm, op: max}, unless: {shape: [5, 1], axis: 1}}
   - {<<: *lost_nan, where: {<<: *tvm, op: max_pool2d}, unless: {kernel: 1}}
-  - {<<: *lost_nan, where: {<<: *tvm, op: conv2d, relu: true, target: llvm -kernel=topi}}
+  - {<<: *lost_nan, where: {<<: *tvm, op: conv2d, relu: true, target: llvm -kernel=topi-conv2d}}
 
   - where: {<<: *tvm, op: cast, to: bfloat16}
     check: special

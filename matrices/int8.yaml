@@ -8,7 +8,7 @@ targets:
 
 suites:
   - op: conv2d
-    targets: [llvm, *avx2, *vnni, *arm, llvm -kernel=topi]
+    targets: [llvm, *avx2, *vnni, *arm, llvm -kernel=topi-conv2d]
     axes: {dtype: int8, layout: [NCHW, NHWC]}
     workloads:
       - {in_channels: 1, size: 1, out_channels: 1, kernel: 1}

@@ -34,7 +34,9 @@ def length_class(extent: int) -> str:
         return str(extent)
     if extent < 16:
         return "under a vector" if extent % 4 else "a narrow vector"
-    size = "short" if extent <= 64 else "medium" if extent <= 1024 else "long"
+    size = (
+        "short" if extent <= 64 else "medium" if extent <= 1024 else "long" if extent <= 2048 else "very long"
+    )
     return f"{size}, {'with a tail' if extent % 16 else 'whole'}"
 
 

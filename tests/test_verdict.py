@@ -34,6 +34,7 @@ CRASHED = Execution((Finding(Check.CRASH, "killed by SIGSEGV"),), (), launched=T
         (ran("exact", "inputs"), [known("exact")], "failed"),
         (ran("exact"), [known("exact"), known("random")], "failed"),
         (ran(), [known("exact")], "failed"),
+        (ran("exact"), [known("exact"), known("exact", match=("another fault",))], "failed"),
         (ran(), [known("crash")], "failed"),
         (ran(), [known("special")], "passed"),
         (ran("exact"), [known("special")], "failed"),

@@ -7,28 +7,14 @@ from opmatrix.errors import InputError, Location
 from opmatrix.project import Project, bundled
 
 MATRIX = "mine"
-_CONFIGURATIONS = (
-    "pytest.toml",
-    ".pytest.toml",
-    "pytest.ini",
-    ".pytest.ini",
-    "pyproject.toml",
-    "tox.ini",
-    "setup.cfg",
-)
 
 
-def is_configured(folder: Path) -> bool:
-    """A new pytest.ini would shadow any of these files."""
-    return any((folder / name).is_file() for name in _CONFIGURATIONS)
-
-
-def start_project(project: Project) -> list[Path]:
+def start_project(project: Project, has_ini: bool) -> list[Path]:
     """The files written. If any is in the way, none is."""
     example = bundled("example")
     copies = {project.matrices / f"{MATRIX}.yaml": example / "matrices" / f"{MATRIX}.yaml"}
     copies |= {project.ops / path.name: path for path in sorted((example / "ops").glob("*.py"))}
-    if not is_configured(project.root):
+    if not has_ini:
         copies[project.root / "pytest.ini"] = example / "pytest.ini"
     for path in (*copies, project.matrices / f"{MATRIX}.yml"):
         if path.exists() or path.is_symlink():

@@ -48,13 +48,14 @@ def decide(execution: Execution, known: Sequence[KnownFailure], today: datetime.
     findings = execution.findings
     unexcused = tuple(finding for finding in findings if not any(_excuses(each, finding) for each in known))
     excuses = tuple(each for each in known if any(_excuses(each, finding) for finding in findings))
-    passed = {*execution.judged, *(_ON_EVERY_CASE if execution.complete else ())} - {
-        each.check for each in findings
-    }
+    passed = _ON_EVERY_CASE - {each.check for each in findings} if execution.complete else set()
+    # Entries on one check stand for different faults, so each of them must happen.
+    explained = set(execution.judged) - {each.check for each in unexcused}
     stale = tuple(
         each
         for each in known
-        if each.check in passed and not (each.flaky_until and today <= each.flaky_until)
+        if each.check in passed | explained and each not in excuses
+        if not (each.flaky_until and today <= each.flaky_until)
     )
     if unexcused or stale:
         return Verdict(Outcome.FAILED, unexcused, excuses, stale)

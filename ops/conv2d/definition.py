@@ -85,7 +85,9 @@ class Conv2d(opmatrix.Params):
 
     def arithmetic(self) -> opmatrix.SumOfProducts:
         terms = self.in_channels // self.groups * self.kernel[0] * self.kernel[1]
-        return opmatrix.SumOfProducts(terms=terms, factors=("data", "weight"), accumulator=self.accumulator)
+        return opmatrix.SumOfProducts(
+            terms=terms, factors=("data", "weight"), accumulator=self.accumulator, padded="data"
+        )
 
     def scratch(self) -> int:
         return self.batch * self.in_channels * self.padded_size[0] * self.padded_size[1]

@@ -1,4 +1,4 @@
-"""conv2d as TOPI computes it, for the target `llvm -kernel=topi`. Its sums aren't scheduled."""
+"""conv2d as TOPI computes it, for the target `llvm -kernel=topi-conv2d`. Its sums aren't scheduled."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from ..compute import widened
 from .definition import Conv2d
 
 
-@opmatrix.tvm_kernel("conv2d", name="topi")
+@opmatrix.tvm_kernel("conv2d", name="topi-conv2d")
 def conv2d(params: Conv2d, target: Any) -> Any:
     from tvm import topi
 

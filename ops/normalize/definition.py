@@ -111,12 +111,17 @@ class LayerNorm(opmatrix.Params):
     def _error(self, data: Reals, gamma: Reals, beta: Reals) -> Reals:
         length = math.prod(gamma.shape)
         deviation, scale = self._centred(data)
-        rounding = math.expm1((2 * length + 8) * UNIT_ROUNDOFF)
+        largest, typical = (fold(np.abs(data), self.axis, keepdims=True) for fold in (np.max, np.mean))
         # The mean's error, which moves each deviation, and so the scale, by as much.
-        drift = rounding * np.abs(data).mean(self.axis, keepdims=True)
+        steps = 8 + 3 * math.log(length)
+        drift = np.minimum(_roundings(length + steps) * typical, _roundings(length / 2 + steps) * largest)
         normalised = np.abs(deviation) / scale
-        error = (drift * (1 + normalised)) / (scale - drift) + rounding * normalised
+        error = drift * (1 + normalised) / (scale - drift) + _roundings(length / 2 + 16) * normalised
         error = error * np.abs(self._along_rows(gamma)) + 2 * UNIT_ROUNDOFF * np.abs(self._along_rows(beta))
-        largest = np.abs(data).max(self.axis, keepdims=True)
         squares_overflow = length * np.square(2 * largest) > float(_FLOAT32.max)
         return np.where((drift >= scale) | squares_overflow, np.inf, error)
+
+
+def _roundings(count: float) -> float:
+    """The most that so many change a number by, as a share of it."""
+    return math.expm1(count * UNIT_ROUNDOFF)

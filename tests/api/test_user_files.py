@@ -211,3 +211,13 @@ def test_an_edit_to_a_helper_is_seen_at_once(workspace):
         assert [(case["id"], case["status"]) for case in workspace.plan("--matrix=m")] == [
             (f"matrices/m.yaml::{WORKLOAD}-x", status)
         ]
+
+
+@pytest.mark.parametrize(
+    ("target", "options", "status"),
+    [("good", [], "unsupported"), ("good", ["--matrix=int8"], "run"), ("quantised", [], "run")],
+)
+def test_all_gives_integers_only_to_kernels_that_are_for_them(workspace, target, options, status):
+    workspace.kernels("opmatrix.kernel('conv2d', 'quantised', supports=lambda p: p.dtype == 'int8')(right)")
+    cases = workspace.plan("--matrix=all", "--fast", f"--target={target}", *options)
+    assert {case["status"] for case in cases if "int8.yaml::conv2d" in case["id"]} == {status}

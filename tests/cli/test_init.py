@@ -33,11 +33,17 @@ def test_testpaths_can_hold_python_tests_beside_a_matrix(workspace):
 
 def test_it_keeps_to_an_existing_configuration(workspace):
     workspace.write("pyproject.toml", "[tool.pytest.ini_options]\nopmatrix_ops = 'kernels'")
-    workspace.write("kernels/theirs.py", "")
     assert workspace.command("init")[0] == 0
     assert {"kernels/my_kernel.py", "matrices/mine.yaml"} < files(workspace.path).keys()
     assert not (workspace.path / "pytest.ini").exists()
     assert {case["op"] for case in workspace.plan("--matrix=mine")} == {"conv2d", "matmul", "leaky_relu"}
+
+
+def test_a_folder_inside_another_project_becomes_its_own(workspace, monkeypatch):
+    workspace.write("pytest.ini", "[pytest]")
+    monkeypatch.chdir(workspace.write("sub/tox.ini", "[flake8]").parent)
+    assert "wrote pytest.ini" in workspace.command("init")[1]
+    assert workspace.plan("--matrix=mine")
 
 
 def test_it_overwrites_nothing(workspace):

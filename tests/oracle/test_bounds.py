@@ -137,3 +137,31 @@ def test_a_bound_that_judges_nothing_is_refused(error, message):
 
 def test_a_large_workload_is_judged_one_launch_at_a_time():
     assert {trial.launches for trial in make_trials(Check.EXACT, Relu(shape=2**20), "", 0)} == {1}
+
+
+@pytest.mark.parametrize("through", [np.float64, np.float32])
+def test_a_16_bit_result_may_be_rounded_directly_or_through_float32(through):
+    class Cubic(Add):
+        def reference(self, a, b):
+            return a * a * b + a
+
+    def kernel(params, a, b):
+        return params.reference(a.astype(np.float64), b.astype(np.float64)).astype(through).astype(np.float16)
+
+    assert list(findings(kernel, Cubic(shape=60000, dtype="fp16"), Check.RANDOM)) == []
+
+
+@pytest.mark.parametrize(
+    ("length", "fault"),
+    [(1031, "one pass"), (2048, "unbiased"), (4096, "through float16")],
+)
+def test_a_long_layer_norm_is_still_held_tightly(length, fault):
+    def kernel(params, x, gamma, beta):
+        mean = x.mean(-1, keepdims=True)
+        variance = x.var(-1, ddof=fault == "unbiased", keepdims=True)
+        if fault == "one pass":
+            variance = np.maximum(np.square(x).mean(-1, keepdims=True) - mean * mean, 0)
+        normalised = (x - mean) / np.sqrt(variance + np.float32(1e-5))
+        return (normalised.astype(np.float16) if fault == "through float16" else normalised) * gamma + beta
+
+    assert any(findings(kernel, LayerNorm(shape=(2, length)), Check.RANDOM))

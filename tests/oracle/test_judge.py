@@ -41,4 +41,4 @@ def test_a_lost_nan_is_told_apart_from_other_faults_and_shown_by_its_bits():
 
 def test_flushing_is_named():
     finding = next(findings(lambda _, data: np.exp(data) * (data > -87.34), Exp(shape=999), Check.RANDOM))
-    assert finding.summary.endswith("flushed from subnormal to zero on large inputs")
+    assert finding.summary.endswith("flushed to zero on large inputs")

@@ -128,11 +128,34 @@ def test_an_inexact_kernel_may_spread_a_nan_but_not_lose_it():
     assert any(findings(lambda *each: np.nan_to_num(right(*each)), params, Check.SPECIAL, inexact=2**-10))
 
 
-@pytest.mark.parametrize(("padding", "special"), [(0, True), (1, False)])
-def test_weights_are_special_only_where_no_padding_could_meet_them(padding, special):
-    params = Conv2d(in_channels=2, size=5, out_channels=4, kernel=3, padding=padding)
-    weights = [trial.inputs["weight"] for trial in make_trials(Check.SPECIAL, params, "", 0)]
-    assert any(not np.isfinite(each).all() for each in weights) == special
+def test_an_infinite_weight_may_meet_the_padding_but_infinite_data_may_not():
+    def skipping(params, *inputs):
+        return params.reference(*(each.astype(np.float64) for each in inputs)).astype(np.float32)
+
+    def masking(params, data, weight):
+        """It reads the image's other side, and multiplies that by zero."""
+        margin = [(0, 0), (0, 0), (1, 1), (1, 1)]
+        padded = np.pad(data, margin, "wrap") * np.pad(np.ones_like(data), margin)
+        return right(params.model_copy(update={"padding": (0, 0, 0, 0)}), padded, weight)
+
+    params = Conv2d(in_channels=2, size=5, out_channels=4, kernel=3, padding=1)
+    assert [any(findings(kernel, params)) for kernel in (right, skipping, masking)] == [False, False, True]
+
+
+def test_an_operator_that_says_nothing_of_padding_or_nan_raises_no_false_alarm():
+    class Triangular(Matmul):
+        def reference(self, a, b):
+            return a @ np.tril(b)
+
+    class Clipped(Matmul):
+        def reference(self, a, b):
+            return np.where(a @ b > 0, a @ b, 0)
+
+    def triangular(params, a, b):
+        return np.stack([a[:, column:] @ b[column:, column] for column in range(params.n)], 1)
+
+    assert list(findings(triangular, Triangular(m=3, k=5, n=5))) == []
+    assert list(findings(lambda _, a, b: np.maximum(a @ b, 0), Clipped(m=3, k=5, n=5))) == []
 
 
 def test_integers_span_their_range_and_their_sums_just_fit():

@@ -83,3 +83,15 @@ def test_unless_match_and_an_operator_with_no_suite(workspace):
         """
     )
     assert table(workspace.run("--matrix=m")) == {"lossy": {"passed": 1, "known": 1}, "worse": {"failed": 2}}
+
+
+def test_one_of_two_faults_on_a_check_can_be_fixed_and_lifted(workspace):
+    entries = [
+        f"- {{where: {{op: max}}, check: special, match: {text}, reason: why}}" for text in ("NaN", "be inf")
+    ]
+    suite = "targets: floor\nsuites: {op: max, workloads: {shape: [5, 9], axis: 1}}\nknown_failures:\n"
+    workspace.write("matrices/m.yaml", suite + "\n".join(entries))
+    workspace.write("matrices/mine.yaml", "extends: m\nlift: {where: {op: max}, match: NaN}")
+    workspace.kernels("opmatrix.kernel('max', 'floor')(lambda _, x: x.max(1, initial=np.finfo(x.dtype).min))")
+    workspace.run("--matrix=m").stdout.fnmatch_lines(["stale      special didn't fail with 'NaN', but*"])
+    assert table(workspace.run("--matrix=mine")) == {"floor": {"known": 1}}

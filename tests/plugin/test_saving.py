@@ -30,7 +30,7 @@ def test_a_crash_leaves_the_inputs_that_caused_it_and_a_known_failure_nothing(wo
     )
     workspace.run("--matrix=m", "--matrix-save=out").assert_outcomes(failed=1, xfailed=1)
     (path,) = workspace.path.glob("out/*/*")
-    assert path.name == "crash.npz"
+    assert path.name == "crash-SIGABRT.npz"
     assert np.isinf(np.load(path)["data"]).any()
     assert "output" not in np.load(path)
 

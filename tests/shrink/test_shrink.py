@@ -19,8 +19,10 @@ def depthwise(params, *inputs):
 
 @opmatrix.kernel("sum", target="crash", supports=lambda params: params.shape[0] > 1)
 def crash(params, data):
-    if data.shape[params.axis[0]] > 1000 and params.keepdims:
+    if data.shape[params.axis[0]] > 40 and params.keepdims:
         os.abort()
+    if data.size == 2:
+        os._exit(3)
     return data.astype("f").sum(params.axis, keepdims=params.keepdims).astype(data.dtype)
 
 @opmatrix.kernel("relu", target="two")
@@ -78,10 +80,10 @@ def test_the_row_is_minimal_says_what_matters_and_fails_when_pasted(workspace, s
             "{in_channels: 19, size: 9, out_channels: 19, kernel: 3, groups: 19}",
             "in_channels: 2, size: 1, out_channels: 2, kernel: 1, groups: 2",
         ),
-        ("sum", "crash", "{shape: [3, 1025, 5], axis: 1, keepdims: true}", "shape: 1001, keepdims: true"),
+        ("sum", "crash", "{shape: [3, 65, 5], axis: 1, keepdims: true}", "shape: 41, keepdims: true"),
         ("max", "llvm", "{shape: [3, 4], axis: 0, dtype: bf16}", "shape: 2"),
     ],
-    ids=["numbers that must stay equal", "a crash, within supports", "TVM"],
+    ids=["numbers that must stay equal", "one of two crashes, within supports", "TVM"],
 )
 def test_the_smallest_row(shrink, op, target, row, smallest):
     assert shrink(op, target, row)[1][-1] == f"      - {{{smallest}, pinned: true}}"
@@ -91,6 +93,30 @@ def test_it_does_not_slip_into_another_fault(workspace, shrink):
     """The kernel loses NaN at any size, which is known, and subnormals only in more than 20 elements."""
     known = "}\nknown_failures: {where: {op: relu}, check: special, match: NaN, reason: known"
     assert shrink("relu", "two", "{shape: 99}" + known)[1][-1] == "      - {shape: 21, pinned: true}"
+
+
+def test_a_projects_operator_with_negative_and_real_parameters(workspace, shrink):
+    workspace.kernels(
+        """
+        from opmatrix.ops.elementwise.definition import Relu
+
+        @opmatrix.operator("odd")
+        class Odd(Relu):
+            offset: int = 0
+            scale: float = 0.25
+            spare: float = 0.0
+
+        @opmatrix.kernel("odd", "odd")
+        def odd(p, data):
+            return data if p.offset < -2 and p.scale > 0.25 and data.size < 8 else np.maximum(data, 0)
+        """,
+        name="odd",
+    )
+    _, lines = shrink("odd", "odd", "{shape: 5, offset: -100, scale: 0.5, spare: 3}")
+    pytest.LineMatcher(lines).fnmatch_lines(
+        ["*offset: -3 (not with -2)", "*scale: 0.5 (not with 0.25)", "doesn't    dtype, *spare"]
+    )
+    assert lines[-1] == "      - {shape: [], offset: -3, scale: 0.5, pinned: true}"
 
 
 def test_a_repeat_command_can_be_pasted(workspace):

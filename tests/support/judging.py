@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from opmatrix.api.arithmetic import checks_of
+from opmatrix.api.applicable import checks_of
 from opmatrix.oracle.judge import judge_output
 from opmatrix.oracle.trials import make_trials
 from opmatrix.plan.fast import select_fast

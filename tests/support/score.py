@@ -23,7 +23,15 @@ def run(*arguments):
     """pytest's exit status, how many cases were executed, and the headline of each failure."""
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report.xml")
-        command = [sys.executable, "-m", "pytest", "--matrix=all", "--fast", f"--junitxml={report}"]
+        command = [
+            sys.executable,
+            "-m",
+            "pytest",
+            "--matrix=all",
+            "--matrix=int8",
+            "--fast",
+            f"--junitxml={report}",
+        ]
         command += ["-o", f"opmatrix_ops={KERNELS}", "-o", f"cache_dir={folder}", *arguments]
         done = subprocess.run(command, capture_output=True, text=True, cwd=KERNELS.parents[2], check=False)
         if not report.exists():

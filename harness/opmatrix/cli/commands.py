@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import sys
 from collections.abc import Sequence
 from contextlib import closing
@@ -15,8 +16,7 @@ from opmatrix.host.detect import open_host
 from opmatrix.plan.model import Mode, Status
 from opmatrix.planner.client import make_plan, open_planner
 from opmatrix.planner.request import Request
-from opmatrix.plugin.rootdir import find_project
-from opmatrix.project import Project
+from opmatrix.plugin.rootdir import find_project, project_to_start
 from opmatrix.report import listing
 from opmatrix.report.account import foreseen_shortfalls
 from opmatrix.run.runner import Runner, Settings, Unjudged
@@ -89,11 +89,9 @@ def shrink(arguments: argparse.Namespace) -> Result:
 
 
 def init(arguments: argparse.Namespace) -> Result:
-    root = arguments.folder
-    project = Project(root, root / "matrices", root / "ops", ())
-    if starter.is_configured(root):
-        project = find_project([f"--rootdir={root}", str(root)])  # its settings may move the folders
-    written = [f"wrote {project.show(path)}" for path in starter.start_project(project)]
+    root = Path(os.path.normpath(arguments.folder))
+    project, has_ini = project_to_start(root)
+    written = [f"wrote {project.show(path)}" for path in starter.start_project(project, has_ini)]
     there = "" if root == Path.cwd() else f" in {root}"
     return Result([*written, "", f"Run it{there} with: pytest --matrix={starter.MATRIX}"])
 

@@ -135,6 +135,7 @@ class Lift(Section):
     what = "a lift"
     where: Filter = Field(description="The cases.")
     check: CheckName | None = Field(None, description="Only those of this check.")
+    match: Text | None = Field(None, description="Only those that have this match.")
 
 
 class Document(Section):

@@ -41,7 +41,11 @@ class Suite:
 @dataclass(frozen=True)
 class Lift:
     cases: Filter
-    check: Check | None
+    check: Check | None = None
+    match: str | None = None
+
+    def names(self, failure: KnownFailure) -> bool:
+        return self.check in {None, failure.check} and self.match in {None, *failure.match}
 
 
 @dataclass(frozen=True)
@@ -164,23 +168,23 @@ def _known(entry: document.KnownFailure, operators: Mapping[str, Operator], ours
     failure = KnownFailure(
         entry.check, entry.reason, entry.source.where, tuple(entry.match), entry.flaky_until, bundled=ours
     )
-    exceptions = tuple(Lift(parse_filter(each, operators), None) for each in entry.unless)
+    exceptions = tuple(Lift(parse_filter(each, operators)) for each in entry.unless)
     return Known(parse_filter(entry.where, operators), failure, exceptions)
 
 
 def _lifted(
     inherited: Sequence[Known], content: document.Document, operators: Mapping[str, Operator]
 ) -> list[Known]:
-    lifts = [Lift(parse_filter(entry.where, operators), entry.check) for entry in content.lift]
+    lifts = [Lift(parse_filter(entry.where, operators), entry.check, entry.match) for entry in content.lift]
     for lift in lifts:
-        if not any(lift.check in {None, known.failure.check} for known in inherited):
+        if not any(lift.names(known.failure) for known in inherited):
             raise InputError(
                 "this lifts nothing: no such known failure comes through 'extends'", lift.cases.where
             )
     return [
         replace(
             known,
-            lifts=(*known.lifts, *(lift for lift in lifts if lift.check in {None, known.failure.check})),
+            lifts=(*known.lifts, *(lift for lift in lifts if lift.names(known.failure))),
         )
         for known in inherited
     ]

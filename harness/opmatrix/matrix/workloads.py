@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from pydantic import TypeAdapter, ValidationError
 
-from opmatrix.api.arithmetic import checks_of
+from opmatrix.api.applicable import checks_of
 from opmatrix.api.params import Params
 from opmatrix.api.registry import Operator
 from opmatrix.checks import Check

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from opmatrix.api.arithmetic import SumOfProducts, headroom
+from opmatrix.api.applicable import headroom
+from opmatrix.api.arithmetic import SumOfProducts
 from opmatrix.checks import Check
 from opmatrix.oracle.trial import Inputs, Maker, Trial, joined
 from opmatrix.oracle.values import EXTREME

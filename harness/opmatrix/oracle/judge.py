@@ -16,7 +16,7 @@ _MOST_RUNS_SHOWN = 5
 def judge_output(trial: Trial, outputs: Array, axes: str = "") -> dict[Finding, int]:
     """`outputs` has every launch's. Each finding comes with the launch that it describes, the worst.
 
-    A lost NaN is a finding of its own, so that a known failure can excuse it and nothing else.
+    A lost NaN or infinity is a finding of its own, so that a known failure can excuse it and nothing else.
     """
     low, high = trial.limits
     got = outputs.astype(low.dtype)
@@ -25,13 +25,15 @@ def judge_output(trial: Trial, outputs: Array, axes: str = "") -> dict[Finding, 
         wrong |= (low == 0) & (high == 0) & (np.signbit(got) != np.signbit(trial.expected))
     if not wrong.any():
         return {}
-    due = np.isnan(low)
+    wrong &= ~(np.isnan(low) & np.isnan(got)) & (trial.error != np.inf)
+    finite = wrong & np.isfinite(trial.expected)
+    flushed = (got[finite] == 0) & (low[finite] != 0) & (np.abs(low[finite]) < 2.0**trial.dtype.min_exponent)
     inputs = trial.theme and f" on {trial.theme} inputs"
-    wrong &= ~due & (trial.error != np.inf)
-    flushed = (got[wrong] == 0) & (low[wrong] != 0) & (np.abs(low[wrong]) < 2.0**trial.dtype.min_exponent)
     faults = {
-        (f"{'flushed from subnormal to zero' if flushed.all() else 'wrong'}{inputs}", trial.theme): wrong,
-        (f"should be NaN{inputs}", f"{trial.theme} lost NaN".strip()): due & ~np.isnan(got),
+        (f"{'flushed to zero' if flushed.all() else 'wrong'}{inputs}", trial.theme): finite,
+        (f"should be infinite{inputs}", f"{trial.theme} lost infinity".strip()): wrong
+        & np.isinf(trial.expected),
+        (f"should be NaN{inputs}", f"{trial.theme} lost NaN".strip()): wrong & np.isnan(trial.expected),
     }
     return dict(
         _described(trial, outputs, mask, axes, *words) for words, mask in faults.items() if mask.any()

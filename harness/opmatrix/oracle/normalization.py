@@ -39,13 +39,13 @@ class _Rows:
         yield "ordinary", self._with(self._noise())
         yield "small", self._with(self._noise() * 2**-8)  # the variance is near a usual epsilon
         yield "wide", self._with(self._noise() * _BEYOND_EXP)
-        # As far off as leaves the noise some digits, and the mean's own rounding well under the noise.
-        ratio = min(2**12, 2 ** (self._dtype.precision - 3), max(2**19 // self._length, 1))
-        offset = max(ratio, _BEYOND_EXP) * self._by_row()
-        yield "offset", self._with(offset + self._noise() * max(_BEYOND_EXP // ratio, 1))
+        # As far off as leaves the noise a digit or two, and the mean's worst rounding under the noise.
+        farthest = max(min(2 ** (self._dtype.precision - 2), 2**21 // (self._length + 32)), 8)
+        yield "offset", joined(self._offset(farthest), self._offset(farthest // 8))
         # However long the row, each of a few peaks counts. Its two ends are among them.
         peaks = (self._random.random(self._shape) < _PEAKS / self._length) | self._ends(0) | self._ends(-1)
         yield "peaked", self._with(self._noise() + _BEYOND_EXP * peaks)
+        yield "sparse", self._with(self._noise() * _BEYOND_EXP * peaks)
 
     def special(self) -> Iterator[tuple[str, Inputs]]:
         base, name, dtype, random = self._with(self._noise()), self._name, self._dtype, self._random
@@ -70,6 +70,11 @@ class _Rows:
         with_room_for_squares = self._noise() * min(dtype.largest, 2.0**48)
         extremes = (values.signed(lowest, random), lowest, with_room_for_squares)
         yield values.EXTREME, joined(*map(self._with, extremes))
+
+    def _offset(self, ratio: int) -> Inputs:
+        """Each row about this many times its noise from zero."""
+        offset = max(ratio, _BEYOND_EXP)
+        return self._with(offset * (self._by_row() + self._noise().astype(np.float64) / ratio))
 
     def _ends(self, end: int) -> Array:
         mask = np.zeros(self._shape, bool)

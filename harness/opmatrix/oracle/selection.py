@@ -42,7 +42,10 @@ def _themes(make: Maker, selection: Selection) -> Iterator[tuple[str, Inputs]]:
         yield "", both_signs(joined(rising, {each: np.flip(array) for each, array in rising.items()}))
         outputs = make.output.size
         launches = make.affordable(-(-selection.terms // outputs), _MOST_SPIKED_ELEMENTS)
-        yield "spiked", filled(lambda shape, _: _spikes(shape, selection.terms, outputs), launches)
+        yield (
+            "spiked",
+            both_signs(filled(lambda shape, _: _spikes(shape, selection.terms, outputs), launches)),
+        )
     elif make.check is Check.RANDOM:
         launches = make.launches(_WINS_WANTED * selection.terms)
         yield "", filled(lambda shape, _: values.spread(shape, -8, 8, random), launches)

@@ -17,37 +17,53 @@ from opmatrix.oracle.trial import Inputs, Maker, Trial, joined
 
 
 def trials(make: Maker, sums: SumOfProducts) -> Iterator[Trial]:
-    themes = itertools.islice(_themes(make, sums), 1 if make.inexact else None)  # NaN comes first
-    for theme, inputs in make.in_parts(themes):
+    numbers = WholeNumbers(make, sums)
+    base = numbers.moderate()
+    ones = {name: np.full(shape, float(name in sums.factors)) for name, shape in make.shapes(1).items()}
+    # A reference that loses a NaN, in its ReLU say, can't tell what a kernel should do with one.
+    knows_nan = np.isnan(make.reference({name: array * np.nan for name, array in ones.items()})).any()
+    short = make.reference(ones) < sums.terms
+    themes = itertools.chain(
+        _non_finite(make, sums, base) if knows_nan else (), _finite(make, sums, numbers, base)
+    )
+    # A transform such as Winograd's spreads a NaN, and needs headroom. It still can't lose a NaN.
+    for theme, inputs in make.in_parts(itertools.islice(themes, int(knows_nan) if make.inexact else None)):
         expected = make.reference(inputs)
         error: Array | float = 0.0
         if make.inexact:
-            # A transform such as Winograd's spreads a NaN, and needs headroom. It still can't lose a NaN.
             error = np.where(np.isnan(expected), 0, np.inf)
         elif sums.mean:
             error = np.where(np.isfinite(expected), bound(make, sums, inputs), 0)
+        if (open_to_choice := short & _may_meet_padding(sums, inputs, expected.ndim)).any():
+            error = np.where(open_to_choice, np.inf, error)
         yield make.trial(theme, inputs, expected, error)
 
 
-def _themes(make: Maker, sums: SumOfProducts) -> Iterator[tuple[str, Inputs]]:
-    numbers = WholeNumbers(make, sums)
-    base, first = numbers.moderate(), sums.factors[0]
-    # A kernel may skip the zeros of padding or multiply by them, and a weight of infinity would tell.
-    left_finite = sums.factors if _padded(make, sums) else (first,)
+def _may_meet_padding(sums: SumOfProducts, inputs: Inputs, rank: int) -> Array:
+    """By launch. A kernel may skip the zeros of padding or multiply by them, and infinity would tell."""
+    others = [inputs[name] for name in sums.factors if name != sums.padded and len(sums.factors) > 1]
+    meets = [~np.isfinite(each).reshape(len(each), -1).all(1) for each in others]
+    return np.reshape(np.any(meets, 0), (-1, *[1] * (rank - 1)))
+
+
+def _non_finite(make: Maker, sums: SumOfProducts, base: Inputs) -> Iterator[tuple[str, Inputs]]:
+    def scattered(inputs: Inputs, name: str, theme: str) -> Inputs:
+        share = 0.5 / (sums.terms if name in sums.factors else 2)
+        return values.scattered(inputs, name, values.non_finite(make.dtypes[name])[theme], share, make.random)
+
+    first = sums.factors[0]
     for theme, specials in values.non_finite(make.dtypes[first]).items():
-        launches = [values.placed(base, first, specials, sums.terms, make.random)]
-        for name in (name for name in make.tensors if name not in left_finite):
-            share = 0.5 / (sums.terms if name in sums.factors else 2)
-            own = values.non_finite(make.dtypes[name])[theme]
-            launches.append(values.scattered(base, name, own, share, make.random))
-        yield theme, joined(*launches)
-    zeros = [_zeroed(base, first)]
+        others = (scattered(base, name, theme) for name in make.tensors if name != first)
+        yield theme, joined(values.placed(base, first, specials, sums.terms, make.random), *others)
     # Zero times NaN is NaN, so a kernel can't skip the zeros of one factor.
     for name, other in itertools.permutations(sums.factors, 2):
-        if name == first or name not in left_finite:
-            nans = values.nans(make.dtypes[name])
-            zeros.append(values.scattered(_zeroed(base, other), name, nans, 0.5 / sums.terms, make.random))
-    yield values.ZERO, joined(*zeros)
+        yield values.ZERO, scattered(_zeroed(base, other), name, values.NAN)
+
+
+def _finite(
+    make: Maker, sums: SumOfProducts, numbers: WholeNumbers, base: Inputs
+) -> Iterator[tuple[str, Inputs]]:
+    yield values.ZERO, _zeroed(base, sums.factors[0])
     yield values.SUBNORMAL, joined(*(_subnormal(make, sums, numbers, name) for name in sums.factors))
     large = [_large(make, sums, numbers, name) for name in sums.factors]
     overflowing = [] if sums.mean else [_overflowing(make, sums)]  # a mean's sum may overflow, or not
@@ -57,11 +73,6 @@ def _themes(make: Maker, sums: SumOfProducts) -> Iterator[tuple[str, Inputs]]:
 def _zeroed(inputs: Inputs, name: str) -> Inputs:
     """The zeros keep their signs."""
     return inputs | {name: inputs[name] * np.zeros((), inputs[name].dtype)}
-
-
-def _padded(make: Maker, sums: SumOfProducts) -> bool:
-    ones = {name: np.full(shape, name in sums.factors) for name, shape in make.shapes(1).items()}
-    return bool((make.reference(ones) < sums.terms).any())
 
 
 def _subnormal(make: Maker, sums: SumOfProducts, numbers: WholeNumbers, name: str) -> Inputs:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from opmatrix.api.params import Params
-from opmatrix.arrays import Array, numpy_dtype
+from opmatrix.arrays import Array, bits, numpy_dtype
 from opmatrix.checks import Check
 from opmatrix.dtypes import DTYPES, DType
 
@@ -48,10 +48,24 @@ class Trial:
     @cached_property
     def limits(self) -> tuple[Array, Array]:
         """Rounding never swaps two numbers, so the rounded limits hold the rounded result."""
+        low = high = self.expected
         if not self.error.any():
-            return (rounded(self.expected, self.dtype),) * 2
-        error = np.where(np.isfinite(self.expected), self.error, 0)
-        return rounded(self.expected - error, self.dtype), rounded(self.expected + error, self.dtype)
+            limits = (rounded(low, self.dtype),) * 2
+        else:
+            error = np.where(np.isfinite(self.expected), self.error, 0)
+            low, high = low - error, high + error
+            limits = rounded(low, self.dtype), rounded(high, self.dtype)
+        if self.elementwise and self.dtype.itemsize == 2:  # a fused multiply-add never passes through float32
+            directly = rounded(_to_odd(low), self.dtype), rounded(_to_odd(high), self.dtype)
+            return np.minimum(limits[0], directly[0]), np.maximum(limits[1], directly[1])
+        return limits
+
+
+def _to_odd(values: Array) -> Array:
+    """Rounded to the odd float32 neighbour, which leaves a second rounding no false tie."""
+    nearest = values.astype(np.float32)
+    other = np.nextafter(nearest, np.where(values > nearest, np.inf, -np.inf).astype(np.float32))
+    return np.where((nearest == values) | (bits(nearest) % 2 == 1), nearest, other)
 
 
 def rounded(values: Array, dtype: DType) -> Array:

@@ -23,11 +23,11 @@ def place(
     case: Case,
     resolved: Resolved,
     implementation: Implementation | None,
-    supported: bool,
+    refusal: str,
     host: Host,
     fast: bool,
 ) -> PlannedCase | Exclusion:
-    """`fast` says whether fast mode has this case, whichever mode is running."""
+    """`refusal` is why the kernel declines it. `fast` is whether fast mode has it, in either mode."""
 
     def holds(test: HostTest) -> bool:
         return _holds(test, resolved.arch, host.libraries.get("tvm", ""))
@@ -37,15 +37,15 @@ def place(
     ]
     if not conditions:
         return next(exclusion for exclusion in case.conditions[0].unless if holds(exclusion.when))
-    of_kernel = implementation.requires if implementation and supported else frozenset()
+    of_kernel = implementation.requires if implementation and not refusal else frozenset()
     if cause := resolved.unavailable or min(
         (lacking(each.requires | of_kernel, host) for each in conditions), key=len
     ):
         return PlannedCase(case, resolved, Status.UNAVAILABLE, cause)
     if implementation is None:
         return PlannedCase(case, resolved, Status.UNSUPPORTED, f"it has no kernel for {case.workload.op}")
-    if not supported:
-        return PlannedCase(case, resolved, Status.UNSUPPORTED, "the kernel's supports= declines the workload")
+    if refusal:
+        return PlannedCase(case, resolved, Status.UNSUPPORTED, refusal)
     known = tuple(
         each.known
         for each in case.excuses

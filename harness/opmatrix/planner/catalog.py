@@ -6,6 +6,7 @@ from pathlib import Path
 from opmatrix.api.discovery import blaming
 from opmatrix.api.params import Params
 from opmatrix.api.registry import Kernel, KernelKey, Operator, Registry
+from opmatrix.dtypes import DTYPES
 from opmatrix.errors import InputError, Location, unknown
 from opmatrix.matrix.expand import expand
 from opmatrix.matrix.load import Matrix
@@ -21,7 +22,7 @@ class Catalog:
         self._project = project
         self._registry = registry
         self._params: dict[str, Params] = {}
-        self._supported: dict[tuple[KernelKey, str], bool] = {}
+        self._refusals: dict[tuple[KernelKey, str, bool], str] = {}
         self._implementations = {
             key: self._describe(kernel)
             for key, kernel in registry.kernels.items()
@@ -44,18 +45,31 @@ class Catalog:
     def implementation(self, case: Case, resolved: Resolved) -> Implementation | None:
         return self._implementations.get(KernelKey(case.workload.op, resolved.backend, resolved.kernel))
 
-    def supports(self, case: Case, resolved: Resolved) -> bool:
+    def refusal(self, case: Case, resolved: Resolved, swept_in: bool) -> str:
+        """Why the kernel doesn't take the case, if there is a kernel and it doesn't."""
         implementation = self.implementation(case, resolved)
-        if (
-            implementation is None
-            or (supports := self._registry.kernels[implementation.key].supports) is None
-        ):
-            return True
-        question = implementation.key, case.workload.id
-        if question not in self._supported:
-            with blaming(self._project, implementation.where):
-                self._supported[question] = bool(supports(self._params[case.workload.id]))
-        return self._supported[question]
+        if implementation is None:
+            return ""
+        question = implementation.key, case.workload.id, swept_in
+        if question not in self._refusals:
+            self._refusals[question] = self._refusal(implementation, case, swept_in)
+        return self._refusals[question]
+
+    def _refusal(self, implementation: Implementation, case: Case, swept_in: bool) -> str:
+        params = self._params[case.workload.id]
+        if not self._supports(implementation, params):
+            return "the kernel's supports= declines the workload"
+        # Integers reach a kernel that was written for floats only when someone asks for them.
+        if swept_in and DTYPES[params.dtype].integer and not implementation.bundled:
+            as_floats = params.model_copy(update={"dtype": "float32"})
+            if self._supports(implementation, as_floats):
+                return f"'all' gives a project's float kernels no {params.dtype}; add --matrix={case.matrix}"
+        return ""
+
+    def _supports(self, implementation: Implementation, params: Params) -> bool:
+        supports = self._registry.kernels[implementation.key].supports
+        with blaming(self._project, implementation.where):
+            return supports is None or bool(supports(params))
 
     def _describe(self, kernel: Kernel) -> Implementation:
         key, registered = kernel.key, kernel.origin.where

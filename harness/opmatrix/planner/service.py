@@ -9,7 +9,7 @@ from opmatrix.api.registry import REGISTRY
 from opmatrix.errors import InputError, Location
 from opmatrix.host.detect import open_host
 from opmatrix.matrix.load import declare
-from opmatrix.matrix.model import Exclusion
+from opmatrix.matrix.model import Case, Exclusion
 from opmatrix.matrix.schema import matrix_schema
 from opmatrix.plan import require
 from opmatrix.plan.dedupe import dedupe
@@ -61,8 +61,12 @@ def _place(
 ) -> Iterator[PlannedCase | Exclusion]:
     # A misspelt target is reported before the filters that it leaves without a match.
     resolved = {each: meanings.on_this_host(each) for each in source.matrix.used_targets()}
+
+    def refusal(case: Case) -> str:
+        return catalog.refusal(case, resolved[case.declared], source.swept_in)
+
     expansion = catalog.expand(source.matrix)
-    fast = select_fast(expansion.cases, lambda case: catalog.supports(case, resolved[case.declared]))
+    fast = select_fast(expansion.cases, lambda case: not refusal(case))
     cases = source.named_cases(expansion.cases)
     if source.names:
         resolved = {case.declared: meanings.for_a_named_case(case.declared) for case in cases}
@@ -72,5 +76,5 @@ def _place(
     in_fast = set(map(id, fast))
     for case in cases:
         target = resolved[case.declared]
-        implementation, supported = catalog.implementation(case, target), catalog.supports(case, target)
-        yield place(case, target, implementation, supported, meanings.host, id(case) in in_fast)
+        implementation = catalog.implementation(case, target)
+        yield place(case, target, implementation, refusal(case), meanings.host, id(case) in in_fast)

@@ -11,7 +11,7 @@ from opmatrix.matrix.load import Matrix, declare, load_matrix
 from opmatrix.matrix.model import Case, Declared
 from opmatrix.planner.catalog import Catalog
 from opmatrix.planner.request import Request
-from opmatrix.project import Project
+from opmatrix.project import Project, bundled
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,8 @@ class Source:
     """As given, if the matrix can't be found by its name."""
     names: tuple[str, ...]
     """The cases that node ids ask for; empty for the whole matrix."""
+    swept_in: bool = False
+    """It is a bundled matrix that only `all` asks for."""
 
     def named_cases(self, cases: Sequence[Case]) -> Sequence[Case]:
         if not self.names:
@@ -41,9 +43,12 @@ def find_sources(
 ) -> list[Source]:
     paths: dict[str, Path] = {}
     given: dict[str, str] = {}
+    by_name: set[str] = set()
 
     def add(wanted: str) -> str:
         for path in files.find_matrices(wanted, project, request.cwd):
+            if wanted != "all" or path.resolve().parent != bundled("matrices"):
+                by_name.add(path.stem)
             if paths.setdefault(path.stem, path).resolve() != path.resolve():
                 both = f"{project.show(paths[path.stem])} and {project.show(path)}"
                 raise InputError(f"{both} would give the same case ids; rename one")
@@ -72,7 +77,7 @@ def find_sources(
         asked = tuple(names.get(stem, ())) if all(names.get(stem, ())) else ()
         matrix = load_matrix(path, project, catalog.operators)
         matrix = matrix.on(targets) if targets else _with_kernels_in(asked, matrix, catalog)
-        sources.append(Source(matrix, given.get(stem, ""), asked))
+        sources.append(Source(matrix, given.get(stem, ""), asked, swept_in=stem not in by_name and not asked))
     return sources
 
 

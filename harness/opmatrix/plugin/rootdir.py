@@ -2,15 +2,18 @@
 
 import os
 import sys
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 import pytest
 
 from opmatrix.errors import InputError
 from opmatrix.plugin import options
 from opmatrix.project import Project, bundled, python_files
+
+_Result = TypeVar("_Result")
 
 
 def read_project(config: pytest.Config) -> Project:
@@ -39,13 +42,28 @@ def locating_arguments(config: pytest.Config) -> list[str]:
 
 
 def find_project(locating: Sequence[str] = ()) -> Project:
-    """Outside a test run, by starting pytest and stopping it before it loads a conftest."""
+    return _outside_a_run(read_project, locating)
+
+
+def project_to_start(folder: Path) -> tuple[Project, bool]:
+    """A project in this folder, whose own folders need not exist, and whether it has an ini file."""
+
+    def read(config: pytest.Config) -> tuple[Project, bool]:
+        own = config.inipath is not None and config.inipath.parent == folder
+        matrices, ops = (config.getini(f"opmatrix_{name}") if own else name for name in ("matrices", "ops"))
+        return Project(folder, folder / matrices, folder / ops, ()), own
+
+    return _outside_a_run(read, [str(folder)])
+
+
+def _outside_a_run(read: Callable[[pytest.Config], _Result], locating: Sequence[str]) -> _Result:
+    """Starts pytest, and stops it before it loads a conftest."""
     arguments = ["--disable-plugin-autoload", "--assert=plain", "-o", "addopts=", "-o", "required_plugins="]
     try:
-        pytest.main([*arguments, *locating], plugins=[_Finder()])
+        pytest.main([*arguments, *locating], plugins=[_Finder(read)])
     except _Found as found:
-        project: Project = found.args[0]
-        return project
+        result: _Result = found.args[0]
+        return result
     raise InputError("can't read pytest's configuration")
 
 
@@ -54,13 +72,16 @@ class _Found(Exception):
 
 
 class _Finder:
+    def __init__(self, read: Callable[[pytest.Config], object]) -> None:
+        self._read = read
+
     def pytest_addoption(self, parser: pytest.Parser) -> None:
         options.add_ini_options(parser)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Generator[None]:
         try:
-            raise _Found(read_project(early_config))
+            raise _Found(self._read(early_config))
         except pytest.UsageError as error:
             raise InputError(str(error)) from None
         yield  # a wrapper, so that it runs before pytest starts capturing output

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from opmatrix.checks import KnownFailure
 from opmatrix.plan.model import Plan, PlannedCase
 from opmatrix.verdict import Verdict
 
@@ -51,7 +52,7 @@ def failure_text(
             (
                 "stale",
                 [
-                    f"{each.check} passed, but {each.where} lists a known failure: {each.reason}",
+                    f"{_stale(each, verdict)}, but {each.where} lists a known failure: {each.reason}",
                     "remove it, narrow it or lift it",
                 ],
             )
@@ -63,6 +64,12 @@ def failure_text(
         ("shrink", ["the same, with 'opmatrix shrink' in place of 'pytest'"] if checks else []),
     ]
     return "\n".join([headline, "", *titled(fields)])
+
+
+def _stale(known: KnownFailure, verdict: Verdict) -> str:
+    if any(each.check is known.check for each in verdict.excuses):
+        return f"{known.check} didn't fail with {' or '.join(map(repr, known.match))}"
+    return f"{known.check} passed"
 
 
 def titled(fields: Iterable[tuple[str, Sequence[str]]]) -> list[str]:

@@ -109,7 +109,8 @@ class Runner:
             return Finding(
                 Check.ERROR, f"{first} ({stage})", (*rest, *trace), theme=first.partition(":")[0][:40]
             )
-        return Finding(Check.CRASH, f"{error} {stage}")
+        cause = re.search(r"SIG\w+|status \d+", str(error))
+        return Finding(Check.CRASH, f"{error} {stage}", theme=cause[0] if cause else "")
 
 
 @dataclass

@@ -43,11 +43,11 @@ class Shrinker:
     def shrink(self, fault: Finding, progress: Callable[[Variant], None]) -> Shrunk:
         """Ctrl-C ends the search early, with the best so far."""
         best, choices = self._planner.describe(self._original)
-        findings = {best.workload.id: fault}
-        failing: dict[str, bool | None] = {best.workload.id: True}
+        findings = {best.workload.params: fault}
+        failing: dict[str, bool | None] = {best.workload.params: True}
 
         def fails(variant: Variant) -> bool | None:
-            if (name := variant.workload.id) not in failing:
+            if (name := variant.workload.params) not in failing:
                 failing[name] = None
                 with suppress(Unjudged):  # the reference can't take this workload
                     _, execution = self._run(fault, variant)
@@ -65,7 +65,7 @@ class Shrinker:
             if self._runner.settings.save:
                 planned, execution = self._run(fault, best)
                 saved = self._runner.save(planned, execution, _like(fault, execution))
-        return Shrunk(self._as_case(best), best, findings[best.workload.id], len(failing), cures, saved)
+        return Shrunk(self._as_case(best), best, findings[best.workload.params], len(failing), cures, saved)
 
     def _validate(self, rows: Sequence[Row]) -> list[Variant]:
         most = max(self._original.case.workload.elements, _ALWAYS_AFFORDABLE)

@@ -7,7 +7,7 @@ from typing import Any
 
 Row = Mapping[str, Any]
 _Slot = tuple[str, int | None]
-"""A whole number in a row: its key, and its index if it is in a list."""
+"""A number in a row: its key, and its index if it is in a list."""
 
 _MOST_TIED = 4
 
@@ -24,41 +24,52 @@ def simplifications(row: Row) -> Iterator[list[Row]]:
     # The largest first, so that later runs are quick. Equal numbers may have to stay equal, as the
     # channels and groups of a depthwise convolution do.
     tied: dict[int, list[_Slot]] = defaultdict(list)
-    for slot, number in sorted(numbers.items(), key=lambda each: -each[1]):
+    for slot, number in sorted(numbers.items(), key=lambda each: -abs(each[1])):
         tied[number].append(slot)
     for number, slots in tied.items():
+        sign = -1 if number < 0 else 1
         for together in _subsets(slots):
-            yield [_with(row, dict.fromkeys(together, smaller)) for smaller in _below(number)]
+            yield [_with(row, dict.fromkeys(together, sign * smaller)) for smaller in _below(abs(number))]
     for key in row:
-        yield [{name: value for name, value in row.items() if name != key}]
+        yield [_without(row, key)]
     for key, value in row.items():
         for index in range(len(value)) if isinstance(value, list) else ():
             yield list(_without_axis(row, key, index))
 
 
-def alternatives(row: Row, key: str, value: object, choices: Sequence[object]) -> list[Row]:
-    """The row with one parameter, which is now `value`, a little different."""
+def alternatives(row: Row, key: str, value: object, choices: Sequence[object]) -> Iterator[list[Row]]:
+    """Changes to one parameter, which is now `value`, in groups.
+
+    One larger number can hide a fault by chance, as padding can by moving the image. So a parameter
+    matters only if a whole group of changes ends the failure.
+    """
     whole = {**row, key: value}
-    nearby = [
-        _with(whole, {slot: other})
-        for change in (lambda n: n - 1, lambda n: n + 1, lambda n: 2 * n + 2)
-        for slot, number in _numbers({key: value}).items()
-        if (other := change(number)) >= 0  # type: ignore[no-untyped-call]
-    ]
-    others = [not value] if isinstance(value, bool) else [value * 16] if isinstance(value, float) else []
+    for slot, number in _numbers({key: value}).items():
+        for steps in ([1 if number < 0 else -1], [1, 2], [33, 64]):
+            yield [_with(whole, {slot: number + step}) for step in steps]
+    yield [_without(row, key)]
+    for slot, number in _numbers({key: value}, float).items():
+        for others in ([number / 16, number / 256], [number * 16, number * 256], [number + 1, number + 2]):
+            yield [_with(whole, {slot: other}) for other in others]
+    flipped = [not value] if isinstance(value, bool) else []
     longer = [[2, *value]] if isinstance(value, list) else []
-    return [*nearby, *({**row, key: other} for other in (*others, *longer, *choices))]
+    for other in (*flipped, *longer, *choices):
+        yield [{**row, key: other}]
 
 
-def _numbers(row: Row) -> dict[_Slot, int]:
+def _without(row: Row, key: str) -> Row:
+    return {name: value for name, value in row.items() if name != key}
+
+
+def _numbers(row: Row, kind: type = int) -> dict[_Slot, Any]:
     slots: dict[_Slot, Any] = {}
     for key, value in row.items():
         listed = isinstance(value, list)
         slots |= {(key, index): each for index, each in enumerate(value)} if listed else {(key, None): value}
-    return {slot: value for slot, value in slots.items() if type(value) is int}
+    return {slot: value for slot, value in slots.items() if type(value) is kind}
 
 
-def _with(row: Row, changes: Mapping[_Slot, int]) -> Row:
+def _with(row: Row, changes: Mapping[_Slot, float]) -> Row:
     changed = {key: list(value) if isinstance(value, list) else value for key, value in row.items()}
     for (key, index), number in changes.items():
         if index is None:

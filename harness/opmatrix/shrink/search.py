@@ -34,16 +34,12 @@ class Search:
 
     def cures(self, best: Variant, choices: Mapping[str, Sequence[object]]) -> dict[str, Variant | None]:
         """For each parameter that can change alone: if it matters, a change that ends the failure."""
-        found = {}
+        found: dict[str, Variant | None] = {}
         for key, value in best.params.items():
-            changed = self.validate(alternatives(best.row, key, value, choices.get(key, ())))
-            tried = [
-                each for each in changed if each.workload != best.workload and self.fails(each) is not None
-            ]
-            cures = [each for each in tried if not self.fails(each)]
-            # One larger number may hide a fault by chance, as padding can by moving the image.
-            if len(cures) < len(tried) and not isinstance(value, str):
-                cures = [each for each in cures if complexity(each.row) < complexity(best.row)]
-            if tried:
-                found[key] = cures[0] if cures else None
+            for rows in alternatives(best.row, key, value, choices.get(key, ())):
+                changed = [each for each in self.validate(rows) if each.workload != best.workload]
+                if tried := [each for each in changed if self.fails(each) is not None]:
+                    found[key] = None if any(map(self.fails, tried)) else tried[0]
+                    if found[key]:
+                        break
         return found

@@ -22,9 +22,7 @@ def shrunk_text(shrunk: Shrunk, seed: int) -> list[str]:
         finding.check: [finding.summary, *finding.details],
         "matters": matter or (["no one parameter"] if cures else []),
         "doesn't": _listed([key for key, cure in cures.items() if not cure]),
-        "untried": _listed(
-            [key for key in variant.params if key not in cures and cures], "can't change alone"
-        ),
+        "untried": _listed([key for key in variant.params if key not in cures and cures]),
         "saved": shrunk.saved,
     }
     ending = "interrupted" if shrunk.cures is None else "shrunk"
@@ -41,8 +39,8 @@ def shrunk_text(shrunk: Shrunk, seed: int) -> list[str]:
     ]
 
 
-def _listed(keys: list[str], remark: str = "") -> list[str]:
-    return [", ".join(keys) + (remark and f": {remark}")] if keys else []
+def _listed(keys: list[str]) -> list[str]:
+    return [", ".join(keys)] if keys else []
 
 
 def _flow(value: Mapping[str, object] | list[object]) -> str:
