@@ -213,6 +213,12 @@ def test_an_edit_to_a_helper_is_seen_at_once(workspace):
         ]
 
 
+def test_the_operators_that_a_target_lacks_share_a_line(workspace):
+    workspace.kernels()
+    _, out, _ = workspace.command("plan", "--matrix=fused", "--target=good")
+    assert out.splitlines()[-1] == "good: unsupported: it has no kernel for log_exp_add, matmul_bias_relu"
+
+
 @pytest.mark.parametrize(
     ("target", "options", "status"),
     [("good", [], "unsupported"), ("good", ["--matrix=int8"], "run"), ("quantised", [], "run")],

@@ -37,11 +37,21 @@ def _summary(
         lines.append(
             "  ".join([target.ljust(width), *(str(row[column]).rjust(len(column)) for column in shown)])
         )
-    reasons = dict.fromkeys(
-        f"{each.case.declared.spelling}: {each.status}: {each.reason}" for each in cases if each.reason
-    )
+    reasons = _reasons(cases)
     excluded = [
         f"{exclusion.where} excludes {counted(count, 'case')}{exclusion.reason and f': {exclusion.reason}'}"
         for exclusion, count in plan.excluded.items()
     ]
     return [*lines, *([""] if reasons or excluded else []), *reasons, *excluded]
+
+
+def _reasons(cases: Sequence[PlannedCase]) -> list[str]:
+    """Reasons that differ only by the operator at their end share a line."""
+    endings: dict[str, dict[str, None]] = defaultdict(dict)
+    for each in cases:
+        if each.reason:
+            op = each.case.workload.op if each.reason.endswith(f" for {each.case.workload.op}") else ""
+            endings[f"{each.case.declared.spelling}: {each.status}: {each.reason.removesuffix(op)}"][op] = (
+                None
+            )
+    return [start + ", ".join(ops) for start, ops in endings.items()]

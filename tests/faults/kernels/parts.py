@@ -89,7 +89,11 @@ def windows(params, data, fill, overhang=None):
     x = wide(data) if params.layout == "NCHW" else np.moveaxis(wide(data), 3, 1)
     top, left, bottom, right = params.padding
     x = np.pad(x, [(0, 0), (0, 0), (top, bottom), (left, right)], constant_values=fill)
-    x = np.pad(x, [(0, 0), (0, 0), (0, 99), (0, 99)], constant_values=fill if overhang is None else overhang)
+    x = np.pad(
+        x,
+        [(0, 0), (0, 0), *((0, step) for step in params.stride)],
+        constant_values=fill if overhang is None else overhang,
+    )
     height, width = params.output().shape[params.layout.index("H") :][:2]
     (down, across), (rows_apart, columns_apart) = params.stride, params.dilation
     taps = np.stack(
