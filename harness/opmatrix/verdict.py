@@ -29,7 +29,7 @@ class Execution:
     """The checks whose output was compared with the reference."""
     launched: bool
     complete: bool
-    """Every check that applies was judged."""
+    """Nothing cut its launches short."""
     kept: Path | None = None
 
 

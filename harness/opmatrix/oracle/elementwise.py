@@ -11,7 +11,8 @@ from opmatrix.checks import Check
 from opmatrix.dtypes import DTYPES, FLOAT32, DType
 from opmatrix.oracle import values
 from opmatrix.oracle.landmarks import special_operands
-from opmatrix.oracle.trial import Inputs, Maker, Trial, joined
+from opmatrix.oracle.maker import Inputs, Maker, joined
+from opmatrix.oracle.trial import Trial
 from opmatrix.oracle.values import Shape
 
 _MOST_PAIRS = 32

@@ -10,6 +10,7 @@ from opmatrix.checks import Check, Finding
 from opmatrix.oracle.trial import Trial
 
 _MOST_RUNS_SHOWN = 5
+_WRONG = "wrong"
 
 
 @np.errstate(all="ignore")
@@ -28,28 +29,22 @@ def judge_output(trial: Trial, outputs: Array, axes: str = "") -> dict[Finding, 
     wrong &= ~(np.isnan(low) & np.isnan(got)) & (trial.error != np.inf)
     finite = wrong & np.isfinite(trial.expected)
     flushed = (got[finite] == 0) & (low[finite] != 0) & (np.abs(low[finite]) < 2.0**trial.dtype.min_exponent)
-    inputs = trial.theme and f" on {trial.theme} inputs"
     faults = {
-        (f"{'flushed to zero' if flushed.all() else 'wrong'}{inputs}", trial.theme): finite,
-        (f"should be infinite{inputs}", f"{trial.theme} lost infinity".strip()): wrong
-        & np.isinf(trial.expected),
-        (f"should be NaN{inputs}", f"{trial.theme} lost NaN".strip()): wrong & np.isnan(trial.expected),
+        "flushed to zero" if flushed.all() else _WRONG: finite,
+        "should be infinite": wrong & np.isinf(trial.expected),
+        "should be NaN": wrong & np.isnan(trial.expected),
     }
-    return dict(
-        _described(trial, outputs, mask, axes, *words) for words, mask in faults.items() if mask.any()
-    )
+    return dict(_described(trial, outputs, mask, axes, fault) for fault, mask in faults.items() if mask.any())
 
 
-def _described(
-    trial: Trial, outputs: Array, wrong: Array, axes: str, verdict: str, theme: str
-) -> tuple[Finding, int]:
+def _described(trial: Trial, outputs: Array, wrong: Array, axes: str, fault: str) -> tuple[Finding, int]:
     low, high = trial.limits
     got = outputs.astype(np.float64)
     expected = np.where(low == high, np.copysign(low, trial.expected), trial.expected)
     distance = np.abs(got - expected)
     badness = distance / np.where(trial.error > 0, np.maximum(trial.error, high - low), 1)
     worst = launch, *index = _first(np.where(wrong, badness, -1))  # a NaN is the worst
-    summary = f"{_count(wrong[launch])} {verdict}"
+    summary = f"{_count(wrong[launch])} {fault}{trial.theme and f' on {trial.theme} inputs'}"
     poison = int.from_bytes(bytes([POISON] * outputs.itemsize))
     unwritten = np.count_nonzero((bits(outputs) == poison)[launch] & wrong[launch])
     # As an integer the poison is -1, which a wrong sum can also give.
@@ -64,6 +59,7 @@ def _described(
         details.append(f"from: {_operands(trial, launch, tuple(index))}")
     if trial.launches > 1:
         details.append(f"in all {trial.launches} launches: {_count(wrong)}")
+    theme = trial.theme if fault == _WRONG else f"{trial.theme} {fault}".strip()
     return Finding(trial.check, summary, tuple(details), theme), launch
 
 

@@ -9,7 +9,8 @@ from opmatrix.api.arithmetic import Normalization
 from opmatrix.arrays import Array
 from opmatrix.checks import Check
 from opmatrix.oracle import values
-from opmatrix.oracle.trial import Inputs, Maker, Trial, joined
+from opmatrix.oracle.maker import Inputs, Maker, joined
+from opmatrix.oracle.trial import Trial
 
 _OUTPUTS_WANTED = 64
 _BEYOND_EXP = 128

@@ -10,7 +10,8 @@ from opmatrix.arrays import Array, numpy_dtype
 from opmatrix.checks import Check
 from opmatrix.dtypes import DType
 from opmatrix.oracle import values
-from opmatrix.oracle.trial import Inputs, Maker, Trial, joined
+from opmatrix.oracle.maker import Inputs, Maker, joined
+from opmatrix.oracle.trial import Trial
 from opmatrix.oracle.values import Shape
 
 _WINS_WANTED = 16

@@ -9,7 +9,8 @@ from opmatrix.api.arithmetic import SumOfProducts
 from opmatrix.arrays import Array
 from opmatrix.checks import Check
 from opmatrix.dtypes import DTYPES
-from opmatrix.oracle.trial import Inputs, Maker, Trial, joined
+from opmatrix.oracle.maker import Inputs, Maker, joined
+from opmatrix.oracle.trial import Trial
 from opmatrix.oracle.values import ordinary, signed
 
 _OUTPUTS_WANTED = 64

@@ -12,8 +12,9 @@ import numpy as np
 from opmatrix.api.arithmetic import SumOfProducts
 from opmatrix.arrays import Array
 from opmatrix.oracle import values
+from opmatrix.oracle.maker import Inputs, Maker, joined
 from opmatrix.oracle.sums import WholeNumbers, bound
-from opmatrix.oracle.trial import Inputs, Maker, Trial, joined
+from opmatrix.oracle.trial import Trial
 
 
 def trials(make: Maker, sums: SumOfProducts) -> Iterator[Trial]:

@@ -1,23 +1,14 @@
 """A set of launches on one theme: their inputs, and the outputs that pass."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from opmatrix.api.params import Params
 from opmatrix.arrays import Array, bits, numpy_dtype
 from opmatrix.checks import Check
-from opmatrix.dtypes import DTYPES, DType
-
-Inputs = dict[str, Array]
-"""By name. The first axis of each counts the launches."""
-
-_OUTPUTS_WANTED = 256
-_MOST_LAUNCHES = 256
-_MOST_ELEMENTS = 2**18
-_MOST_ELEMENTS_AT_ONCE = 2**21
+from opmatrix.dtypes import DType
 
 
 @dataclass(frozen=True)
@@ -75,71 +66,3 @@ def rounded(values: Array, dtype: DType) -> Array:
     return (
         values.astype(np.float32).astype(numpy_dtype(dtype.name), copy=False).astype(np.float32, copy=False)
     )
-
-
-def joined(*parts: Inputs) -> Inputs:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-
-
-class Maker:
-    """What every kind of arithmetic needs to make the trials of one check on one workload."""
-
-    def __init__(self, check: Check, params: Params, random: np.random.Generator, inexact: float) -> None:
-        self.check = check
-        self.params = params
-        self.random = random
-        self.inexact = inexact
-        self.tensors = params.inputs()
-        self.dtypes = {name: DTYPES[tensor.dtype] for name, tensor in self.tensors.items()}
-        self.output = params.output()
-
-    def launches(self, outputs: int = _OUTPUTS_WANTED) -> int:
-        """Enough to give this many outputs, so that luck can't pass a small workload."""
-        return self.affordable(-(-outputs // self.output.size))
-
-    def affordable(self, launches: int, most_elements: int = _MOST_ELEMENTS) -> int:
-        elements = sum(tensor.size for tensor in (*self.tensors.values(), self.output))
-        return max(1, min(launches, _MOST_LAUNCHES, most_elements // elements))
-
-    def shapes(self, launches: int) -> dict[str, tuple[int, ...]]:
-        return {name: (launches, *tensor.shape) for name, tensor in self.tensors.items()}
-
-    def in_parts(self, themes: Iterable[tuple[str, Inputs]]) -> Iterator[tuple[str, Inputs]]:
-        """A large workload's launches one by one, since their references take far more memory."""
-        step = self.affordable(_MOST_LAUNCHES, _MOST_ELEMENTS_AT_ONCE)
-        for theme, inputs in themes:
-            for start in range(0, len(next(iter(inputs.values()))), step):
-                yield theme, {name: array[start : start + step] for name, array in inputs.items()}
-
-    def stored(self, values: Mapping[str, Array]) -> Inputs:
-        return {name: np.asarray(values[name], numpy_dtype(each.name)) for name, each in self.dtypes.items()}
-
-    def reference(self, inputs: Mapping[str, Array]) -> Array:
-        def checked(*arrays: Array) -> Array:
-            result = np.asarray(self.params.reference(*arrays))
-            if result.shape != self.output.shape or result.dtype != np.float64:
-                raise TypeError(
-                    f"reference() gave {result.dtype} {result.shape}, not float64 {self.output.shape}"
-                )
-            return result
-
-        return self._each(checked, inputs)
-
-    def stated_error(self, error: Callable[..., Array], inputs: Inputs, expected: Array) -> Array:
-        """The operator's own bound."""
-        bound = self._each(lambda *arrays: np.broadcast_to(error(*arrays), self.output.shape), inputs)
-        bound = np.where(np.isfinite(expected), bound, 0)
-        if not (bound >= 0).all():
-            raise ValueError("error() gave NaN or a negative number for a finite output")
-        return bound
-
-    def trial(
-        self, theme: str, inputs: Inputs, expected: Array, error: Array | float = 0.0, **flags: bool
-    ) -> Trial:
-        dtype = DTYPES[self.output.dtype]
-        return Trial(self.check, theme, inputs, expected, np.asarray(error), dtype, **flags)
-
-    def _each(self, function: Callable[..., Array], inputs: Mapping[str, Array]) -> Array:
-        wide: Sequence[Array] = [inputs[name].astype(np.float64) for name in self.tensors]
-        results = [function(*(array[launch, ...] for array in wide)) for launch in range(len(wide[0]))]
-        return np.stack(results)

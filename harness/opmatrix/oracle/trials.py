@@ -10,7 +10,8 @@ from opmatrix.api.params import Params
 from opmatrix.checks import Check
 from opmatrix.dtypes import DTYPES
 from opmatrix.oracle import elementwise, integers, normalization, selection, sums, sums_special
-from opmatrix.oracle.trial import Maker, Trial
+from opmatrix.oracle.maker import Maker
+from opmatrix.oracle.trial import Trial
 
 
 def make_trials(

@@ -5,7 +5,7 @@ from numpy.random import Generator
 
 from opmatrix.arrays import Array, numpy_dtype
 from opmatrix.dtypes import DType
-from opmatrix.oracle.trial import Inputs, joined
+from opmatrix.oracle.maker import Inputs, joined
 
 Shape = tuple[int, ...]
 

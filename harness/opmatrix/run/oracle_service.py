@@ -68,9 +68,10 @@ class _Examination:
         for check in job.checks:
             if {Check.EXACT, Check.RANDOM} <= {failed for failed, _ in self._findings}:
                 break  # a kernel that is wrong on plain numbers would fail the rest by the same fault
+            trial = None
             for trial in self._bench.trials(check, job.implementation.inexact):
                 yield from self._launches(trial)
-            self._judged.append(check)
+            self._judged += [check] if trial else []
         yield self._progress(None)
 
     def _launches(self, trial: Trial) -> Iterator[Progress]:
