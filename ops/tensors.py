@@ -17,6 +17,11 @@ LIBRARY_ULPS = 4
 """What vector maths libraries allow themselves for exp and log."""
 
 
+def sum_dtype(dtype: str) -> str:
+    """That of a sum of products, and of its bias."""
+    return "int32" if dtype == "int8" else dtype
+
+
 def laid_out(given: str, stored: str, extents: tuple[int, ...], dtype: str) -> opmatrix.Tensor:
     return opmatrix.Tensor(tuple(extents[given.index(axis)] for axis in stored), dtype, axes=stored)
 

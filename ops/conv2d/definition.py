@@ -10,7 +10,7 @@ import opmatrix
 
 from ..labels import accumulator_label, label_of, shape_label
 from ..spellings import Accumulator, Count, Layout, Padding, Pair, check_accumulator
-from ..tensors import Reals, against_vectors, laid_out, long_axes
+from ..tensors import Reals, against_vectors, laid_out, long_axes, sum_dtype
 from ..window import Window
 
 
@@ -62,11 +62,6 @@ class Conv2d(opmatrix.Params):
         return self.window.out_size
 
     @property
-    def sum_dtype(self) -> str:
-        """That of the bias and the output."""
-        return "int32" if self.dtype == "int8" else self.dtype
-
-    @property
     def depthwise(self) -> bool:
         return self.groups > 1 and self.groups == self.in_channels
 
@@ -77,11 +72,13 @@ class Conv2d(opmatrix.Params):
             "weight": laid_out("OIHW", "OIHW" if self.layout == "NCHW" else "HWIO", extents, self.dtype),
         }
         if self.bias:
-            tensors["bias"] = opmatrix.Tensor((self.out_channels,), self.sum_dtype, axes="C")
+            tensors["bias"] = opmatrix.Tensor((self.out_channels,), sum_dtype(self.dtype), axes="C")
         return tensors
 
     def output(self) -> opmatrix.Tensor:
-        return laid_out("NCHW", self.layout, (self.batch, self.out_channels, *self.out_size), self.sum_dtype)
+        return laid_out(
+            "NCHW", self.layout, (self.batch, self.out_channels, *self.out_size), sum_dtype(self.dtype)
+        )
 
     def arithmetic(self) -> opmatrix.SumOfProducts:
         terms = self.in_channels // self.groups * self.kernel[0] * self.kernel[1]

@@ -10,7 +10,7 @@ import opmatrix
 
 from ..labels import accumulator_label, label_of, shape_label
 from ..spellings import DERIVED, SHAPE_SCHEMA, Accumulator, Count, Shape, check_accumulator, shape_like
-from ..tensors import Reals, against_vectors, broadcast, length_class, long_axes, repetition
+from ..tensors import Reals, against_vectors, broadcast, length_class, long_axes, repetition, sum_dtype
 
 
 @opmatrix.operator("matmul")
@@ -44,8 +44,7 @@ class Matmul(opmatrix.Params):
 
     def output(self) -> opmatrix.Tensor:
         batch = broadcast(self.batch, self.b_batch)
-        dtype = "int32" if self.dtype == "int8" else self.dtype
-        return opmatrix.Tensor((*batch, self.m, self.n), dtype, axes="B" * len(batch) + "MN")
+        return opmatrix.Tensor((*batch, self.m, self.n), sum_dtype(self.dtype), axes="B" * len(batch) + "MN")
 
     def arithmetic(self) -> opmatrix.SumOfProducts:
         return opmatrix.SumOfProducts(terms=self.k, factors=("a", "b"), accumulator=self.accumulator)

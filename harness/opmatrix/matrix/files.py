@@ -30,6 +30,10 @@ def find_matrix(wanted: str, project: Project, base: Path, but: Path | None = No
     raise InputError(f"no matrix file at {wanted}")
 
 
+def is_bundled(path: Path) -> bool:
+    return path.resolve().parent == bundled("matrices")
+
+
 def given_path(wanted: str) -> Path:
     return Path(os.path.expanduser(wanted))  # noqa: PTH111 - Path's own raises for an unknown user
 

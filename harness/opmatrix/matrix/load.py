@@ -13,7 +13,7 @@ from opmatrix.matrix.filters import Filter, find_operator, parse_filter
 from opmatrix.matrix.model import Declared
 from opmatrix.matrix.workloads import count_rows
 from opmatrix.matrix.yaml_tree import MOST_CASES, YamlMapping, read_yaml
-from opmatrix.project import Project, bundled
+from opmatrix.project import Project
 from opmatrix.targets.parse import parse_target, spell
 
 
@@ -94,7 +94,7 @@ def load_matrix(
     refuse_oversized(
         [(suite, len(base.targets if suite.targets is None else suite.targets)) for suite in content.suites]
     )
-    ours = path.resolve().parent == bundled("matrices")
+    ours = files.is_bundled(path)
     suites = [_suite(suite, base.targets, operators, ours) for suite in content.suites]
     foreign = [name for name, operator in operators.items() if ours and operator.unlike_bundled]
     known = [each for each in content.known_failures if each.where.get("op") not in foreign]

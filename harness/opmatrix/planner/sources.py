@@ -11,7 +11,7 @@ from opmatrix.matrix.load import Matrix, declare, load_matrix
 from opmatrix.matrix.model import Case, Declared
 from opmatrix.planner.catalog import Catalog
 from opmatrix.planner.request import Request
-from opmatrix.project import Project, bundled
+from opmatrix.project import Project
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def find_sources(
 
     def add(wanted: str) -> str:
         for path in files.find_matrices(wanted, project, request.cwd):
-            if wanted != "all" or path.resolve().parent != bundled("matrices"):
+            if wanted != "all" or not files.is_bundled(path):
                 by_name.add(path.stem)
             if paths.setdefault(path.stem, path).resolve() != path.resolve():
                 both = f"{project.show(paths[path.stem])} and {project.show(path)}"
