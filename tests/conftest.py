@@ -3,6 +3,7 @@ import os
 import hypothesis
 import pytest
 
+from equipment import refuse_skip
 from opmatrix.host.detect import open_host
 from workspace import Workspace
 
@@ -43,3 +44,15 @@ def toolchain(live):
 @pytest.fixture
 def workspace(pytester, capsys):
     return Workspace(pytester, capsys)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    refuse_skip(report := (yield))
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    refuse_skip(report := (yield))
+    return report

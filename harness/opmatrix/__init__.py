@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from opmatrix.api.arithmetic import Elementwise, Normalization, Selection, SumOfProducts
-    from opmatrix.api.decorators import kernel, operator, tvm_kernel
+    from opmatrix.api.decorators import kernel, library_kernel, operator, tvm_kernel
     from opmatrix.api.params import Params
     from opmatrix.api.signature import Tensor
 
@@ -20,6 +20,7 @@ __all__ = [
     "SumOfProducts",
     "Tensor",
     "kernel",
+    "library_kernel",
     "operator",
     "tvm_kernel",
 ]
@@ -33,6 +34,7 @@ _MODULES = {
     "SumOfProducts": "arithmetic",
     "Tensor": "signature",
     "kernel": "decorators",
+    "library_kernel": "decorators",
     "operator": "decorators",
     "tvm_kernel": "decorators",
 }

@@ -1,8 +1,8 @@
 """From what happened to a case, and what the matrix expected, to its outcome."""
 
 import datetime
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
@@ -15,6 +15,8 @@ class Outcome(StrEnum):
     PASSED = "passed"
     FAILED = "failed"
     KNOWN_FAILURE = "known_failure"
+    COMPILED = "compiled"
+    """And not executed."""
     DUPLICATE = "duplicate"
     UNAVAILABLE = "unavailable"
     UNSUPPORTED = "unsupported"
@@ -31,6 +33,11 @@ class Execution:
     complete: bool
     """Nothing cut its launches short."""
     kept: Path | None = None
+    declined: str = ""
+    """Why the library doesn't take the workload, where only it could say so."""
+    implementation: str = ""
+    libraries: Mapping[str, str] = field(default_factory=dict)
+    """The versions that the worker had loaded."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +66,11 @@ def decide(execution: Execution, known: Sequence[KnownFailure], today: datetime.
     )
     if unexcused or stale:
         return Verdict(Outcome.FAILED, unexcused, excuses, stale)
-    return Verdict(Outcome.KNOWN_FAILURE if excuses else Outcome.PASSED, (), excuses, ())
+    if excuses:
+        return Verdict(Outcome.KNOWN_FAILURE, (), excuses, ())
+    if execution.declined:
+        return Verdict(Outcome.UNSUPPORTED, (), (), ())
+    return Verdict(Outcome.PASSED if execution.complete else Outcome.COMPILED, (), (), ())
 
 
 def _excuses(known: KnownFailure, finding: Finding) -> bool:

@@ -21,7 +21,7 @@ class Tile:
     columns: int
 
 
-@opmatrix.tvm_kernel("conv2d")
+@opmatrix.tvm_kernel("conv2d", kinds="llvm")
 def conv2d(params: Conv2d, target: Any) -> Any:
     return schedule(params, choose_tile(params, cpu_features(target)))
 

@@ -13,7 +13,7 @@ import sys
 
 class Patch:
     def find_spec(self, name, path, target=None):
-        if name == "opmatrix.backends.tvm":
+        if name == "opmatrix.backends.llvm":
             from tvm import te, topi
             topi.nn.relu = lambda x: te.compute(x.shape, lambda *i: te.max(te.const(0, x.dtype), x(*i)))
 

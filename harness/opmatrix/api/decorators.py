@@ -8,13 +8,15 @@ from typing import Any, TypeVar
 
 from opmatrix.api.registry import REGISTRY, Kernel, KernelKey, Operator, Origin
 from opmatrix.cpus import feature_names
-from opmatrix.errors import InputError, Location
+from opmatrix.errors import InputError, Location, unknown
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Class = TypeVar("_Class", bound=type)
 
 MOST_INEXACT = 2.0**-7
 """Two factors each rounded to bfloat16. A wider allowance would excuse wrong kernels."""
+_TVM_KINDS = ("llvm", "cuda", "opencl")
+_LIBRARIES = ("mkl", "onednn")
 _RESERVED_PARAMETERS = {"op", "target", "kind", "arch", "tvm", "reason", "pinned"}
 
 
@@ -57,13 +59,14 @@ def kernel(
     the relative error of each product in a kernel that is inexact by design: `2**-10` for TF32.
     """
     _check_name("a kernel's target", target)
-    return _registrar(KernelKey(op, "python", target), supports, requires, inexact, _origin())
+    return _registrar([KernelKey(op, "python", target)], supports, requires, inexact, _origin())
 
 
 def tvm_kernel(
     op: str,
     name: str | None = None,
     *,
+    kinds: str | Iterable[str] = (),
     supports: Callable[[Any], object] | None = None,
     requires: str | Iterable[str] = (),
     inexact: float = 0.0,
@@ -71,21 +74,45 @@ def tvm_kernel(
     """Register `function(params, target) -> PrimFunc | IRModule` as a TVM implementation of `op`.
 
     The target `llvm -kernel=NAME` selects it; with no name it replaces the bundled one. The PrimFunc
-    takes the inputs, then the output. The other arguments are those of `kernel`.
+    takes the inputs, then the output. `kinds` limits it to `llvm`, `cuda` or `opencl` targets. The other
+    arguments are those of `kernel`.
     """
     if name is not None:
         _check_name("a kernel's name", name)
-    return _registrar(KernelKey(op, "tvm", name or ""), supports, requires, inexact, _origin())
+    chosen = list(dict.fromkeys([kinds] if isinstance(kinds, str) else kinds))
+    for kind in chosen:
+        if kind not in _TVM_KINDS:
+            raise InputError(unknown("kind of target", str(kind), _TVM_KINDS, "kinds="))
+    keys = [KernelKey(op, "tvm", name or "", kind) for kind in chosen or [""]]
+    return _registrar(keys, supports, requires, inexact, _origin())
+
+
+def library_kernel(
+    op: str,
+    library: str,
+    *,
+    supports: Callable[[Any], object] | None = None,
+    requires: str | Iterable[str] = (),
+    inexact: float = 0.0,
+) -> Callable[[_Function], _Function]:
+    """Register `function(params, library) -> launch` as `op` on the target `mkl` or `onednn`.
+
+    `library.dll` is the `ctypes.CDLL`, loaded and set up as the target says. `launch(*inputs, output)`
+    takes NumPy arrays and fills the output. The other arguments are those of `kernel`.
+    """
+    if library not in _LIBRARIES:
+        raise InputError(unknown("library", str(library), _LIBRARIES))
+    return _registrar([KernelKey(op, library)], supports, requires, inexact, _origin())
 
 
 def _registrar(
-    key: KernelKey,
+    keys: list[KernelKey],
     supports: Callable[[Any], object] | None,
     requires: str | Iterable[str],
     inexact: float,
     origin: Origin,
 ) -> Callable[[_Function], _Function]:
-    _check_name("the operator's name", key.op)
+    _check_name("the operator's name", keys[0].op)
     if supports is not None and not callable(supports):
         raise InputError("supports= takes a function of the parameters")
     if not (isinstance(inexact, int | float) and 0 <= inexact <= MOST_INEXACT):
@@ -95,7 +122,8 @@ def _registrar(
     def register(function: _Function) -> _Function:
         if not callable(function):
             raise InputError(f"a kernel must be callable, not {type(function).__name__}")
-        REGISTRY.add_kernel(Kernel(key, function, supports, features, float(inexact), origin))
+        for key in keys:
+            REGISTRY.add_kernel(Kernel(key, function, supports, features, float(inexact), origin))
         return function
 
     return register

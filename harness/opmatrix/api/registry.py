@@ -38,8 +38,11 @@ class Operator:
 class KernelKey:
     op: str
     backend: str
-    name: str
+    """`python`, `tvm`, or a library's name."""
+    name: str = ""
     """A Python kernel's target, or a TVM kernel's `-kernel=`; empty for the default TVM kernel."""
+    kind: str = ""
+    """The kind of target that a TVM kernel is for; empty for any."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,8 @@ class Registry:
 
     def add_kernel(self, kernel: Kernel) -> None:
         key = kernel.key
-        _add(self.kernels, key, kernel, f"the {key.op} kernel {key.name or 'for TVM'}")
+        owner = key.kind or key.backend.replace("tvm", "TVM")
+        _add(self.kernels, key, kernel, f"the {key.op} kernel {key.name or f'for {owner}'}")
 
     def names(self, backend: str) -> set[str]:
         return {key.name for key in self.kernels if key.backend == backend and key.name}

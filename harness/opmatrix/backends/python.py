@@ -1,20 +1,22 @@
 """Calls a Python function on NumPy arrays."""
 
-from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import Any
-
 import numpy as np
 
-from opmatrix.api.params import Params
-from opmatrix.arrays import Array
-from opmatrix.backends.base import Launch, WrongSignature
-from opmatrix.targets.target import Target
+from opmatrix.backends.base import Built, Source, WrongSignature
+from opmatrix.buffers import Buffers
+from opmatrix.targets.target import Resolved
 
 
-def build(kernel: Callable[..., Any], params: Params, target: Target, keep: Path | None) -> Launch:
-    def launch(inputs: Sequence[Array], output: Array) -> None:
-        result = kernel(params, *inputs)
+def load(resolved: Resolved) -> dict[str, str]:
+    return {"numpy": np.__version__}
+
+
+def build(source: Source, buffers: Buffers) -> Built:
+    output = buffers.output
+
+    def launch() -> None:
+        # Fresh views each time, in case a kernel reshapes the ones that it gets.
+        result = source.call(*(array.view() for array in buffers.inputs.values()))
         if not isinstance(result, np.ndarray | np.generic):
             raise WrongSignature(f"the kernel returned {type(result).__name__}, not a NumPy array")
         if result.shape != output.shape:
@@ -23,4 +25,4 @@ def build(kernel: Callable[..., Any], params: Params, target: Target, keep: Path
             raise WrongSignature(f"the output's dtype is {result.dtype}, expected {output.dtype}")
         output[...] = result
 
-    return launch
+    return Built(launch)

@@ -70,7 +70,10 @@ def shrink(arguments: argparse.Namespace) -> Result:
     with open_planner(project) as planner:
         plan = planner.plan(request)
         planned = next(each for each in plan.cases if arguments.node_id.endswith(f"::{each.case.name}"))
-        if planned.status not in {Status.RUN, Status.DUPLICATE}:
+        if (
+            planned.status not in {Status.RUN, Status.EMULATE, Status.DUPLICATE}
+            or planned.resolved.compile_only
+        ):
             return Result(problems=[f"the case is {planned.status}: {planned.reason}"])
         runner = Runner(
             project, Settings(arguments.seed, arguments.timeout, plan.host.cores, save=arguments.save)

@@ -1,24 +1,22 @@
 """Finds GPUs, libraries and tools, without loading any of them."""
 
 import csv
-import ctypes.util
 import importlib.metadata
+import os
 import re
+import shutil
 import subprocess
+import sys
 from contextlib import suppress
 from itertools import takewhile
+from pathlib import Path
 
+from opmatrix.cpus import FEATURES
+from opmatrix.host.copies import files_of, find_copies
 from opmatrix.host.model import Gpu
 
 NVIDIA_SMI = ("nvidia-smi", "--query-gpu=uuid,name,compute_cap,memory.total", "--format=csv,noheader,nounits")
-_DISTRIBUTIONS = {
-    "numpy": ("numpy",),
-    "mkl": ("mkl",),
-    "onednn": ("onednn-cpu-gomp", "onednn-cpu-iomp", "onednn-cpu-tbb", "onednn-cpu", "onednn"),
-    "pyopencl": ("pyopencl",),
-}
-_SYSTEM_LIBRARIES = {"mkl": "mkl_rt", "onednn": "dnnl"}
-_TOOLS = {"nvcc": r"release (\S+),", "qemu-aarch64": r"version (\S+)"}
+_TOOL_VERSIONS = {"nvcc": r"release (\S+),", "qemu": r"version (\S+)", "gcc": r"\) (\d\S+)"}
 
 
 def output_of(*command: str) -> str:
@@ -49,14 +47,34 @@ def nvidia_gpus(listing: str, visible: str | None) -> tuple[Gpu, ...]:
 
 def libraries() -> dict[str, str]:
     found: dict[str, str] = {}
-    for name, distributions in _DISTRIBUTIONS.items():
-        for distribution in distributions:
-            with suppress(importlib.metadata.PackageNotFoundError):
-                found.setdefault(name, importlib.metadata.version(distribution))
-    for name, library in _SYSTEM_LIBRARIES.items():
-        if name not in found and (file := ctypes.util.find_library(library)):
-            found[name] = file
-    for tool, pattern in _TOOLS.items():
-        if match := re.search(pattern, output_of(tool, "--version")):
-            found[tool] = match[1]
+    for name in ("numpy", "pyopencl"):
+        with suppress(importlib.metadata.PackageNotFoundError):
+            found[name] = importlib.metadata.version(name)
+    found |= {name: copies[0].label for name in ("mkl", "onednn") if (copies := find_copies(name))}
+    if drivers := _opencl_drivers():
+        found["opencl"] = ", ".join(drivers)
+    tools = {"nvcc": find_nvcc()} | {
+        name: name for arch in FEATURES for name in (f"qemu-{arch}", f"{arch}-linux-gnu-gcc")
+    }
+    for name, command in tools.items():
+        pattern = next(pattern for word, pattern in _TOOL_VERSIONS.items() if word in name)
+        if command and shutil.which(command):
+            match = re.search(pattern, output_of(command, "--version"))
+            found[name] = match[1] if match else "broken"  # it is an error once a target needs it
     return found
+
+
+def find_nvcc() -> str | None:
+    """The one on PATH, or else the one from NVIDIA's wheel."""
+    return shutil.which("nvcc") or next(map(str, files_of(["nvidia-cuda-nvcc"], "nvcc")), None)
+
+
+def _opencl_drivers() -> list[str]:
+    """The names of the files by which OpenCL's loaders find their drivers."""
+    if sys.platform == "darwin":
+        return ["apple"]
+    chosen = os.environ.get("OCL_ICD_VENDORS")
+    places = [Path(chosen)] if chosen else [Path(root, "etc/OpenCL/vendors") for root in ("/", sys.prefix)]
+    files = [file for place in places for file in ([place] if place.is_file() else place.glob("*.icd"))]
+    named = filter(None, os.environ.get("OCL_ICD_FILENAMES", "").split(os.pathsep))
+    return sorted({file.stem for file in (*files, *map(Path, named))})

@@ -81,7 +81,7 @@ def load_matrix(
     if not isinstance(source, YamlMapping):
         raise InputError("expected a matrix: a mapping with 'targets' and 'suites'", Location(shown, 1))
     content = document.Document.model_validate(source)
-    base = Matrix("", source.where)
+    base, ours = Matrix("", source.where), files.is_bundled(path)
     if content.extends:
         with located(source.at("extends")):
             parent = files.find_matrix(content.extends, project, path.parent, but=path.resolve())
@@ -89,12 +89,11 @@ def load_matrix(
                 raise InputError(f"{content.extends} extends this matrix in turn")
         base = load_matrix(parent, project, operators, (*extended_by, path.resolve()))
     if content.targets is not None:
-        base = base.on(_targets(source))
+        base = base.on(_targets(source, ours))
     # Aliases can repeat a suite endlessly, so count before any work is spent on one.
     refuse_oversized(
         [(suite, len(base.targets if suite.targets is None else suite.targets)) for suite in content.suites]
     )
-    ours = files.is_bundled(path)
     suites = [_suite(suite, base.targets, operators, ours) for suite in content.suites]
     foreign = [name for name, operator in operators.items() if ours and operator.unlike_bundled]
     known = [each for each in content.known_failures if each.where.get("op") not in foreign]
@@ -136,10 +135,10 @@ def declare(spelling: object, where: Location) -> Declared:
         return Declared(parse_target(spelling), spell(spelling), where, requires)
 
 
-def _targets(source: YamlMapping) -> tuple[Declared, ...]:
+def _targets(source: YamlMapping, ours: bool) -> tuple[Declared, ...]:
     if not (entries := source.entries("targets")):
         raise InputError("the list of targets is empty", source.at("targets"))
-    return tuple(declare(*entry) for entry in entries)
+    return tuple(replace(declare(*entry), bundled=ours) for entry in entries)
 
 
 def _features(source: YamlMapping) -> frozenset[str]:
@@ -158,7 +157,7 @@ def _suite(
         declaration=suite,
         operator=operator,
         borrowed=ours and not operator.origin.bundled,
-        targets=targets if suite.targets is None else _targets(suite.source),
+        targets=targets if suite.targets is None else _targets(suite.source, ours),
         requires=_features(suite.source),
         excludes=tuple(parse_filter(each, operators, with_reason=True) for each in suite.exclude),
     )

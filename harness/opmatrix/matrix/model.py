@@ -50,6 +50,8 @@ class Declared:
     spelling: str
     where: Location
     requires: frozenset[str] = frozenset()
+    bundled: bool = False
+    """A bundled matrix lists it: the user didn't ask for it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from opmatrix.checks import Check, KnownFailure
-from opmatrix.plan.model import PlannedCase, Status
+from opmatrix.plan.model import PlannedCase, Status, activity
 
 
 def dedupe(cases: Sequence[PlannedCase]) -> list[PlannedCase]:
@@ -16,11 +16,11 @@ def dedupe(cases: Sequence[PlannedCase]) -> list[PlannedCase]:
     """
     twins: dict[tuple[str, str], list[int]] = {}
     for index, planned in enumerate(cases):
-        if planned.status in {Status.RUN, Status.DUPLICATE}:
+        if planned.status.active or planned.status is Status.DUPLICATE:
             twins.setdefault((planned.case.workload.id, planned.resolved.identity), []).append(index)
     result = list(cases)
     for first, *others in twins.values():
-        if not others and cases[first].status is Status.RUN:
+        if not others and cases[first].status.active:
             continue
         known: dict[KnownFailure, None] = {
             each: None for index in (first, *others) for each in cases[index].known
@@ -31,7 +31,8 @@ def dedupe(cases: Sequence[PlannedCase]) -> list[PlannedCase]:
         for index in (first, *others):
             result[index] = replace(cases[index], known=tuple(known), checks=checks)
         stand_in = cases[first].case
-        result[first] = replace(result[first], status=Status.RUN, reason="", stand_in=None)
+        status, why = activity(cases[first].resolved)
+        result[first] = replace(result[first], status=status, reason=why, stand_in=None)
         for index in others:
             elsewhere = (
                 "" if cases[index].case.matrix == stand_in.matrix else f" in the matrix {stand_in.matrix}"

@@ -19,9 +19,16 @@ class Mode(StrEnum):
 
 class Status(StrEnum):
     RUN = "run"
+    EMULATE = "emulate"
+    COMPILE = "compile"
     DUPLICATE = "duplicate"
-    UNSUPPORTED = "unsupported"
     UNAVAILABLE = "unavailable"
+    UNSUPPORTED = "unsupported"
+
+    @property
+    def active(self) -> bool:
+        """Whether a worker gets the case."""
+        return self in {Status.RUN, Status.EMULATE, Status.COMPILE}
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,11 +37,17 @@ class Implementation:
 
     key: KernelKey
     module: str
+    """Empty for code that is compiled already."""
     operator_module: str
-    requires: frozenset[str]
-    inexact: float
     where: Location
+    requires: frozenset[str] = frozenset()
+    inexact: float = 0.0
     bundled: bool = False
+
+    @property
+    def maybe_cpu_only(self) -> bool:
+        """A project's TVM kernel that replaces the bundled ones, and doesn't say on which kinds of target."""
+        return not self.bundled and self.key == KernelKey(self.key.op, "tvm")
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,8 +64,19 @@ class PlannedCase:
     """For a duplicate, the case that runs in its place."""
 
     @property
-    def kernel(self) -> KernelKey:
-        return KernelKey(self.case.workload.op, self.resolved.backend, self.resolved.kernel)
+    def kernel(self) -> Implementation:
+        if self.implementation is None:
+            raise ValueError(f"{self.case.id} is {self.status} and has no kernel")
+        return self.implementation
+
+
+def activity(resolved: Resolved) -> tuple[Status, str]:
+    """The status and the reason of a case on this target, if nothing keeps it from a worker."""
+    if resolved.compile_only:
+        return Status.COMPILE, resolved.compile_only
+    if resolved.emulator:
+        return Status.EMULATE, f"under {' '.join(resolved.emulator)}, not on that hardware"
+    return Status.RUN, ""
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from opmatrix.checks import Check
 from opmatrix.errors import InputError
 from opmatrix.host.model import Host
 from opmatrix.matrix.model import Case, Exclusion, HostTest, Workload
-from opmatrix.plan.model import Implementation, PlannedCase, Status
+from opmatrix.plan.model import Implementation, PlannedCase, Status, activity
 from opmatrix.targets.needs import lacking
 from opmatrix.targets.target import Resolved
 
@@ -53,7 +53,7 @@ def place(
         if implementation.bundled or not each.known.bundled
     )
     checks = choose_checks(case.workload, implementation, fast)
-    return PlannedCase(case, resolved, Status.RUN, implementation=implementation, known=known, checks=checks)
+    return PlannedCase(case, resolved, *activity(resolved), implementation, known, checks)
 
 
 def choose_checks(workload: Workload, implementation: Implementation, fast: bool) -> tuple[Check, ...]:
@@ -70,7 +70,7 @@ def refuse_too_big(cases: Iterable[PlannedCase], host: Host, workers: int) -> No
     allowed = host.memory_bytes // workers
     for planned in cases:
         needed = planned.case.workload.elements * _BYTES_PER_ELEMENT
-        if planned.status is Status.RUN and needed > allowed:
+        if planned.status in {Status.RUN, Status.EMULATE} and needed > allowed:
             who = "this host has" if workers == 1 else f"each of {workers} workers can have"
             raise InputError(
                 f"{planned.case.name} is too big: it needs about {-(-needed >> 30):,} GiB of memory, "

@@ -13,7 +13,7 @@ from opmatrix.matrix.load import Matrix
 from opmatrix.matrix.model import Case, Expansion
 from opmatrix.plan.model import Implementation
 from opmatrix.project import Project
-from opmatrix.targets.parse import LIBRARY_KINDS, TVM_KINDS
+from opmatrix.targets.parse import TVM_KINDS
 from opmatrix.targets.target import Resolved
 
 
@@ -43,13 +43,25 @@ class Catalog:
         return expansion
 
     def implementation(self, case: Case, resolved: Resolved) -> Implementation | None:
-        return self._implementations.get(KernelKey(case.workload.op, resolved.backend, resolved.kernel))
+        """A project's kernel comes before a bundled one, and one for the target's kind before one for any."""
+        op, kind = case.workload.op, resolved.target.kind
+        if resolved.backend == "library":
+            where = Location(self._project.show(Path(resolved.target.text("path"))))
+            return Implementation(KernelKey(op, "library"), "", self.operators[op].origin.module, where=where)
+        if kind in TVM_KINDS:
+            keys = [KernelKey(op, "tvm", resolved.kernel, each) for each in (kind, "")]
+        else:
+            keys = [KernelKey(op, resolved.backend, resolved.kernel)]
+        found = filter(None, map(self._implementations.get, keys))
+        return min(found, key=lambda each: each.bundled, default=None)
 
     def refusal(self, case: Case, resolved: Resolved, swept_in: bool) -> str:
         """Why the kernel doesn't take the case, if there is a kernel and it doesn't."""
         implementation = self.implementation(case, resolved)
-        if implementation is None:
+        if implementation is None or implementation.key not in self._registry.kernels:
             return ""
+        if implementation.maybe_cpu_only and resolved.target.kind != "llvm" and case.declared.bundled:
+            return f"{implementation.where} replaces the bundled kernel; kinds= says which targets it is for"
         question = implementation.key, case.workload.id, swept_in
         if question not in self._refusals:
             self._refusals[question] = self._refusal(implementation, case, swept_in)
@@ -79,7 +91,7 @@ class Catalog:
         if key.backend == "python" and key.name.lower() in TVM_KINDS:
             message = f"{key.name} is one of TVM's targets; use @opmatrix.tvm_kernel, or another name"
             raise InputError(message, where)
-        if key.backend == "python" and key.name.lower() in set(LIBRARY_KINDS) - {key.name}:
+        if key.backend == "python" and key.name.lower() in {"mkl", "onednn"} - {key.name}:
             raise InputError(f"write this target as {key.name.lower()!r}", where)
         modules = kernel.origin.module, self.operators[key.op].origin.module
-        return Implementation(key, *modules, kernel.requires, kernel.inexact, where, kernel.origin.bundled)
+        return Implementation(key, *modules, where, kernel.requires, kernel.inexact, kernel.origin.bundled)

@@ -26,12 +26,12 @@ class Planner:
         return dict(self._ask("schema"))
 
     def describe(self, planned: PlannedCase) -> tuple[Variant, dict[str, list[object]]]:
-        variant, choices = self._ask("describe", planned.kernel, planned.case.workload.params)
+        variant, choices = self._ask("describe", planned.kernel.key, planned.case.workload.params)
         return variant, choices
 
     def variants(self, planned: PlannedCase, rows: Sequence[Mapping[str, Any]]) -> list[Variant]:
         """Those of the rows that the case's operator and kernel take."""
-        return list(self._ask("variants", planned.kernel, rows))
+        return list(self._ask("variants", planned.kernel.key, rows))
 
     def _ask(self, function: str, *arguments: object) -> Any:
         return _call(self._worker, None, function, *arguments, timeout=None)

@@ -24,15 +24,17 @@ def describe(key: KernelKey, params: str) -> tuple[Variant, dict[str, list[objec
 
 
 def variants(key: KernelKey, rows: Sequence[Mapping[str, Any]]) -> list[Variant]:
-    return list(_possible(REGISTRY.operators[key.op], REGISTRY.kernels[key], rows))
+    return list(_possible(REGISTRY.operators[key.op], REGISTRY.kernels.get(key), rows))
 
 
-def _possible(operator: Operator, kernel: Kernel, rows: Sequence[Mapping[str, Any]]) -> Iterator[Variant]:
+def _possible(
+    operator: Operator, kernel: Kernel | None, rows: Sequence[Mapping[str, Any]]
+) -> Iterator[Variant]:
     for row in rows:
         # An operator that was written for sensible rows may refuse a blind guess by any exception.
         with suppress(Exception):
             params = operator.params.model_validate_json(json.dumps(row))
-            if kernel.supports is None or kernel.supports(params):
+            if kernel is None or kernel.supports is None or kernel.supports(params):
                 yield _variant(operator, params)
 
 

@@ -10,6 +10,7 @@ from opmatrix.plugin.items import REPORT_ATTRIBUTE
 from opmatrix.plugin.selection import Selection
 from opmatrix.report.account import account_for
 from opmatrix.report.listing import plan_header
+from opmatrix.report.result import Result
 from opmatrix.report.summary import counted, run_summary
 from opmatrix.verdict import Outcome
 
@@ -31,8 +32,7 @@ class Closing:
         self._selection = selection
         self._plan = plan
         self._selected = selected
-        self._reported: dict[str, Outcome] = {}
-        self._launched: set[str] = set()
+        self._reported: dict[str, Result] = {}
         self._lines: list[str] = []
         self._problems: list[str] = []
 
@@ -41,14 +41,12 @@ class Closing:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if carried := getattr(report, REPORT_ATTRIBUTE, None):
-            case, outcome, launched = carried
-            self._reported[case] = Outcome(outcome)
-            if launched:
-                self._launched.add(case)
+            result = Result.from_json(carried)
+            self._reported[result.id] = result
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         config = self._config
-        if Outcome.FAILED in self._reported.values():
+        if any(each.outcome is Outcome.FAILED for each in self._reported.values()):
             last_failed.remember(config, self._selection)
         if session.exitstatus == pytest.ExitCode.USAGE_ERROR:
             return
@@ -58,8 +56,8 @@ class Closing:
             self._problems = [emptied]
             session.exitstatus = pytest.ExitCode.USAGE_ERROR
         elif not any(config.getoption(name, False) for name in _ONLY_LISTS):
-            account = account_for(cases, self._reported, self._launched)
-            self._lines = run_summary(self._plan, cases, account.outcomes) if cases else [emptied]
+            account = account_for(cases, self._reported)
+            self._lines = run_summary(self._plan, cases, account.results) if cases else [emptied]
             if rerun and (
                 others := last_failed.failed_ids(config) - {each.case.id for each in self._plan.cases}
             ):

@@ -12,6 +12,7 @@ from opmatrix.plugin.rootdir import locating_arguments
 from opmatrix.plugin.selection import Selection
 from opmatrix.project import Project
 from opmatrix.report.failure import failure_text, repeat_command
+from opmatrix.report.result import Result, result_of
 from opmatrix.run.runner import DEFAULT_TIMEOUT, Runner, Settings, Unjudged
 from opmatrix.verdict import Outcome, decide
 
@@ -40,19 +41,25 @@ class Executor:
             ("resolved_target", str(planned.resolved.target)),
             ("seed", self._settings.seed),
         ]
-        item.outcome = Outcome.FAILED
         try:
             execution = self._runner.run(planned)
             verdict = decide(execution, planned.known, datetime.date.today())
             saved = self._runner.save(planned, execution, verdict.findings)
         except Unjudged as error:
+            item.result = Result(planned.case.id, Outcome.FAILED, reason=str(error).splitlines()[0])
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         finally:
             sys.stdout.write(self._runner.pool.take_output())
+        item.result = result = result_of(planned, execution, verdict)
+        extras = {"emulator": " ".join(planned.resolved.emulator), "implementation": result.implementation}
         item.user_properties.append(("checks", " ".join(execution.judged)))
-        item.outcome, item.launched = verdict.outcome, execution.launched
+        item.user_properties += [(name, text) for name, text in extras.items() if text]
+        if verdict.outcome is Outcome.UNSUPPORTED:
+            pytest.skip(f"unsupported on {planned.case.declared.spelling}: {result.reason}")
+        if verdict.outcome is Outcome.COMPILED:
+            pytest.skip(f"compiled only, for {planned.case.declared.spelling}: {result.reason}")
         if verdict.outcome is Outcome.KNOWN_FAILURE:
-            pytest.xfail("; ".join(f"{each.check}: {each.reason}" for each in verdict.excuses))
+            pytest.xfail(result.reason)
         if verdict.outcome is Outcome.FAILED:
             limit = self._config.option.opmatrix_timeout
             extra = ([f"--matrix-timeout={limit:g}"] if limit else []) + locating_arguments(self._config)

@@ -9,7 +9,7 @@ from typing import Any
 import pytest
 
 from opmatrix.plan.model import PlannedCase, Status
-from opmatrix.verdict import Outcome
+from opmatrix.report.result import Result
 
 REPORT_ATTRIBUTE = "opmatrix"
 
@@ -36,8 +36,7 @@ class CaseItem(pytest.Item):
     def __init__(self, *, planned: PlannedCase, **node: Any) -> None:
         super().__init__(**node)
         self.planned = planned
-        self.outcome: Outcome | None = None
-        self.launched = False
+        self.result: Result | None = None
         self.extra_keyword_matches.update(planned.case.suites)
         if planned.status is Status.UNSUPPORTED:
             self.add_marker(
@@ -53,8 +52,8 @@ class CaseItem(pytest.Item):
 
     def annotate(self, report: pytest.TestReport) -> None:
         """xdist carries a report's plain attributes to the controller."""
-        if self.outcome and report.when == "call":
-            setattr(report, REPORT_ATTRIBUTE, (self.planned.case.id, str(self.outcome), self.launched))
+        if self.result and report.when == "call":
+            setattr(report, REPORT_ATTRIBUTE, self.result.to_json())
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         if isinstance(excinfo.value, pytest.fail.Exception) and not excinfo.value.pytrace:

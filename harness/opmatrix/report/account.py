@@ -4,16 +4,19 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 
 from opmatrix.plan.model import Plan, PlannedCase, Requirement, Status
+from opmatrix.report.result import Result
 from opmatrix.report.summary import counted
 from opmatrix.verdict import Outcome
 
 
 @dataclass(frozen=True)
 class Account:
-    outcomes: Mapping[str, Outcome]
+    results: Mapping[str, Result]
     """By id, for every selected case."""
     executed: Set[str]
     """The cases whose kernel was launched, and their duplicates. A known failure to build isn't one."""
+    only_compiled: Set[str]
+    """The cases that this host can't execute after it has compiled them, and their duplicates."""
 
     def shortfalls(self, requirements: Sequence[Requirement], rerun: bool = False) -> list[str]:
         """`rerun` is `--lf`, which may rightly leave a required target no case."""
@@ -22,16 +25,18 @@ class Account:
             for each in requirements
             if (problem := self._unmet(each, rerun))
         ]
-        if self.outcomes and not self.executed:
+        if self.results and not self.executed:
             problems.append("no case was executed")
         return list(dict.fromkeys(problems))
 
     def _unmet(self, requirement: Requirement, rerun: bool) -> str:
-        own = [self.outcomes[each] for each in requirement.ids if each in self.outcomes]
+        own = [self.results[each].outcome for each in requirement.ids if each in self.results]
         if not own:
             return "no case of it is selected" if requirement.explicit and not rerun else ""
         if count := own.count(Outcome.UNAVAILABLE):
             return f"it is unavailable for {counted(count, 'case')}"
+        if count := len(requirement.ids & self.only_compiled):
+            return f"it is only compiled, not executed, for {counted(count, 'case')}"
         if count := own.count(Outcome.NOT_RUN):
             return f"{counted(count, 'case')} of it didn't run"
         if set(own) == {Outcome.UNSUPPORTED}:
@@ -39,24 +44,35 @@ class Account:
         return "" if requirement.ids & self.executed else "no kernel of it was launched"
 
 
-def account_for(cases: Sequence[PlannedCase], reported: Mapping[str, Outcome], launched: Set[str]) -> Account:
+def account_for(cases: Sequence[PlannedCase], reported: Mapping[str, Result]) -> Account:
     """A duplicate counts as one only if the case that stands for it has run."""
 
-    def outcome(planned: PlannedCase) -> Outcome:
-        if planned.status is Status.RUN:
-            return reported.get(planned.case.id, Outcome.NOT_RUN)
-        if planned.stand_in and planned.stand_in.id not in reported:
-            return Outcome.NOT_RUN
-        return Outcome(planned.status)
+    def result(planned: PlannedCase) -> Result:
+        standing = reported.get((planned.stand_in or planned.case).id)
+        if not standing and (planned.status.active or planned.stand_in):
+            return Result(planned.case.id, Outcome.NOT_RUN)
+        if standing and planned.status.active:
+            return standing
+        if standing and standing.outcome is Outcome.UNSUPPORTED:
+            return Result(planned.case.id, Outcome.UNSUPPORTED, standing.reason)
+        return Result(planned.case.id, Outcome(planned.status), planned.reason)
 
+    ended = {each.case.id: reported.get((each.stand_in or each.case).id) for each in cases}
     return Account(
-        {each.case.id: outcome(each) for each in cases},
-        {each.case.id for each in cases if (each.stand_in or each.case).id in launched},
+        {each.case.id: result(each) for each in cases},
+        {name for name, each in ended.items() if each and each.launched},
+        {name for name, each in ended.items() if each and each.outcome is Outcome.COMPILED},
     )
 
 
 def foreseen_shortfalls(plan: Plan) -> list[str]:
     """What `--require` would find if every case that can run passed."""
     demanded = [each for each in plan.requirements if each.explicit]
-    passed = {each.case.id: Outcome.PASSED for each in plan.cases if each.status is Status.RUN}
-    return account_for(plan.cases, passed, passed.keys()).shortfalls(demanded) if demanded else []
+    best = {
+        each.case.id: Result(each.case.id, Outcome.COMPILED)
+        if each.status is Status.COMPILE
+        else Result(each.case.id, Outcome.PASSED, launched=True)
+        for each in plan.cases
+        if each.status.active
+    }
+    return account_for(plan.cases, best).shortfalls(demanded) if demanded else []

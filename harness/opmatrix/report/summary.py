@@ -4,20 +4,30 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 from opmatrix.plan.model import Plan, PlannedCase, Status
+from opmatrix.report.result import Result
 from opmatrix.verdict import Outcome
 
 _TITLES = {Outcome.KNOWN_FAILURE: "known", Outcome.NOT_RUN: "not run"}
-_ONLY_IF_ANY = {"unsupported", "not run"}
+_ONLY_IF_ANY = {"emulate", "compile", "compiled", "unsupported", "not run"}
+_NOTES = {Status.EMULATE: "emulated", Status.COMPILE: "compiled only"}
 
 
-def run_summary(plan: Plan, cases: Sequence[PlannedCase], outcomes: Mapping[str, Outcome]) -> list[str]:
+def run_summary(plan: Plan, cases: Sequence[PlannedCase], results: Mapping[str, Result]) -> list[str]:
     titles = {outcome: _TITLES.get(outcome, str(outcome)) for outcome in Outcome}
-    return _summary(plan, cases, list(titles.values()), [titles[outcomes[each.case.id]] for each in cases])
+    cells, notes = [], []
+    for planned in cases:
+        result = results[planned.case.id]
+        cells.append(titles[result.outcome])
+        if result.outcome in {Outcome.UNSUPPORTED, Outcome.COMPILED}:
+            notes.append((str(result.outcome).replace("compiled", "compiled only"), result.reason))
+        else:
+            notes.append((_NOTES.get(planned.status, planned.status), planned.reason))
+    return _summary(plan, cases, list(titles.values()), cells, notes)
 
 
 def plan_summary(plan: Plan) -> list[str]:
-    columns = [Status.RUN, Status.DUPLICATE, Status.UNAVAILABLE, Status.UNSUPPORTED]
-    return _summary(plan, plan.cases, columns, [each.status for each in plan.cases])
+    notes = [(each.status, each.reason) for each in plan.cases]
+    return _summary(plan, plan.cases, list(Status), [each.status for each in plan.cases], notes)
 
 
 def counted(count: int, noun: str) -> str:
@@ -25,7 +35,11 @@ def counted(count: int, noun: str) -> str:
 
 
 def _summary(
-    plan: Plan, cases: Sequence[PlannedCase], columns: Sequence[str], cells: Sequence[str]
+    plan: Plan,
+    cases: Sequence[PlannedCase],
+    columns: Sequence[str],
+    cells: Sequence[str],
+    notes: Sequence[tuple[str, str]],
 ) -> list[str]:
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for planned, column in zip(cases, cells, strict=True):
@@ -37,7 +51,7 @@ def _summary(
         lines.append(
             "  ".join([target.ljust(width), *(str(row[column]).rjust(len(column)) for column in shown)])
         )
-    reasons = _reasons(cases)
+    reasons = _reasons(cases, notes)
     excluded = [
         f"{exclusion.where} excludes {counted(count, 'case')}{exclusion.reason and f': {exclusion.reason}'}"
         for exclusion, count in plan.excluded.items()
@@ -45,13 +59,12 @@ def _summary(
     return [*lines, *([""] if reasons or excluded else []), *reasons, *excluded]
 
 
-def _reasons(cases: Sequence[PlannedCase]) -> list[str]:
+def _reasons(cases: Sequence[PlannedCase], notes: Sequence[tuple[str, str]]) -> list[str]:
     """Reasons that differ only by the operator at their end share a line."""
     endings: dict[str, dict[str, None]] = defaultdict(dict)
-    for each in cases:
-        if each.reason:
-            op = each.case.workload.op if each.reason.endswith(f" for {each.case.workload.op}") else ""
-            endings[f"{each.case.declared.spelling}: {each.status}: {each.reason.removesuffix(op)}"][op] = (
-                None
-            )
+    for planned, (title, reason) in zip(cases, notes, strict=True):
+        if reason:
+            case = planned.case
+            op = case.workload.op if reason.endswith(f" for {case.workload.op}") else ""
+            endings[f"{case.declared.spelling}: {title}: {reason.removesuffix(op)}"][op] = None
     return [start + ", ".join(ops) for start, ops in endings.items()]

@@ -1,6 +1,7 @@
-"""What the workers are told about a case, and what the oracle answers."""
+"""What the workers are told about a case, and what they answer."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from opmatrix.checks import Check, Finding
@@ -21,6 +22,24 @@ class Job:
     keep: Path | None
     saving: bool
     """The oracle will be asked to save the arrays behind its findings."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A backend's, to a build or a launch."""
+
+    findings: tuple[Finding, ...] = ()
+    declined: str = ""
+    poisoned: bool = False
+    """The worker must be replaced."""
+    compiled_only: bool = False
+    implementation: str = ""
+    libraries: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def final(self) -> bool:
+        """No launch can follow."""
+        return bool(self.findings or self.declined or self.compiled_only)
 
 
 @dataclass(frozen=True)

@@ -2,50 +2,82 @@
 
 import importlib
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 from opmatrix.api.discovery import load
 from opmatrix.api.registry import REGISTRY
-from opmatrix.backends.base import Backend, WrongSignature
+from opmatrix.backends.base import Backend, Poisoned, Source, Unsupported, WrongSignature
+from opmatrix.buffers import Buffers
 from opmatrix.checks import Check, Finding
 from opmatrix.host.cpu import request_amx
-from opmatrix.run.buffers import Buffers
-from opmatrix.run.job import Job
+from opmatrix.run.job import Answer, Job
 
 __all__ = ["build", "launch", "load", "load_backend"]
 
-_built: list[Callable[[], None]] = []
+
+@dataclass
+class _Kernel:
+    launch: Callable[[], None]
+    launches: int = 0
+
+
+_built: list[_Kernel] = []
 
 
 def load_backend(name: str) -> None:
     _backend(name)
 
 
-def build(job: Job) -> list[Finding]:
+def build(job: Job) -> Answer:
     _built.clear()
-    key = job.implementation.key
-    params = REGISTRY.operators[key.op].params.model_validate_json(job.workload.params)
     if any(name.startswith("amx") for name in job.resolved.needs | job.implementation.requires):
         request_amx()
+    backend, source = _backend(job.resolved.backend), _source(job)
+    libraries = backend.load(job.resolved)
+
+    def attempt() -> Answer:
+        built = backend.build(source, Buffers(job.memory, source.params))
+        _built.extend([_Kernel(built.launch)] if built.launch else [])
+        return Answer(compiled_only=not built.launch, implementation=built.implementation)
+
+    return replace(_answer(attempt), libraries=libraries)
+
+
+def launch() -> Answer:
+    kernel = _built[0]
+    kernel.launches += 1
+    answer = _answer(kernel.launch)
+    if answer.declined and kernel.launches > 1:
+        summary = f"the kernel took this workload, and then declined some values: {answer.declined}"
+        return Answer((Finding(Check.ERROR, summary),))
+    return answer
+
+
+def _answer(step: Callable[[], Answer | None]) -> Answer:
+    try:
+        return step() or Answer()
+    except WrongSignature as error:
+        return Answer((Finding(Check.SIGNATURE, str(error)),))
+    except Unsupported as error:
+        return Answer(declined=str(error) or "the library declines the workload")
+    except Poisoned as error:
+        first, *rest = str(error).splitlines()
+        return Answer((Finding(Check.ERROR, first, tuple(rest), theme=first[:40]),), poisoned=True)
+
+
+def _source(job: Job) -> Source:
+    implementation = job.implementation
+    op = implementation.key.op
     if job.keep:
         job.keep.mkdir(parents=True, exist_ok=True)
-    try:
-        run = _backend(key.backend).build(
-            REGISTRY.kernels[key].function, params, job.resolved.target, job.keep
-        )
-    except WrongSignature as error:
-        return [Finding(Check.SIGNATURE, str(error))]
-    buffers = Buffers(job.memory, params)
-    # Fresh views each time, in case a kernel reshapes the ones that it gets.
-    _built.append(lambda: run([array.view() for array in buffers.inputs.values()], buffers.output))
-    return []
-
-
-def launch() -> list[Finding]:
-    try:
-        _built[0]()
-    except WrongSignature as error:
-        return [Finding(Check.SIGNATURE, str(error))]
-    return []
+    return Source(
+        op,
+        REGISTRY.kernels[implementation.key].function if implementation.module else None,
+        REGISTRY.operators[op].params.model_validate_json(job.workload.params),
+        job.resolved,
+        job.keep,
+        implementation.maybe_cpu_only,
+    )
 
 
 def _backend(name: str) -> Backend:

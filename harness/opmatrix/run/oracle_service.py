@@ -10,13 +10,13 @@ from opmatrix.api.discovery import load
 from opmatrix.api.params import Params
 from opmatrix.api.registry import REGISTRY
 from opmatrix.arrays import POISON, Array
+from opmatrix.buffers import Buffers
 from opmatrix.checks import Check, Finding
 from opmatrix.matrix.model import Workload
 from opmatrix.oracle.evidence import save_launch
 from opmatrix.oracle.judge import judge_fences, judge_inputs, judge_output
 from opmatrix.oracle.trial import Trial
 from opmatrix.oracle.trials import make_trials
-from opmatrix.run.buffers import Buffers
 from opmatrix.run.job import Job, Progress
 
 __all__ = ["advance", "begin", "load", "save"]

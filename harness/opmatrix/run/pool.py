@@ -8,8 +8,18 @@ from contextlib import ExitStack
 from opmatrix.plan.model import Implementation
 from opmatrix.process.worker import Worker
 from opmatrix.project import Project
+from opmatrix.targets.parse import TVM_KINDS
+from opmatrix.targets.target import Resolved
 
-_THREAD_VARIABLES = ("TVM_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+_THREAD_VARIABLES = (
+    "TVM_NUM_THREADS",
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "POCL_MAX_PTHREAD_COUNT",
+)
+# Left alone, TVM pins every process's threads to the same cores, and all spin while the oracle works.
+_IDLE_THREADS = {"TVM_BIND_THREADS": "0", "TVM_THREAD_POOL_SPIN_COUNT": "0", "OMP_WAIT_POLICY": "passive"}
 _ORACLE = ("oracle", "")
 
 
@@ -27,20 +37,20 @@ class Pool:
         self._start_oracle()
         return self._with(_ORACLE, [implementation.operator_module], timeout)
 
-    def backend(self, implementation: Implementation, timeout: float | None) -> Worker:
+    def backend(self, implementation: Implementation, resolved: Resolved, timeout: float | None) -> Worker:
         self._start_oracle()  # the two start side by side
-        slot = _slot(implementation)
+        slot = _slot(resolved)
         if fresh := not self._alive(slot):
             self._start(slot, "kernel_service", self._threads, self._wrapper)
         # The kernel's file comes first, since it may choose which build of a library is imported.
         worker = self._with(slot, [implementation.module, implementation.operator_module], timeout)
         if fresh:
-            worker.call("load_backend", implementation.key.backend, timeout=timeout)
+            worker.call("load_backend", resolved.backend, timeout=timeout)
         return worker
 
-    def retire(self, implementation: Implementation) -> None:
+    def retire(self, resolved: Resolved) -> None:
         """Make sure that the next case doesn't inherit this worker's damaged memory."""
-        self._workers[_slot(implementation)][0].kill()
+        self._workers[_slot(resolved)][0].kill()
 
     def take_output(self) -> str:
         return "".join(worker.take_output() for worker, _ in self._workers.values())
@@ -74,7 +84,7 @@ class Pool:
     def _with(self, slot: tuple[str, str], modules: Sequence[str], timeout: float | None) -> Worker:
         worker, loaded = self._workers[slot]
         for module in modules:
-            if module not in loaded:
+            if module and module not in loaded:
                 worker.call("load", self._project, module, timeout=timeout)
                 loaded.add(module)
         return worker
@@ -87,15 +97,15 @@ def thread_environment(threads: int) -> dict[str, str]:
         name: min(threads, int(text) or threads) if text.isdecimal() else threads
         for name, text in asked.items()
     }
-    # Left alone, TVM pins every process's threads to the same cores, and spins while the oracle works.
-    idle = {name: os.environ.get(name, "0") for name in ("TVM_BIND_THREADS", "TVM_THREAD_POOL_SPIN_COUNT")}
+    idle = {name: os.environ.get(name, value) for name, value in _IDLE_THREADS.items()}
     return {name: str(count) for name, count in capped.items()} | idle
 
 
-def _slot(implementation: Implementation) -> tuple[str, str]:
-    """Each Python target has a process to itself: two libraries may bring two OpenMP runtimes."""
-    key = implementation.key
-    return key.backend, key.name if key.backend == "python" else ""
+def _slot(resolved: Resolved) -> tuple[str, str]:
+    """Two libraries may bring two OpenMP runtimes, and a library is set up once in a process. So each
+    target that TVM doesn't compile has a process to itself.
+    """
+    return resolved.backend, "" if resolved.target.kind in TVM_KINDS else str(resolved.target)
 
 
 def _anonymous_file() -> int:

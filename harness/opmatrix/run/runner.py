@@ -12,7 +12,7 @@ from opmatrix.errors import InputError
 from opmatrix.plan.model import Implementation, PlannedCase
 from opmatrix.process.worker import START_SECONDS, CallRaised, TimedOut, Worker, WorkerError
 from opmatrix.project import Project
-from opmatrix.run.job import Job, Progress
+from opmatrix.run.job import Answer, Job, Progress
 from opmatrix.run.pool import Pool
 from opmatrix.verdict import Execution
 
@@ -41,14 +41,9 @@ class Runner:
         self.pool = Pool(project, settings.threads, settings.wrapper)
 
     def run(self, planned: PlannedCase) -> Execution:
-        implementation, settings = planned.implementation, self.settings
-        if implementation is None:
-            raise ValueError(f"{planned.case.id} is {planned.status} and can't run")
-        keep = (
-            settings.keep / planned.case.name
-            if settings.keep and implementation.key.backend == "tvm"
-            else None
-        )
+        implementation, settings = planned.kernel, self.settings
+        keeps = settings.keep and implementation.key.backend == "tvm"
+        keep = settings.keep / planned.case.name if settings.keep and keeps else None
         job = Job(
             planned.case.workload,
             implementation,
@@ -59,24 +54,35 @@ class Runner:
             keep,
             saving=bool(settings.save),
         )
-        progress, refusals = Progress(), []
+        progress, built, answer = Progress(), Answer(), Answer()
         stage, launched = "while starting", False
         try:
-            kernel = _Timed(self.pool.backend(implementation, self._patience), settings.timeout)
+            worker = self.pool.backend(implementation, planned.resolved, self._patience)
+            kernel = _Timed(worker, settings.timeout)
             stage = "while building the kernel"
-            if not (refusals := kernel.call("build", job)):
+            if not (built := (answer := kernel.call("build", job))).final:
                 progress = self._ask(implementation, "begin", job)
-            while progress.upcoming and not refusals:
+            while progress.upcoming and not answer.final:
                 stage, launched = f"on the inputs of the {progress.upcoming} check", True
-                if not (refusals := kernel.call("launch")):
+                if not (answer := kernel.call("launch")).final:
                     progress = self._ask(implementation, "advance")
         except (WorkerError, InputError) as error:
-            refusals = [self._finding(error, stage)]
-        findings = sorted([*progress.findings, *refusals], key=lambda each: list(Check).index(each.check))
-        if any(finding.check is Check.BOUNDS for finding in findings):
-            self.pool.retire(implementation)
-        complete = launched and progress.upcoming is None
-        return Execution(tuple(findings), progress.judged, launched, complete, keep)
+            answer = Answer((self._finding(error, stage),))
+        findings = sorted(
+            [*progress.findings, *answer.findings], key=lambda each: list(Check).index(each.check)
+        )
+        if answer.poisoned or any(finding.check is Check.BOUNDS for finding in findings):
+            self.pool.retire(planned.resolved)
+        return Execution(
+            tuple(findings),
+            progress.judged,
+            launched=launched and not answer.declined,
+            complete=launched and progress.upcoming is None,
+            kept=keep,
+            declined=answer.declined,
+            implementation=built.implementation,
+            libraries=built.libraries,
+        )
 
     def save(self, planned: PlannedCase, execution: Execution, findings: Sequence[Finding]) -> list[str]:
         """Write the arrays behind these findings of the case that ran last, if the settings ask for it."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 from opmatrix import cpus
 from opmatrix.errors import InputError, nearest, unknown
 from opmatrix.host.model import Host
-from opmatrix.targets.needs import lacking, wrong_machine
+from opmatrix.targets.needs import lacking, uncalled_libraries, wrong_machine
 from opmatrix.targets.target import Resolved, Target
 from opmatrix.targets.triple import Triple, parse_triple
 from opmatrix.toolchain.tables import Toolchain
@@ -44,16 +44,14 @@ def resolve_llvm(target: Target, host: Host, toolchain: Toolchain) -> Resolved:
     resolved = target.updated(mtriple=name, mcpu=cpu, mattr=attributes, device="", model="", keys=keys)
     if not unavailable and triple.arch not in cpus.FEATURES and (cpu or attributes):
         unavailable = f"opmatrix can't read the CPU features of {triple.arch}; drop -mcpu and -mattr"
-    if not unavailable and (libraries := target.text("libs")):
-        unavailable = f"opmatrix's TVM kernels don't call {libraries}, so none of it would run; drop -libs"
     return Resolved(
         target=resolved,
         arch=triple.arch,
-        backend="tvm",
+        backend="llvm",
         kernel=target.text("kernel"),
         needs=needs,
         identity=str(resolved.updated(mattr=tuple(sorted(enabled)))),
-        unavailable=unavailable or lacking(needs, host),
+        unavailable=uncalled_libraries(target) or unavailable or lacking(needs, host),
     )
 
 

@@ -2,9 +2,30 @@
 
 from collections.abc import Set
 
-from opmatrix.cpus import FEATURES
+from opmatrix.cpus import ARCHS, FEATURES
+from opmatrix.errors import InputError, unknown
 from opmatrix.host.model import Host
-from opmatrix.targets.triple import Triple
+from opmatrix.targets.target import Target
+from opmatrix.targets.triple import Triple, parse_triple
+
+_TARGET_OF_LIBRARY = {"mkl": "mkl", "cblas": "mkl", "dnnl": "onednn", "mkldnn": "onednn", "onednn": "onednn"}
+
+
+def uncalled_libraries(target: Target) -> str:
+    """TVM takes `-libs` and gives the same code as without it."""
+    if not (libraries := target.words("libs")):
+        return ""
+    own = dict.fromkeys(_TARGET_OF_LIBRARY[each] for each in libraries if each in _TARGET_OF_LIBRARY)
+    remedy = f"use the target {' and '.join(own)}" if own else "drop -libs"
+    return f"opmatrix's TVM kernels don't call {target.text('libs')}, so none of it would run; {remedy}"
+
+
+def machine_of(target: Target, host: Host) -> Triple:
+    """For code that was built already: the kind of host that its `-mtriple` names, or else this one."""
+    triple = parse_triple(target.text("mtriple") or host.arch)
+    if triple.arch not in {*ARCHS, host.arch}:
+        raise InputError(unknown("architecture", triple.machine, ARCHS))
+    return Triple(triple.arch, triple.os or host.os)
 
 
 def wrong_machine(triple: Triple, host: Host) -> str:

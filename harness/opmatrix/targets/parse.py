@@ -13,10 +13,10 @@ from opmatrix.targets.target import Target, Value
 from opmatrix.targets.triple import parse_triple
 
 TVM_KINDS = ("llvm", "cuda", "opencl", "metal", "vulkan", "rocm", "nvptx", "webgpu", "hexagon", "c")
-LIBRARY_KINDS = ("mkl", "onednn")
+LIBRARY_KINDS = ("mkl", "onednn", "library")
 
 _LISTS = {"mattr", "libs", "keys", "cl-opt"}
-_LOWER_CASE = {"mcpu", "mattr", "libs", "device", "arch"}
+_LOWER_CASE = {"mcpu", "mattr", "libs", "device", "arch", "threading", "isa"}
 # Other names that LLVM has for one CPU.
 CPU_ALIASES = {
     "atom": "bonnell",

@@ -4,14 +4,14 @@ import re
 from collections.abc import Collection, Set
 from dataclasses import dataclass, replace
 
-from opmatrix.cpus import ARCHS
 from opmatrix.errors import InputError, unknown
 from opmatrix.host.model import Host
+from opmatrix.targets import libraries
+from opmatrix.targets.gpu import GPU_KINDS, resolve_gpu
 from opmatrix.targets.llvm import resolve_llvm
-from opmatrix.targets.needs import wrong_machine
+from opmatrix.targets.needs import machine_of, wrong_machine
 from opmatrix.targets.parse import LIBRARY_KINDS, TVM_KINDS, parse_target
 from opmatrix.targets.target import Resolved, Target
-from opmatrix.targets.triple import Triple, parse_triple
 from opmatrix.toolchain.tables import Toolchain
 
 _TYPES = {"int": (r"\d{1,9}", "a whole number"), "bool": ("true", "true or false")}
@@ -22,7 +22,6 @@ _VALUES = {
     "mfloat-abi": ("soft|hard", "soft or hard"),
     "arch": (r"sm_\d{2,3}[af]?", "a name such as sm_80"),
 }
-_LIBRARY_OPTIONS = {"mkl": ["threading"], "onednn": ["isa"]}
 _NOT_FOR_USERS = {"kind", "tag", "from_device", "target_device_type"}
 
 
@@ -38,11 +37,13 @@ class Resolver:
     def resolve(self, target: Target) -> Resolved:
         if target.kind in TVM_KINDS:
             return self._tvm(target)
-        if target.kind in self.python_targets:
+        # A project's Python kernel may have a library's name, and is then what that name alone means.
+        own_options = libraries.OPTIONS.get(target.kind, ())
+        if target.kind in self.python_targets and not any(map(target.text, own_options)):
             return self._python(target)
         if target.kind in LIBRARY_KINDS:
-            _refuse_other_options(target, _LIBRARY_OPTIONS[target.kind])
-            return self._without_backend(target)
+            _refuse_other_options(target, [*own_options, "mtriple"])
+            return libraries.resolve_library(target, self.host)
         valid = ["llvm", "cuda", "opencl", *LIBRARY_KINDS, *self.python_targets]
         if "/" in target.kind and self.toolchain.installed:
             valid = self.toolchain.description.tags
@@ -55,10 +56,7 @@ class Resolver:
     def _python(self, target: Target) -> Resolved:
         """A Python kernel runs as the host's own code. Its `-mtriple` says which host that must be."""
         _refuse_other_options(target, ["mtriple"])
-        triple = parse_triple(target.text("mtriple") or self.host.arch)
-        if triple.arch not in {*ARCHS, self.host.arch}:
-            raise InputError(unknown("architecture", triple.machine, ARCHS))
-        triple = Triple(triple.arch, triple.os or self.host.os)
+        triple = machine_of(target, self.host)
         resolved = target.updated(mtriple=str(triple))
         return Resolved(
             resolved,
@@ -74,15 +72,20 @@ class Resolver:
             raise InputError(unknown("TVM kernel", kernel, self.tvm_kernels))
         if self.toolchain.installed:
             self._check_options(target)
-        if target.kind != "llvm":
-            return self._without_backend(target)
+        if target.kind not in {"llvm", *GPU_KINDS}:
+            remedy = f"@opmatrix.kernel(op, 'my-{target.kind}') can wrap your own"
+            cause = f"opmatrix has no {target.kind} backend; {remedy}"
+            return Resolved(target, self.host.arch, unavailable=cause)
         no_tvm = "TVM isn't installed; run 'pip install apache-tvm', or put your build on PYTHONPATH"
         if not self.toolchain.installed:
-            return Resolved(target, self.host.arch, "tvm", kernel, unavailable=no_tvm)
+            return Resolved(target, self.host.arch, target.kind, kernel, unavailable=no_tvm)
         if not self.toolchain.description.llvm:
             no_llvm = "this TVM has no LLVM; build it with USE_LLVM"
-            return Resolved(target, self.host.arch, "tvm", kernel, unavailable=no_llvm)
-        resolved = resolve_llvm(target, self.host, self.toolchain)
+            return Resolved(target, self.host.arch, target.kind, kernel, unavailable=no_llvm)
+        if target.kind == "llvm":
+            resolved = resolve_llvm(target, self.host, self.toolchain)
+        else:
+            resolved = resolve_gpu(target, self.host)
         return resolved if "tvm" in self.host.libraries else replace(resolved, unavailable=no_tvm)
 
     def _check_options(self, target: Target) -> None:
@@ -97,13 +100,6 @@ class Resolver:
             pattern, expected = _VALUES.get(name) or _TYPES.get(options.get(name, ""), (r"(?s).*", ""))
             if not re.fullmatch(pattern, target.text(name), re.ASCII):
                 raise InputError(f"-{name} takes {expected}, not {target.text(name)!r}")
-
-    def _without_backend(self, target: Target) -> Resolved:
-        cause = f"this version of opmatrix has no {target.kind} backend"
-        if target.kind == "cuda" and not any(gpu.kind == "cuda" for gpu in self.host.gpus):
-            cause += ", and the host has no NVIDIA GPU"
-        remedy = f"@opmatrix.kernel(op, 'my-{target.kind}') can wrap your own"
-        return Resolved(target, self.host.arch, unavailable=f"{cause}; {remedy}")
 
 
 def _refuse_other_options(target: Target, valid: Collection[str]) -> None:

@@ -55,9 +55,15 @@ class Resolved:
     """Leaves nothing to the host, so it means the same on every machine."""
     arch: str
     backend: str = ""
+    """The module under `backends` that builds and launches its cases."""
     kernel: str = ""
+    """A Python kernel's target, or a TVM kernel's name."""
     needs: frozenset[str] = frozenset()
     identity: str = ""
     """Equal for targets that give the same code."""
     unavailable: str = ""
     """The cause and the remedy, if the host can't run it."""
+    compile_only: str = ""
+    """The same, if the host can compile it and no more."""
+    emulator: tuple[str, ...] = ()
+    """The command under which it runs, if this CPU can't run it."""

@@ -8,6 +8,7 @@ A read past either end of an input meets NaNs or the guard page, and a write lea
 import ctypes
 import mmap
 import os
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,18 @@ _ALIGNMENT = 64
 _LEAST_MARGIN = 1024
 _PROT_NONE = 0
 _libc = ctypes.CDLL(None, use_errno=True)
+
+
+class Region(NamedTuple):
+    """A tensor with its fences. A device gets a copy of all of it, so the fences work there too."""
+
+    tensor: Array
+    memory: Array
+    """Bytes: the margin, the tensor and the gap. The guard page follows."""
+    front: int
+    """Where the tensor starts in `memory`."""
+    offset: int
+    """Where `memory` starts in the file."""
 
 
 class Buffers:
@@ -34,14 +47,17 @@ class Buffers:
             os.ftruncate(descriptor, size)
         memory = np.frombuffer(mmap.mmap(descriptor, size), np.uint8)
 
-        arrays: list[Array] = []
+        self.descriptor, self.size = descriptor, size
+        self.regions: list[Region] = []
+        """The inputs', then the output's."""
         self.fences: list[Fence] = []
         margin = 0
         for (name, tensor), span in zip(tensors, spans, strict=True):
             guard = margin + span
             start = guard - _round_up(tensor.nbytes, _ALIGNMENT)
             end = start + tensor.nbytes
-            arrays.append(memory[start:end].view(numpy_dtype(tensor.dtype)).reshape(tensor.shape))
+            array = memory[start:end].view(numpy_dtype(tensor.dtype)).reshape(tensor.shape)
+            self.regions.append(Region(array, memory[margin:guard], start - margin, margin))
             filling = POISON if name in inputs else OUTPUT_FENCE
             self.fences.append(Fence(f"before the start of {name}", memory[margin:start], filling))
             self.fences.append(Fence(f"past the end of {name}", memory[end:guard], filling))
@@ -50,7 +66,7 @@ class Buffers:
             ):
                 raise OSError(ctypes.get_errno(), "can't make a guard page")
             margin = guard + mmap.PAGESIZE
-        self.output = arrays.pop()
+        *arrays, self.output = (region.tensor for region in self.regions)
         self.inputs = dict(zip(inputs, arrays, strict=True))
 
 

@@ -1,41 +1,48 @@
-"""Compiles a PrimFunc with TVM and runs it on this CPU."""
+"""From a `tvm_kernel` to a checked IRModule, for every backend that compiles with TVM."""
 
-import ctypes
-from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 import tvm
-import tvm_ffi
 
 from opmatrix.api.params import Params
-from opmatrix.arrays import Array, bits
-from opmatrix.backends.base import Launch, WrongSignature
+from opmatrix.backends.base import Source, Unsupported, WrongSignature
 from opmatrix.targets.target import Target
 
-_DLPACK_TYPE_CODE_OFFSET = 20  # in a DLTensor, after the data pointer, the device and ndim
-_DLPACK_BFLOAT = 4
-_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
+
+class Scheduled(NamedTuple):
+    module: Any
+    entry: str
+    """The function that takes the inputs and the output."""
+    target: Any
 
 
-def build(kernel: Callable[..., Any], params: Params, target: Target, keep: Path | None) -> Launch:
-    with tvm_target(target) as compile_for:
-        module, entry = _module(kernel(params, compile_for))
-        if keep:
-            (keep / "kernel.tir.py").write_text(module.script())
-        _check_signature(module[entry], params)
-        executable = tvm.compile(module, target=compile_for)
-    if keep:
-        (keep / "kernel.ll").write_text(executable.mod.inspect_source("ll"))
-        (keep / "kernel.s").write_text(executable.mod.inspect_source("asm"))
-    function = executable.jit()[str(module[entry].attrs["global_symbol"])]
+def versions() -> dict[str, str]:
+    return {"tvm": str(tvm.__version__), "llvm": str(tvm.target.codegen.llvm_version_major(allow_none=True))}
 
-    def launch(inputs: Sequence[Array], output: Array) -> None:
-        function(*map(_share, (*inputs, output)))
 
-    return launch
+@contextmanager
+def scheduled(source: Source) -> Iterator[Scheduled]:
+    """Calls the kernel. Its target is TVM's current one inside the block."""
+    with tvm_target(source.resolved.target) as target:
+        module, entry = _module(source.call(target))
+        if source.keep:
+            (source.keep / "kernel.tir.py").write_text(module.script())
+        _check_signature(module[entry], source.params)
+        if source.maybe_cpu_only and source.resolved.target.kind != "llvm" and "Idx." not in module.script():
+            raise Unsupported("the project's kernel binds no threads; if it is for CPUs, add kinds='llvm'")
+        yield Scheduled(module, entry, target)
+
+
+def compile_for_cpu(source: Source) -> tuple[Any, str]:
+    """TVM's executable, and the name of its entry."""
+    with scheduled(source) as (module, entry, target):
+        executable = tvm.compile(module, target=target)
+    if source.keep:
+        (source.keep / "kernel.ll").write_text(executable.mod.inspect_source("ll"))
+        (source.keep / "kernel.s").write_text(executable.mod.inspect_source("asm"))
+    return executable, entry
 
 
 def tvm_target(target: Target) -> Any:
@@ -78,14 +85,3 @@ def _check_signature(function: Any, params: Params) -> None:
             raise WrongSignature(f"{name} has the shape {shape}, expected {tensor.shape}")
         if str(buffer.dtype) != tensor.dtype:
             raise WrongSignature(f"{name} has the dtype {buffer.dtype}, expected {tensor.dtype}")
-
-
-def _share(array: Array) -> Any:
-    """The array as a TVM tensor, without a copy, so that the fences around it still work."""
-    if array.dtype.name != "bfloat16":
-        return tvm_ffi.from_dlpack(array)
-    # NumPy won't export bfloat16, so export the bits and correct the type.
-    capsule = bits(array).__dlpack__()
-    tensor = _capsule_pointer(capsule, b"dltensor")
-    ctypes.c_uint8.from_address(tensor + _DLPACK_TYPE_CODE_OFFSET).value = _DLPACK_BFLOAT
-    return tvm_ffi.from_dlpack(capsule)

@@ -1,0 +1,48 @@
+"""What became of one case, in a form that xdist can carry."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Self
+
+from opmatrix.plan.model import PlannedCase
+from opmatrix.verdict import Execution, Outcome, Verdict
+
+
+@dataclass(frozen=True)
+class Result:
+    id: str
+    outcome: Outcome
+    reason: str = ""
+    """Why it didn't pass."""
+    launched: bool = False
+    checks: tuple[str, ...] = ()
+    implementation: str = ""
+    libraries: Mapping[str, str] = field(default_factory=dict)
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        fields = json.loads(text)
+        return cls(**fields | {"outcome": Outcome(fields["outcome"]), "checks": tuple(fields["checks"])})
+
+
+def result_of(planned: PlannedCase, execution: Execution, verdict: Verdict) -> Result:
+    reasons = {
+        Outcome.FAILED: "; ".join(f"{each.check}: {each.summary}" for each in verdict.findings)
+        or "a known failure has passed",
+        Outcome.KNOWN_FAILURE: "; ".join(f"{each.check}: {each.reason}" for each in verdict.excuses),
+        Outcome.COMPILED: planned.resolved.compile_only,
+        Outcome.UNSUPPORTED: execution.declined,
+    }
+    return Result(
+        planned.case.id,
+        verdict.outcome,
+        reasons.get(verdict.outcome, ""),
+        execution.launched,
+        execution.judged,
+        execution.implementation,
+        execution.libraries,
+    )
