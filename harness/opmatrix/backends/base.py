@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from opmatrix.api.params import Params
 from opmatrix.buffers import Buffers
+from opmatrix.code import Code
 from opmatrix.targets.target import Resolved
 
 
@@ -46,6 +47,15 @@ class Backend(Protocol):
         """Make the kernel ready to launch on these buffers."""
 
 
+class Exporter(Backend, Protocol):
+    """A backend whose kernels can go into a bundle."""
+
+    def export(self, source: Source) -> Code: ...
+
+    def runtime(self, resolved: Resolved) -> dict[str, bytes]:
+        """The files that all its kernels on this target's architecture need."""
+
+
 class WrongSignature(Exception):
     """The kernel's tensors don't have the operator's shapes or dtypes."""
 
@@ -60,3 +70,7 @@ class Broken(Exception):
 
 class Poisoned(Exception):
     """An error after which this process can't be trusted with another case."""
+
+
+class Died(Exception):
+    """The process that the backend ran the kernel in has crashed."""

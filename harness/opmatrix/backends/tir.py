@@ -48,9 +48,7 @@ def compile_for_cpu(source: Source) -> tuple[Any, str]:
 def tvm_target(target: Target) -> Any:
     types = tvm.target.TargetKind.options_from_name(target.kind)
     convert: dict[str, Callable[[Any], object]] = {"int": int, "bool": "true".__eq__, "Array<str>": list}
-    options = {
-        name: convert.get(types[name], str)(value) for name, value in target.options if name != "kernel"
-    }
+    options = {name: convert.get(types[name], str)(value) for name, value in target.options if name in types}
     return tvm.target.Target({"kind": target.kind, **options})
 
 

@@ -6,19 +6,24 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from opmatrix import starter
 from opmatrix.checks import Check
+from opmatrix.doctor.examine import examine
+from opmatrix.doctor.text import checkup_json, checkup_text
 from opmatrix.errors import InputError, Location
 from opmatrix.host.detect import open_host
+from opmatrix.pack import pack
 from opmatrix.plan.model import Mode, Status
 from opmatrix.planner.client import make_plan, open_planner
 from opmatrix.planner.request import Request
 from opmatrix.plugin.rootdir import find_project, project_to_start
 from opmatrix.report import listing
 from opmatrix.report.account import foreseen_shortfalls
+from opmatrix.report.summary import counted
 from opmatrix.run.runner import Runner, Settings, Unjudged
 from opmatrix.shrink.case import Shrinker
 from opmatrix.shrink.text import shrunk_text
@@ -36,18 +41,41 @@ def host(arguments: argparse.Namespace) -> Result:
 
 
 def plan(arguments: argparse.Namespace) -> Result:
-    request = Request(
-        cwd=Path.cwd(),
-        option_prefix="--",
-        matrices=tuple(arguments.matrix),
+    request = replace(
+        _request(arguments),
         mode=Mode(arguments.mode),
-        targets=tuple(arguments.target),
         required=tuple(arguments.require),
         profile=arguments.host,
     )
     made = make_plan(find_project(), request)
     lines = _json(listing.plan_json(made)) if arguments.json else listing.plan_text(made, arguments.verbose)
     return Result(lines, foreseen_shortfalls(made))
+
+
+def bundle(arguments: argparse.Namespace) -> Result:
+    project, path = find_project(), arguments.output
+    request = replace(_request(arguments), mode=Mode(arguments.mode), profile=arguments.host, packing=True)
+    made = make_plan(project, request)
+    runner = Runner(project, Settings(timeout=arguments.timeout))
+    with closing(runner.pool):
+        packing = pack(made, project, runner, path, _show_progress)
+    lines = [f"{target}: packed {counted(count, 'case')}" for target, count in packing.packed.items()]
+    lines += [
+        f"{target}: left out {counted(count, 'case')}: {why}"
+        for (target, why), count in packing.left_out.items()
+    ]
+    if packing.failures:
+        return Result(lines, [*packing.failures, f"{path} wasn't written"])
+    return Result([*lines, "", f"wrote {path} ({path.stat().st_size / 1e6:.1f} MB)"])
+
+
+def doctor(arguments: argparse.Namespace) -> Result:
+    project = find_project()
+    sys.path[:] = project.python_path  # so that packages are looked for where the workers find them
+    checkup = examine(
+        project, _request(arguments), Settings(timeout=arguments.timeout, wrapper=arguments.wrapper)
+    )
+    return Result(_json(checkup_json(checkup)) if arguments.json else checkup_text(checkup), checkup.problems)
 
 
 def schema(arguments: argparse.Namespace) -> Result:
@@ -59,14 +87,7 @@ def shrink(arguments: argparse.Namespace) -> Result:
     if not arguments.node_id.partition("::")[2]:
         raise InputError("expected a node id: matrices/NAME.yaml::CASE", Location(arguments.node_id))
     project = find_project(arguments.locating)
-    request = Request(
-        cwd=Path.cwd(),
-        option_prefix="--",
-        matrices=tuple(arguments.matrix),
-        ids=(arguments.node_id,),
-        targets=tuple(arguments.target),
-        resolve=arguments.resolve,
-    )
+    request = replace(_request(arguments), ids=(arguments.node_id,), resolve=arguments.resolve)
     with open_planner(project) as planner:
         plan = planner.plan(request)
         planned = next(each for each in plan.cases if arguments.node_id.endswith(f"::{each.case.name}"))
@@ -97,6 +118,24 @@ def init(arguments: argparse.Namespace) -> Result:
     written = [f"wrote {project.show(path)}" for path in starter.start_project(project, has_ini)]
     there = "" if root == Path.cwd() else f" in {root}"
     return Result([*written, "", f"Run it{there} with: pytest --matrix={starter.MATRIX}"])
+
+
+def _request(arguments: argparse.Namespace) -> Request:
+    return Request(
+        cwd=Path.cwd(),
+        option_prefix="--",
+        matrices=tuple(arguments.matrix),
+        targets=tuple(arguments.target),
+        emulate=arguments.emulate,
+        emulated_cpu=arguments.emulate_cpu,
+    )
+
+
+def _show_progress(done: int, total: int) -> None:
+    if sys.stderr.isatty():
+        print(
+            f"{done:,} of {total:,} cases\x1b[K" if done + 1 < total else "\x1b[K", end="\r", file=sys.stderr
+        )
 
 
 def _json(document: object) -> list[str]:

@@ -8,7 +8,7 @@ from opmatrix.checks import Check
 from opmatrix.cli import commands
 from opmatrix.host.profiles import PROFILES
 from opmatrix.plan.model import Mode
-from opmatrix.plugin.options import folder, seconds
+from opmatrix.plugin.options import command, file, folder, seconds
 from opmatrix.run.runner import DEFAULT_TIMEOUT
 
 BAD_INPUT = 4
@@ -30,15 +30,17 @@ def make_parser() -> argparse.ArgumentParser:
         "--version", action="version", version=f"opmatrix {importlib.metadata.version('opmatrix')}"
     )
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command, add_options, summary in (
+    for function, add_options, summary in (
         (commands.init, _init, "start a project with a matrix, a kernel, a schedule and an operator"),
         (commands.host, _host, "show what this machine has"),
         (commands.plan, _plan, "show what would run, and why the rest would not"),
+        (commands.doctor, _doctor, "try each target, and say what is wrong and how to mend it"),
+        (commands.bundle, _bundle, "compile a plan's kernels into a file that runs with no TVM"),
         (commands.shrink, _shrink, "find the smallest parameters that fail as a case does"),
         (commands.schema, None, "print the JSON Schema of matrices, with this project's operators"),
     ):
-        subparser = subparsers.add_parser(command.__name__, help=summary, allow_abbrev=False)
-        subparser.set_defaults(command=command)
+        subparser = subparsers.add_parser(function.__name__, help=summary, allow_abbrev=False)
+        subparser.set_defaults(command=function)
         if add_options:
             add_options(subparser)
     return parser
@@ -53,25 +55,75 @@ def _host(host: argparse.ArgumentParser) -> None:
     host.add_argument("--json", action="store_true", help="print a profile that --host can read")
 
 
-def _plan(plan: argparse.ArgumentParser) -> None:
-    plan.set_defaults(mode="full")
-    plan.add_argument(
+def _selection(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(mode="full")
+    parser.add_argument(
         "--matrix", metavar="NAME", action="append", required=True, help="a name, a path or 'all'; repeats"
     )
-    plan.add_argument(
+    parser.add_argument(
         "--mode", choices=("fast", "full"), help="a covering subset, or every case (the default)"
     )
     for mode in Mode:
-        plan.add_argument(
+        parser.add_argument(
             f"--{mode}", dest="mode", action="store_const", const=mode, help=f"short for --mode={mode}"
         )
-    plan.add_argument(
+    parser.add_argument(
         "--target",
         metavar="SPEC",
         action="append",
         default=[],
         help="in place of the declared targets; repeats",
     )
+    parser.add_argument("--host", metavar="PROFILE", help=_HOST_HELP)
+
+
+def _emulation(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--emulate", "--matrix-emulate", action="store_true", help="under QEMU what the CPU can't run"
+    )
+    parser.add_argument(
+        "--emulate-cpu",
+        "--matrix-emulate-cpu",
+        metavar="MODEL",
+        default="",
+        help="the same, as this model of QEMU's",
+    )
+
+
+def _bundle(bundle: argparse.ArgumentParser) -> None:
+    _selection(bundle)
+    bundle.set_defaults(emulate=False, emulate_cpu="")
+    bundle.add_argument(
+        "-o", "--output", metavar="FILE", type=file, required=True, help="the bundle to write"
+    )
+    bundle.add_argument(
+        "--timeout",
+        metavar="SECONDS",
+        type=seconds,
+        default=DEFAULT_TIMEOUT,
+        help="for one kernel (default 120)",
+    )
+
+
+def _doctor(doctor: argparse.ArgumentParser) -> None:
+    for name, metavar, summary in (
+        ("--matrix", "NAME", "try this matrix's targets; repeats"),
+        ("--target", "SPEC", "try this target, which must be available; repeats"),
+    ):
+        doctor.add_argument(name, metavar=metavar, action="append", default=[], help=summary)
+    _emulation(doctor)
+    doctor.add_argument(
+        "--timeout", metavar="SECONDS", type=seconds, default=30, help="for one case (default 30)"
+    )
+    doctor.add_argument(
+        "--wrapper", metavar="COMMAND", type=command, default=(), help="run the kernels under it"
+    )
+    doctor.add_argument("--json", action="store_true", help="print the findings as JSON")
+
+
+def _plan(plan: argparse.ArgumentParser) -> None:
+    _selection(plan)
+    _emulation(plan)
     plan.add_argument(
         "--require",
         metavar="SPEC",
@@ -79,7 +131,6 @@ def _plan(plan: argparse.ArgumentParser) -> None:
         default=[],
         help="exit 1 unless this target would execute; repeats",
     )
-    plan.add_argument("--host", metavar="PROFILE", help=_HOST_HELP)
     plan.add_argument("-v", "--verbose", action="store_true", help="list every case")
     plan.add_argument("--json", action="store_true", help="print every case as JSON")
 
@@ -100,6 +151,7 @@ def _shrink(shrink: argparse.ArgumentParser) -> None:
     add("seed", "N", "the seed of the inputs (default 0)", type=int, default=0)
     add("timeout", "SECONDS", "the limit for one run (default 120)", type=seconds, default=DEFAULT_TIMEOUT)
     add("save", "DIR", "save the smallest failure's arrays in DIR/CASE", type=folder)
+    _emulation(shrink)
     shrink.set_defaults(locating=[])
     for option, word in (("-c", "--config-file"), ("--rootdir", "--rootdir"), ("-o", "--override-ini")):
         shrink.add_argument(

@@ -1,6 +1,7 @@
 """Finds GPUs, libraries and tools, without loading any of them."""
 
 import csv
+import functools
 import importlib.metadata
 import os
 import re
@@ -16,7 +17,6 @@ from opmatrix.host.copies import files_of, find_copies
 from opmatrix.host.model import Gpu
 
 NVIDIA_SMI = ("nvidia-smi", "--query-gpu=uuid,name,compute_cap,memory.total", "--format=csv,noheader,nounits")
-_TOOL_VERSIONS = {"nvcc": r"release (\S+),", "qemu": r"version (\S+)", "gcc": r"\) (\d\S+)"}
 
 
 def output_of(*command: str) -> str:
@@ -53,15 +53,15 @@ def libraries() -> dict[str, str]:
     found |= {name: copies[0].label for name in ("mkl", "onednn") if (copies := find_copies(name))}
     if drivers := _opencl_drivers():
         found["opencl"] = ", ".join(drivers)
-    tools = {"nvcc": find_nvcc()} | {
-        name: name for arch in FEATURES for name in (f"qemu-{arch}", f"{arch}-linux-gnu-gcc")
-    }
-    for name, command in tools.items():
-        pattern = next(pattern for word, pattern in _TOOL_VERSIONS.items() if word in name)
-        if command and shutil.which(command):
-            match = re.search(pattern, output_of(command, "--version"))
-            found[name] = match[1] if match else "broken"  # it is an error once a target needs it
-    return found
+    tools = {"nvcc": find_nvcc()} | {f"qemu-{arch}": shutil.which(f"qemu-{arch}") for arch in FEATURES}
+    return found | {name: version_of(path) for name, path in tools.items() if path}
+
+
+@functools.cache
+def version_of(tool: str) -> str:
+    """A broken one is an error once a target needs it."""
+    match = re.search(r"(?:release|version) (\d[\d.]*)", output_of(tool, "--version"))
+    return match[1] if match else "broken"
 
 
 def find_nvcc() -> str | None:

@@ -14,6 +14,12 @@ class Gpu:
 
 
 @dataclass(frozen=True)
+class Emulator:
+    command: tuple[str, ...]
+    features: frozenset[str]
+
+
+@dataclass(frozen=True)
 class Host:
     os: str
     arch: str

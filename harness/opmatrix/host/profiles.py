@@ -40,9 +40,14 @@ PROFILES = {
 
 
 def load_profile(name: str, libraries: dict[str, str]) -> Host:
-    """A built-in profile is taken to have `libraries`; a file lists its own."""
-    if name in PROFILES:
-        return replace(PROFILES[name], libraries=libraries)
+    """A built-in profile is taken to have `libraries`, and those that suit it; a file lists its own."""
+    if host := PROFILES.get(name):
+        suits = {
+            "mkl": host.arch == "x86_64",
+            "onednn": host.arch == "x86_64",
+            **dict.fromkeys(("nvcc", "pyopencl", "opencl"), name == "cuda"),
+        }
+        return replace(host, libraries=libraries | {each: "assumed" for each in suits if suits[each]})
     if not os.path.isfile(name):  # noqa: PTH113 - Path's own raises for a very long name
         raise InputError(f"{unknown('profile', name, PROFILES)} (or give a file from 'opmatrix host --json')")
     with located(Location(name)):

@@ -1,6 +1,6 @@
 """Runs each distinct case once."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 from opmatrix.checks import Check, KnownFailure
@@ -14,10 +14,11 @@ def dedupe(cases: Sequence[PlannedCase]) -> list[PlannedCase]:
     filter has dropped the case that stood for it. Twins are the same code, so they share known failures
     and checks.
     """
-    twins: dict[tuple[str, str], list[int]] = {}
+    twins: dict[Hashable, list[int]] = {}
     for index, planned in enumerate(cases):
         if planned.status.active or planned.status is Status.DUPLICATE:
-            twins.setdefault((planned.case.workload.id, planned.resolved.identity), []).append(index)
+            code = planned.resolved.identity, planned.resolved.emulator
+            twins.setdefault((planned.case.workload.id, code), []).append(index)
     result = list(cases)
     for first, *others in twins.values():
         if not others and cases[first].status.active:

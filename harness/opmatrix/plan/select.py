@@ -9,8 +9,8 @@ from opmatrix.checks import Check
 from opmatrix.errors import InputError
 from opmatrix.host.model import Host
 from opmatrix.matrix.model import Case, Exclusion, HostTest, Workload
+from opmatrix.plan.fit import Fit, best_fit
 from opmatrix.plan.model import Implementation, PlannedCase, Status, activity
-from opmatrix.targets.needs import lacking
 from opmatrix.targets.target import Resolved
 
 # Inputs and references in float64, the shared buffers and a kernel's own copies all live at once.
@@ -25,6 +25,7 @@ def place(
     implementation: Implementation | None,
     refusal: str,
     host: Host,
+    fit: Fit,
     fast: bool,
 ) -> PlannedCase | Exclusion:
     """`refusal` is why the kernel declines it. `fast` is whether fast mode has it, in either mode."""
@@ -38,10 +39,9 @@ def place(
     if not conditions:
         return next(exclusion for exclusion in case.conditions[0].unless if holds(exclusion.when))
     of_kernel = implementation.requires if implementation and not refusal else frozenset()
-    if cause := resolved.unavailable or min(
-        (lacking(each.requires | of_kernel, host) for each in conditions), key=len
-    ):
-        return PlannedCase(case, resolved, Status.UNAVAILABLE, cause)
+    resolved = best_fit(fit, resolved, (each.requires | of_kernel for each in conditions))
+    if resolved.unavailable:
+        return PlannedCase(case, resolved, Status.UNAVAILABLE, resolved.unavailable)
     if implementation is None:
         return PlannedCase(case, resolved, Status.UNSUPPORTED, f"it has no kernel for {case.workload.op}")
     if refusal:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from opmatrix.errors import InputError, Location
@@ -21,6 +22,9 @@ class Planner:
     def plan(self, request: Request) -> Plan:
         plan: Plan = self._ask("plan", self._project, request)
         return plan
+
+    def python_targets(self) -> list[str]:
+        return list(self._ask("python_targets"))
 
     def schema(self) -> dict[str, Any]:
         return dict(self._ask("schema"))
@@ -42,17 +46,25 @@ def make_plan(project: Project, request: Request) -> Plan:
         return planner.plan(request)
 
 
+def plan_bundle(project: Project, request: Request, bundle: Path) -> Plan:
+    with _start(project) as worker:
+        plan: Plan = _call(worker, None, "plan_bundle", project, request, bundle, timeout=None)
+        return plan
+
+
 @contextmanager
 def open_planner(project: Project) -> Iterator[Planner]:
-    # NumPy's BLAS would start a thread for each core, for nothing.
-    environment = {"OPENBLAS_NUM_THREADS": "1"}
-    with Worker(
-        "opmatrix.planner.service", python_path=project.python_path, environment=environment
-    ) as worker:
+    with _start(project) as worker:
         # One call for each file, so that a crash or a hang is laid at the right door.
         for module, path in _call(worker, None, "find_modules", project, timeout=START_SECONDS).items():
             _call(worker, Location(project.show(path)), "load", project, module, timeout=START_SECONDS)
         yield Planner(worker, project)
+
+
+def _start(project: Project) -> Worker:
+    # NumPy's BLAS would start a thread for each core, for nothing.
+    environment = {"OPENBLAS_NUM_THREADS": "1"}
+    return Worker("opmatrix.planner.service", python_path=project.python_path, environment=environment)
 
 
 def _call(

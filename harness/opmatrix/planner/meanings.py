@@ -1,18 +1,21 @@
 """Resolves declared targets, with errors at their lines, and applies `--matrix-resolve`."""
 
 import functools
+import os
 from dataclasses import replace
+from pathlib import Path
 
 from opmatrix.errors import InputError, Location, located
 from opmatrix.matrix.load import declare
 from opmatrix.matrix.model import Declared
 from opmatrix.targets.resolve import Resolver
-from opmatrix.targets.target import Resolved
+from opmatrix.targets.target import Resolved, Target
 from opmatrix.targets.triple import parse_triple
 
 
 class Meanings:
-    def __init__(self, resolver: Resolver, forced: str | None) -> None:
+    def __init__(self, resolver: Resolver, forced: str | None, root: Path, cwd: Path) -> None:
+        self._root, self._cwd = root, cwd
         self.host = resolver.host
         self._resolver = resolver
         self._resolve = functools.cache(resolver.resolve)
@@ -20,18 +23,29 @@ class Meanings:
 
     def on_this_host(self, declared: Declared) -> Resolved:
         with located(declared.where):
-            return self._resolve(declared.target)
+            return self._resolve(self._anchored(declared))
+
+    def _anchored(self, declared: Declared) -> Target:
+        """A path in a matrix starts at the rootdir, and one on the command line at the current folder."""
+        if not (path := declared.target.text("path")):
+            return declared.target
+        start = self._cwd if declared.where.line is None else self._root
+        return declared.target.updated(path=os.path.realpath(start / os.path.expanduser(path)))  # noqa: PTH111
 
     def for_a_named_case(self, declared: Declared) -> Resolved:
         """The forced target, which must be what the declared one means on some host: ids must not lie."""
         if self._forced is None:
             return self.on_this_host(declared)
-        forced, target = self.on_this_host(self._forced), declared.target
+        forced, target = self.on_this_host(self._forced), self._anchored(declared)
         host = self.host
         if triple := forced.target.text("mtriple"):
             host = replace(host, arch=forced.arch, os=parse_triple(triple).os)
         if target.text("mcpu") == "native":
             target = target.updated(mcpu=forced.target.text("mcpu"), mattr=forced.target.words("mattr"))
+        if target.kind in {"cuda", "onednn"}:  # left open, these follow the host's hardware
+            target = target.updated(
+                **{each: target.text(each) or forced.target.text(each) for each in ("arch", "isa")}
+            )
         with located(self._forced.where):
             there = replace(self._resolver, host=host).resolve(target)
             if (there.identity or there.target) != (forced.identity or forced.target):

@@ -22,3 +22,8 @@ class Request:
     """What the target of the cases in `ids` must be taken to mean."""
     profile: str | None = None
     workers: int = 1
+    emulate: bool = False
+    emulated_cpu: str = ""
+    """QEMU's model, which implies `emulate`."""
+    packing: bool = False
+    """The plan is for a bundle, so the CPUs that `targets` need may be elsewhere."""

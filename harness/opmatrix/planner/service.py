@@ -14,21 +14,28 @@ from opmatrix.matrix.schema import matrix_schema
 from opmatrix.plan import require
 from opmatrix.plan.dedupe import dedupe
 from opmatrix.plan.fast import select_fast
+from opmatrix.plan.fit import Fit
 from opmatrix.plan.model import Mode, Plan, PlannedCase
 from opmatrix.plan.select import place, refuse_too_big
 from opmatrix.planner.catalog import Catalog
 from opmatrix.planner.meanings import Meanings
 from opmatrix.planner.request import Request
 from opmatrix.planner.sources import Source, find_sources
+from opmatrix.planner.stage import fit_for
+from opmatrix.planner.unpack import plan_bundle
 from opmatrix.planner.variants import describe, variants
 from opmatrix.project import Project
 from opmatrix.targets.resolve import Resolver
 
-__all__ = ["describe", "find_modules", "load", "plan", "schema", "variants"]
+__all__ = ["describe", "find_modules", "load", "plan", "plan_bundle", "python_targets", "schema", "variants"]
 
 
 def schema() -> dict[str, Any]:
     return matrix_schema(REGISTRY.operators)
+
+
+def python_targets() -> list[str]:
+    return sorted(REGISTRY.names("python"))
 
 
 def plan(project: Project, request: Request) -> Plan:
@@ -38,8 +45,9 @@ def plan(project: Project, request: Request) -> Plan:
     sources = find_sources(project, request, catalog, targets)
     with open_host(request.profile) as (host, toolchain):
         resolver = Resolver(host, toolchain, REGISTRY.names("python"), REGISTRY.names("tvm"))
-        meanings = Meanings(resolver, request.resolve)
-        placed = [each for source in sources for each in _place(source, request.mode, catalog, meanings)]
+        meanings = Meanings(resolver, request.resolve, project.root, request.cwd)
+        fit = fit_for(host, request)
+        placed = [each for source in sources for each in _place(source, request.mode, catalog, meanings, fit)]
         demands = {each: meanings.on_this_host(each) for each in demanded}
     planned = dedupe([each for each in placed if isinstance(each, PlannedCase)])
     excluded = Counter(each for each in placed if isinstance(each, Exclusion))
@@ -57,7 +65,7 @@ def plan(project: Project, request: Request) -> Plan:
 
 
 def _place(
-    source: Source, mode: Mode, catalog: Catalog, meanings: Meanings
+    source: Source, mode: Mode, catalog: Catalog, meanings: Meanings, fit: Fit
 ) -> Iterator[PlannedCase | Exclusion]:
     # A misspelt target is reported before the filters that it leaves without a match.
     resolved = {each: meanings.on_this_host(each) for each in source.matrix.used_targets()}
@@ -77,4 +85,4 @@ def _place(
     for case in cases:
         target = resolved[case.declared]
         implementation = catalog.implementation(case, target)
-        yield place(case, target, implementation, refusal(case), meanings.host, id(case) in in_fast)
+        yield place(case, target, implementation, refusal(case), meanings.host, fit, id(case) in in_fast)

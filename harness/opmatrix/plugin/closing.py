@@ -1,16 +1,19 @@
 """The end of a matrix run: gathers the outcomes, and gives the summary and the exit status."""
 
 from collections.abc import Callable, Generator
+from typing import Any
 
 import pytest
 
+from opmatrix.errors import InputError
 from opmatrix.plan.model import Plan, PlannedCase
 from opmatrix.plugin import last_failed
 from opmatrix.plugin.items import REPORT_ATTRIBUTE
 from opmatrix.plugin.selection import Selection
-from opmatrix.report.account import account_for
+from opmatrix.report.account import Account, account_for
 from opmatrix.report.listing import plan_header
 from opmatrix.report.result import Result
+from opmatrix.report.results_file import ResultsFile
 from opmatrix.report.summary import counted, run_summary
 from opmatrix.verdict import Outcome
 
@@ -35,6 +38,12 @@ class Closing:
         self._reported: dict[str, Result] = {}
         self._lines: list[str] = []
         self._problems: list[str] = []
+        self._only_lists = any(config.getoption(name, False) for name in _ONLY_LISTS)
+        path = None if self._only_lists else config.option.opmatrix_results
+        try:
+            self._file = ResultsFile(path, plan, selection.seed) if path else None
+        except InputError as error:
+            raise pytest.UsageError(str(error)) from None
 
     def pytest_report_header(self) -> list[str]:
         return plan_header(self._plan)
@@ -43,20 +52,40 @@ class Closing:
         if carried := getattr(report, REPORT_ATTRIBUTE, None):
             result = Result.from_json(carried)
             self._reported[result.id] = result
+            if self._file:
+                self._file.add(result)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_report_teststatus(self, report: pytest.TestReport) -> Generator[None, Any, Any]:
+        """`-v` never shows an emulated pass, or a kernel that was only compiled, as an ordinary one."""
+        status = yield
+        if carried := getattr(report, REPORT_ATTRIBUTE, None):
+            result, (category, letter, word) = Result.from_json(carried), status
+            if result.outcome is Outcome.COMPILED:
+                return category, "c", "COMPILED"
+            if result.emulator and isinstance(word, str):
+                return category, letter, f"{word} (emulated)"
+        return status
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        cases = self._selected()
+        account = account_for(cases, self._reported)
+        self._conclude(session, cases, account)
+        if self._file:
+            self._file.finish(account.results, session.exitstatus)
+
+    def _conclude(self, session: pytest.Session, cases: list[PlannedCase], account: Account) -> None:
         config = self._config
         if any(each.outcome is Outcome.FAILED for each in self._reported.values()):
             last_failed.remember(config, self._selection)
         if session.exitstatus == pytest.ExitCode.USAGE_ERROR:
             return
-        cases, rerun = self._selected(), config.getoption("lf", False)
+        rerun = config.getoption("lf", False)
         emptied = f"{self._filters()} leaves none of the plan's {counted(len(self._plan.cases), 'case')}"
         if not cases and not rerun and session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
             self._problems = [emptied]
             session.exitstatus = pytest.ExitCode.USAGE_ERROR
-        elif not any(config.getoption(name, False) for name in _ONLY_LISTS):
-            account = account_for(cases, self._reported)
+        elif not self._only_lists:
             self._lines = run_summary(self._plan, cases, account.results) if cases else [emptied]
             if rerun and (
                 others := last_failed.failed_ids(config) - {each.case.id for each in self._plan.cases}

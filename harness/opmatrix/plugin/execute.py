@@ -6,7 +6,9 @@ from functools import cached_property
 
 import pytest
 
-from opmatrix.plan.model import Plan
+from opmatrix.checks import Check
+from opmatrix.diagnosis.model import Diagnosis
+from opmatrix.plan.model import Plan, PlannedCase
 from opmatrix.plugin.items import CaseItem
 from opmatrix.plugin.rootdir import locating_arguments
 from opmatrix.plugin.selection import Selection
@@ -14,7 +16,7 @@ from opmatrix.project import Project
 from opmatrix.report.failure import failure_text, repeat_command
 from opmatrix.report.result import Result, result_of
 from opmatrix.run.runner import DEFAULT_TIMEOUT, Runner, Settings, Unjudged
-from opmatrix.verdict import Outcome, decide
+from opmatrix.verdict import Execution, Outcome, decide
 
 
 class Executor:
@@ -51,7 +53,7 @@ class Executor:
         finally:
             sys.stdout.write(self._runner.pool.take_output())
         item.result = result = result_of(planned, execution, verdict)
-        extras = {"emulator": " ".join(planned.resolved.emulator), "implementation": result.implementation}
+        extras = {"emulator": result.emulator, "implementation": result.implementation}
         item.user_properties.append(("checks", " ".join(execution.judged)))
         item.user_properties += [(name, text) for name, text in extras.items() if text]
         if verdict.outcome is Outcome.UNSUPPORTED:
@@ -64,7 +66,15 @@ class Executor:
             limit = self._config.option.opmatrix_timeout
             extra = ([f"--matrix-timeout={limit:g}"] if limit else []) + locating_arguments(self._config)
             repeat = repeat_command(self._plan, planned, self._targets, self._settings.seed, extra)
-            pytest.fail(failure_text(planned, verdict, execution.kept, saved, repeat), pytrace=False)
+            diagnosis = self._diagnosis(planned, execution)
+            pytest.fail(failure_text(planned, verdict, execution, diagnosis, saved, repeat), pytrace=False)
+
+    def _diagnosis(self, planned: PlannedCase, execution: Execution) -> Diagnosis:
+        """An exception has its own traceback, so it gets only the causes."""
+        checks = {each.check for each in execution.findings}
+        if checks & {Check.CRASH, Check.TIMEOUT}:
+            return self._runner.diagnose(planned, execution)
+        return Diagnosis(self._runner.diagnose(planned, execution).causes if Check.ERROR in checks else ())
 
     @cached_property
     def _runner(self) -> Runner:

@@ -40,6 +40,20 @@ def add_options(parser: pytest.Parser) -> None:
         default=[],
     )
     add("--matrix-resolve", "SPEC", "Run the cases given by node id as exactly this resolved target.")
+    group.addoption(
+        "--matrix-emulate",
+        dest="opmatrix_emulate",
+        action="store_true",
+        help="Run under QEMU what this CPU can't.",
+    )
+    add(
+        "--matrix-emulate-cpu",
+        "MODEL",
+        "Emulate this CPU model of QEMU's, such as cortex-a53 or max.",
+        default="",
+    )
+    add("--matrix-bundle", "FILE", "Run the kernels that 'opmatrix bundle' has packed.", type=file)
+    add("--matrix-results", "FILE", "Write each case's result as a line of JSON.", type=file)
     add("--matrix-seed", "N", "The seed of the inputs (default 0).", type=int)
     add(
         "--matrix-timeout",
@@ -53,7 +67,7 @@ def add_options(parser: pytest.Parser) -> None:
         "--matrix-wrapper",
         "COMMAND",
         "Run kernels under a command, such as 'gdb --args'.",
-        type=_command,
+        type=command,
         default=(),
     )
     add_ini_options(parser)
@@ -88,6 +102,12 @@ def seconds(text: str) -> float:
     raise argparse.ArgumentTypeError(f"expected a positive number of seconds, not {text!r}")
 
 
+def file(text: str) -> Path:
+    if (path := Path(text).absolute()).is_dir():
+        raise argparse.ArgumentTypeError(f"expected a file, not the folder {text!r}")
+    return path
+
+
 def folder(text: str) -> Path:
     path = Path(text).absolute()
     if not next(each for each in (path, *path.parents) if each.exists()).is_dir():
@@ -95,7 +115,7 @@ def folder(text: str) -> Path:
     return path
 
 
-def _command(text: str) -> tuple[str, ...]:
+def command(text: str) -> tuple[str, ...]:
     try:
         words = shlex.split(text)
     except ValueError as error:

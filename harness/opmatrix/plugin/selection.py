@@ -17,6 +17,9 @@ class Selection:
     mode: str
     seed: int
     resolve: str | None
+    emulate: bool = False
+    emulated_cpu: str = ""
+    bundle: str = ""
     remembered: bool = False
     """It is an earlier run's, brought back by a bare `--lf`."""
 
@@ -36,14 +39,15 @@ def _matrix_arguments(config: pytest.Config) -> list[str]:
             or (config.invocation_params.dir / file).parent.resolve() in folders
         )
 
-    if config.option.opmatrix and config.args_source is not pytest.Config.ArgsSource.ARGS:
+    named = config.option.opmatrix or config.option.opmatrix_bundle
+    if named and config.args_source is not pytest.Config.ArgsSource.ARGS:
         return []  # `testpaths` is for a run that names nothing
     matches = filter(None, map(_MATRIX_ARGUMENT.fullmatch, config.args))
     return [match[0] for match in matches if is_matrix(Path(match["file"]))]
 
 
 def read_selection(config: pytest.Config) -> Selection | None:
-    """`None` unless the command line names a matrix or a case."""
+    """`None` unless the command line names a matrix, a bundle or a case."""
     option = config.option
     selection = Selection(
         matrices=tuple(option.opmatrix),
@@ -52,12 +56,17 @@ def read_selection(config: pytest.Config) -> Selection | None:
         mode=option.opmatrix_mode,
         seed=option.opmatrix_seed or 0,
         resolve=option.opmatrix_resolve,
+        emulate=option.opmatrix_emulate,
+        emulated_cpu=option.opmatrix_emulate_cpu,
+        bundle=str(option.opmatrix_bundle or ""),
     )
+    if selection.bundle and selection.resolve is not None:
+        raise pytest.UsageError("a bundle's targets are resolved already; drop --matrix-resolve")
     if selection.resolve is not None and not (selection.ids and all("::" in each for each in selection.ids)):
         raise pytest.UsageError(
             "--matrix-resolve goes with node ids; for a whole matrix, use --matrix-target"
         )
-    if selection.matrices or selection.ids:
+    if selection.matrices or selection.ids or selection.bundle:
         return selection
     if selection.targets or option.opmatrix_require:
         raise pytest.UsageError("--matrix-target and --matrix-require need a matrix; add --matrix=NAME")

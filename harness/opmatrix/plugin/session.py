@@ -6,16 +6,21 @@ Under xdist the controller plans, and the workers collect and execute its plan.
 import itertools
 import os
 import pickle
+import sys
+import tempfile
 from collections.abc import Generator, Set
+from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 import pytest
 
+from opmatrix.bundle.archive import Archive
 from opmatrix.errors import InputError
 from opmatrix.matrix.model import matrix_id
 from opmatrix.plan.dedupe import dedupe
 from opmatrix.plan.model import Mode, Plan, PlannedCase, Status
-from opmatrix.planner.client import make_plan
+from opmatrix.planner.client import make_plan, plan_bundle
 from opmatrix.planner.request import Request
 from opmatrix.plugin.closing import Closing
 from opmatrix.plugin.execute import Executor
@@ -23,14 +28,27 @@ from opmatrix.plugin.items import CaseItem, MatrixNode
 from opmatrix.plugin.rootdir import read_project
 from opmatrix.plugin.selection import Selection
 from opmatrix.process.worker import exit_with_parent
+from opmatrix.project import Project
 
 _KEY = "opmatrix"
+
+
+def _project_of(config: pytest.Config, selection: Selection) -> Project:
+    if not selection.bundle:
+        return read_project(config)
+    folder = tempfile.TemporaryDirectory()
+    config.add_cleanup(folder.cleanup)
+    try:
+        with closing(Archive(Path(selection.bundle))) as archive:
+            return archive.unpack_project(Path(folder.name), tuple(sys.path))
+    except InputError as error:
+        raise pytest.UsageError(str(error)) from None
 
 
 class MatrixRun:
     def __init__(self, config: pytest.Config, selection: Selection) -> None:
         self._config = config
-        self._project = read_project(config)
+        self._project = _project_of(config, selection)
         self._selected: Set[str] | None = None
         """The cases that pytest's filters have left, once that is known."""
         if not selection.remembered:
@@ -59,8 +77,12 @@ class MatrixRun:
             required=tuple(config.option.opmatrix_require),
             resolve=selection.resolve,
             workers=len(config.getoption("tx", None) or ()) or 1,
+            emulate=selection.emulate,
+            emulated_cpu=selection.emulated_cpu,
         )
         try:
+            if selection.bundle:
+                return plan_bundle(self._project, request, Path(selection.bundle))
             return make_plan(self._project, request)
         except InputError as error:
             hint = " (--lf repeats the last failed matrix run; --cache-clear forgets it)"

@@ -10,14 +10,18 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 
 from opmatrix.errors import InputError
+from opmatrix.process.notes import keep_notes
 
 
-def serve(channel: Connection) -> None:
+def serve(channel: Connection, notes: int | None) -> None:
     # A group of its own lets the owner kill whatever a kernel starts, and keeps Ctrl-C with the owner.
     if os.getpgrp() != os.getpid():
         os.setpgid(0, 0)
-    faulthandler.enable()
-    faulthandler.register(signal.SIGTERM, chain=True)
+    if notes is None:
+        faulthandler.enable()
+        faulthandler.register(signal.SIGTERM, chain=True)
+    else:
+        keep_notes(notes)
     channel.send(("returned", os.getpid()))
     module, python_path = channel.recv()
     sys.path[:] = python_path or sys.path
@@ -48,6 +52,6 @@ def _foreign_traceback(error: BaseException) -> str:
 if __name__ == "__main__":
     os.set_inheritable(descriptor := int(sys.argv[1]), False)
     try:
-        serve(Connection(descriptor))
+        serve(Connection(descriptor), int(sys.argv[2]) if sys.argv[2:] else None)
     except (EOFError, ConnectionError, KeyboardInterrupt):
         sys.exit(0)

@@ -12,6 +12,10 @@ from contextlib import suppress
 from multiprocessing import Pipe
 from typing import Any, Self
 
+import psutil
+
+from opmatrix.process.recorder import Record, Recorder
+
 START_SECONDS = 60.0
 """The least time that a worker gets to start and to import a file."""
 _POLL_SECONDS = 0.1
@@ -46,6 +50,7 @@ class Worker:
     """A Python process that runs the functions of `module`, which the owner need not import.
 
     Under a `wrapper` the worker shares the owner's terminal; otherwise `take_output` has what it printed.
+    A `recorded` one keeps its stacks and the libraries that it loads for `record`.
     """
 
     def __init__(
@@ -56,16 +61,19 @@ class Worker:
         environment: Mapping[str, str] | None = None,
         descriptors: Sequence[int] = (),
         wrapper: Sequence[str] = (),
+        recorded: bool = False,
     ) -> None:
+        self._recorder = recorder = Recorder() if recorded else None
         self._wrapper = wrapper
         self._guard: subprocess.Popen[bytes] | None = None
         self._output = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115 - closed in close()
         self._channel, theirs = Pipe()
+        own = [theirs.fileno(), *([recorder.notes.fileno()] if recorder else [])]
         with theirs:
             self._process = subprocess.Popen(
-                [*wrapper, sys.executable, "-P", "-u", "-m", "opmatrix.process.child", str(theirs.fileno())],
-                env={**os.environ, **(environment or {})},
-                pass_fds=(theirs.fileno(), *descriptors),
+                [*wrapper, sys.executable, "-P", "-u", "-m", "opmatrix.process.child", *map(str, own)],
+                env={**os.environ, **(environment or {}), **(recorder.environment() if recorder else {})},
+                pass_fds=(*own, *descriptors),
                 stdin=None if wrapper else subprocess.DEVNULL,
                 stdout=None if wrapper else self._output,
                 stderr=None if wrapper else self._output,
@@ -104,6 +112,9 @@ class Worker:
         self._output.truncate(0)
         return text
 
+    def record(self) -> Record:
+        return self._recorder.read() if self._recorder else Record()
+
     def kill(self) -> None:
         self._channel.close()
         if self._guard is not None and self._guard.returncode is None:
@@ -121,10 +132,14 @@ class Worker:
         finally:
             self.kill()
             self._output.close()
+            if self._recorder:
+                self._recorder.close()
 
     def _greet(self) -> None:
         # Under a debugger, a person decides when the worker starts.
         self._pid = self._receive(None if self._wrapper else START_SECONDS)
+        if self._recorder:
+            self._recorder.attach(self._pid)
         try:
             self._guard = subprocess.Popen(
                 _GUARD,
@@ -153,9 +168,15 @@ class Worker:
         return value
 
     def _stop_with_stack(self) -> None:
-        with suppress(ProcessLookupError, subprocess.TimeoutExpired):
-            os.kill(self._pid, signal.SIGTERM)  # the worker prints its Python stack
-            self._process.wait(1)
+        """The worker answers SIGTERM with its stack, and so does a launcher that it has started."""
+        with suppress(psutil.Error):
+            worker = psutil.Process(self._pid)
+            for process in (worker, *worker.children()):
+                process.terminate()
+                deadline = time.monotonic() + 1
+                with suppress(psutil.NoSuchProcess):
+                    while process.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
+                        time.sleep(_POLL_SECONDS / 10)
         self.kill()
 
     def _cause_of_death(self) -> str:
@@ -165,12 +186,16 @@ class Worker:
             return "the worker closed its channel"
         finally:
             self.kill()
-        if status < 0:
-            name = signal.Signals(-status).name if -status in set(signal.Signals) else f"signal {-status}"
-            return f"the worker was killed by {name} ({signal.strsignal(-status)})"
-        if self._wrapper:
+        if self._wrapper and status >= 0:
             return f"the worker ended under {self._wrapper[0]}, which exited with status {status}"
-        return f"the worker exited with status {status}"
+        return f"the worker {ending(status)}"
+
+
+def ending(status: int) -> str:
+    if status >= 0:
+        return f"exited with status {status}"
+    name = signal.Signals(-status).name if -status in set(signal.Signals) else f"signal {-status}"
+    return f"was killed by {name} ({signal.strsignal(-status)})"
 
 
 def exit_with_parent(parent: int) -> None:

@@ -3,11 +3,11 @@
 import json
 import shlex
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 from opmatrix.checks import KnownFailure
+from opmatrix.diagnosis.model import Diagnosis
 from opmatrix.plan.model import Plan, PlannedCase
-from opmatrix.verdict import Verdict
+from opmatrix.verdict import Execution, Verdict
 
 _INDENT = 11
 
@@ -23,13 +23,23 @@ def repeat_command(
     words = ["pytest", case.id]
     if path := plan.paths.get(case.matrix):
         words.append(f"--matrix={path}")
-    words += [f"--matrix-target={target}" for target in targets]
-    words += [f"--matrix-resolve={planned.resolved.target}", f"--matrix-seed={seed}", *extra]
+    resolved = planned.resolved
+    if resolved.packed:
+        words.append(f"--matrix-bundle={resolved.packed.bundle}")
+    else:
+        words += [*(f"--matrix-target={each}" for each in targets), f"--matrix-resolve={resolved.target}"]
+    words += [f"--matrix-emulate-cpu={resolved.emulator[-1]}"] if resolved.emulator else []
+    words += [f"--matrix-seed={seed}", *extra]
     return " ".join(map(_quoted, words))
 
 
 def failure_text(
-    planned: PlannedCase, verdict: Verdict, kept: Path | None, saved: Sequence[str], repeat: str
+    planned: PlannedCase,
+    verdict: Verdict,
+    execution: Execution,
+    diagnosis: Diagnosis,
+    saved: Sequence[str],
+    repeat: str,
 ) -> str:
     case = planned.case
     by_check: dict[str, list[str]] = {}
@@ -39,11 +49,14 @@ def failure_text(
     checks = ", ".join(by_check)
     headline = f"{checks}: {verdict.findings[0].summary}" if checks else "a known failure has passed"
     params = ", ".join(f"{name}: {_value(value)}" for name, value in json.loads(case.workload.params).items())
+    shrinks = checks and not (planned.resolved.packed or planned.resolved.compile_only)
     fields: list[tuple[str, Sequence[str]]] = [
         ("case", [case.name, f"{case.workload.op} {{{params}}}", ", ".join(map(str, case.sources))]),
         ("target", [f"{case.declared.spelling}, resolved to {planned.resolved.target}"]),
-        ("kernel", [str(planned.implementation and planned.implementation.where)]),
+        ("emulated", [" ".join(planned.resolved.emulator)] if planned.resolved.emulator else []),
+        ("kernel", [str(planned.kernel.where), *filter(None, [execution.implementation])]),
         *by_check.items(),
+        *diagnosis_fields(diagnosis),
         *(
             ("known", [f"{each.check} fails too, as {each.where} expects: {each.reason}"])
             for each in verdict.excuses
@@ -58,12 +71,17 @@ def failure_text(
             )
             for each in verdict.stale
         ),
-        *([("kept", [str(kept)])] if kept else []),
+        ("kept", [str(execution.kept)] if execution.kept else []),
         ("saved", saved),
         ("repeat", [repeat]),
-        ("shrink", ["the same, with 'opmatrix shrink' in place of 'pytest'"] if checks else []),
+        ("shrink", ["the same, with 'opmatrix shrink' in place of 'pytest'"] if shrinks else []),
     ]
     return "\n".join([headline, "", *titled(fields)])
+
+
+def diagnosis_fields(diagnosis: Diagnosis) -> list[tuple[str, Sequence[str]]]:
+    loaded = [f"{each.path}{each.version and f' ({each.version})'}" for each in diagnosis.libraries]
+    return [*(("cause", [each]) for each in diagnosis.causes), ("stack", diagnosis.stack), ("loaded", loaded)]
 
 
 def _stale(known: KnownFailure, verdict: Verdict) -> str:

@@ -16,6 +16,8 @@ class Result:
     reason: str = ""
     """Why it didn't pass."""
     launched: bool = False
+    emulator: str = ""
+    """The command that it was launched under."""
     checks: tuple[str, ...] = ()
     implementation: str = ""
     libraries: Mapping[str, str] = field(default_factory=dict)
@@ -42,6 +44,7 @@ def result_of(planned: PlannedCase, execution: Execution, verdict: Verdict) -> R
         verdict.outcome,
         reasons.get(verdict.outcome, ""),
         execution.launched,
+        " ".join(planned.resolved.emulator) if execution.launched else "",
         execution.judged,
         execution.implementation,
         execution.libraries,

@@ -8,7 +8,8 @@ from opmatrix.report.result import Result
 from opmatrix.verdict import Outcome
 
 _TITLES = {Outcome.KNOWN_FAILURE: "known", Outcome.NOT_RUN: "not run"}
-_ONLY_IF_ANY = {"emulate", "compile", "compiled", "unsupported", "not run"}
+_EMULATED = "passed (emulated)"
+_ONLY_IF_ANY = {_EMULATED, "emulate", "compile", "compiled", "unsupported", "not run"}
 _NOTES = {Status.EMULATE: "emulated", Status.COMPILE: "compiled only"}
 
 
@@ -17,12 +18,14 @@ def run_summary(plan: Plan, cases: Sequence[PlannedCase], results: Mapping[str, 
     cells, notes = [], []
     for planned in cases:
         result = results[planned.case.id]
-        cells.append(titles[result.outcome])
+        emulated = result.outcome is Outcome.PASSED and result.emulator
+        cells.append(_EMULATED if emulated else titles[result.outcome])
         if result.outcome in {Outcome.UNSUPPORTED, Outcome.COMPILED}:
             notes.append((str(result.outcome).replace("compiled", "compiled only"), result.reason))
         else:
             notes.append((_NOTES.get(planned.status, planned.status), planned.reason))
-    return _summary(plan, cases, list(titles.values()), cells, notes)
+    passed, *others = titles.values()
+    return _summary(plan, cases, [passed, _EMULATED, *others], cells, notes)
 
 
 def plan_summary(plan: Plan) -> list[str]:

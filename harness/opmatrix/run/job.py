@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from opmatrix.checks import Check, Finding
+from opmatrix.code import Code
 from opmatrix.matrix.model import Workload
 from opmatrix.plan.model import Implementation
 from opmatrix.targets.target import Resolved
@@ -30,11 +31,15 @@ class Answer:
 
     findings: tuple[Finding, ...] = ()
     declined: str = ""
+    died: str = ""
+    """How a process that the backend started has ended."""
     poisoned: bool = False
     """The worker must be replaced."""
     compiled_only: bool = False
     implementation: str = ""
     libraries: Mapping[str, str] = field(default_factory=dict)
+    code: Code | None = None
+    runtime: Mapping[str, bytes] = field(default_factory=dict)
 
     @property
     def final(self) -> bool:

@@ -3,16 +3,17 @@
 import importlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import cast
 
 from opmatrix.api.discovery import load
 from opmatrix.api.registry import REGISTRY
-from opmatrix.backends.base import Backend, Poisoned, Source, Unsupported, WrongSignature
+from opmatrix.backends.base import Backend, Died, Exporter, Poisoned, Source, Unsupported, WrongSignature
 from opmatrix.buffers import Buffers
 from opmatrix.checks import Check, Finding
 from opmatrix.host.cpu import request_amx
 from opmatrix.run.job import Answer, Job
 
-__all__ = ["build", "launch", "load", "load_backend"]
+__all__ = ["build", "export", "launch", "load", "load_backend"]
 
 
 @dataclass
@@ -43,6 +44,18 @@ def build(job: Job) -> Answer:
     return replace(_answer(attempt), libraries=libraries)
 
 
+def export(job: Job, with_runtime: bool) -> Answer:
+    backend, source = cast(Exporter, _backend(job.resolved.backend)), _source(job)
+    libraries = backend.load(job.resolved)
+
+    def attempt() -> Answer:
+        return Answer(
+            code=backend.export(source), runtime=backend.runtime(job.resolved) if with_runtime else {}
+        )
+
+    return replace(_answer(attempt), libraries=libraries)
+
+
 def launch() -> Answer:
     kernel = _built[0]
     kernel.launches += 1
@@ -60,6 +73,8 @@ def _answer(step: Callable[[], Answer | None]) -> Answer:
         return Answer((Finding(Check.SIGNATURE, str(error)),))
     except Unsupported as error:
         return Answer(declined=str(error) or "the library declines the workload")
+    except Died as error:
+        return Answer(died=str(error))
     except Poisoned as error:
         first, *rest = str(error).splitlines()
         return Answer((Finding(Check.ERROR, first, tuple(rest), theme=first[:40]),), poisoned=True)

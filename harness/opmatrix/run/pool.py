@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 
 from opmatrix.plan.model import Implementation
+from opmatrix.process.recorder import Record
 from opmatrix.process.worker import Worker
 from opmatrix.project import Project
 from opmatrix.targets.parse import TVM_KINDS
@@ -34,11 +35,10 @@ class Pool:
         self.memory = _anonymous_file()
 
     def oracle(self, implementation: Implementation, timeout: float | None) -> Worker:
-        self._start_oracle()
+        self.start_oracle()
         return self._with(_ORACLE, [implementation.operator_module], timeout)
 
     def backend(self, implementation: Implementation, resolved: Resolved, timeout: float | None) -> Worker:
-        self._start_oracle()  # the two start side by side
         slot = _slot(resolved)
         if fresh := not self._alive(slot):
             self._start(slot, "kernel_service", self._threads, self._wrapper)
@@ -52,6 +52,9 @@ class Pool:
         """Make sure that the next case doesn't inherit this worker's damaged memory."""
         self._workers[_slot(resolved)][0].kill()
 
+    def record(self, resolved: Resolved) -> Record:
+        return self._workers[_slot(resolved)][0].record()
+
     def take_output(self) -> str:
         return "".join(worker.take_output() for worker, _ in self._workers.values())
 
@@ -64,7 +67,7 @@ class Pool:
     def _alive(self, slot: tuple[str, str]) -> bool:
         return slot in self._workers and self._workers[slot][0].alive
 
-    def _start_oracle(self) -> None:
+    def start_oracle(self) -> None:
         if not self._alive(_ORACLE):
             self._start(_ORACLE, "oracle_service", 1, ())
 
@@ -77,6 +80,7 @@ class Pool:
             environment=thread_environment(threads),
             descriptors=[self.memory],
             wrapper=wrapper,
+            recorded=slot != _ORACLE,
         )
         self._workers[slot] = worker, set()
         return worker
@@ -105,6 +109,8 @@ def _slot(resolved: Resolved) -> tuple[str, str]:
     """Two libraries may bring two OpenMP runtimes, and a library is set up once in a process. So each
     target that TVM doesn't compile has a process to itself.
     """
+    if resolved.packed:
+        return resolved.backend, resolved.target.kind
     return resolved.backend, "" if resolved.target.kind in TVM_KINDS else str(resolved.target)
 
 

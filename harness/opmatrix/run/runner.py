@@ -2,15 +2,18 @@
 
 import re
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from opmatrix.checks import Check, Finding
+from opmatrix.code import Code
+from opmatrix.diagnosis.diagnose import diagnose
+from opmatrix.diagnosis.model import Diagnosis
 from opmatrix.errors import InputError
 from opmatrix.plan.model import Implementation, PlannedCase
-from opmatrix.process.worker import START_SECONDS, CallRaised, TimedOut, Worker, WorkerError
+from opmatrix.process.worker import START_SECONDS, CallRaised, Crashed, TimedOut, Worker, WorkerError
 from opmatrix.project import Project
 from opmatrix.run.job import Answer, Job, Progress
 from opmatrix.run.pool import Pool
@@ -41,24 +44,14 @@ class Runner:
         self.pool = Pool(project, settings.threads, settings.wrapper)
 
     def run(self, planned: PlannedCase) -> Execution:
-        implementation, settings = planned.kernel, self.settings
-        keeps = settings.keep and implementation.key.backend == "tvm"
-        keep = settings.keep / planned.case.name if settings.keep and keeps else None
-        job = Job(
-            planned.case.workload,
-            implementation,
-            planned.resolved,
-            planned.checks,
-            settings.seed,
-            self.pool.memory,
-            keep,
-            saving=bool(settings.save),
-        )
+        job, implementation = self._job(planned), planned.kernel
+        if not planned.resolved.compile_only:
+            self.pool.start_oracle()  # the two workers start side by side
         progress, built, answer = Progress(), Answer(), Answer()
         stage, launched = "while starting", False
         try:
             worker = self.pool.backend(implementation, planned.resolved, self._patience)
-            kernel = _Timed(worker, settings.timeout)
+            kernel = _Timed(worker, self.settings.timeout)
             stage = "while building the kernel"
             if not (built := (answer := kernel.call("build", job))).final:
                 progress = self._ask(implementation, "begin", job)
@@ -67,7 +60,7 @@ class Runner:
                 if not (answer := kernel.call("launch")).final:
                     progress = self._ask(implementation, "advance")
         except (WorkerError, InputError) as error:
-            answer = Answer((self._finding(error, stage),))
+            answer = Answer((self._finding(error, stage),), poisoned=isinstance(error, Crashed))
         findings = sorted(
             [*progress.findings, *answer.findings], key=lambda each: list(Check).index(each.check)
         )
@@ -78,11 +71,36 @@ class Runner:
             progress.judged,
             launched=launched and not answer.declined,
             complete=launched and progress.upcoming is None,
-            kept=keep,
+            kept=job.keep,
             declined=answer.declined,
             implementation=built.implementation,
             libraries=built.libraries,
         )
+
+    def export(
+        self, planned: PlannedCase, with_runtime: bool
+    ) -> tuple[Execution, Code | None, Mapping[str, bytes]]:
+        """Compile the case's kernel to files, and launch nothing."""
+        backend = "emulated" if planned.resolved.portable else planned.resolved.backend
+        resolved = replace(planned.resolved, backend=backend, compile_only="it is for a bundle")
+        try:
+            worker = self.pool.backend(planned.kernel, resolved, self._patience)
+            job = replace(self._job(planned), resolved=resolved)
+            answer: Answer = worker.call("export", job, with_runtime, timeout=self.settings.timeout)
+        except WorkerError as error:
+            answer = Answer((self._finding(error, "while building the kernel"),))
+        execution = Execution(
+            answer.findings, (), False, False, declined=answer.declined, libraries=answer.libraries
+        )
+        return execution, answer.code, answer.runtime
+
+    def diagnose(self, planned: PlannedCase, execution: Execution) -> Diagnosis:
+        """Of the worker that the case ran in. It must be the one that ran last."""
+        resolved = planned.resolved
+        required = min((each.requires for each in planned.case.conditions), key=len)
+        needs = resolved.needs | planned.kernel.requires | required
+        hung = any(each.check is Check.TIMEOUT for each in execution.findings)
+        return diagnose(self.pool.record(resolved), resolved.arch, needs, hung)
 
     def save(self, planned: PlannedCase, execution: Execution, findings: Sequence[Finding]) -> list[str]:
         """Write the arrays behind these findings of the case that ran last, if the settings ask for it."""
@@ -95,6 +113,20 @@ class Runner:
             path = folder / planned.case.name / f"{'-'.join(words)}.npz"
             saved.append(self._ask(implementation, "save", finding, path))
         return saved
+
+    def _job(self, planned: PlannedCase) -> Job:
+        settings = self.settings
+        keeps = settings.keep and planned.kernel.key.backend == "tvm"
+        return Job(
+            planned.case.workload,
+            planned.kernel,
+            planned.resolved,
+            planned.checks,
+            settings.seed,
+            self.pool.memory,
+            settings.keep / planned.case.name if settings.keep and keeps else None,
+            saving=bool(settings.save),
+        )
 
     def _ask(self, implementation: Implementation, function: str, *arguments: object) -> Any:
         limit = None if self._patience is None else 10 * self._patience
@@ -126,9 +158,11 @@ class _Timed:
     worker: Worker
     left: float | None
 
-    def call(self, function: str, *arguments: object) -> Any:
+    def call(self, function: str, *arguments: object) -> Answer:
         start = time.monotonic()
-        result = self.worker.call(function, *arguments, timeout=self.left)
+        result: Answer = self.worker.call(function, *arguments, timeout=self.left)
+        if result.died:
+            raise Crashed(result.died)
         if self.left is not None:
             self.left -= time.monotonic() - start
             if self.left < 0:

@@ -20,7 +20,9 @@ def resolve_gpu(target: Target, host: Host) -> Resolved:
     if target.kind == "cuda":
         gpu = next((each.arch for each in host.gpus if each.kind == "cuda"), _WITHOUT_A_GPU)
         resolved = resolved.updated(arch=target.text("arch") or gpu)
-        compile_only = no_gpu_for(resolved.text("arch"), host)
+        compile_only = no_gpu_for(
+            resolved.text("arch"), host, "run it on one, or take it there with 'opmatrix bundle'"
+        )
         cause = _no_nvcc_for(resolved.text("arch"), host, compile_only)
     elif "pyopencl" not in host.libraries:
         cause = "pyopencl isn't installed; run 'pip install pyopencl'"
@@ -37,11 +39,11 @@ def resolve_gpu(target: Target, host: Host) -> Resolved:
     )
 
 
-def no_gpu_for(arch: str, host: Host) -> str:
+def no_gpu_for(arch: str, host: Host, remedy: str) -> str:
     """Kernels run on the first visible GPU. They carry PTX, which a later one compiles for itself."""
     gpu = next((each for each in host.gpus if each.kind == "cuda"), None)
     if gpu is None:
-        return "the host has no NVIDIA GPU; run it on one, or take it there with 'opmatrix bundle'"
+        return f"the host has no NVIDIA GPU; {remedy}"
     needed, had = _capability(arch), _capability(gpu.arch)
     # A suffix ties code to its own capability (a) or family (f).
     fits = {"a": had == needed, "f": had // 10 == needed // 10}.get(arch[-1], True)

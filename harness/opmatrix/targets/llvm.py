@@ -44,6 +44,7 @@ def resolve_llvm(target: Target, host: Host, toolchain: Toolchain) -> Resolved:
     resolved = target.updated(mtriple=name, mcpu=cpu, mattr=attributes, device="", model="", keys=keys)
     if not unavailable and triple.arch not in cpus.FEATURES and (cpu or attributes):
         unavailable = f"opmatrix can't read the CPU features of {triple.arch}; drop -mcpu and -mattr"
+    libraries = uncalled_libraries(target)
     return Resolved(
         target=resolved,
         arch=triple.arch,
@@ -51,7 +52,11 @@ def resolve_llvm(target: Target, host: Host, toolchain: Toolchain) -> Resolved:
         kernel=target.text("kernel"),
         needs=needs,
         identity=str(resolved.updated(mattr=tuple(sorted(enabled)))),
-        unavailable=uncalled_libraries(target) or unavailable or lacking(needs, host),
+        unavailable=libraries or unavailable or lacking(needs, host),
+        portable=triple == Triple(triple.arch, "linux", triple.environment and "gnu")
+        and triple.arch in cpus.FEATURES
+        and cpu != "native"
+        and not libraries,
     )
 
 

@@ -42,7 +42,7 @@ def lacking(needs: Set[str], host: Host) -> str:
         return ""
     absent, hidden = missing - set(host.hidden), missing & set(host.hidden)
     causes = [
-        f"{_listed(names)}, which {cause}"
+        f"{listed(names)}, which {cause}"
         for names, cause in ((absent, "this CPU lacks"), (hidden, "OPMATRIX_DISABLE_FEATURES hides"))
         if names
     ]
@@ -54,6 +54,6 @@ def lacking(needs: Set[str], host: Host) -> str:
     return f"needs {', and '.join(causes)}; {remedy}"
 
 
-def _listed(names: Set[str]) -> str:
+def listed(names: Set[str]) -> str:
     in_order = (each.name for features in FEATURES.values() for each in features if each.name in names)
     return ", ".join(dict.fromkeys(in_order))

@@ -44,7 +44,7 @@ class Resolver:
         if target.kind in LIBRARY_KINDS:
             _refuse_other_options(target, [*own_options, "mtriple"])
             return libraries.resolve_library(target, self.host)
-        valid = ["llvm", "cuda", "opencl", *LIBRARY_KINDS, *self.python_targets]
+        valid = ["llvm", *GPU_KINDS, *LIBRARY_KINDS, *self.python_targets]
         if "/" in target.kind and self.toolchain.installed:
             valid = self.toolchain.description.tags
             if target.kind in valid:
@@ -92,6 +92,9 @@ class Resolver:
         options = self.toolchain.description.options.get(target.kind)
         if options is None:
             return
+        options = options | (
+            {"fast-math": "bool"} if target.kind == "cuda" else {}
+        )  # ours: it is nvcc's flag
         valid = (
             (options.keys() | {"kernel"}) - _NOT_FOR_USERS - ({"host"} if target.kind == "llvm" else set())
         )

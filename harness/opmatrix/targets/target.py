@@ -48,6 +48,15 @@ class Target:
 
 
 @dataclass(frozen=True)
+class Packed:
+    """Where a bundle holds a case's code."""
+
+    bundle: str
+    folder: str
+    entry: str
+
+
+@dataclass(frozen=True)
 class Resolved:
     """What a target means on one host."""
 
@@ -67,3 +76,6 @@ class Resolved:
     """The same, if the host can compile it and no more."""
     emulator: tuple[str, ...] = ()
     """The command under which it runs, if this CPU can't run it."""
+    portable: bool = False
+    """The launcher can run its code, so nothing but a CPU is needed: a real one or QEMU's."""
+    packed: Packed | None = None

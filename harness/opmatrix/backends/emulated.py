@@ -1,0 +1,32 @@
+"""Compiles a PrimFunc for a CPU that this one isn't, and runs it under QEMU."""
+
+import tempfile
+from pathlib import Path
+
+from opmatrix.backends import tir
+from opmatrix.backends.base import Built, Source
+from opmatrix.backends.launched import launch_apart
+from opmatrix.buffers import Buffers
+from opmatrix.code import Code
+from opmatrix.host.equipment import version_of
+from opmatrix.launcher.compiler import build_launcher, link_kernel
+from opmatrix.targets.target import Resolved
+
+
+def load(resolved: Resolved) -> dict[str, str]:
+    return tir.versions() | {name: version_of(name) for name in resolved.emulator[:1]}
+
+
+def build(source: Source, buffers: Buffers) -> Built:
+    return launch_apart(export(source), runtime(source.resolved), source.resolved, buffers)
+
+
+def export(source: Source) -> Code:
+    executable, entry = tir.compile_for_cpu(source)
+    with tempfile.TemporaryDirectory() as folder:
+        executable.mod.write_to_file(f"{folder}/kernel.o", "o")
+        return Code(entry, {"kernel.so": link_kernel(source.resolved.arch, Path(folder, "kernel.o"))})
+
+
+def runtime(resolved: Resolved) -> dict[str, bytes]:
+    return {"launcher": build_launcher(resolved.arch)}

@@ -1,0 +1,1 @@
+"""`opmatrix doctor`: runs a small case on each target, and looks into the worker that ran it."""

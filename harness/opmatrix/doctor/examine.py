@@ -1,0 +1,129 @@
+"""Chooses the cases to try, and tries them."""
+
+import datetime
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from opmatrix.checks import Check
+from opmatrix.diagnosis.conflicts import unused_stale_onednn
+from opmatrix.diagnosis.model import Diagnosis
+from opmatrix.host.model import Host
+from opmatrix.matrix import files
+from opmatrix.plan.fast import cost
+from opmatrix.plan.model import Mode, Plan, PlannedCase, Status
+from opmatrix.planner.client import open_planner
+from opmatrix.planner.request import Request
+from opmatrix.project import Project
+from opmatrix.run.runner import Runner, Settings, Unjudged
+from opmatrix.verdict import Outcome, decide
+
+_USUAL_TARGETS = ("llvm", "llvm -device=arm_cpu", "cuda", "opencl", "mkl", "onednn")
+_USUAL_MATRIX = "conv2d"
+
+
+class Health(StrEnum):
+    OK = "ok"
+    EMULATED = "emulated"
+    COMPILED = "compiled"
+    UNAVAILABLE = "unavailable"
+    UNSUPPORTED = "unsupported"
+    BROKEN = "broken"
+
+
+@dataclass(frozen=True)
+class Visit:
+    target: str
+    resolved: str
+    health: Health
+    remarks: tuple[str, ...]
+    diagnosis: Diagnosis
+
+
+@dataclass(frozen=True)
+class Checkup:
+    host: Host
+    visits: tuple[Visit, ...]
+    notes: tuple[str, ...]
+    problems: tuple[str, ...]
+
+
+def examine(project: Project, request: Request, settings: Settings) -> Checkup:
+    plans = _plans(project, replace(request, mode=Mode.FAST))
+    by_target: dict[str, list[PlannedCase]] = {}
+    for planned in (each for plan in plans for each in plan.cases):
+        by_target.setdefault(str(planned.resolved.target), []).append(planned)
+    host = plans[0].host
+    visits = [_visit(project, replace(settings, threads=host.cores), cases) for cases in by_target.values()]
+    unwell = {Health.BROKEN, *((Health.UNAVAILABLE, Health.UNSUPPORTED) if request.targets else ())}
+    told = " ".join(cause for each in visits for cause in each.diagnosis.causes)
+    return Checkup(
+        host,
+        tuple(visits),
+        () if "stale oneDNN" in told else tuple(unused_stale_onednn()),
+        tuple(f"{each.target} is {each.health}" for each in visits if each.health in unwell),
+    )
+
+
+def _plans(project: Project, request: Request) -> list[Plan]:
+    """Unless the user chooses: the usual targets, the project's Python kernels and its matrices' targets."""
+    with open_planner(project) as planner:
+        if request.matrices or request.targets:
+            return [planner.plan(replace(request, matrices=request.matrices or ("all",)))]
+        requests = [replace(request, matrices=(_USUAL_MATRIX,), targets=_USUAL_TARGETS)]
+        if own_targets := planner.python_targets():
+            requests.append(replace(request, matrices=("all",), targets=tuple(own_targets)))
+        every = files.find_matrices("all", project, request.cwd)
+        if own_matrices := [path.stem for path in every if not files.is_bundled(path)]:
+            requests.append(replace(request, matrices=tuple(own_matrices)))
+        return [planner.plan(each) for each in requests]
+
+
+def _visit(project: Project, settings: Settings, cases: Sequence[PlannedCase]) -> Visit:
+    """In a worker of its own, so that the libraries listed are this target's."""
+    first = cases[0]
+    name = first.case.declared.spelling, str(first.resolved.target)
+    if not (chosen := _cheapest(cases)):
+        reason = max(cases, key=lambda each: each.status is Status.UNAVAILABLE)
+        return Visit(*name, Health(reason.status), (reason.reason,), Diagnosis())
+    runner = Runner(project, settings)
+    health, remarks = Health.UNSUPPORTED, ["the library takes none of the workloads that were tried"]
+    with closing(runner.pool):
+        for planned in chosen:
+            try:
+                execution = runner.run(planned)
+            except Unjudged as error:
+                return Visit(*name, Health.BROKEN, tuple(str(error).splitlines()), Diagnosis())
+            verdict = decide(execution, planned.known, datetime.date.today())
+            if verdict.findings:
+                found = verdict.findings[0]
+                health, remarks = Health.BROKEN, [f"{planned.case.name} fails {found.check}: {found.summary}"]
+                break
+            if verdict.outcome is not Outcome.UNSUPPORTED:
+                health = _health(planned)
+                done = "compiles" if health is Health.COMPILED else "runs"
+                remarks = [f"{planned.case.name} {done}", execution.implementation, planned.reason]
+                if planned.kernel.bundled:  # a project's kernels may each load something else
+                    break
+        diagnosis = runner.diagnose(planned, execution)
+    return Visit(
+        *name, Health.BROKEN if diagnosis.causes else health, tuple(filter(None, remarks)), diagnosis
+    )
+
+
+def _cheapest(cases: Sequence[PlannedCase]) -> list[PlannedCase]:
+    """One for each operator, in float32 if it has that. The machine is on trial, so one check will do."""
+    by_op: dict[str, PlannedCase] = {}
+    ranked = sorted(
+        cases, key=lambda each: (not each.case.workload.id.endswith("fp32"), cost(each.case.workload))
+    )
+    for planned in ranked:
+        if planned.status.active:
+            checks = tuple(each for each in planned.checks if each is not Check.SPECIAL)[:1]
+            by_op.setdefault(planned.case.workload.op, replace(planned, checks=checks))
+    return sorted(by_op.values(), key=lambda each: each.kernel.bundled)
+
+
+def _health(planned: PlannedCase) -> Health:
+    return {Status.EMULATE: Health.EMULATED, Status.COMPILE: Health.COMPILED}.get(planned.status, Health.OK)

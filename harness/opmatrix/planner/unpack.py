@@ -1,0 +1,134 @@
+"""Plans a bundle's cases for this host."""
+
+import importlib.util
+import json
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from opmatrix.api.discovery import find_modules, load
+from opmatrix.api.registry import REGISTRY, KernelKey
+from opmatrix.bundle.archive import Archive, runtime_folder
+from opmatrix.bundle.manifest import Place, StoredCase
+from opmatrix.checks import KnownFailure
+from opmatrix.errors import InputError, Location, suggestion, unknown
+from opmatrix.host.detect import open_host
+from opmatrix.host.model import Host
+from opmatrix.matrix import workloads
+from opmatrix.matrix.load import declare
+from opmatrix.matrix.model import Case, Condition, matrix_id
+from opmatrix.plan import require
+from opmatrix.plan.dedupe import dedupe
+from opmatrix.plan.fit import Fit, best_fit
+from opmatrix.plan.model import Implementation, Mode, Plan, PlannedCase, Status, activity
+from opmatrix.plan.select import refuse_too_big
+from opmatrix.planner.request import Request
+from opmatrix.planner.stage import fit_for
+from opmatrix.project import Project
+from opmatrix.targets.gpu import no_gpu_for
+from opmatrix.targets.needs import lacking, wrong_machine
+from opmatrix.targets.parse import parse_target
+from opmatrix.targets.target import Packed, Resolved
+from opmatrix.targets.triple import Triple
+
+
+def plan_bundle(project: Project, request: Request, path: Path) -> Plan:
+    """`project` is the bundle's own. Only its operators' files are imported: its kernels' may need TVM."""
+    with closing(Archive(path)) as archive, open_host() as (host, _):
+        manifest = archive.manifest
+        if request.mode is Mode.FAST and manifest.mode != Mode.FAST:
+            raise InputError("the bundle holds full mode; make one with --fast", Location(str(path)))
+        own = {each.operator_module for each in manifest.cases} - {""}
+        for module in [
+            name for name in find_modules(project) if name.startswith("opmatrix.ops") or name in own
+        ]:
+            load(project, module)
+        fit = fit_for(host, request)
+        planned = [_planned(each, path, host, fit) for each in manifest.cases]
+        for folder in {runtime_folder(each.resolved) for each in planned} | {
+            each.folder for each in manifest.cases
+        }:
+            archive.files(folder)  # damage is bad input, not a failed case
+    targets = [declare(each, Location(f"{request.option_prefix}target")) for each in request.targets]
+    demanded = [declare(each, Location(f"{request.option_prefix}require")) for each in request.required]
+    given = [require.given_target(each, planned) for each in targets]
+    planned = [
+        each for each in _named(planned, request) if not given or any(each.case.id in it.ids for it in given)
+    ]
+    if not planned:
+        raise InputError("the options leave none of the bundle's cases", Location(str(path)))
+    refuse_too_big(planned := dedupe(planned), host, request.workers)
+    requirements = (
+        *given,
+        *(replace(require.given_target(each, planned), explicit=True) for each in demanded),
+        *(require.named_case(each) for each in planned if each.case.id in request.ids),
+    )
+    return Plan(host, Mode(manifest.mode), tuple(planned), {}, requirements, {})
+
+
+def _named(cases: Sequence[PlannedCase], request: Request) -> list[PlannedCase]:
+    """`--matrix` and node ids narrow a bundle."""
+    wanted = {*request.ids, *(matrix_id(Path(each).stem) for each in request.matrices if each != "all")}
+    names = {name for each in cases for name in (each.case.id, matrix_id(each.case.matrix))}
+    for name in sorted(wanted - names):
+        raise InputError(f"the bundle has no {name}; {suggestion(name, names)}")
+    return [each for each in cases if not wanted or wanted & {each.case.id, matrix_id(each.case.matrix)}]
+
+
+def _planned(stored: StoredCase, path: Path, host: Host, fit: Fit) -> PlannedCase:
+    where = Location(str(path))
+    if not (operator := REGISTRY.operators.get(stored.op)):
+        raise InputError(f"{unknown('operator', stored.op, REGISTRY.operators)} (upgrade opmatrix)", where)
+    case = Case(
+        stored.matrix,
+        stored.name,
+        workloads.describe(operator, operator.params.model_validate_json(json.dumps(stored.params))),
+        declare(stored.target, where),
+        tuple(map(_location, stored.sources)),
+        stored.suites,
+        stored.pinned,
+        tuple(Condition(frozenset(each), ()) for each in stored.requires),
+        excuses=(),
+    )
+    resolved = best_fit(fit, _resolved(stored, path, host), [each.requires for each in case.conditions])
+    if resolved.unavailable:
+        return PlannedCase(case, resolved, Status.UNAVAILABLE, resolved.unavailable)
+    implementation = Implementation(
+        KernelKey(stored.op, "packed"),
+        "",
+        operator.origin.module,
+        _location(stored.kernel),
+        inexact=stored.inexact,
+    )
+    known = tuple(
+        KnownFailure(each.check, each.reason, _location(each.where), each.match, each.flaky_until)
+        for each in stored.known
+    )
+    return PlannedCase(case, resolved, *activity(resolved), implementation, known, stored.checks)
+
+
+def _resolved(stored: StoredCase, path: Path, host: Host) -> Resolved:
+    target, needs = parse_target(stored.resolved), frozenset(stored.needs)
+    cause = wrong_machine(Triple(stored.arch, "linux"), host) or lacking(needs, host)
+    if target.kind == "cuda":
+        no_ffi = (
+            ""
+            if importlib.util.find_spec("tvm_ffi")
+            else "it needs TVM-FFI; run 'pip install apache-tvm-ffi'"
+        )
+        cause = cause or no_gpu_for(target.text("arch"), host, remedy="run the bundle on one") or no_ffi
+    return Resolved(
+        target,
+        stored.arch,
+        backend="packed",
+        needs=needs,
+        identity=stored.folder,
+        unavailable=cause,
+        portable=target.kind == "llvm",
+        packed=Packed(str(path), stored.folder, stored.entry),
+    )
+
+
+def _location(place: Place) -> Location:
+    return Location(place.source, place.line)

@@ -1,0 +1,108 @@
+"""What a worker writes down for its owner, who reads it if the worker crashes or hangs.
+
+A line that starts with `! ` is a word and its values. The other lines are stacks.
+"""
+
+import ctypes
+import faulthandler
+import os
+import signal
+import sys
+from typing import Any
+
+OUR_LOG = "OPMATRIX_LOADER_LOG"
+_SA_SIGINFO = 4
+_MOST_FRAMES = 32
+_CPUID_LEAVES = (0, 1, 6, 2)  # glibc's indices of 1, 7.0, 7.1 and 0x80000001
+_AT_HWCAPS = (16, 26)
+
+
+class _Signal(ctypes.Structure):
+    """The start of Linux's siginfo_t."""
+
+    _fields_ = (
+        ("number", ctypes.c_int),
+        ("errno", ctypes.c_int),
+        ("code", ctypes.c_int),
+        ("at", ctypes.c_void_p),
+    )
+
+
+_Handler = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.POINTER(_Signal), ctypes.c_void_p)
+
+
+class _Action(ctypes.Structure):
+    """glibc's struct sigaction."""
+
+    _fields_ = (
+        ("handler", _Handler),
+        ("mask", ctypes.c_ulong * 16),
+        ("flags", ctypes.c_int),
+        ("restorer", ctypes.c_void_p),
+    )
+
+
+_libc = ctypes.CDLL(None)
+_file = [sys.stderr.fileno()]
+
+
+def descriptor() -> int:
+    return _file[0]
+
+
+def keep_notes(file: int) -> None:
+    _file[0] = file
+    os.set_inheritable(file, False)
+    if os.environ.pop(OUR_LOG, None):  # the loader has read them, and the programs that we start need not
+        del os.environ["LD_DEBUG"], os.environ["LD_DEBUG_OUTPUT"]
+    sys.addaudithook(_note_opening)
+    glibc = hasattr(_libc, "gnu_get_libc_version") and os.uname().machine in {"x86_64", "aarch64"}
+    if glibc:
+        _libc.sigaction(signal.SIGTERM, ctypes.byref(_ACTION), None)
+    faulthandler.enable(file)
+    faulthandler.register(signal.SIGTERM, file, chain=True)  # the safe handler goes first
+    if glibc:
+        _libc.sigaction(signal.SIGILL, ctypes.byref(_ACTION), None)
+
+
+def _note_opening(event: str, arguments: tuple[Any, ...]) -> None:
+    """The loader's own log only says that ctypes opened it."""
+    if event == "ctypes.dlopen" and arguments[0]:
+        frame = sys._getframe(1)
+        while frame.f_back and frame.f_globals.get("__name__") == "ctypes":
+            frame = frame.f_back
+        _write(f"! opened {os.fsdecode(arguments[0])}\t{frame.f_code.co_filename}:{frame.f_lineno}")
+
+
+def _end(number: int, info: Any, context: int) -> None:
+    """Runs Python in a signal handler. So it isn't for SIGSEGV or SIGABRT, where the heap may be damaged."""
+    try:
+        if number == signal.SIGILL:
+            faulthandler.dump_traceback(descriptor())
+            if info.contents.code > 0:  # no process sent it
+                _write(f"! instruction {ctypes.string_at(info.contents.at, 4).hex()}")
+                _write(f"! cpu {' '.join(f'{word:x}' for word in _feature_words())}")
+    finally:
+        frames = (ctypes.c_void_p * _MOST_FRAMES)()
+        _write("Native stack of the worker:")
+        _libc.backtrace_symbols_fd(frames, _libc.backtrace(frames, _MOST_FRAMES), descriptor())
+        _libc.signal(number, ctypes.c_void_p(signal.SIG_DFL))
+        getattr(_libc, "raise")(number)
+
+
+_ACTION = _Action(_Handler(_end), flags=_SA_SIGINFO)
+
+
+def _feature_words() -> list[int]:
+    """As the launcher prints them."""
+    if os.uname().machine == "aarch64":
+        auxiliary = ctypes.CFUNCTYPE(ctypes.c_ulong, ctypes.c_ulong)(("getauxval", _libc))
+        return [auxiliary(each) for each in _AT_HWCAPS]
+    if not hasattr(_libc, name := "__x86_get_cpu_feature_leaf"):  # before glibc 2.33
+        return []
+    leaf = ctypes.CFUNCTYPE(ctypes.POINTER(ctypes.c_uint), ctypes.c_uint)((name, _libc))
+    return [word for each in _CPUID_LEAVES for word in leaf(each)[:4]]
+
+
+def _write(line: str) -> None:
+    os.write(descriptor(), os.fsencode(f"{line}\n"))

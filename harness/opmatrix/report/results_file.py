@@ -1,0 +1,73 @@
+"""The results file: JSON Lines, each written whole as soon as it is known."""
+
+import importlib.metadata
+import json
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+
+from opmatrix.errors import InputError, Location
+from opmatrix.plan.model import Plan
+from opmatrix.report.listing import host_json
+from opmatrix.report.result import Result
+from opmatrix.verdict import Outcome
+
+FORMAT_VERSION = 1
+
+
+class ResultsFile:
+    def __init__(self, path: Path, plan: Plan, seed: int) -> None:
+        self._cases = {each.case.id: each for each in plan.cases}
+        self._written: set[str] = set()
+        self._libraries: dict[str, str] = {}
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._file = path.open("w", buffering=1)
+            self._write(
+                "run",
+                version=FORMAT_VERSION,
+                opmatrix=importlib.metadata.version("opmatrix"),
+                mode=plan.mode,
+                seed=seed,
+                host=host_json(plan.host),
+            )
+        except OSError as error:
+            raise InputError(f"can't be written: {error.strerror}", Location(str(path))) from None
+
+    def add(self, result: Result) -> None:
+        planned = self._cases[result.id]
+        self._written.add(result.id)
+        self._libraries |= result.libraries
+        self._write(
+            "case",
+            id=result.id,
+            op=planned.case.workload.op,
+            params=json.loads(planned.case.workload.params),
+            target=planned.case.declared.spelling,
+            resolved=str(planned.resolved.target),
+            outcome=result.outcome,
+            reason=result.reason,
+            executed=result.launched,
+            emulated=bool(result.emulator),
+            emulator=result.emulator,
+            checks=result.checks,
+            implementation=result.implementation,
+            libraries=result.libraries,
+        )
+
+    def finish(self, results: Mapping[str, Result], status: int) -> None:
+        """Adds the selected cases that no worker reported."""
+        for result in results.values():
+            if result.id not in self._written:
+                self.add(result)
+        counts = Counter(each.outcome for each in results.values())
+        self._write(
+            "end",
+            exit_status=status,
+            counts={each: counts[each] for each in Outcome},
+            libraries=self._libraries,
+        )
+        self._file.close()
+
+    def _write(self, kind: str, **fields: object) -> None:
+        self._file.write(json.dumps({"type": kind, **fields}) + "\n")
