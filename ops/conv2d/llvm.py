@@ -29,10 +29,11 @@ def conv2d(params: Conv2d, target: Any) -> Any:
 def choose_tile(params: Conv2d, features: set[str]) -> Tile:
     """Two vectors of channels, by as many columns as leave registers for the operands."""
     lanes = vector_lanes(features)
-    registers = 32 if features & {"avx512f", "fp-armv8"} else 16
+    # NEON multiplies by a lane, so each column's pixel takes a register too, and more than 8 columns spill.
+    most_columns = 8 if "fp-armv8" in features else 14 if "avx512f" in features else 6
     channels = params.out_channels // (1 if params.depthwise else params.groups)
     width = params.out_size[1]
-    tiles = _ceil(width, (registers - 4) // 2)
+    tiles = _ceil(width, most_columns)
     return Tile(channels=lanes if channels <= lanes else 2 * lanes, columns=_ceil(width, tiles))
 
 
