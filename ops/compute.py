@@ -1,4 +1,4 @@
-"""Turns a TOPI compute into a kernel for CPUs.
+"""Turns a TOPI compute into a kernel for the target: a CPU or a GPU.
 
 TVM is imported inside the functions: planning imports every file here, and must stay quick.
 """
@@ -7,6 +7,8 @@ from collections.abc import Callable
 from typing import Any
 
 import opmatrix
+
+from . import gpu
 
 
 def accumulator_type(dtype: str) -> str:
@@ -29,7 +31,7 @@ def direct(params: opmatrix.Params, target: Any, compute: Callable[..., Any]) ->
     from tvm import te
 
     inputs = [te.placeholder(each.shape, each.dtype, name=name) for name, each in params.inputs().items()]
-    return vectorized(te.create_prim_func([*inputs, compute(*inputs)]), target)
+    return scheduled(te.create_prim_func([*inputs, compute(*inputs)]), target)
 
 
 def widened(params: opmatrix.Params, target: Any, compute: Callable[..., Any]) -> Any:
@@ -44,6 +46,10 @@ def widened(params: opmatrix.Params, target: Any, compute: Callable[..., Any]) -
         return cast(result, params.output().dtype)
 
     return direct(params, target, wide)
+
+
+def scheduled(function: Any, target: Any) -> Any:
+    return (gpu.schedule if target.kind.name in gpu.KINDS else vectorized)(function, target)
 
 
 def vectorized(function: Any, target: Any) -> Any:

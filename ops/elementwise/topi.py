@@ -1,4 +1,4 @@
-"""The elementwise operators for CPUs: TOPI's own computes, in the inputs' own dtype."""
+"""The elementwise operators: TOPI's own computes, in the inputs' own dtype."""
 
 from operator import attrgetter
 from typing import Any

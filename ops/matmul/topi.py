@@ -1,4 +1,4 @@
-"""matmul for CPUs, as TOPI computes it."""
+"""matmul as TOPI computes it."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""softmax and layer_norm for CPUs, as TOPI computes them."""
+"""softmax and layer_norm as TOPI computes them."""
 
 from typing import Any
 

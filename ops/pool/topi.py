@@ -1,4 +1,4 @@
-"""Pooling for CPUs, as TOPI computes it."""
+"""Pooling as TOPI computes it."""
 
 from typing import Any
 

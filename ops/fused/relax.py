@@ -5,7 +5,7 @@ from typing import Any
 
 import opmatrix
 
-from ..compute import accumulator_type, vectorized
+from ..compute import accumulator_type, scheduled
 from .definition import LogExpAdd, MatmulBiasRelu
 
 
@@ -13,7 +13,7 @@ from .definition import LogExpAdd, MatmulBiasRelu
 def log_exp_add(params: LogExpAdd, target: Any) -> Any:
     from tvm.relax import op
 
-    return vectorized(fuse(params, lambda a, b: op.log(op.exp(op.add(a, b)))), target)
+    return scheduled(fuse(params, lambda a, b: op.log(op.exp(op.add(a, b)))), target)
 
 
 @opmatrix.tvm_kernel("matmul_bias_relu")
@@ -34,7 +34,7 @@ def matmul_bias_relu(params: MatmulBiasRelu, target: Any) -> Any:
         total = op.add(product(a, b), op.astype(bias, wide))
         return op.astype(op.nn.relu(total), params.output().dtype)
 
-    return vectorized(fuse(params, graph), target)
+    return scheduled(fuse(params, graph), target)
 
 
 def fuse(params: opmatrix.Params, graph: Callable[..., Any]) -> Any:

@@ -1,4 +1,4 @@
-"""sum and max for CPUs, as TOPI computes them."""
+"""sum and max as TOPI computes them."""
 
 from typing import Any
 

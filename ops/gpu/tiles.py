@@ -1,0 +1,92 @@
+"""Matrix products: a block stages its operands in shared memory, and a thread sums a tile in registers.
+
+The operands are padded with zeros to whole tiles, so the inner loop has no tail to test for. What makes
+them is done while they are staged, and what follows the product while it is written.
+"""
+
+from typing import Any, NamedTuple
+
+from .stages import axes, extent, indexes, power_of_two, stages
+
+_REGISTERS = 4
+"""The side of a thread's tile, and the least side of a product that is worth tiling."""
+_DEPTH = 16
+
+
+class _Side(NamedTuple):
+    threads: int
+    registers: int
+
+
+def suits(plan: Any, stage: Any) -> bool:
+    """Whether the stage is a product with one reduced axis, whose last two axes each index one operand."""
+    kept, reduced = axes(plan, stage, reduced=False), axes(plan, stage, reduced=True)
+    reads = plan.get(stage).reads
+    return (
+        len(reads) == 2
+        and len(reduced) == 1
+        and [[indexes(axis, read) for read in reads] for axis in kept[-2:]] == [[True, False], [False, True]]
+        and min(map(extent, kept[-2:])) >= _REGISTERS
+    )
+
+
+def schedule(plan: Any, product: Any, threads: int) -> None:
+    *batch, height, width, terms = map(extent, plan.get(product).iter_vars)
+    across = _side(width, min(16, threads))
+    down = _side(height, min(16, threads // across.threads))
+    depth = min(_DEPTH, terms)
+    whole = [down.threads * down.registers, across.threads * across.registers, depth]
+    plan.pad_einsum(product, [1] * len(batch) + whole)
+
+    *outer, row, column, term = plan.get_loops(product)
+    block_row, y, row = plan.split(row, [None, *down])
+    block_column, x, column = plan.split(column, [None, *across])
+    step, term = plan.split(term, [None, depth])
+    plan.reorder(block_row, block_column, y, x, step, term, row, column)
+    plan.bind(plan.fuse(*outer, block_row, block_column), "blockIdx.x")
+    plan.bind(y, "threadIdx.y")
+    plan.bind(x, "threadIdx.x")
+    plan.unroll(row)
+    plan.unroll(column)
+
+    registers = plan.cache_write(product, 0, "local")
+    plan.reverse_compute_at(registers, x, preserve_unit_loops=True)
+    for operand in (0, 1):
+        staged = plan.cache_read(product, operand, "shared")
+        plan.compute_at(staged, step, preserve_unit_loops=True)
+        _, *copiers = plan.split(
+            plan.fuse(*plan.get_loops(staged)[-2:]), [None, down.threads, across.threads]
+        )
+        plan.bind(copiers[0], "threadIdx.y")
+        plan.bind(copiers[1], "threadIdx.x")
+        plan.storage_align(
+            staged, 0, axis=-2, factor=2, offset=1
+        )  # an odd stride spreads a column over banks
+    _inline_around(plan, registers)
+    plan.decompose_reduction(product, step)
+
+
+def _side(length: int, most_threads: int) -> _Side:
+    """A short side gets fewer threads, and a short side's threads fewer registers."""
+    registers = _REGISTERS if length > 2 * most_threads else 2
+    return _Side(min(most_threads, power_of_two(-(-length // registers))), registers)
+
+
+def _inline_around(plan: Any, registers: Any) -> None:
+    """Every stage outside the kernel's loops goes into the staging of an operand, or into `registers`."""
+    for stage in stages(plan):
+        if not (_in_kernel(plan, stage) or _follows(plan, stage, registers)):
+            plan.compute_inline(stage)
+    while followers := plan.get_consumers(registers):
+        plan.reverse_compute_inline(followers[0])
+
+
+def _follows(plan: Any, stage: Any, registers: Any) -> bool:
+    return any(
+        plan.get(each).same_as(plan.get(registers)) or _follows(plan, each, registers)
+        for each in plan.get_producers(stage)
+    )
+
+
+def _in_kernel(plan: Any, stage: Any) -> bool:
+    return any(plan.get(loop).thread_binding is not None for loop in plan.get_loops(stage))
