@@ -48,6 +48,16 @@ def widened(params: opmatrix.Params, target: Any, compute: Callable[..., Any]) -
     return direct(params, target, wide)
 
 
+def selecting(params: opmatrix.Params, target: Any, compute: Callable[..., Any]) -> Any:
+    """A maximum is exact in any dtype, so it keeps the inputs', but for bfloat16 on a GPU.
+
+    TVM shuffles no bfloat16 between threads. What it does instead needs a warp to run in lockstep, which
+    no NVIDIA GPU has promised since Volta.
+    """
+    widen = params.dtype == "bfloat16" and target.kind.name in gpu.KINDS
+    return (widened if widen else direct)(params, target, compute)
+
+
 def scheduled(function: Any, target: Any) -> Any:
     return (gpu.schedule if target.kind.name in gpu.KINDS else vectorized)(function, target)
 

@@ -4,13 +4,13 @@ from typing import Any
 
 import opmatrix
 
-from ..compute import direct, widened
+from ..compute import selecting, widened
 from .definition import AvgPool2d, MaxPool2d, Pool2d
 
 
 @opmatrix.tvm_kernel("max_pool2d")
 def max_pool2d(params: MaxPool2d, target: Any) -> Any:
-    return direct(params, target, lambda data: _pool(params, data, "max"))
+    return selecting(params, target, lambda data: _pool(params, data, "max"))
 
 
 @opmatrix.tvm_kernel("avg_pool2d")

@@ -4,7 +4,7 @@ from typing import Any
 
 import opmatrix
 
-from ..compute import direct, widened
+from ..compute import selecting, widened
 from .definition import Max, Sum
 
 
@@ -19,4 +19,4 @@ def total(params: Sum, target: Any) -> Any:
 def largest(params: Max, target: Any) -> Any:
     from tvm import topi
 
-    return direct(params, target, lambda data: topi.max(data, params.axis, params.keepdims))
+    return selecting(params, target, lambda data: topi.max(data, params.axis, params.keepdims))
