@@ -26,7 +26,7 @@ def schedule(function: Any, target: Any) -> Any:
         output = stages(plan)[-1]
         bind_flat(plan, plan.get_loops(output) or [plan.add_unit_loop(output)], threads)
     elif len(reductions) == 1 and tiles.suits(plan, reductions[0]):
-        tiles.schedule(plan, reductions[0], threads)
+        return tiles.schedule(plan, reductions[0], threads)
     else:
         rows.schedule(plan, threads)
     return plan.mod

@@ -30,7 +30,8 @@ def suits(plan: Any, stage: Any) -> bool:
     )
 
 
-def schedule(plan: Any, product: Any, threads: int) -> None:
+def schedule(plan: Any, product: Any, threads: int) -> Any:
+    plan, product = _aligned(plan, product)
     *batch, height, width, terms = map(extent, plan.get(product).iter_vars)
     across = _side(width, min(16, threads))
     down = _side(height, min(16, threads // across.threads))
@@ -64,6 +65,27 @@ def schedule(plan: Any, product: Any, threads: int) -> None:
         )  # an odd stride spreads a column over banks
     _inline_around(plan, registers)
     plan.decompose_reduction(product, step)
+    return plan.mod
+
+
+def _aligned(plan: Any, product: Any) -> tuple[Any, Any]:
+    """Gives the stage that reads the product the product's own axes.
+
+    When it is inlined, its bounds take the place of those that drop the padding. Were they on
+    `group * channels + channel`, one group's padding would be written over the next group.
+    """
+    from tvm import s_tir, tirx
+
+    name, result = plan.get(product).name_hint, plan.get(product).writes[0].source
+    for stage in plan.get_consumers(product):
+        block = plan.get(stage)
+        indices = [index.min for read in block.reads if read.source.same_as(result) for index in read.region]
+        if not all(isinstance(index, tirx.Var | tirx.IntImm) for index in indices):
+            plan.transform_block_layout(
+                stage, tirx.IndexMap([each.var for each in block.iter_vars], indices, None)
+            )
+            plan = s_tir.Schedule(s_tir.transform.StmtSimplify()(plan.mod))
+    return plan, plan.get_sblock(name)
 
 
 def _side(length: int, most_threads: int) -> _Side:
