@@ -1,10 +1,10 @@
-"""sum and max for CPUs, as TOPI computes them."""
+"""sum and max as TOPI computes them."""
 
 from typing import Any
 
 import opmatrix
 
-from ..compute import direct, widened
+from ..compute import selecting, widened
 from .definition import Max, Sum
 
 
@@ -19,4 +19,4 @@ def total(params: Sum, target: Any) -> Any:
 def largest(params: Max, target: Any) -> Any:
     from tvm import topi
 
-    return direct(params, target, lambda data: topi.max(data, params.axis, params.keepdims))
+    return selecting(params, target, lambda data: topi.max(data, params.axis, params.keepdims))
