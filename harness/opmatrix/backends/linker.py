@@ -1,0 +1,62 @@
+"""Opens a native library, and asks the dynamic linker what else is in the process."""
+
+import ctypes
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from opmatrix.backends.base import Broken
+from opmatrix.host.copies import Copy, find_copies
+
+_PROCESS = ctypes.CDLL(None)
+
+
+class _SymbolInfo(ctypes.Structure):
+    """`Dl_info`."""
+
+    _fields_ = (("file", ctypes.c_char_p), *((name, ctypes.c_void_p) for name in ("base", "name", "address")))
+
+
+def first_copy(name: str, title: str) -> Copy:
+    if not (copies := find_copies(name)):
+        raise Broken(f"{title} was there when the run was planned, and now it can't be found")
+    return copies[0]
+
+
+def open_library(copy: Copy, title: str) -> ctypes.CDLL:
+    try:
+        return ctypes.CDLL(copy.path)
+    except OSError as error:
+        cause = str(error).removeprefix(f"{copy.path}: ")
+        raise Broken(f"{title} at {copy.path}, from {copy.source}, doesn't load: {cause}") from None
+
+
+def bind(dll: ctypes.CDLL, name: str, arguments: Sequence[Any] | None, result: Any = ctypes.c_int) -> Any:
+    """A function object of its own, so that these types don't bind a kernel that calls `dll` itself."""
+    try:
+        function = dll[name]
+    except AttributeError:
+        raise Broken(f"{dll._name} lacks {name}; use a newer or a complete build") from None
+    function.argtypes, function.restype = arguments, result
+    return function
+
+
+def provider(symbol: str, dll: ctypes.CDLL = _PROCESS) -> Path | None:
+    """The real file that defines a symbol. By default it is the one that wins in the global scope."""
+    info = _SymbolInfo()
+    if hasattr(dll, symbol) and _PROCESS.dladdr(dll[symbol], ctypes.byref(info)):
+        return Path(os.fsdecode(info.file)).resolve()
+    return None
+
+
+def intruder(symbol: str) -> tuple[str, str]:
+    """What put the provider of this symbol in the global scope, and how to keep it out."""
+    for entry in os.environ.get("LD_PRELOAD", "").replace(":", " ").split():
+        try:
+            preloaded = ctypes.CDLL(entry, os.RTLD_NOLOAD)
+        except OSError:  # the loader passed over it too
+            continue
+        if provider(symbol, preloaded) == provider(symbol):  # itself, or by a library that it needs
+            return f"LD_PRELOAD={entry}", "take it out of LD_PRELOAD"
+    return "an earlier import that loaded it globally", "keep that import out of the kernel's file"

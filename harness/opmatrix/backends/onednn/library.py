@@ -1,0 +1,155 @@
+"""What a kernel is given: the library, and a method for each primitive that the bundled kernels use.
+
+A method takes the inputs' tensors and then the output's, and gives a launch that takes their arrays.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from opmatrix.backends.base import Unsupported
+from opmatrix.backends.onednn.graph import Graph, Op
+from opmatrix.backends.onednn.primitive import Primitive, Role, any_layout, as_stored, describe_reorder
+from opmatrix.backends.onednn.runtime import Handle, Runtime, Unimplemented, dims
+from opmatrix.backends.onednn.tensor import Tensor
+
+_INFERENCE = 96
+_USE_SCALE_AND_SHIFT = 0x2 | 0x4
+# dnnl_alg_kind_t
+_DIRECT, _ACCURATE_SOFTMAX = 0x1, 0x30000
+_ELTWISE = {"relu": 0x20, "tanh": 0x21, "logistic": 0x29, "exp": 0x2A, "log": 0x2D}
+_POOLING = {"max": 0x1FF, "avg_include_padding": 0x2FF, "avg_exclude_padding": 0x3FF}
+_BINARY = {"add": 0x1FFF0, "mul": 0x1FFF1, "max": 0x1FFF2}
+_REDUCTION = {"max": 0x2FFF2, "sum": 0x2FFF4}
+
+_UNARY = Role.SOURCE, Role.DESTINATION
+
+Ints = Sequence[int]
+
+
+class Library:
+    tensor = Tensor.dense
+
+    def __init__(self, runtime: Runtime) -> None:
+        self.dll = runtime.dll
+        self.implementations: list[str] = []
+        self._runtime = runtime
+
+    def convolution(
+        self, tensors: Sequence[Tensor], stride: Ints, dilation: Ints, padding: Ints, relu: bool
+    ) -> Primitive:
+        """Of the source, the weights, perhaps a bias, and the destination. oneDNN picks their layouts."""
+        source, weights, *bias, destination = (any_layout(self._runtime, each) for each in tensors)
+        roles = Role.SOURCE, Role.WEIGHTS, *[Role.BIAS] * len(bias), Role.DESTINATION
+        layouts = source, weights, bias[0] if bias else None, destination
+        arguments = _INFERENCE, _DIRECT, *layouts, dims(stride), *_spacing(dilation, padding)
+        attributes = self._relu_after() if relu else None
+        return self._make("convolution_forward", roles, tensors, arguments, attributes)
+
+    def matmul(self, *tensors: Tensor) -> Primitive:
+        source, weights, destination = self._stored(tensors)
+        roles = Role.SOURCE, Role.WEIGHTS, Role.DESTINATION
+        return self._make("matmul", roles, tensors, (source, weights, None, destination))
+
+    def eltwise(self, algorithm: str, *tensors: Tensor) -> Primitive:
+        arguments = _INFERENCE, _ELTWISE[algorithm], *self._stored(tensors), 0.0, 0.0
+        return self._make("eltwise_forward", _UNARY, tensors, arguments)
+
+    def binary(self, algorithm: str, *tensors: Tensor) -> Primitive:
+        roles = Role.SOURCE, Role.SECOND_SOURCE, Role.DESTINATION
+        return self._make("binary", roles, tensors, (_BINARY[algorithm], *self._stored(tensors)))
+
+    def reduction(self, algorithm: str, *tensors: Tensor) -> Primitive:
+        arguments = _REDUCTION[algorithm], *self._stored(tensors), 0.0, 0.0
+        return self._make("reduction", _UNARY, tensors, arguments)
+
+    def softmax(self, axis: int, *tensors: Tensor) -> Primitive:
+        arguments = _INFERENCE, _ACCURATE_SOFTMAX, *self._stored(tensors), axis
+        return self._make("softmax_forward", _UNARY, tensors, arguments)
+
+    def layer_normalization(self, epsilon: float, *tensors: Tensor) -> Primitive:
+        """Of the source, the scale, the shift and the destination, along the last axis."""
+        source, _, _, destination = self._stored(tensors)
+        roles = Role.SOURCE, Role.SCALE, Role.SHIFT, Role.DESTINATION
+        arguments = _INFERENCE, source, destination, None, float(epsilon), _USE_SCALE_AND_SHIFT
+        return self._make("layer_normalization_forward", roles, tensors, arguments)
+
+    def pooling(
+        self,
+        algorithm: str,
+        tensors: Sequence[Tensor],
+        kernel: Ints,
+        stride: Ints,
+        dilation: Ints,
+        padding: Ints,
+    ) -> Primitive:
+        window = dims(stride), dims(kernel), *_spacing(dilation, padding)
+        arguments = _INFERENCE, _POOLING[algorithm], *self._stored(tensors), *window
+        return self._make("pooling_forward", _UNARY, tensors, arguments)
+
+    def reorder(self, *tensors: Tensor) -> Primitive:
+        with self._declining("reorder", tensors[0]):
+            description = describe_reorder(self._runtime, *self._stored(tensors))
+        return self._record(description, dict(zip(_UNARY, tensors, strict=True)))
+
+    def graph(self, tensors: Mapping[str, Tensor], ops: Sequence[Op], arguments: Sequence[str]) -> Graph:
+        """Each op is its kind, its inputs' names, its output's name and the flags that it has set."""
+        with self._declining(f"graph of {', '.join(op[0] for op in ops)}", tensors[arguments[0]]):
+            self._try_primitives(tensors[arguments[0]].dtype, {op[0] for op in ops})
+            graph = Graph(self._runtime, tensors, ops, arguments)
+        self.implementations.append(graph.implementation)
+        return graph
+
+    def _try_primitives(self, dtype: str, kinds: set[str]) -> None:
+        """oneDNN 3.2 calls a partition supported without asking for the primitive that will run it. If that
+        is unimplemented, compiling throws a C++ exception through the C API, which aborts the process.
+        """
+        runtime, matrix = self._runtime, as_stored(self._runtime, Tensor.dense((1, 1), dtype))
+        questions = {
+            "MatMul": ("matmul", matrix, matrix, None, matrix),
+            "Add": ("binary", _BINARY["add"], matrix, matrix, matrix),
+        }
+        for name, *arguments in (questions[kind] for kind in questions.keys() & kinds):
+            runtime.create("primitive_desc", f"{name}_primitive_desc_create", runtime.engine, *arguments, None)
+
+    def _stored(self, tensors: Iterable[Tensor]) -> list[Handle]:
+        return [as_stored(self._runtime, tensor) for tensor in tensors]
+
+    def _relu_after(self) -> Handle:
+        post_ops = self._runtime.create("post_ops", "post_ops_create")
+        self._runtime.call("post_ops_append_eltwise", post_ops, _ELTWISE["relu"], 0.0, 0.0)
+        attributes = self._runtime.create("primitive_attr", "primitive_attr_create")
+        self._runtime.call("primitive_attr_set_post_ops", attributes, post_ops)
+        return attributes
+
+    def _make(
+        self,
+        name: str,
+        roles: Sequence[Role],
+        tensors: Sequence[Tensor],
+        arguments: Sequence[object],
+        attributes: Handle | None = None,
+    ) -> Primitive:
+        runtime = self._runtime
+        with self._declining(name.removesuffix("_forward").replace("_", " "), tensors[0]):
+            description = runtime.create(
+                "primitive_desc", f"{name}_primitive_desc_create", runtime.engine, *arguments, attributes
+            )
+        return self._record(description, dict(zip(roles, tensors, strict=True)))
+
+    def _record(self, description: Handle, tensors: Mapping[Role, Tensor]) -> Primitive:
+        primitive = Primitive(self._runtime, description, tensors)
+        self.implementations.append(primitive.implementation)
+        return primitive
+
+    @contextmanager
+    def _declining(self, what: str, source: Tensor) -> Iterator[None]:
+        """The reason names no shape, so that the summary has one line for all such cases."""
+        try:
+            yield
+        except Unimplemented:
+            raise Unsupported(f"oneDNN's {what} is unimplemented for {source.dtype}") from None
+
+
+def _spacing(dilation: Ints, padding: Ints) -> tuple[object, ...]:
+    """oneDNN counts the gaps between taps, and takes the padding before and after the image apart."""
+    return dims([each - 1 for each in dilation]), dims(padding[:2]), dims(padding[2:])

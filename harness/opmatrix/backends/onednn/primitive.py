@@ -1,0 +1,96 @@
+"""Runs one primitive on a kernel's buffers, with a reorder wherever it wants another layout."""
+
+import ctypes
+from collections.abc import Mapping, Sequence
+from ctypes import byref, c_char_p, c_int, c_void_p
+from enum import IntEnum
+
+from opmatrix.arrays import Array
+from opmatrix.backends.onednn.runtime import Handle, Runtime, dims
+from opmatrix.backends.onednn.tensor import Tensor
+
+_FORMAT_ANY = 1
+_QUERY_IMPLEMENTATION, _QUERY_ARGUMENT = 8, 255
+_NO_MEMORY, _ALLOCATE = c_void_p(), c_void_p(-1)
+
+
+class Role(IntEnum):
+    """The `DNNL_ARG_` values."""
+
+    SOURCE = 1
+    SECOND_SOURCE = 2
+    DESTINATION = 17
+    WEIGHTS = 33
+    BIAS = 41
+    SCALE = 51
+    SHIFT = 52
+
+
+class _Argument(ctypes.Structure):
+    _fields_ = (("role", c_int), ("memory", c_void_p))
+
+
+def as_stored(runtime: Runtime, tensor: Tensor) -> Handle:
+    arguments = len(tensor.shape), dims(tensor.shape), tensor.data_type, dims(tensor.strides)
+    return runtime.create("memory_desc", "memory_desc_create_with_strides", *arguments)
+
+
+def any_layout(runtime: Runtime, tensor: Tensor) -> Handle:
+    arguments = len(tensor.shape), dims(tensor.shape), tensor.data_type, _FORMAT_ANY
+    return runtime.create("memory_desc", "memory_desc_create_with_tag", *arguments)
+
+
+def describe_reorder(runtime: Runtime, source: object, destination: object) -> Handle:
+    arguments = source, runtime.engine, destination, runtime.engine, None
+    return runtime.create("primitive_desc", "reorder_primitive_desc_create", *arguments)
+
+
+class _Step:
+    def __init__(self, runtime: Runtime, description: Handle, memories: Mapping[Role, Handle]) -> None:
+        self._runtime = runtime
+        self._primitive = runtime.create("primitive", "primitive_create", description)
+        self._memories = memories
+
+    def run(self) -> None:
+        pairs = [(role, memory.address) for role, memory in self._memories.items()]
+        arguments = (_Argument * len(pairs))(*pairs)
+        self._runtime.call("primitive_execute", self._primitive, self._runtime.stream, len(pairs), arguments)
+
+
+class Primitive:
+    """Called with an array for each of its tensors, in their order."""
+
+    def __init__(self, runtime: Runtime, description: Handle, tensors: Mapping[Role, Tensor]) -> None:
+        self._runtime = runtime
+        self._buffers: list[Handle] = []
+        before, after, memories = [], [], {}
+        query = runtime.function("primitive_desc_query_md", c_void_p)
+        for role, tensor in tensors.items():
+            stored, wanted = as_stored(runtime, tensor), c_void_p(query(description, _QUERY_ARGUMENT, role))
+            memories[role] = buffer = self._memory(stored, _NO_MEMORY)
+            self._buffers.append(buffer)
+            if runtime.function("memory_desc_equal")(stored, wanted):
+                continue
+            memories[role] = copy = self._memory(wanted, _ALLOCATE)
+            if role is Role.DESTINATION:
+                after.append(self._reorder((wanted, stored), (copy, buffer)))
+            else:
+                before.append(self._reorder((stored, wanted), (buffer, copy)))
+        self._steps = [*before, _Step(runtime, description, memories), *after]
+        name = c_char_p()
+        runtime.call("primitive_desc_query", description, _QUERY_IMPLEMENTATION, 0, byref(name))
+        self.implementation = (name.value or b"").decode()
+
+    def __call__(self, *arrays: Array) -> None:
+        for buffer, array in zip(self._buffers, arrays, strict=True):
+            self._runtime.call("memory_set_data_handle", buffer, c_void_p(array.ctypes.data))
+        for step in self._steps:
+            step.run()
+        self._runtime.wait()
+
+    def _memory(self, layout: object, address: c_void_p) -> Handle:
+        return self._runtime.create("memory", "memory_create", layout, self._runtime.engine, address)
+
+    def _reorder(self, layouts: Sequence[object], memories: Sequence[Handle]) -> _Step:
+        ends = dict(zip((Role.SOURCE, Role.DESTINATION), memories, strict=True))
+        return _Step(self._runtime, describe_reorder(self._runtime, *layouts), ends)

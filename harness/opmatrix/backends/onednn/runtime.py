@@ -1,0 +1,89 @@
+"""oneDNN's C functions with their statuses checked, and its handles with their lifetimes."""
+
+import ctypes
+import weakref
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from ctypes import byref, c_float, c_int, c_size_t, c_void_p
+from typing import Any
+
+from opmatrix.backends.base import Broken
+from opmatrix.backends.linker import bind
+
+CPU = 1
+_IN_ORDER = 1
+_UNIMPLEMENTED = 3
+_STATUSES = (
+    "success",
+    "out of memory",
+    "invalid arguments",
+    "unimplemented",
+    "last implementation reached",
+    "runtime error",
+    "not required",
+    "invalid graph",
+    "invalid graph op",
+    "invalid shape",
+    "invalid data type",
+)
+
+
+class Unimplemented(Exception):
+    """Whoever asked for a primitive or a partition turns this into `Unsupported`. Elsewhere it's an error."""
+
+
+class Handle:
+    """One of oneDNN's objects, destroyed with the last reference to this."""
+
+    def __init__(self, address: int | None, destroy: Callable[[c_void_p], object]) -> None:
+        self._as_parameter_ = c_void_p(address)
+        self.address = address
+        weakref.finalize(self, destroy, self._as_parameter_).atexit = False
+
+
+class Runtime:
+    """A loaded library, with its CPU engine and stream."""
+
+    def __init__(self, dll: ctypes.CDLL, version: str) -> None:
+        self.dll, self.version = dll, version
+        self.engine = self.create("engine", "engine_create", CPU, c_size_t(0))
+        self.stream = self.create("stream", "stream_create", self.engine, _IN_ORDER)
+
+    def call(self, name: str, *arguments: object) -> None:
+        """Call `dnnl_NAME`. A Python int goes as an int or an enum, and a Python float as a float."""
+        typed = [c_float(each) if isinstance(each, float) else each for each in arguments]
+        if status := self.function(name)(*typed):
+            text = _STATUSES[status] if 0 < status < len(_STATUSES) else f"status {status}"
+            raise (Unimplemented if status == _UNIMPLEMENTED else RuntimeError)(f"dnnl_{name}: {text}")
+
+    def function(self, name: str, result: Any = c_int) -> Any:
+        return bind(self.dll, f"dnnl_{name}", None, result)
+
+    def create(self, kind: str, name: str, *arguments: object) -> Handle:
+        """Call a function whose first argument receives an object that `dnnl_KIND_destroy` frees."""
+        address = c_void_p()
+        self.call(name, byref(address), *arguments)
+        return self.own(kind, address.value)
+
+    def own(self, kind: str, address: int | None) -> Handle:
+        return Handle(address, self.function(f"{kind}_destroy"))
+
+    def wait(self) -> None:
+        self.call("stream_wait", self.stream)
+
+    def empty_caches(self) -> None:
+        """They would keep the generated code of the last thousand cases, and no case comes twice."""
+        self._empty("{}_primitive_cache_capacity")
+        with suppress(Broken):  # a build without the Graph API can still run the primitives
+            self._empty("graph_{}_compiled_partition_cache_capacity")
+
+    def _empty(self, template: str) -> None:
+        capacity = c_int()
+        self.call(template.format("get"), byref(capacity))
+        self.call(template.format("set"), 0)
+        self.call(template.format("set"), capacity)
+
+
+def dims(values: Sequence[int]) -> ctypes.Array[ctypes.c_int64]:
+    """A `dnnl_dims_t`."""
+    return (ctypes.c_int64 * 12)(*values)

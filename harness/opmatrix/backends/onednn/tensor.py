@@ -1,0 +1,40 @@
+"""How a kernel describes its buffers to oneDNN."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import prod
+from typing import Self
+
+# dnnl_data_type_t
+_DATA_TYPES = {"float16": 1, "bfloat16": 2, "float32": 3, "int32": 4, "int8": 5}
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """oneDNN fixes the order of a tensor's axes, such as NCHW. The strides say how they are stored."""
+
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    """In elements."""
+    dtype: str
+
+    @classmethod
+    def dense(cls, shape: Sequence[int], dtype: str) -> Self:
+        """oneDNN has no scalars, so one becomes a vector."""
+        extents = tuple(shape) or (1,)
+        return cls(extents, tuple(prod(extents[axis + 1 :]) for axis in range(len(extents))), dtype)
+
+    @property
+    def data_type(self) -> int:
+        return _DATA_TYPES[self.dtype]
+
+    def transpose(self, *axes: int) -> Self:
+        shape, strides = (tuple(each[axis] for axis in axes) for each in (self.shape, self.strides))
+        return replace(self, shape=shape, strides=strides)
+
+    def with_rank(self, rank: int) -> Self:
+        """With axes of extent 1 in front. oneDNN broadcasts only between tensors of one rank."""
+        more = rank - len(self.shape)
+        return replace(
+            self, shape=(1,) * more + self.shape, strides=(prod(self.shape),) * more + self.strides
+        )

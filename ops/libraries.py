@@ -1,0 +1,40 @@
+"""What the bundled kernels for MKL and oneDNN share."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import opmatrix
+
+Array = NDArray[Any]
+Launch = Callable[..., None]
+
+
+def floats_only(params: opmatrix.Params) -> bool:
+    return params.dtype != "int8"
+
+
+@contextmanager
+def float32_sums(output: Array) -> Iterator[Array]:
+    """Where MKL is to write: the fenced output itself, or an array that is then rounded into it."""
+    sums = output if output.dtype == np.float32 else np.full(output.shape, np.nan, np.float32)
+    with np.errstate(all="ignore"):  # the checks overflow on purpose
+        yield sums
+        if sums is not output:
+            output[...] = sums
+
+
+def described(params: opmatrix.Params, library: Any) -> list[Any]:
+    """The inputs and then the output, as oneDNN's tensors."""
+    return [library.tensor(each.shape, each.dtype) for each in (*params.inputs().values(), params.output())]
+
+
+def of_one_rank(tensors: list[Any]) -> list[Any]:
+    return [each.with_rank(len(tensors[-1].shape)) for each in tensors]
+
+
+def as_nchw(image: Any, layout: str) -> Any:
+    return image.transpose(*map(layout.index, "NCHW"))

@@ -1,0 +1,19 @@
+"""matmul by oneDNN's primitive, on the buffers themselves."""
+
+from typing import Any
+
+import opmatrix
+
+from ..libraries import described, of_one_rank
+from .definition import Matmul
+
+
+@opmatrix.library_kernel("matmul", "onednn")
+def matmul(params: Matmul, library: Any) -> Any:
+    a, b, output = of_one_rank(described(params, library))
+    *batch, rows, columns = range(len(output.shape))
+    return library.matmul(
+        a.transpose(*batch, columns, rows) if params.transpose_a else a,
+        b.transpose(*batch, columns, rows) if params.transpose_b else b,
+        output,
+    )
