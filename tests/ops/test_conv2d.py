@@ -76,7 +76,7 @@ def test_the_matrix_has_116_network_shapes_in_three_dtypes():
         for case in expand_file(bundled("matrices") / "conv2d.yaml")[0].cases
         if case.name.endswith("-llvm")
     ]
-    assert len([case for case in cases if case.suites != ("awkward",)]) == 116 * 3
+    assert len([case for case in cases if set(case.suites) - {"awkward", "miniatures"}]) == 116 * 3
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,7 @@ def test_the_matrix_has_116_network_shapes_in_three_dtypes():
         ({"mtriple": "x86_64-linux-gnu"}, Tile(8, 6), r"mulps\s.*xmm"),
         ({"mtriple": "x86_64-linux-gnu", "mcpu": "haswell"}, Tile(16, 6), r"vfmadd\d+ps\s.*ymm"),
         ({"mtriple": "x86_64-linux-gnu", "mcpu": "skylake-avx512"}, Tile(32, 14), r"vfmadd\d+ps\s.*zmm"),
-        ({"mtriple": "aarch64-linux-gnu"}, Tile(8, 14), r"fmla\s+v\d+\.4s"),
+        ({"mtriple": "aarch64-linux-gnu"}, Tile(8, 7), r"fmla\s+v\d+\.4s"),
     ],
     ids=["sse2", "avx2", "avx512", "neon"],
 )
@@ -96,9 +96,10 @@ def test_each_target_compiles_to_its_own_vectors(target, tile, instruction):
     params = Conv2d(in_channels=8, size=28, out_channels=64, kernel=3, padding=1, dtype="bf16")
     target = tvm.target.Target({"kind": "llvm", **target})
     assert choose_tile(params, set(tvm.target.codegen.llvm_get_cpu_features(target))) == tile
-    assert re.search(
-        instruction, tvm.compile(conv2d(params, target), target=target).mod.inspect_source("asm")
-    )
+    assembly = tvm.compile(conv2d(params, target), target=target).mod.inspect_source("asm")
+    assert re.search(instruction, assembly)
+    innermost = [loop for loop in assembly.split("\n.LBB") if "fmla" in loop]
+    assert not any("[sp" in loop for loop in innermost), "NEON's tile spills its registers"
 
 
 @settings(max_examples=30)

@@ -43,6 +43,12 @@ def table(result):
     return rows
 
 
+def results(path):
+    """The records of a results file's cases, by name."""
+    records = map(json.loads, path.read_text().splitlines())
+    return {each["id"].partition("::")[2]: each for each in records if each["type"] == "case"}
+
+
 def repeat_arguments(result):
     line = next(line for line in result.outlines if line.startswith("repeat "))
     title, program, *arguments = shlex.split(line)

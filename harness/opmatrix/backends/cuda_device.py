@@ -19,6 +19,7 @@ from opmatrix.host.copies import files_of
 RUNTIME = ("libtvm_runtime.so", "libtvm_runtime_cuda.so")
 COMPILE_CALLBACK = "tvm_callback_cuda_compile"
 
+_CUDART = "libcudart.so.13"
 _ALIGNMENT = 256
 """That of CUDA's own allocations, which a kernel may rely on."""
 
@@ -63,8 +64,11 @@ def load(runtime: Sequence[Path]) -> dict[str, str]:
 
 @functools.cache
 def _load_once(runtime: tuple[Path, ...]) -> None:
-    # The loader doesn't look in wheels.
-    for path in (*files_of(["nvidia-cuda-runtime"], "libcudart.so.13"), *runtime):
+    try:
+        ctypes.CDLL(_CUDART)
+    except OSError:  # the loader doesn't look in wheels
+        runtime = *files_of(["nvidia-cuda-runtime"], _CUDART), *runtime
+    for path in runtime:
         ctypes.CDLL(str(path), ctypes.RTLD_GLOBAL)
 
 

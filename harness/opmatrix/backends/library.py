@@ -52,6 +52,7 @@ def _values(params: Params, name: str, op: str) -> list[Any]:
 
 @functools.cache
 def _module(path: str) -> Any:
+    tvm_ffi.register_error("NotImplementedError", NotImplementedError)
     try:
         if b"TVMBackend" in Path(path).read_bytes():
             _load_tvm_runtime()

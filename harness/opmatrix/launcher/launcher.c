@@ -127,6 +127,9 @@ static void print_feature_words(int file) {
 }
 
 /* Leaves the same notes as a Python worker does (process/notes.py). */
+#ifdef __x86_64__
+__attribute__((force_align_arg_pointer)) /* QEMU 7.2 enters a handler on a misaligned stack */
+#endif
 static void end(int number, siginfo_t *info, void *context) {
   if (number == SIGILL && info->si_code > 0) {
     const unsigned char *code = info->si_addr;

@@ -5,14 +5,16 @@ A line that starts with `! ` is a word and its values. The other lines are stack
 
 import ctypes
 import faulthandler
+import mmap
 import os
 import signal
 import sys
+from contextlib import suppress
 from typing import Any
 
 OUR_LOG = "OPMATRIX_LOADER_LOG"
-_SA_SIGINFO = 4
-_MOST_FRAMES = 32
+_SA_SIGINFO, _SA_NODEFER = 4, 0x40000000
+_MOST_FRAMES = 64
 _CPUID_LEAVES = (0, 1, 6, 2)  # glibc's indices of 1, 7.0, 7.1 and 0x80000001
 _AT_HWCAPS = (16, 26)
 
@@ -35,7 +37,7 @@ class _Action(ctypes.Structure):
     """glibc's struct sigaction."""
 
     _fields_ = (
-        ("handler", _Handler),
+        ("handler", ctypes.c_void_p),
         ("mask", ctypes.c_ulong * 16),
         ("flags", ctypes.c_int),
         ("restorer", ctypes.c_void_p),
@@ -57,12 +59,13 @@ def keep_notes(file: int) -> None:
         del os.environ["LD_DEBUG"], os.environ["LD_DEBUG_OUTPUT"]
     sys.addaudithook(_note_opening)
     glibc = hasattr(_libc, "gnu_get_libc_version") and os.uname().machine in {"x86_64", "aarch64"}
-    if glibc:
-        _libc.sigaction(signal.SIGTERM, ctypes.byref(_ACTION), None)
+    action = _Action(_entry(), flags=_SA_SIGINFO | _SA_NODEFER) if glibc else None
+    if action:
+        _libc.sigaction(signal.SIGTERM, ctypes.byref(action), None)
     faulthandler.enable(file)
     faulthandler.register(signal.SIGTERM, file, chain=True)  # the safe handler goes first
-    if glibc:
-        _libc.sigaction(signal.SIGILL, ctypes.byref(_ACTION), None)
+    if action:
+        _libc.sigaction(signal.SIGILL, ctypes.byref(action), None)
 
 
 def _note_opening(event: str, arguments: tuple[Any, ...]) -> None:
@@ -77,20 +80,36 @@ def _note_opening(event: str, arguments: tuple[Any, ...]) -> None:
 def _end(number: int, info: Any, context: int) -> None:
     """Runs Python in a signal handler. So it isn't for SIGSEGV or SIGABRT, where the heap may be damaged."""
     try:
+        frames = (ctypes.c_void_p * _MOST_FRAMES)()
+        found = frames[: _libc.backtrace(frames, _MOST_FRAMES)]
         if number == signal.SIGILL:
             faulthandler.dump_traceback(descriptor())
-            if info.contents.code > 0:  # no process sent it
-                _write(f"! instruction {ctypes.string_at(info.contents.at, 4).hex()}")
-                _write(f"! cpu {' '.join(f'{word:x}' for word in _feature_words())}")
-    finally:
-        frames = (ctypes.c_void_p * _MOST_FRAMES)()
+        if number == signal.SIGILL and info.contents.code > 0:  # no process sent it
+            at = info.contents.at
+            _write(f"! instruction {ctypes.string_at(at, 4).hex()}")
+            _write(f"! cpu {' '.join(f'{word:x}' for word in _feature_words())}")
+            found = found[found.index(at) :] if at in found else [at]
         _write("Native stack of the worker:")
-        _libc.backtrace_symbols_fd(frames, _libc.backtrace(frames, _MOST_FRAMES), descriptor())
+        _libc.backtrace_symbols_fd((ctypes.c_void_p * len(found))(*found), len(found), descriptor())
+    finally:
         _libc.signal(number, ctypes.c_void_p(signal.SIG_DFL))
         getattr(_libc, "raise")(number)
 
 
-_ACTION = _Action(_Handler(_end), flags=_SA_SIGINFO)
+_HANDLER = _Handler(_end)
+_pages: list[mmap.mmap] = []
+
+
+def _entry() -> int | None:
+    """QEMU 7.2 enters an x86 handler with the stack 8 bytes off, which Python doesn't survive."""
+    handler = ctypes.cast(_HANDLER, ctypes.c_void_p)
+    if os.uname().machine == "x86_64":
+        with suppress(PermissionError):  # a hardened kernel
+            _pages.append(page := mmap.mmap(-1, 1024, prot=mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC))
+            # test spl, 8; jnz aligned; push 0; aligned: mov rax, handler; jmp rax
+            page.write(bytes.fromhex("40f6c408 7502 6a00 48b8") + bytes(handler) + bytes.fromhex("ffe0"))
+            return ctypes.addressof(ctypes.c_char.from_buffer(page))
+    return handler.value
 
 
 def _feature_words() -> list[int]:
@@ -98,7 +117,7 @@ def _feature_words() -> list[int]:
     if os.uname().machine == "aarch64":
         auxiliary = ctypes.CFUNCTYPE(ctypes.c_ulong, ctypes.c_ulong)(("getauxval", _libc))
         return [auxiliary(each) for each in _AT_HWCAPS]
-    if not hasattr(_libc, name := "__x86_get_cpu_feature_leaf"):  # before glibc 2.33
+    if not hasattr(_libc, name := "__x86_get_cpuid_feature_leaf"):  # before glibc 2.33
         return []
     leaf = ctypes.CFUNCTYPE(ctypes.POINTER(ctypes.c_uint), ctypes.c_uint)((name, _libc))
     return [word for each in _CPUID_LEAVES for word in leaf(each)[:4]]

@@ -13,6 +13,11 @@ from typing import IO
 
 from opmatrix.process.notes import OUR_LOG
 
+# A request that makes no link map found the library loaded, or only asked whether it is.
+_LOADING = re.compile(
+    r"file=(.+) \[\d+\];  (?:needed|dynamically loaded) by (.+) \[\d+\]\n.*generating link map"
+)
+
 
 @dataclass(frozen=True)
 class Loaded:
@@ -76,9 +81,7 @@ def _loaded(log: str, opened: dict[str, str]) -> tuple[Loaded, ...]:
     log = "".join(re.split(r"transferring control: .*", log)[-2:])
     preloaded = re.split(r"[: ]+", os.environ.get("LD_PRELOAD", ""))
     askers: dict[str, str] = {}
-    for name, asker in re.findall(
-        r"file=(.+) \[\d+\];  (?:needed|dynamically loaded) by (.+) \[\d+\]\n", log
-    ):
+    for name, asker in _LOADING.findall(log):
         by_ctypes = opened.get(name, asker) if "/_ctypes." in asker else asker
         askers.setdefault(name, "LD_PRELOAD" if name in preloaded else by_ctypes)
     paths = dict.fromkeys(re.findall(r"calling init: (.+)", log))
