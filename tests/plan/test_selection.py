@@ -11,6 +11,7 @@ import pytest
 
 from workspace import ROW, WORKLOAD, matrix_text
 
+CAPPED = "onednn -isa=avx2"
 ARM, AVX2, AVX512 = "llvm -device=arm_cpu", "llvm -mcpu=haswell", "llvm -mcpu=skylake-avx512"
 
 
@@ -21,16 +22,16 @@ def statuses(cases):
 @pytest.mark.parametrize(
     ("profile", "run", "duplicate"),
     [
-        ("x86-avx2", {"llvm", AVX2}, set()),
-        ("x86-avx512", {"llvm", AVX2, AVX512}, set()),
-        ("cuda", {"llvm", AVX2}, set()),
+        ("x86-avx2", {"llvm", AVX2, "mkl", "onednn"}, {CAPPED}),
+        ("x86-avx512", {"llvm", AVX2, AVX512, "mkl", "onednn", CAPPED}, set()),
+        ("cuda", {"llvm", AVX2, "cuda", "opencl", "mkl", "onednn"}, {CAPPED}),
         ("aarch64", {"llvm"}, {ARM}),
         ("macos-arm64", {"llvm"}, {ARM}),
     ],
 )
 def test_the_bundled_matrix_on_each_profile(workspace, profile, run, duplicate):
     cases = workspace.plan("--matrix=conv2d", "--fast", f"--host={profile}")
-    unavailable = {"llvm", ARM, AVX2, AVX512, "cuda", "mkl"} - run - duplicate
+    unavailable = {"llvm", ARM, AVX2, AVX512, "cuda", "opencl", "mkl", "onednn", CAPPED} - run - duplicate
     assert {(case["target"], case["status"]) for case in cases} == {
         *((target, "run") for target in run),
         *((target, "duplicate") for target in duplicate),
@@ -118,7 +119,7 @@ def test_targets_on_the_command_line_replace_the_declared_and_keep_excludes(work
 def test_duplicates_across_matrices(workspace):
     workspace.matrix(name="a")
     workspace.write("matrices/b.yml", matrix_text())
-    workspace.write("matrices/conv2d.yaml", matrix_text("cuda"))
+    workspace.write("matrices/conv2d.yaml", matrix_text("metal"))
     cases = [
         (case["id"].split("::")[0], case["status"]) for case in workspace.plan("--matrix=all", "--matrix=a")
     ]

@@ -122,7 +122,7 @@ class TestWithAndWithoutXdist:
     def test_the_table_and_junit(self, workspace, host, xdist):
         twins = TWINS.format(arch=host.arch)
         known = "known_failures: {where: {target: bad, batch: 1}, check: error, reason: a <known> one}"
-        workspace.matrix(f"{twins}, bad, cuda", suite="axes: {batch: [1, 2]}", top=known)
+        workspace.matrix(f"{twins}, bad, metal", suite="axes: {batch: [1, 2]}", top=known)
         workspace.kernels("opmatrix.kernel('conv2d', 'bad')(lambda *_: 1 / 0)")
         result = workspace.run("--matrix=m", "--junitxml=out.xml", *xdist)
         assert result.ret == 1
@@ -156,11 +156,11 @@ class TestWithAndWithoutXdist:
         assert workspace.refusal("--matrix=m", *xdist).strip() == message
 
     def test_a_required_target_that_is_unavailable(self, workspace, xdist):
-        workspace.matrix("good, cuda")
+        workspace.matrix("good, metal")
         workspace.kernels()
-        result = workspace.run("--matrix=m", "--matrix-require=cuda", *xdist)
+        result = workspace.run("--matrix=m", "--matrix-require=metal", *xdist)
         assert result.ret == 1
-        result.stdout.fnmatch_lines(["ERROR: cuda is required, but it is unavailable for 1 case"])
+        result.stdout.fnmatch_lines(["ERROR: metal is required, but it is unavailable for 1 case"])
 
     def test_last_failed_beside_a_python_test(self, workspace, xdist):
         workspace.kernels(SOMETIMES)

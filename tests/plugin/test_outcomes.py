@@ -70,19 +70,19 @@ def test_a_known_failure_holds_only_where_it_says(workspace, where, outcome):
 @pytest.mark.parametrize(
     ("targets", "options", "problem"),
     [
-        ("cuda, mkl", [], "no case was executed"),
+        ("metal, vulkan", [], "no case was executed"),
         ("declines", [], "no case was executed"),
-        ("good, cuda", ["-k", "cuda"], "no case was executed"),
-        ("good", ["--matrix-target=good", "--matrix-target=mkl"], "mkl is required, but it is unavailable*"),
+        ("good, metal", ["-k", "metal"], "no case was executed"),
+        ("good", ["--matrix-target=good", "--matrix-target=vulkan"], "vulkan is required, but it is unavailable*"),
         (
             "good, declines",
             ["--matrix-require=declines"],
             "declines is required, but every case of it is unsupported",
         ),
         (
-            "good, cuda",
-            ["--matrix-require=cuda", "-k", "good"],
-            "cuda is required, but no case of it is selected",
+            "good, metal",
+            ["--matrix-require=metal", "-k", "good"],
+            "metal is required, but no case of it is selected",
         ),
     ],
 )
@@ -145,7 +145,7 @@ def test_a_required_duplicate_counts_through_its_stand_in(workspace, host):
             ["--matrix-target=lvm"],
             "--matrix-target: unknown target 'lvm'; did you mean 'llvm'?",
         ),
-        (matrix_text(), ["--matrix-require=cuda"], "--matrix-require: the plan has no case on 'cuda'"),
+        (matrix_text(), ["--matrix-require=metal"], "--matrix-require: the plan has no case on 'metal'"),
         (matrix_text(), ["--matrix-resolve=llvm"], "--matrix-resolve goes with node ids"),
         (matrix_text(), ["--matrix-timeout=0"], "expected a positive number of seconds"),
         (matrix_text(), ["--matrix-wrapper=no-such-debugger"], "no such command"),
@@ -167,7 +167,7 @@ def test_bad_input(workspace, matrix, options, message):
 
 
 def test_a_target_without_a_matrix_is_not_ignored(workspace):
-    assert "add --matrix=NAME" in workspace.refusal("--matrix-require=cuda")
+    assert "add --matrix=NAME" in workspace.refusal("--matrix-require=metal")
 
 
 def test_a_wrapper_runs_the_kernels_worker(workspace):

@@ -132,7 +132,7 @@ def test_a_repeat_command_can_be_pasted(workspace):
     [
         ("good", [], "the case passes with seed 0; nothing to shrink"),
         ("tail", ["--check=crash"], "the case doesn't fail crash"),
-        ("cuda", [], "the case is unavailable: "),
+        ("metal", [], "the case is unavailable: "),
     ],
 )
 def test_nothing_to_shrink(shrink, target, options, problem):

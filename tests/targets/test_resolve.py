@@ -7,18 +7,18 @@ import pytest
 
 from opmatrix import cpus
 from opmatrix.errors import InputError
-from opmatrix.host.detect import hide
+from opmatrix.host.detect import hide, tvm_versions
+from opmatrix.host.model import Gpu
 from opmatrix.host.profiles import PROFILES, load_profile
 from opmatrix.targets.parse import CPU_ALIASES, parse_target
 from opmatrix.targets.resolve import Resolver
 
 
 @pytest.fixture
-def resolve(toolchain, host):
+def resolve(toolchain):
     def resolve(spelling, on="x86-avx2"):
-        profile = (
-            load_profile(on, host.libraries) if isinstance(on, str) else replace(on, libraries=host.libraries)
-        )
+        tvm = tvm_versions(toolchain)
+        profile = load_profile(on, tvm) if isinstance(on, str) else replace(on, libraries=on.libraries | tvm)
         return Resolver(profile, toolchain, {"mine"}, {"winograd"}).resolve(parse_target(spelling))
 
     return resolve
@@ -50,8 +50,12 @@ def resolve(toolchain, host):
         ("llvm -mtriple=arm64-linux-android -model=snapdragon835", set()),
         ("llvm -mtriple=x86_64-apple-darwin-macho", set()),
         ("llvm -libs=mkl", set()),
-        ("cuda", set()),
-        ("mkl", set()),
+        ("cuda", {"cuda"}),
+        ("cuda -libs=cudnn", set()),
+        ("opencl", {"cuda"}),
+        ("metal", set()),
+        ("mkl -threading=GNU", {"x86-avx2", "x86-avx512", "x86-amx", "cuda"}),
+        ("onednn -isa=avx512_core_bf16", {"x86-avx512", "x86-amx"}),
         ("mine -mtriple=aarch64-linux-gnu", {"aarch64", "aarch64-sve"}),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -138,6 +142,8 @@ def test_crypto_is_needed_only_when_asked_for(resolve):
         ("llvm -opt-level=9", "-opt-level takes 0, 1, 2 or 3"),
         ("llvm -mcpu=i386", "i386 is no 64-bit CPU"),
         ("cuda -arch=sm80", "-arch takes a name such as sm_80"),
+        ("mkl -threading=tbb", "unknown threading layer 'tbb' for mkl; choose from gnu, intel, sequential"),
+        ("onednn -isa=avx512", "did you mean 'avx512_core'?"),
         ("mkl -foo=1", "unknown option 'foo' for mkl"),
         ("mine -mcpu=haswell", "unknown option 'mcpu' for mine"),
     ],
@@ -166,3 +172,28 @@ def test_this_host_runs_what_llvm_says_it_is(toolchain, host):
     llvm = {each.name for each in cpus.FEATURES["x86_64"] if each.llvm in toolchain.description.host_features}
     assert set(host.features) <= llvm  # a kernel may withhold a feature that the CPU has
     assert llvm & {"avx2", "fma", "avx512f", "avx512_vnni", "avx512_bf16"} <= set(host.features)
+
+
+@pytest.mark.parametrize(
+    ("arch", "gpu", "executes"),
+    [
+        ("sm_80", "sm_90", True),
+        ("sm_90", "sm_80", False),
+        ("sm_90a", "sm_90", True),
+        ("sm_90a", "sm_100", False),
+        ("sm_100f", "sm_103", True),
+        ("sm_100f", "sm_120", False),
+    ],
+)
+def test_cuda_is_only_compiled_for_a_gpu_that_the_host_lacks(resolve, arch, gpu, executes):
+    host = replace(PROFILES["cuda"], gpus=(Gpu("cuda", "GPU", gpu),), libraries={"nvcc": "13.0"})
+    resolved = resolve(f"cuda -arch={arch}", host)
+    assert (resolved.unavailable, not resolved.compile_only) == ("", executes)
+    assert "no longer compiles for sm_70" in resolve("cuda -arch=sm_70", host).unavailable
+
+
+def test_a_library_that_would_not_run_says_what_would(resolve):
+    assert resolve("llvm -libs=mkl").unavailable.endswith("use the target mkl")
+    old = replace(PROFILES["x86-avx2"], libraries={"onednn": "libdnnl.so.2"})
+    assert "only the system's older libdnnl.so.2" in resolve("onednn", old).unavailable
+    assert resolve("onednn", "x86-avx512").target.text("isa") == "avx512_core_bf16"
