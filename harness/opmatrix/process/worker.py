@@ -102,6 +102,7 @@ class Worker:
         self._output.seek(max(0, self._output.seek(0, os.SEEK_END) - _MOST_OUTPUT_BYTES))
         text = self._output.read().decode(errors="replace")
         self._output.truncate(0)
+        self._output.seek(0)  # the worker shares this offset, and would write after a hole of NULs
         return text
 
     def kill(self) -> None:
