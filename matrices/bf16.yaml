@@ -8,7 +8,7 @@ x-dtype: &dtype {dtype: bfloat16}
 
 suites:
   - op: conv2d
-    targets: [llvm, *x86, *arm, llvm -kernel=topi-conv2d]
+    targets: [llvm, *x86, *arm, llvm -kernel=topi-conv2d, mkl]
     axes: {<<: *dtype, layout: [NCHW, NHWC]}
     workloads:
       - {in_channels: 1, size: 1, out_channels: 2, kernel: 1, bias: true}
@@ -26,9 +26,11 @@ suites:
 
   - op: matmul
     name: reduction_lengths
+    targets: &with_mkl [llvm, *x86, *arm, mkl]
     axes: {<<: *dtype, k: [1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 256, 771, 4099]}
     workloads: {m: 5, n: 19}
   - op: matmul
+    targets: *with_mkl
     axes: {<<: *dtype, transpose_a: [false, true], transpose_b: [false, true]}
     workloads:
       - {m: 1, k: 33, n: 35}
@@ -41,6 +43,7 @@ suites:
       - {batch: 2, b_batch: [], m: 3, k: 35, n: 16}
       - {b_batch: 3, m: 4, k: 8, n: 5}
   - op: matmul
+    targets: *with_mkl
     axes: *dtype
     workloads:
       - {batch: [2, 1], b_batch: [1, 3], m: 2, k: 7, n: 3}
@@ -187,3 +190,9 @@ known_failures:
     reason: TVM's tanh cancels near zero
   - {<<: *tanh, check: special, match: [on zero inputs, on subnormal inputs, on extreme inputs]}
   - {<<: *tanh, check: exhaustive, match: [on zero inputs, on subnormal inputs, on normal inputs]}
+
+  - where: {kind: mkl, op: [conv2d, matmul]}
+    check: special
+    match: on subnormal inputs
+    flaky_until: 2028-12-31
+    reason: avx512_bf16 and AMX flush subnormals; that is documented, and not yet observed

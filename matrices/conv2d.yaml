@@ -6,6 +6,8 @@ targets:
   - llvm -mcpu=skylake-avx512   # AVX-512
   - cuda
   - mkl
+  - onednn
+  - onednn -isa=avx2
 
 x-dtypes: &dtypes [float32, float16, bfloat16]
 
@@ -206,3 +208,22 @@ suites:
       - {in_channels: 2, size: [3, 1031], out_channels: 3, kernel: 3, padding: 1}
       - {in_channels: 2, size: [1031, 3], out_channels: 3, kernel: 3, padding: 1}
       - {batch: 35, in_channels: 2, size: [3, 4], out_channels: 3, kernel: 2}
+
+# Faults of the libraries' own. docs/libraries.md has an example of each.
+known_failures:
+  - where: {kind: onednn, relu: true}
+    unless: {groups: [4, 5]}
+    check: special
+    match: should be NaN
+    reason: oneDNN's ReLU turns NaN into 0
+  # With so few channels in a group, 3.2 falls back on a GEMM whose ReLU multiplies by zero.
+  - where: {kind: onednn, relu: true, groups: [4, 5]}
+    check: special
+    match: [should be NaN, "is nan, expected 0"]
+    reason: oneDNN's ReLU turns NaN into 0 or, after a GEMM, -inf into NaN
+
+  - where: {kind: [mkl, onednn], dtype: bfloat16}
+    check: special
+    match: on subnormal inputs
+    flaky_until: 2028-12-31
+    reason: avx512_bf16 and AMX flush subnormals; that is documented, and not yet observed

@@ -2,18 +2,21 @@
 # The shapes of bf16.yaml, in float32 and float16. conv2d has a matrix of its own.
 targets:
   - llvm
-  - llvm -mcpu=haswell                       # AVX2 and F16C
-  - llvm -mcpu=skylake-avx512
-  - llvm -device=arm_cpu -mattr=+fullfp16
+  - &avx2 llvm -mcpu=haswell                 # AVX2 and F16C
+  - &avx512 llvm -mcpu=skylake-avx512
+  - &arm llvm -device=arm_cpu -mattr=+fullfp16
+  - &onednn onednn -isa=avx2
 
 x-dtype: &dtype {dtype: [float32, float16]}
 
 suites:
   - op: matmul
     name: reduction_lengths
+    targets: &with_mkl [llvm, *avx2, *avx512, *arm, *onednn, mkl]
     axes: {<<: *dtype, k: [1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 256, 771, 4099]}
     workloads: {m: 5, n: 19}
   - op: matmul
+    targets: *with_mkl
     axes: {<<: *dtype, transpose_a: [false, true], transpose_b: [false, true]}
     workloads:
       - {m: 1, k: 33, n: 35}
@@ -26,6 +29,7 @@ suites:
       - {batch: 2, b_batch: [], m: 3, k: 35, n: 16}
       - {b_batch: 3, m: 4, k: 8, n: 5}
   - op: matmul
+    targets: *with_mkl
     axes: *dtype
     workloads:
       - {batch: [2, 1], b_batch: [1, 3], m: 2, k: 7, n: 3}
@@ -149,6 +153,7 @@ suites:
 
 # Faults of TVM's own. docs/tvm-faults.md has a reproducer for each.
 x-tvm: &tvm {kind: llvm, tvm: ">=0.27"}
+x-onednn: &dnnl {kind: onednn, dtype: float32}
 known_failures:
   - &lost_nan
     where: {<<: *tvm, op: [relu, maximum]}
@@ -184,3 +189,58 @@ known_failures:
     reason: TVM's sigmoid rounds to float16 at every step, and overflows below -11.09
   - {<<: *sigmoid16, check: special}
   - {<<: *sigmoid16, check: exhaustive}
+
+  # Faults of oneDNN's own. docs/libraries.md has an example of each.
+  - where: {<<: *dnnl, op: [relu, maximum, max, max_pool2d]}
+    check: special
+    match: should be NaN
+    reason: oneDNN's max drops NaN
+  - where: {<<: *dnnl, op: [max, max_pool2d]}
+    check: special
+    match: should be infinite
+    reason: oneDNN's max starts from the lowest finite number, so it never gives -inf
+
+  - where: {<<: *dnnl, op: exp}
+    check: special
+    match: is inf, expected nan
+    reason: oneDNN's exp turns NaN into infinity
+  - &softmax_nan
+    where: {<<: *dnnl, op: softmax}
+    unless: [{shape: [5, 1]}, &strided {shape: [[17, 19], [3, 1031], [3, 33, 16], [7, 7, 7]]}]
+    check: special
+    match: is 0, expected nan
+    reason: oneDNN's softmax leaves zeros beside a NaN
+  # Along these axes 3.2 has only its reference code, which is right.
+  - {<<: *softmax_nan, where: {<<: [*dnnl, *strided], op: softmax}, unless: [], flaky_until: 2028-12-31}
+
+  # Only a large tensor is sure to have an input in the narrow range that shows this.
+  - &underflow
+    where: {<<: *dnnl, op: [sigmoid, softmax], shape: &large [[257, 259], [12, 128, 128]]}
+    check: random
+    match: [flushed to zero, e-38 against a bound]
+    reason: oneDNN's exp gives 0 for a result under 1.66e-38, even a normal one
+  - <<: *underflow
+    where: {<<: *dnnl, op: [sigmoid, softmax]}
+    unless: {shape: *large}
+    flaky_until: 2028-12-31
+  - &exp
+    where: {<<: *dnnl, op: exp, shape: &many [[1024], [257, 259]]}
+    check: random
+    match: [on large inputs, on wide inputs]
+    reason: oneDNN's exp gives 0 for a result under 1.66e-38, and is off by over 4 ULPs far from zero
+  - {<<: *exp, where: {<<: *dnnl, op: exp}, unless: {shape: *many}, flaky_until: 2028-12-31}
+
+  - &log
+    where: {<<: *dnnl, op: log}
+    check: random
+    match: [e-06 against a bound, e-07 against a bound]
+    reason: oneDNN's log is off by up to 4e-6, however small the result
+  - {<<: *log, check: special}
+  - {<<: *log, check: special, match: wrong on subnormal inputs, reason: oneDNN's log misreads subnormals}
+
+  - &minus_zero
+    where: {kind: onednn, op: cast}
+    check: special
+    match: is 0, expected -0
+    reason: oneDNN's reorder turns -0 into 0
+  - {<<: *minus_zero, where: {kind: onednn, op: cast, dtype: float16}, check: exhaustive}

@@ -1,10 +1,11 @@
 # yaml-language-server: $schema=matrix.schema.json
-# Subgraphs that Relax fuses into one kernel.
+# Subgraphs that Relax, or oneDNN's Graph API, fuses into one kernel.
 targets:
   - llvm
   - llvm -mcpu=haswell
   - llvm -mcpu=cooperlake
   - llvm -device=arm_cpu -mattr=+bf16,+fullfp16
+  - onednn -isa=avx2
 
 x-dtype: &dtype {dtype: [float32, float16, bfloat16]}
 
@@ -33,8 +34,34 @@ suites:
       - {batch: 3, m: 17, k: 9, n: 7}
       - {batch: 2, b_batch: [], m: 3, k: 64, n: 16}
 
+x-onednn: &dnnl {kind: onednn, dtype: float32}
 known_failures:
   - where: {op: matmul_bias_relu, kind: llvm, tvm: ">=0.27"}
     check: special
     match: should be NaN
     reason: TVM's max drops a NaN in its first operand
+
+  # Faults of oneDNN's own. docs/libraries.md has an example of each.
+  - where: {<<: *dnnl, op: matmul_bias_relu}
+    check: special
+    match: is 0, expected nan
+    reason: oneDNN's ReLU turns NaN into 0
+
+  - &log
+    where: {<<: *dnnl, op: log_exp_add}
+    unless: {shape: [7, 1]}
+    check: random
+    match: [e-06 against a bound, e-07 against a bound]
+    reason: oneDNN's log is off by up to 4e-6, however small the result
+  - {<<: *log, check: special}
+  - &exp {<<: *log, check: special, match: "is inf, expected nan", reason: oneDNN's exp turns NaN into infinity}
+  # Where both operands broadcast, 3.2 has only its reference code, which is right.
+  - &both {<<: *log, where: &outer {<<: *dnnl, op: log_exp_add, shape: [7, 1]}, unless: [], flaky_until: 2028-12-31}
+  - {<<: *both, check: special}
+  - {<<: *exp, where: *outer, unless: [], flaky_until: 2028-12-31}
+  # Few sums lie in the narrow range that shows this.
+  - where: {<<: *dnnl, op: log_exp_add}
+    check: random
+    match: ["is -inf, expected -86.9", "is -inf, expected -87."]
+    flaky_until: 2028-12-31
+    reason: oneDNN's exp gives 0 for a result under 1.66e-38, even a normal one

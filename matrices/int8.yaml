@@ -5,10 +5,11 @@ targets:
   - &avx2 llvm -mcpu=haswell
   - &vnni llvm -mcpu=cascadelake
   - &arm llvm -device=arm_cpu -mattr=+dotprod
+  - &onednn onednn -isa=avx2
 
 suites:
   - op: conv2d
-    targets: [llvm, *avx2, *vnni, *arm, llvm -kernel=topi-conv2d]
+    targets: [llvm, *avx2, *vnni, *arm, llvm -kernel=topi-conv2d, *onednn]
     axes: {dtype: int8, layout: [NCHW, NHWC]}
     workloads:
       - {in_channels: 1, size: 1, out_channels: 1, kernel: 1}
@@ -44,3 +45,30 @@ suites:
   - op: matmul
     name: largest_sum
     workloads: {dtype: int8, m: 2, k: 131071, n: 3, pinned: true}
+
+# oneDNN's limits without VNNI. docs/libraries.md has an example of each.
+known_failures:
+  - &halved
+    where: {target: *onednn, op: conv2d}
+    unless: {groups: [2, 3]}   # its reference code takes these
+    check: exact
+    match: wrong
+    reason: without VNNI, oneDNN's convolution halves its weights and loses their last bit
+  - {<<: *halved, check: special, match: wrong on extreme inputs}
+
+  - &rounded
+    where: {target: *onednn, op: conv2d, groups: 2}
+    check: exact
+    match: wrong
+    reason: oneDNN adds the bias in float32, which rounds a result beyond 2**24
+  - {<<: *rounded, check: special, match: wrong on extreme inputs}
+
+  - &saturated
+    where: {target: *onednn, op: matmul}
+    unless: {k: [1, 2, 3, 4, 5, 7]}
+    check: exact
+    match: wrong
+    reason: without VNNI, oneDNN's matmul saturates each pair of products at 16 bits
+  - {<<: *saturated, unless: {k: 1}, check: special, match: wrong on extreme inputs}
+  # Few pairs saturate, so a short sum may have none.
+  - {<<: *saturated, where: {target: *onednn, op: matmul, k: [2, 3, 4, 5, 7]}, unless: [], flaky_until: 2028-12-31}

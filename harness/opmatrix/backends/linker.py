@@ -35,7 +35,7 @@ def open_library(copy: Copy, title: str) -> ctypes.CDLL:
 def bind(dll: ctypes.CDLL, name: str, arguments: Sequence[Any] | None, result: Any = ctypes.c_int) -> Any:
     """A function object of its own, so that these types don't bind a kernel that calls `dll` itself."""
     try:
-        function = dll[name]
+        function: Any = dll[name]
     except AttributeError:
         raise Broken(f"{dll._name} lacks {name}; use a newer or a complete build") from None
     function.argtypes, function.restype = arguments, result

@@ -109,7 +109,9 @@ class Library:
             "Add": ("binary", _BINARY["add"], matrix, matrix, matrix),
         }
         for name, *arguments in (questions[kind] for kind in questions.keys() & kinds):
-            runtime.create("primitive_desc", f"{name}_primitive_desc_create", runtime.engine, *arguments, None)
+            runtime.create(
+                "primitive_desc", f"{name}_primitive_desc_create", runtime.engine, *arguments, None
+            )
 
     def _stored(self, tensors: Iterable[Tensor]) -> list[Handle]:
         return [as_stored(self._runtime, tensor) for tensor in tensors]

@@ -52,7 +52,7 @@ class _Step:
         self._memories = memories
 
     def run(self) -> None:
-        pairs = [(role, memory.address) for role, memory in self._memories.items()]
+        pairs = [_Argument(role, memory.address) for role, memory in self._memories.items()]
         arguments = (_Argument * len(pairs))(*pairs)
         self._runtime.call("primitive_execute", self._primitive, self._runtime.stream, len(pairs), arguments)
 
