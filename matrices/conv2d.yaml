@@ -11,7 +11,7 @@ targets:
 
 x-dtypes: &dtypes [float32, float16, bfloat16]
 
-# The shapes of every suite but the last are those of Apache TVM's former conv2d NCHW test.
+# The shapes of the suites before `miniatures` are those of Apache TVM's former conv2d NCHW test.
 suites:
   - op: conv2d
     name: resnet18
@@ -159,6 +159,35 @@ suites:
       - {in_channels: 64, size: 8, out_channels: 64, kernel: 3, padding: VALID, bias: true}
       - {in_channels: 64, size: 8, out_channels: 64, kernel: 24, padding: SAME, bias: true}
 
+  # The traits of the layers above at a fraction of their cost, so that fast mode is quick under an emulator.
+  - op: conv2d
+    name: miniatures
+    axes: {dtype: *dtypes}
+    workloads:
+      - {in_channels: 128, size: 16, out_channels: 64, kernel: 3, padding: 1, bias: true}
+      - {in_channels: 128, size: 33, out_channels: 5, kernel: 3, padding: 1, relu: true}
+      - {in_channels: 128, size: 5, out_channels: 65, kernel: 3, stride: 2, padding: 1}
+      - {batch: 2, in_channels: 128, size: 4, out_channels: 64, kernel: 3, padding: 1}
+      - {batch: 2, in_channels: 3, size: 33, out_channels: 5, kernel: 3, padding: 1}
+      - {in_channels: 16, size: 30, out_channels: 65, kernel: 1, padding: [1, 2]}
+      - {in_channels: 16, size: 4, out_channels: 65, kernel: 3, padding: [1, 2, 2, 1], relu: true}
+      - {in_channels: 3, size: 67, out_channels: 16, kernel: 7, stride: 2, dilation: 2, padding: [0, 0, 2, 2]}
+      - {in_channels: 3, size: 35, out_channels: 16, kernel: 7, stride: 2, padding: [0, 0, 2, 2]}
+      - {in_channels: 3, size: 65, out_channels: 16, kernel: 3, stride: 2, padding: 1}
+      - {in_channels: 3, size: 5, out_channels: 16, kernel: 3, stride: 2}
+      - {in_channels: 3, size: 33, out_channels: 5, kernel: 3, padding: 1, bias: true}
+      - {in_channels: 3, size: 37, out_channels: 5, kernel: 3, dilation: 2}
+      - {in_channels: 3, size: 4, out_channels: 5, kernel: 3, padding: [3, 1]}
+      - {in_channels: 3, size: 96, out_channels: 16, kernel: 1, stride: 2}
+      - {in_channels: 3, size: 17, out_channels: 16, kernel: 1}
+
+  # Fast mode keeps two layers at full size: their images and weights outgrow a 16-bit index.
+  - op: conv2d
+    name: full_size
+    workloads:
+      - {in_channels: 3, size: 299, out_channels: 32, kernel: 3, stride: 2, dtype: float16, pinned: true}
+      - {in_channels: 256, size: 14, out_channels: 512, kernel: 1, stride: 2, pinned: true}
+
   # Small shapes in which a swapped or dropped parameter shows.
   - op: conv2d
     name: awkward
@@ -211,18 +240,18 @@ suites:
 
 # Faults of the libraries' own. docs/libraries.md has an example of each.
 known_failures:
-  - where: {kind: onednn, relu: true}
+  - where: {op: conv2d, kind: onednn, relu: true}
     unless: {groups: [4, 5]}
     check: special
     match: should be NaN
     reason: oneDNN's ReLU turns NaN into 0
   # With so few channels in a group, 3.2 falls back on a GEMM whose ReLU multiplies by zero.
-  - where: {kind: onednn, relu: true, groups: [4, 5]}
+  - where: {op: conv2d, kind: onednn, relu: true, groups: [4, 5]}
     check: special
     match: [should be NaN, "is nan, expected 0"]
     reason: oneDNN's ReLU turns NaN into 0 or, after a GEMM, -inf into NaN
 
-  - where: {kind: [mkl, onednn], dtype: bfloat16}
+  - where: {op: conv2d, kind: [mkl, onednn], dtype: bfloat16}
     check: special
     match: on subnormal inputs
     flaky_until: 2028-12-31

@@ -17,7 +17,9 @@ def mine(params, target):
 
 def statuses(workspace, *arguments):
     cases = workspace.plan("--fast", "--host=cuda", *arguments)
-    return {(each["status"], each["reason"]) for each in cases if (each["op"], each["target"]) == ("relu", "cuda")}
+    return {
+        (each["status"], each["reason"]) for each in cases if (each["op"], each["target"]) == ("relu", "cuda")
+    }
 
 
 def test_a_replacement_is_not_put_on_a_gpu_that_nobody_asked_for(workspace):

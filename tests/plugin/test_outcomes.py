@@ -73,7 +73,11 @@ def test_a_known_failure_holds_only_where_it_says(workspace, where, outcome):
         ("metal, vulkan", [], "no case was executed"),
         ("declines", [], "no case was executed"),
         ("good, metal", ["-k", "metal"], "no case was executed"),
-        ("good", ["--matrix-target=good", "--matrix-target=vulkan"], "vulkan is required, but it is unavailable*"),
+        (
+            "good",
+            ["--matrix-target=good", "--matrix-target=vulkan"],
+            "vulkan is required, but it is unavailable*",
+        ),
         (
             "good, declines",
             ["--matrix-require=declines"],
