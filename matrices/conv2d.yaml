@@ -164,7 +164,8 @@ suites:
     name: miniatures
     axes: {dtype: *dtypes}
     workloads:
-      - {in_channels: 128, size: 16, out_channels: 64, kernel: 3, padding: 1, bias: true}
+      - {in_channels: 128, size: 16, out_channels: 5, kernel: 3, padding: 1, bias: true}
+      - {in_channels: 128, size: 4, out_channels: 64, kernel: 3, padding: 1, bias: true}
       - {in_channels: 128, size: 33, out_channels: 5, kernel: 3, padding: 1, relu: true}
       - {in_channels: 128, size: 5, out_channels: 65, kernel: 3, stride: 2, padding: 1}
       - {batch: 2, in_channels: 128, size: 4, out_channels: 64, kernel: 3, padding: 1}
@@ -172,7 +173,7 @@ suites:
       - {in_channels: 16, size: 30, out_channels: 65, kernel: 1, padding: [1, 2]}
       - {in_channels: 16, size: 4, out_channels: 65, kernel: 3, padding: [1, 2, 2, 1], relu: true}
       - {in_channels: 3, size: 67, out_channels: 16, kernel: 7, stride: 2, dilation: 2, padding: [0, 0, 2, 2]}
-      - {in_channels: 3, size: 35, out_channels: 16, kernel: 7, stride: 2, padding: [0, 0, 2, 2]}
+      - {in_channels: 3, size: 35, out_channels: 64, kernel: 7, stride: 2, padding: [0, 0, 2, 2]}
       - {in_channels: 3, size: 65, out_channels: 16, kernel: 3, stride: 2, padding: 1}
       - {in_channels: 3, size: 5, out_channels: 16, kernel: 3, stride: 2}
       - {in_channels: 3, size: 33, out_channels: 5, kernel: 3, padding: 1, bias: true}

@@ -9,7 +9,8 @@ from .parts import convolution, flushed, laid_out, narrowed, truncated, wide
 def misread(params, inputs, **changes):
     """With other parameters, cropped to the right shape."""
     top, left, bottom, right = changes.get("padding", params.padding)
-    wrong = params.model_copy(update=changes | {"padding": (top, left, bottom + 30, right + 30)})
+    below, beside = (30 + max(params.stride) * extent for extent in params.out_size)
+    wrong = params.model_copy(update=changes | {"padding": (top, left, bottom + below, right + beside)})
     return laid_out(params, convolution(wrong, *inputs)[:, :, : params.out_size[0], : params.out_size[1]])
 
 
