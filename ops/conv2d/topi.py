@@ -1,4 +1,4 @@
-"""conv2d as TOPI computes it, for the target `llvm -kernel=topi-conv2d`. Its sums aren't scheduled."""
+"""conv2d as TOPI computes it, for targets with `-kernel=topi-conv2d`. Its sums aren't tiled."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Compiles a PrimFunc to OpenCL C with TVM, and runs it through pyopencl. TVM's wheel has no OpenCL runtime."""
+"""Compiles a PrimFunc to OpenCL C with TVM, and runs it with pyopencl: TVM's wheel has no OpenCL runtime."""
 
 from opmatrix.backends import tir
 from opmatrix.backends.base import Built, Source

@@ -73,7 +73,7 @@ class Device:
 
     @contextmanager
     def watched(self) -> Iterator[None]:
-        """A driver reports a kernel's fault at any later call, and OpenCL promises nothing of the context then."""
+        """A driver reports a kernel's fault at any later call, and may have lost the context by then."""
         try:
             yield
         except self.cl.Error as error:
@@ -91,5 +91,6 @@ class Device:
             )
         if (shared := kernel.get_work_group_info(info.LOCAL_MEM_SIZE, device)) > device.local_mem_size:
             raise ValueError(
-                f"{launch.kernel} needs {shared} bytes of shared memory, and {self.name} has {device.local_mem_size}"
+                f"{launch.kernel} needs {shared} bytes of shared memory, "
+                f"and {self.name} has {device.local_mem_size}"
             )
