@@ -1,7 +1,7 @@
 """conv2d for GPUs: for each group, a matrix product of the weights and the image's patches.
 
-The patches are never stored whole: the schedule gathers them as it stages them in shared memory. A group with
-too few channels to tile, as in a depthwise convolution, is summed straight from the image.
+The patches are never stored whole: the schedule gathers them as it stages them in shared memory. A product
+too narrow to tile, as a depthwise convolution's usually is, is summed straight from the image.
 """
 
 import math
@@ -52,7 +52,6 @@ def _compute(params: Conv2d) -> Any:
     def weight(group: Any, term: Any, channel: Any) -> Any:
         return load("weight", O=group * per_group + channel, **_unravel(term, taps))
 
-    # The columns are what the output stores innermost, so that neighbouring threads write side by side.
     extents = {"term": math.prod(taps.values()), "pixel": math.prod(pixels.values()), "channel": per_group}
     term = te.reduce_axis((0, extents["term"]), "term")
 
@@ -64,6 +63,7 @@ def _compute(params: Conv2d) -> Any:
         )
         return lambda group, **index: tensor[group, index[rows], index[columns]]
 
+    # The columns are what the output stores innermost, so that neighbouring threads write side by side.
     rows, columns = ("channel", "pixel") if params.layout == "NCHW" else ("pixel", "channel")
     operands = {"pixel": ("patches", patch), "channel": ("filters", weight)}
     left, right = matrix(*operands[rows], rows, "term"), matrix(*operands[columns], "term", columns)

@@ -55,14 +55,12 @@ def schedule(plan: Any, product: Any, threads: int) -> Any:
     for operand in (0, 1):
         staged = plan.cache_read(product, operand, "shared")
         plan.compute_at(staged, step, preserve_unit_loops=True)
-        _, *copiers = plan.split(
-            plan.fuse(*plan.get_loops(staged)[-2:]), [None, down.threads, across.threads]
-        )
+        elements = plan.fuse(*plan.get_loops(staged)[-2:])
+        _, *copiers = plan.split(elements, [None, down.threads, across.threads])
         plan.bind(copiers[0], "threadIdx.y")
         plan.bind(copiers[1], "threadIdx.x")
-        plan.storage_align(
-            staged, 0, axis=-2, factor=2, offset=1
-        )  # an odd stride spreads a column over banks
+        # An odd stride spreads a column over the banks.
+        plan.storage_align(staged, 0, axis=-2, factor=2, offset=1)
     _inline_around(plan, registers)
     plan.decompose_reduction(product, step)
     return plan.mod
@@ -81,15 +79,15 @@ def _aligned(plan: Any, product: Any) -> tuple[Any, Any]:
         block = plan.get(stage)
         indices = [index.min for read in block.reads if read.source.same_as(result) for index in read.region]
         if not all(isinstance(index, tirx.Var | tirx.IntImm) for index in indices):
-            plan.transform_block_layout(
-                stage, tirx.IndexMap([each.var for each in block.iter_vars], indices, None)
-            )
+            own = [each.var for each in block.iter_vars]
+            plan.transform_block_layout(stage, tirx.IndexMap(own, indices, None))
+            # Inlining needs the new indices as plain variables.
             plan = s_tir.Schedule(s_tir.transform.StmtSimplify()(plan.mod))
     return plan, plan.get_sblock(name)
 
 
 def _side(length: int, most_threads: int) -> _Side:
-    """A short side gets fewer threads, and a short side's threads fewer registers."""
+    """A short side gets fewer registers, and then fewer threads."""
     registers = _REGISTERS if length > 2 * most_threads else 2
     return _Side(min(most_threads, power_of_two(-(-length // registers))), registers)
 
