@@ -167,6 +167,8 @@ suites:
 
 # Faults of TVM's own. docs/tvm-faults.md has a reproducer for each.
 x-tvm: &tvm {kind: llvm, tvm: ">=0.27"}
+x-opencl: &opencl {kind: opencl, tvm: ">=0.27"}
+x-cuda: &cuda {kind: cuda, tvm: ">=0.27"}
 known_failures:
   - &lost_nan
     where: {<<: *tvm, op: [relu, maximum]}
@@ -196,3 +198,32 @@ known_failures:
     match: on subnormal inputs
     flaky_until: 2028-12-31
     reason: avx512_bf16 and AMX flush subnormals; that is documented, and not yet observed
+
+  # For --matrix-target=opencl and cuda. docs/gpus.md explains them.
+  - &opencl_nan
+    where: {<<: *opencl, op: [relu, maximum]}
+    check: special
+    match: should be NaN
+    reason: TVM calls OpenCL's max, which may drop a NaN
+  - {<<: *opencl_nan, where: {<<: *opencl, op: relu}, check: exhaustive}
+  - {<<: *opencl_nan, where: {<<: *opencl, op: max}, unless: {shape: [5, 1], axis: 1}}
+  - {<<: *opencl_nan, where: {<<: *opencl, op: max_pool2d}, unless: {kernel: 1}}
+  - where: {<<: *opencl, op: cast, to: bfloat16}
+    check: special
+    match: should be NaN
+    reason: TVM's rounding to bfloat16 turns some NaNs into infinity or zero
+
+  - &cuda_max
+    where: {<<: *cuda, op: [relu, maximum, max, max_pool2d]}
+    check: special
+    match: should be NaN
+    flaky_until: 2028-12-31
+    reason: TVM's max for CUDA drops NaN; read in its source, and not yet observed
+  - {<<: *cuda_max, where: {<<: *cuda, op: relu}, check: exhaustive}
+  - &cuda_sigmoid
+    where: {<<: *cuda, op: sigmoid, dtype: bfloat16}
+    check: random
+    flaky_until: 2028-12-31
+    reason: TVM's sigmoid for CUDA rounds at every step; read in its source, and not yet observed
+  - {<<: *cuda_sigmoid, check: special}
+  - {<<: *cuda_sigmoid, check: exhaustive}

@@ -5,6 +5,7 @@ targets:
   - llvm -mcpu=haswell          # AVX2
   - llvm -mcpu=skylake-avx512   # AVX-512
   - cuda
+  - opencl
   - mkl
   - onednn
   - onednn -isa=avx2

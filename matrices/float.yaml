@@ -154,6 +154,8 @@ suites:
 # Faults of TVM's own. docs/tvm-faults.md has a reproducer for each.
 x-tvm: &tvm {kind: llvm, tvm: ">=0.27"}
 x-onednn: &dnnl {kind: onednn, dtype: float32}
+x-opencl: &opencl {kind: opencl, tvm: ">=0.27", dtype: float32}
+x-cuda: &cuda {kind: cuda, tvm: ">=0.27"}
 known_failures:
   - &lost_nan
     where: {<<: *tvm, op: [relu, maximum]}
@@ -244,3 +246,35 @@ known_failures:
     match: is 0, expected -0
     reason: oneDNN's reorder turns -0 into 0
   - {<<: *minus_zero, where: {kind: onednn, op: cast, dtype: float16}, check: exhaustive}
+
+  # For --matrix-target=opencl and cuda. docs/gpus.md explains them.
+  - &opencl_nan
+    where: {<<: *opencl, op: [relu, maximum]}
+    check: special
+    match: should be NaN
+    reason: TVM calls OpenCL's max, which may drop a NaN
+  - {<<: *opencl_nan, where: {<<: *opencl, op: max}, unless: {shape: [5, 1], axis: 1}}
+  - {<<: *opencl_nan, where: {<<: *opencl, op: max_pool2d}, unless: {kernel: 1}}
+  - where: {<<: *opencl, op: [max, max_pool2d]}
+    check: special
+    match: should be infinite
+    reason: TOPI's max starts from the lowest finite number, so it never gives -inf
+  - where: {<<: *opencl, op: [max, max_pool2d, softmax]}
+    check: special
+    match: wrong on extreme inputs
+    reason: TVM writes OpenCL's constants to 7 digits, so a maximum starts above the lowest float32
+
+  - &cuda_max
+    where: {<<: *cuda, op: [relu, maximum, max, max_pool2d]}
+    check: special
+    match: [should be NaN, should be infinite]
+    flaky_until: 2028-12-31
+    reason: TVM's max for CUDA drops NaN, and a maximum has a floor; read in its source, and not yet observed
+  - {<<: *cuda_max, where: {<<: *cuda, op: relu}, check: exhaustive}
+  - &cuda_sigmoid
+    where: {<<: *cuda, op: sigmoid, dtype: float16}
+    check: random
+    flaky_until: 2028-12-31
+    reason: TVM's sigmoid for CUDA rounds at every step; read in its source, and not yet observed
+  - {<<: *cuda_sigmoid, check: special}
+  - {<<: *cuda_sigmoid, check: exhaustive}

@@ -65,3 +65,14 @@ known_failures:
     match: ["is -inf, expected -86.9", "is -inf, expected -87."]
     flaky_until: 2028-12-31
     reason: oneDNN's exp gives 0 for a result under 1.66e-38, even a normal one
+
+  # For --matrix-target=opencl and cuda. docs/gpus.md explains them.
+  - where: {op: matmul_bias_relu, kind: opencl, tvm: ">=0.27", dtype: [float32, bfloat16]}
+    check: special
+    match: should be NaN
+    reason: TVM calls OpenCL's max, which may drop a NaN
+  - where: {op: matmul_bias_relu, kind: cuda, tvm: ">=0.27"}
+    check: special
+    match: should be NaN
+    flaky_until: 2028-12-31
+    reason: TVM's max for CUDA drops NaN; read in its source, and not yet observed

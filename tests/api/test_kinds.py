@@ -6,7 +6,7 @@ from equipment import need
 from workspace import table
 
 FOR_CPUS = """
-@opmatrix.tvm_kernel("relu"{})
+@opmatrix.tvm_kernel("relu")
 def mine(params, target):
     from tvm import te
 
@@ -17,23 +17,21 @@ def mine(params, target):
 
 def statuses(workspace, *arguments):
     cases = workspace.plan("--fast", "--host=cuda", *arguments)
-    return {
-        (each["status"], each["reason"]) for each in cases if (each["op"], each["target"]) == ("relu", "cuda")
-    }
+    return {(each["status"], each["reason"]) for each in cases if each["target"] == "cuda"}
 
 
 def test_a_replacement_is_not_put_on_a_gpu_that_nobody_asked_for(workspace):
-    workspace.kernels(FOR_CPUS.format(""))
-    ((status, reason),) = statuses(workspace, "--matrix=bf16")
+    workspace.kernels("opmatrix.tvm_kernel('conv2d')(print)")
+    ((status, reason),) = statuses(workspace, "--matrix=conv2d")
     assert (status, reason.startswith("ops/mine.py:6 replaces the bundled kernel")) == ("unsupported", True)
-    assert statuses(workspace, "--matrix=bf16", "--target=cuda") == {("run", "")}
-    workspace.kernels(FOR_CPUS.format(", kinds='llvm'"))
-    assert statuses(workspace, "--matrix=bf16") == {("run", "")}
+    assert statuses(workspace, "--matrix=conv2d", "--target=cuda") == {("run", "")}
+    workspace.kernels("opmatrix.tvm_kernel('conv2d', kinds='llvm')(print)")
+    assert statuses(workspace, "--matrix=conv2d") == {("run", "")}
 
 
 def test_a_replacement_that_binds_no_threads_is_unsupported_on_a_gpu(workspace, host):
     need(host, "nvcc")
-    workspace.kernels(FOR_CPUS.format(""))
+    workspace.kernels(FOR_CPUS)
     workspace.write("matrices/m.yaml", "targets: [llvm, cuda]\nsuites: {op: relu, workloads: {shape: 4}}")
     result = workspace.run("--matrix=m")
     assert (result.ret, table(result)) == (0, {"llvm": {"passed": 1}, "cuda": {"unsupported": 1}})

@@ -9,6 +9,7 @@ from opmatrix.matrix.filters import Filter
 from opmatrix.matrix.load import Matrix, Suite, refuse_oversized
 from opmatrix.matrix.model import Case, Condition, Declared, Exclusion, Excuse, Expansion, HostTest
 from opmatrix.matrix.workloads import Row, count_rows, expand_rows
+from opmatrix.targets.parse import GPU_KINDS
 from opmatrix.targets.target import Target
 
 
@@ -35,7 +36,7 @@ def expand(matrix: Matrix, kernel_names: Set[str] = frozenset()) -> tuple[Expans
             expander.add(suite, row)
     named = [declared for suite in matrix.suites for declared in suite.named]
     for each in (*(each for suite in suites for each in suite.excludes), *expander.filters):
-        _refuse_stray_targets(each, named, kernel_names)
+        _refuse_stray_targets(each, named, expander.undeclared(each))
         if each not in expander.matched:
             raise InputError("this filter matches no case; correct it or remove it", each.where)
     expansion = expander.result()
@@ -64,6 +65,7 @@ class _Expander:
             *(known.cases for known in matrix.known),
             *dict.fromkeys(lift.cases for known in matrix.known for lift in known.lifts),
         ]
+        self._bundled = {known.cases for known in matrix.known if known.failure.bundled}
         self.matched: set[Filter] = set()
         self.params: dict[str, Params] = {}
         self._cases: dict[str, dict[str, Case]] = {}
@@ -116,11 +118,15 @@ class _Expander:
             ),
         )
 
+    def undeclared(self, each: Filter) -> Set[str]:
+        """What it may name beside the declared targets. Bundled matrices leave GPUs to `--matrix-target`."""
+        return self._kernel_names | (set(GPU_KINDS) if each in self._bundled else set())
+
     def _can_match_a_target(self, each: Filter, suite: Suite) -> bool:
         declared = [declared.target for declared in suite.named]
         kernels = [target for target in each.targets if _names_a_kernel(target, self._kernel_names)]
         return any(
-            map(each.matches_target, [*declared, *kernels, *map(Target, self._kernel_names & each.kinds)])
+            map(each.matches_target, [*declared, *kernels, *map(Target, self.undeclared(each) & each.kinds)])
         )
 
     def _name(self, workload: str, declared: Declared, siblings: Iterable[Case]) -> str:

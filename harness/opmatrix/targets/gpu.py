@@ -6,8 +6,6 @@ from opmatrix.host.model import Host
 from opmatrix.targets.needs import uncalled_libraries
 from opmatrix.targets.target import Resolved, Target
 
-GPU_KINDS = ("cuda", "opencl")
-
 _WITHOUT_A_GPU = "sm_80"
 """The first with bfloat16. TVM's own default, sm_50, is older than CUDA 13 takes."""
 _LEAST_IN_CUDA_13 = 75

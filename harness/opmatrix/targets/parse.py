@@ -12,7 +12,8 @@ from opmatrix.errors import InputError
 from opmatrix.targets.target import Target, Value
 from opmatrix.targets.triple import parse_triple
 
-TVM_KINDS = ("llvm", "cuda", "opencl", "metal", "vulkan", "rocm", "nvptx", "webgpu", "hexagon", "c")
+GPU_KINDS = ("cuda", "opencl")
+TVM_KINDS = ("llvm", *GPU_KINDS, "metal", "vulkan", "rocm", "nvptx", "webgpu", "hexagon", "c")
 LIBRARY_KINDS = ("mkl", "onednn", "library")
 
 _LISTS = {"mattr", "libs", "keys", "cl-opt"}

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from opmatrix.errors import InputError, unknown
 from opmatrix.host.model import Host
 from opmatrix.targets import libraries
-from opmatrix.targets.gpu import GPU_KINDS, resolve_gpu
+from opmatrix.targets.gpu import resolve_gpu
 from opmatrix.targets.llvm import resolve_llvm
 from opmatrix.targets.needs import machine_of, wrong_machine
-from opmatrix.targets.parse import LIBRARY_KINDS, TVM_KINDS, parse_target
+from opmatrix.targets.parse import GPU_KINDS, LIBRARY_KINDS, TVM_KINDS, parse_target
 from opmatrix.targets.target import Resolved, Target
 from opmatrix.toolchain.tables import Toolchain
 
