@@ -2,15 +2,19 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 SEEDS ?= 20
-READY := $(VENV)/.installed
+EXTRAS ?= dev
+READY := $(VENV)/.installed-$(EXTRAS)
 
-.PHONY: fast full test lint faults install-check schema constraints
+.PHONY: fast full targets test lint faults install-check schema constraints
 
 fast: $(READY)
 	$(BIN)/pytest --matrix=conv2d --fast
 
 full: $(READY)
 	$(BIN)/pytest --matrix=all --full -n auto
+
+targets: $(READY)
+	PYTEST="$(BIN)/pytest -q -n auto" .ci/targets
 
 test: $(READY)
 	$(BIN)/pytest -n auto --maxprocesses=8 --dist=worksteal
@@ -38,6 +42,6 @@ constraints: $(READY)
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[$(EXTRAS)]'
 	$(BIN)/python -m compileall -q harness ops
 	touch $@

@@ -184,7 +184,7 @@ def test_a_wrapper_runs_the_kernels_worker(workspace):
     assert (workspace.path / "ended").read_text() == "0\n"
 
 
-@pytest.mark.skipif(not shutil.which("gdb"), reason="needs gdb")
+@pytest.mark.skipif(not shutil.which("gdb"), reason="not installed: gdb")
 def test_gdb_reads_the_terminal_and_shows_the_crash(workspace):
     workspace.matrix("bad")
     workspace.kernels("opmatrix.kernel('conv2d', 'bad')(lambda *_: ctypes.string_at(0))")

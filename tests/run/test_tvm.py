@@ -4,6 +4,7 @@ import platform
 
 import pytest
 
+from equipment import HARDWARE
 from workspace import WORKLOAD, repeat_arguments, table
 
 SCHEDULES = """
@@ -129,7 +130,7 @@ def test_another_architectures_failure_cannot_pass_here(workspace, host):
     )
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86 CPU")
+@pytest.mark.skipif(platform.machine() != "x86_64", reason=f"{HARDWARE}an x86 CPU")
 def test_on_x86_arm_cpu_and_hidden_features_do_not_run(workspace, monkeypatch):
     monkeypatch.setenv("OPMATRIX_DISABLE_FEATURES", "ssse3")
     workspace.matrix("llvm, llvm -device=arm_cpu, llvm -mcpu=core2, llvm -mcpu=skylake-avx512")

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from equipment import HARDWARE
 from opmatrix import cpus
 from opmatrix.errors import InputError
 from opmatrix.host.detect import hide, tvm_versions
@@ -168,7 +169,7 @@ def test_feature_names_and_dependencies_are_llvms_own(toolchain, arch):
 def test_this_host_runs_what_llvm_says_it_is(toolchain, host):
     """The operating system's flags and LLVM's reading of the CPU are independent."""
     if host.arch != "x86_64":
-        pytest.skip("LLVM reads the CPU itself only on x86")
+        pytest.skip(f"{HARDWARE}an x86 CPU, the only kind that LLVM reads itself")
     llvm = {each.name for each in cpus.FEATURES["x86_64"] if each.llvm in toolchain.description.host_features}
     assert set(host.features) <= llvm  # a kernel may withhold a feature that the CPU has
     assert llvm & {"avx2", "fma", "avx512f", "avx512_vnni", "avx512_bf16"} <= set(host.features)
