@@ -196,7 +196,7 @@ known_failures:
   - where: {kind: mkl, op: [conv2d, matmul]}
     check: special
     match: on subnormal inputs
-    flaky_until: 2028-12-31
+    flaky_until: "2028-12-31"
     reason: avx512_bf16 and AMX flush subnormals; that is documented, and not yet observed
 
   # For --matrix-target=opencl and cuda. docs/gpus.md explains them.
@@ -217,13 +217,6 @@ known_failures:
     where: {<<: *cuda, op: [relu, maximum, max, max_pool2d]}
     check: special
     match: should be NaN
-    flaky_until: 2028-12-31
+    flaky_until: "2028-12-31"
     reason: TVM's max for CUDA drops NaN; read in its source, and not yet observed
   - {<<: *cuda_max, where: {<<: *cuda, op: relu}, check: exhaustive}
-  - &cuda_sigmoid
-    where: {<<: *cuda, op: sigmoid, dtype: bfloat16}
-    check: random
-    flaky_until: 2028-12-31
-    reason: TVM's sigmoid for CUDA rounds at every step; read in its source, and not yet observed
-  - {<<: *cuda_sigmoid, check: special}
-  - {<<: *cuda_sigmoid, check: exhaustive}

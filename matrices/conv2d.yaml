@@ -256,5 +256,5 @@ known_failures:
   - where: {op: conv2d, kind: [mkl, onednn], dtype: bfloat16}
     check: special
     match: on subnormal inputs
-    flaky_until: 2028-12-31
+    flaky_until: "2028-12-31"
     reason: avx512_bf16 and AMX flush subnormals; that is documented, and not yet observed

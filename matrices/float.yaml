@@ -213,7 +213,7 @@ known_failures:
     match: is 0, expected nan
     reason: oneDNN's softmax leaves zeros beside a NaN
   # Along these axes 3.2 has only its reference code, which is right.
-  - {<<: *softmax_nan, where: {<<: [*dnnl, *strided], op: softmax}, unless: [], flaky_until: 2028-12-31}
+  - {<<: *softmax_nan, where: {<<: [*dnnl, *strided], op: softmax}, unless: [], flaky_until: "2028-12-31"}
 
   # Only a large tensor is sure to have an input in the narrow range that shows this.
   - &underflow
@@ -224,13 +224,13 @@ known_failures:
   - <<: *underflow
     where: {<<: *dnnl, op: [sigmoid, softmax]}
     unless: {shape: *large}
-    flaky_until: 2028-12-31
+    flaky_until: "2028-12-31"
   - &exp
     where: {<<: *dnnl, op: exp, shape: &many [[1024], [257, 259]]}
     check: random
     match: [on large inputs, on wide inputs]
     reason: oneDNN's exp gives 0 for a result under 1.66e-38, and is off by over 4 ULPs far from zero
-  - {<<: *exp, where: {<<: *dnnl, op: exp}, unless: {shape: *many}, flaky_until: 2028-12-31}
+  - {<<: *exp, where: {<<: *dnnl, op: exp}, unless: {shape: *many}, flaky_until: "2028-12-31"}
 
   - &log
     where: {<<: *dnnl, op: log}
@@ -268,13 +268,6 @@ known_failures:
     where: {<<: *cuda, op: [relu, maximum, max, max_pool2d]}
     check: special
     match: [should be NaN, should be infinite]
-    flaky_until: 2028-12-31
+    flaky_until: "2028-12-31"
     reason: TVM's max for CUDA drops NaN, and a maximum has a floor; read in its source, and not yet observed
   - {<<: *cuda_max, where: {<<: *cuda, op: relu}, check: exhaustive}
-  - &cuda_sigmoid
-    where: {<<: *cuda, op: sigmoid, dtype: float16}
-    check: random
-    flaky_until: 2028-12-31
-    reason: TVM's sigmoid for CUDA rounds at every step; read in its source, and not yet observed
-  - {<<: *cuda_sigmoid, check: special}
-  - {<<: *cuda_sigmoid, check: exhaustive}

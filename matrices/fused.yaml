@@ -56,14 +56,14 @@ known_failures:
   - {<<: *log, check: special}
   - &exp {<<: *log, check: special, match: "is inf, expected nan", reason: oneDNN's exp turns NaN into infinity}
   # Where both operands broadcast, 3.2 has only its reference code, which is right.
-  - &both {<<: *log, where: &outer {<<: *dnnl, op: log_exp_add, shape: [7, 1]}, unless: [], flaky_until: 2028-12-31}
+  - &both {<<: *log, where: &outer {<<: *dnnl, op: log_exp_add, shape: [7, 1]}, unless: [], flaky_until: "2028-12-31"}
   - {<<: *both, check: special}
-  - {<<: *exp, where: *outer, unless: [], flaky_until: 2028-12-31}
+  - {<<: *exp, where: *outer, unless: [], flaky_until: "2028-12-31"}
   # Few sums lie in the narrow range that shows this.
   - where: {<<: *dnnl, op: log_exp_add}
     check: random
     match: ["is -inf, expected -86.9", "is -inf, expected -87."]
-    flaky_until: 2028-12-31
+    flaky_until: "2028-12-31"
     reason: oneDNN's exp gives 0 for a result under 1.66e-38, even a normal one
 
   # For --matrix-target=opencl and cuda. docs/gpus.md explains them.
@@ -74,5 +74,5 @@ known_failures:
   - where: {op: matmul_bias_relu, kind: cuda, tvm: ">=0.27"}
     check: special
     match: should be NaN
-    flaky_until: 2028-12-31
+    flaky_until: "2028-12-31"
     reason: TVM's max for CUDA drops NaN; read in its source, and not yet observed

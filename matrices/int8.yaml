@@ -71,4 +71,4 @@ known_failures:
     reason: without VNNI, oneDNN's matmul saturates each pair of products at 16 bits
   - {<<: *saturated, unless: {k: 1}, check: special, match: wrong on extreme inputs}
   # Few pairs saturate, so a short sum may have none.
-  - {<<: *saturated, where: {target: *onednn, op: matmul, k: [2, 3, 4, 5, 7]}, unless: [], flaky_until: 2028-12-31}
+  - {<<: *saturated, where: {target: *onednn, op: matmul, k: [2, 3, 4, 5, 7]}, unless: [], flaky_until: "2028-12-31"}

@@ -29,7 +29,7 @@ def test_a_reproducer_prints_the_wrong_result_that_it_quotes(source, capsys):
 
 
 def test_every_option_is_documented(workspace):
-    options = set(re.findall(r"--matrix[a-z-]*(?==)", str(workspace.run("--help").stdout)))
+    options = set(re.findall(r"(?m)(?<=^  )--matrix[a-z-]*", str(workspace.run("--help").stdout)))
     assert options == set(re.findall(r"--matrix[a-z-]*", (DOCS / "running.md").read_text()))
 
 

@@ -124,3 +124,12 @@ def test_on_a_real_gpu(workspace, host):
     need(host, "nvcc")
     workspace.matrix("cuda", suite="axes: {dtype: [fp32, fp16, bf16]}")
     assert table(workspace.run("--matrix=m")) == {"cuda": {"passed": 3}}
+
+
+@pytest.mark.parametrize(("status", "error"), [(18, True), (9, False)], ids=["mismatch", "no driver"])
+def test_a_broken_driver_is_not_taken_for_no_gpu(project, monkeypatch, status, error):
+    project.sizes(5)
+    project.write("bin/nvidia-smi", f"#!/bin/sh\necho Failed to initialize NVML; exit {status}").chmod(0o755)
+    monkeypatch.setenv("PATH", str(project.path / "bin"), prepend=os.pathsep)
+    code, _, complaint = project.command("plan", "--matrix=m")
+    assert (code, "nvidia-smi is broken (Failed to initialize NVML)" in complaint) == (4 * error, error)

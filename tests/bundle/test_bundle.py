@@ -88,6 +88,7 @@ def test_a_bundle_is_run_and_judged_with_no_tvm_and_no_project(elsewhere):
         1,
         {"passed": 2, "failed": 1, "known": 1},
         {"duplicate": 2},
+        {"unavailable": 2},
     )
     again = elsewhere.run(*repeat_arguments(result))
     assert table(again) == {"llvm": {"failed": 1}}
@@ -158,3 +159,33 @@ def test_a_bundle_for_an_arm_board_needs_one_or_its_emulator(workspace, host):
     assert (result.ret, *table(result).values()) == (1, {"unavailable": 1})
     result = workspace.run("--matrix-bundle=b.zip", "--matrix-emulate")
     assert (result.ret, *table(result).values()) == (0, {"passed (emulated)": 1})
+
+
+def test_a_manifest_of_format_1_is_read(elsewhere):
+    """As users have stored it. Never edit this one: add the next format's beside it."""
+    manifest = """{"version": 1, "mode": "full", "libraries": {"tvm": "0.27.0"}, "cases": [{
+        "matrix": "old", "name": "double-size2-fp32-llvm", "op": "double", "operator_module": "ops.double",
+        "params": {"dtype": "float32", "size": 2}, "sources": [{"source": "matrices/old.yaml", "line": 4}],
+        "suites": [], "pinned": false, "target": "llvm", "resolved": "llvm -mtriple=MACHINE-linux-gnu",
+        "arch": "MACHINE", "kernel": {
+            "needs": [], "requires": [[]], "where": {"source": "ops/kernels.py", "line": 5}, "inexact": 0.0,
+            "checks": ["exact", "random", "special"], "folder": "kernels/0", "entry": "main",
+            "known": [{"check": "special", "reason": "why", "where": {"source": "old.yaml", "line": 9},
+                       "match": ["NaN"], "flaky_until": "2999-01-01"}]}}]}"""
+    manifest = manifest.replace("MACHINE", os.uname().machine)
+    rewritten(elsewhere.path / "b.zip", lambda files: files.update({"manifest.json": manifest}))
+    assert table(elsewhere.run("--matrix-bundle=b.zip")) == {"llvm": {"passed": 1}}
+
+
+def test_a_case_that_was_left_out_still_counts_against_a_required_target(workspace, made, host):
+    """The host to pack for has no TVM, and lacks a feature."""
+    profile = json.loads(workspace.command("host", "--json")[1]) | {"libraries": {}}
+    workspace.write("box.json", json.dumps(profile))
+    absent = "sve" if host.arch == "x86_64" else "avx2"
+    suites = (
+        f"[{{op: add, workloads: {{shape: 2}}}}, {{op: add, workloads: {{shape: 3}}, requires: {absent}}}]"
+    )
+    workspace.write("matrices/m.yaml", f"targets: [llvm]\nsuites: {suites}")
+    assert workspace.command("bundle", "--matrix=m", "--host=box.json", "-o", "b.zip")[0] == 0
+    result = workspace.run("--matrix-bundle=b.zip", "--matrix-require=llvm")
+    assert (result.ret, table(result)) == (1, {"llvm": {"passed": 1, "unavailable": 1}})

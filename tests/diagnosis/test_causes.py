@@ -1,7 +1,6 @@
 """Each cause is brought about for real."""
 
 import ctypes.util
-import json
 import re
 from contextlib import closing
 from dataclasses import replace
@@ -34,12 +33,6 @@ def old_onednn(host, x86):
         pytest.skip("not installed: libdnnl2")
 
 
-def doctor(workspace, *arguments):
-    status, out, _ = workspace.command("doctor", "--json", *arguments)
-    checkup = json.loads(out)
-    return status, {each["target"]: each for each in checkup["targets"]}, checkup["notes"]
-
-
 def test_two_openmp_runtimes_are_named_with_who_loaded_each(workspace, host, x86):
     need(host, "mkl", "onednn")
     mkl, onednn = (find_copies(name)[0].path for name in ("mkl", "onednn"))
@@ -53,7 +46,7 @@ def test_two_openmp_runtimes_are_named_with_who_loaded_each(workspace, host, x86
             return ctypes.string_at(0) if os.getenv("CRASH") else right(params, *inputs)
         """
     )
-    status, targets, _ = doctor(workspace, "--matrix=m")
+    status, targets, _ = workspace.doctor("--matrix=m")
     (cause,) = targets["both"]["causes"]
     assert (status, targets["both"]["health"]) == (1, "broken")
     intel, gnu = cause.split("; and ")
@@ -89,10 +82,10 @@ def test_the_doctor_tells_a_stale_onednn_that_shadows_from_one_that_lies_about(
     workspace, old_onednn, monkeypatch
 ):
     workspace.matrix("onednn")
-    status, targets, (note,) = doctor(workspace, "--matrix=m")
+    status, targets, (note,) = workspace.doctor("--matrix=m")
     assert (status, targets["onednn"]["health"], note.startswith("a stale oneDNN 2.")) == (0, "ok", True)
     monkeypatch.setenv("LD_PRELOAD", OLD_ONEDNN)
-    status, targets, notes = doctor(workspace, "--matrix=m")
+    status, targets, notes = workspace.doctor("--matrix=m")
     assert (status, targets["onednn"]["health"], notes) == (1, "broken", [])
     assert "loaded by LD_PRELOAD. It shadows 3." in targets["onednn"]["causes"][0]
 
@@ -179,22 +172,17 @@ def test_a_hang_shows_the_native_stack(workspace, host):
     result.stdout.fnmatch_lines(["cause      a hang*", "*libk.so(wait_for_ever+*", "*/libk.so"])
 
 
-def test_the_doctor_finds_a_projects_own_kernels_and_their_hang(workspace):
-    workspace.kernels("opmatrix.kernel('relu', target='stuck')(lambda params, data: time.sleep(99))")
-    status, out, err = workspace.command(
-        "doctor", "--timeout=2", "--target=stuck", "--target=good", "--target=metal"
+def test_a_forked_childs_end_is_not_taken_for_the_workers(workspace):
+    workspace.matrix("forks")
+    workspace.kernels(
+        """
+        @opmatrix.kernel("conv2d", target="forks")
+        def forks(params, *inputs):
+            if not (child := os.fork()):
+                (lambda: time.sleep(99))()
+            time.sleep(0.2)
+            os.kill(child, signal.SIGTERM)
+            time.sleep(99)
+        """
     )
-    assert (status, err) == (1, "opmatrix: stuck is broken\nopmatrix: metal is unavailable\n")
-    pytest.LineMatcher(out.splitlines()).fnmatch_lines(
-        ["stuck: broken", "*fails timeout*", "  cause      a hang in <lambda> (mine.py:6)*", "good: ok"]
-    )
-
-
-def test_with_no_options_the_doctor_tries_every_backend_and_the_projects_kernels(workspace, host):
-    workspace.kernels()
-    status, targets, _ = doctor(workspace)
-    assert status == 0
-    assert {"llvm", "cuda", "opencl", "mkl", "onednn", "good"} <= targets.keys()
-    assert (targets["llvm"]["health"], targets["good"]["health"]) == ("ok", "ok")
-    compiler = next(each for each in targets["llvm"]["libraries"] if "libtvm_compiler" in each["path"])
-    assert host.libraries["tvm"] in compiler["version"]
+    workspace.run("--matrix=m", "--matrix-timeout=1").stdout.fnmatch_lines(["cause      a hang in forks *"])

@@ -58,8 +58,8 @@ def conv2d():
 def test_conv2d_is_small_in_fast_mode_and_large_in_full(conv2d):
     fast = select_fast(conv2d, lambda case: True)
     assert len(set(Counter(case.declared.spelling for case in fast).values())) == 1
-    assert len(fast) / 6 <= 80
-    assert len(conv2d) / 6 > 400
+    assert len(fast) / len({case.declared for case in conv2d}) <= 80
+    assert len(conv2d) / len({case.declared for case in conv2d}) > 400
     assert min(Counter(dict(case.workload.traits)["dtype"] for case in fast).values()) > len(fast) / 4
     assert pairs(case.workload for case in fast) == pairs(case.workload for case in conv2d)
     assert median(case.workload.products for case in fast) < median(case.workload.products for case in conv2d)

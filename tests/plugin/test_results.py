@@ -44,3 +44,9 @@ def test_listing_keeps_the_old_results_and_a_bad_path_is_refused(workspace):
     assert workspace.run("--matrix=m", "--matrix-results=r.jsonl", "--collect-only").ret == 0
     assert old.read_text() == "old"
     assert "can't be written" in workspace.refusal("--matrix=m", "--matrix-results=r.jsonl/inside")
+
+
+def test_a_run_that_cannot_be_planned_leaves_no_earlier_results(workspace):
+    old = workspace.write("r.jsonl", "old")
+    workspace.refusal("--matrix=nope", "--matrix-results=r.jsonl")
+    assert old.read_text() == ""

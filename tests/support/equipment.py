@@ -10,6 +10,7 @@ HARDWARE = "no such hardware: "
 
 def need(host, *names):
     """Each name is one of `opmatrix host`'s libraries, or a command."""
+    need_hardware(host.arch == "x86_64" or not {"mkl", "onednn"} & {*names}, "an x86 CPU")
     if missing := [name for name in names if name not in host.libraries and not shutil.which(name)]:
         pytest.skip(f"not installed: {', '.join(missing)}")
 

@@ -96,6 +96,11 @@ class Workspace:
         assert status == 0, err
         return json.loads(out)["cases"]
 
+    def doctor(self, *arguments):
+        status, out, _ = self.command("doctor", "--json", *arguments)
+        checkup = json.loads(out)
+        return status, {each["target"]: each for each in checkup["targets"]}, checkup["notes"]
+
     def refusal(self, *arguments):
         """What pytest says of bad input."""
         result = self.run(*arguments)

@@ -144,7 +144,7 @@ def test_crypto_is_needed_only_when_asked_for(resolve):
         ("llvm -mcpu=i386", "i386 is no 64-bit CPU"),
         ("cuda -arch=sm80", "-arch takes a name such as sm_80"),
         ("mkl -threading=tbb", "unknown threading layer 'tbb' for mkl; choose from gnu, intel, sequential"),
-        ("onednn -isa=avx512", "did you mean 'avx512_core'?"),
+        ("onednn -isa=avx512core", "did you mean 'avx512_core'?"),
         ("mkl -foo=1", "unknown option 'foo' for mkl"),
         ("mine -mcpu=haswell", "unknown option 'mcpu' for mine"),
     ],

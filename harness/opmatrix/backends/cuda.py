@@ -16,6 +16,7 @@ from opmatrix.buffers import Buffers
 from opmatrix.code import Code
 from opmatrix.host.equipment import find_nvcc, version_of
 from opmatrix.targets.target import Resolved
+from opmatrix.toolchain.probe import library_folder
 
 _NO_FAST_MATH = "TVM_CUDA_NVCC_NO_FAST_MATH"
 
@@ -44,8 +45,7 @@ def runtime(resolved: Resolved) -> dict[str, bytes]:
 
 
 def _runtime_files() -> list[Path]:
-    folder = Path(tvm.base._LOADED_LIBS["tvm_runtime"]._name).parent
-    files = [folder / name for name in cuda_device.RUNTIME]
+    files = [library_folder() / name for name in cuda_device.RUNTIME]
     if not files[-1].exists():
         raise Broken(f"this TVM has no {files[-1]}; build it with USE_CUDA")
     return files

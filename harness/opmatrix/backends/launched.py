@@ -13,7 +13,7 @@ from opmatrix.buffers import Buffers, Region
 from opmatrix.code import Code
 from opmatrix.launcher.command import launcher_command
 from opmatrix.process import notes
-from opmatrix.process.worker import ending
+from opmatrix.process.endings import ending
 from opmatrix.targets.target import Resolved
 
 _DLPACK_CODES = {"int": 0, "float": 2, "bfloat": 4}

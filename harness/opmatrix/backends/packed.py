@@ -17,7 +17,8 @@ _archive = functools.cache(Archive)
 
 def load(resolved: Resolved) -> dict[str, str]:
     archive = _archive(_packed(resolved).bundle)
-    versions = archive.manifest.libraries | {name: version_of(name) for name in resolved.emulator[:1]}
+    versions = {f"packed by {name}": version for name, version in archive.manifest.libraries.items()}
+    versions |= {name: version_of(name) for name in resolved.emulator[:1]}
     if resolved.target.kind == "cuda":
         versions |= _load_cuda(archive, runtime_folder(resolved))
     return versions

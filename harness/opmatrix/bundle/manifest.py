@@ -1,7 +1,7 @@
 """The manifest of a bundle. It is a stored format: a change needs a new version, and a reader for the old."""
 
 import datetime
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
@@ -27,6 +27,24 @@ class StoredKnownFailure(_Stored):
     flaky_until: datetime.date | None
 
 
+class StoredKernel(_Stored):
+    needs: tuple[str, ...]
+    requires: tuple[tuple[str, ...], ...]
+    """Sets of further CPU features, any one of which lets it run."""
+    where: Place
+    inexact: float
+    checks: tuple[Check, ...]
+    known: tuple[StoredKnownFailure, ...]
+    folder: str
+    """Of its code. Duplicates share one."""
+    entry: str
+
+
+class LeftOut(_Stored):
+    status: Literal["unavailable", "unsupported"]
+    reason: str
+
+
 class StoredCase(_Stored):
     matrix: str
     name: str
@@ -40,16 +58,7 @@ class StoredCase(_Stored):
     target: str
     resolved: str
     arch: str
-    needs: tuple[str, ...]
-    requires: tuple[tuple[str, ...], ...]
-    """Sets of further CPU features, any one of which lets it run."""
-    kernel: Place
-    inexact: float
-    checks: tuple[Check, ...]
-    known: tuple[StoredKnownFailure, ...]
-    folder: str
-    """Of its code. Duplicates share one."""
-    entry: str
+    kernel: StoredKernel | LeftOut
 
 
 class Manifest(_Stored):

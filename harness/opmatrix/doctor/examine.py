@@ -9,6 +9,7 @@ from enum import StrEnum
 from opmatrix.checks import Check
 from opmatrix.diagnosis.conflicts import unused_stale_onednn
 from opmatrix.diagnosis.model import Diagnosis
+from opmatrix.errors import InputError
 from opmatrix.host.model import Host
 from opmatrix.matrix import files
 from opmatrix.plan.fast import cost
@@ -19,7 +20,8 @@ from opmatrix.project import Project
 from opmatrix.run.runner import Runner, Settings, Unjudged
 from opmatrix.verdict import Outcome, decide
 
-_USUAL_TARGETS = ("llvm", "llvm -device=arm_cpu", "cuda", "opencl", "mkl", "onednn")
+_USUAL_TARGETS = (("llvm", "llvm -device=arm_cpu", "opencl"), ("cuda",), ("mkl", "onednn"))
+"""In groups, so that a broken TVM or driver doesn't keep the others from being planned."""
 _USUAL_MATRIX = "conv2d"
 
 
@@ -50,12 +52,12 @@ class Checkup:
 
 
 def examine(project: Project, request: Request, settings: Settings) -> Checkup:
-    plans = _plans(project, replace(request, mode=Mode.FAST))
+    plans, visits = _plans(project, replace(request, mode=Mode.FAST))
+    host = plans[0].host
     by_target: dict[str, list[PlannedCase]] = {}
     for planned in (each for plan in plans for each in plan.cases):
         by_target.setdefault(str(planned.resolved.target), []).append(planned)
-    host = plans[0].host
-    visits = [_visit(project, replace(settings, threads=host.cores), cases) for cases in by_target.values()]
+    visits += [_visit(project, replace(settings, threads=host.cores), cases) for cases in by_target.values()]
     unwell = {Health.BROKEN, *((Health.UNAVAILABLE, Health.UNSUPPORTED) if request.targets else ())}
     told = " ".join(cause for each in visits for cause in each.diagnosis.causes)
     return Checkup(
@@ -66,18 +68,29 @@ def examine(project: Project, request: Request, settings: Settings) -> Checkup:
     )
 
 
-def _plans(project: Project, request: Request) -> list[Plan]:
-    """Unless the user chooses: the usual targets, the project's Python kernels and its matrices' targets."""
+def _plans(project: Project, request: Request) -> tuple[list[Plan], list[Visit]]:
+    """Unless the user chooses: the usual targets, the project's Python kernels and its matrices' targets.
+
+    Those that can't even be planned, as with a TVM that doesn't import, are broken.
+    """
     with open_planner(project) as planner:
         if request.matrices or request.targets:
-            return [planner.plan(replace(request, matrices=request.matrices or ("all",)))]
-        requests = [replace(request, matrices=(_USUAL_MATRIX,), targets=_USUAL_TARGETS)]
+            return [planner.plan(replace(request, matrices=request.matrices or ("all",)))], []
+        usual = replace(request, matrices=(_USUAL_MATRIX,))
+        requests = [replace(usual, targets=each) for each in _USUAL_TARGETS]
         if own_targets := planner.python_targets():
             requests.append(replace(request, matrices=("all",), targets=tuple(own_targets)))
         every = files.find_matrices("all", project, request.cwd)
-        if own_matrices := [path.stem for path in every if not files.is_bundled(path)]:
-            requests.append(replace(request, matrices=tuple(own_matrices)))
-        return [planner.plan(each) for each in requests]
+        requests += [replace(request, matrices=(path.stem,)) for path in every if not files.is_bundled(path)]
+        plans, errors = [], {}
+        for each in requests:
+            try:
+                plans.append(planner.plan(each))
+            except InputError as error:
+                errors[", ".join(each.targets) or f"the matrix {each.matrices[0]}"] = error
+    if not plans:
+        raise next(iter(errors.values()))
+    return plans, [Visit(name, "", Health.BROKEN, (str(each),), Diagnosis()) for name, each in errors.items()]
 
 
 def _visit(project: Project, settings: Settings, cases: Sequence[PlannedCase]) -> Visit:

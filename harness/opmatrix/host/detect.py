@@ -33,6 +33,11 @@ def open_host(profile: str | None = None) -> Iterator[tuple[Host, Toolchain]]:
         )
 
 
+def with_own_compilers(host: Host, toolchain: Toolchain) -> Host:
+    """For packing: this machine compiles, and the host only runs."""
+    return replace(host, libraries=tvm_versions(toolchain) | equipment.libraries())
+
+
 def count_cores() -> int:
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return limits.usable_cores(allowed or 1)
@@ -41,9 +46,8 @@ def count_cores() -> int:
 def detect_hardware() -> Host:
     """What the operating system reports. `complete` adds the rest."""
     system, arch = platform.system().lower(), cpus.arch_name(platform.machine())
-    gpus = equipment.nvidia_gpus(
-        equipment.output_of(*equipment.NVIDIA_SMI), os.getenv("CUDA_VISIBLE_DEVICES")
-    )
+    listing, complaint = equipment.ask_nvidia_smi()
+    gpus = equipment.nvidia_gpus(listing, os.getenv("CUDA_VISIBLE_DEVICES"))
     if system == "linux":
         found = cpu.from_cpuinfo(arch, Path("/proc/cpuinfo").read_text())
     elif system == "darwin":
@@ -60,12 +64,13 @@ def detect_hardware() -> Host:
         cores=count_cores(),
         memory_bytes=limits.usable_memory(psutil.virtual_memory().total),
         gpus=gpus,
+        libraries={"nvidia-smi": f"broken ({complaint})"} if complaint else {},
     )
 
 
 def complete(hardware: Host, toolchain: Toolchain) -> Host:
     """Add the libraries and what only LLVM can see, then hide the features that the user asked to."""
-    host = replace(hardware, libraries=tvm_versions(toolchain) | equipment.libraries())
+    host = replace(hardware, libraries=tvm_versions(toolchain) | equipment.libraries() | hardware.libraries)
     if "llvm" in host.libraries:
         seen = cpu.known_features(host.arch, toolchain.description.host_features)
         unlisted = {each.name for each in cpus.FEATURES.get(host.arch, ()) if each.unlisted} & seen

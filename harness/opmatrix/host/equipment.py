@@ -17,6 +17,8 @@ from opmatrix.host.copies import files_of, find_copies
 from opmatrix.host.model import Gpu
 
 NVIDIA_SMI = ("nvidia-smi", "--query-gpu=uuid,name,compute_cap,memory.total", "--format=csv,noheader,nounits")
+_NO_GPU_STATUSES = {6, 9, 12}
+"""No device, no driver, no NVML: what a CUDA image gives on a machine with no GPU."""
 
 
 def output_of(*command: str) -> str:
@@ -24,6 +26,20 @@ def output_of(*command: str) -> str:
     with suppress(OSError, subprocess.SubprocessError):
         return subprocess.run(command, capture_output=True, text=True, timeout=20, check=True).stdout
     return ""
+
+
+def ask_nvidia_smi() -> tuple[str, str]:
+    """Its listing, and its complaint if there is a driver that doesn't work."""
+    try:
+        done = subprocess.run(NVIDIA_SMI, capture_output=True, text=True, errors="replace", timeout=60)
+    except OSError:
+        return "", ""
+    except subprocess.TimeoutExpired:
+        return "", "it gave no answer in 60 s"
+    if done.returncode == 0:
+        return done.stdout, ""
+    said = " ".join((done.stdout + done.stderr).split()) or f"it exited with status {done.returncode}"
+    return "", "" if done.returncode in _NO_GPU_STATUSES else said
 
 
 def nvidia_gpus(listing: str, visible: str | None) -> tuple[Gpu, ...]:
@@ -34,7 +50,7 @@ def nvidia_gpus(listing: str, visible: str | None) -> tuple[Gpu, ...]:
             [
                 row
                 for index, row in enumerate(rows)
-                if word and (word == str(index) or row[0].startswith(word))
+                if word and (word == str(index) or row[0].startswith(word) or word.startswith("MIG-"))
             ]
             for word in map(str.strip, visible.split(","))
         )

@@ -6,6 +6,12 @@ from dataclasses import replace
 from opmatrix.checks import Check, KnownFailure
 from opmatrix.plan.model import PlannedCase, Status, activity
 
+_IN_ITS_PLACE = {
+    Status.RUN: "runs in its place",
+    Status.EMULATE: "is emulated in its place",
+    Status.COMPILE: "is only compiled",
+}
+
 
 def dedupe(cases: Sequence[PlannedCase]) -> list[PlannedCase]:
     """Of the cases with one workload and one resolved target, the first runs and stands for the rest.
@@ -38,6 +44,8 @@ def dedupe(cases: Sequence[PlannedCase]) -> list[PlannedCase]:
             elsewhere = (
                 "" if cases[index].case.matrix == stand_in.matrix else f" in the matrix {stand_in.matrix}"
             )
-            reason = f"the same code as {stand_in.declared.spelling}{elsewhere}, which runs in its place"
+            reason = (
+                f"the same code as {stand_in.declared.spelling}{elsewhere}, which {_IN_ITS_PLACE[status]}"
+            )
             result[index] = replace(result[index], status=Status.DUPLICATE, reason=reason, stand_in=stand_in)
     return result

@@ -1,7 +1,7 @@
 """A plan: every selected case, and what becomes of it on one host."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from opmatrix.api.registry import KernelKey
@@ -98,3 +98,4 @@ class Plan:
     requirements: tuple[Requirement, ...]
     paths: Mapping[str, str]
     """The matrices that can't be found by name, with their paths as given."""
+    operator_modules: Mapping[str, str] = field(default_factory=dict)

@@ -7,7 +7,7 @@ from typing import Any
 from opmatrix.api.discovery import find_modules, load
 from opmatrix.api.registry import REGISTRY
 from opmatrix.errors import InputError, Location
-from opmatrix.host.detect import open_host
+from opmatrix.host.detect import open_host, with_own_compilers
 from opmatrix.matrix.load import declare
 from opmatrix.matrix.model import Case, Exclusion
 from opmatrix.matrix.schema import matrix_schema
@@ -44,6 +44,7 @@ def plan(project: Project, request: Request) -> Plan:
     demanded = [declare(each, Location(f"{request.option_prefix}require")) for each in request.required]
     sources = find_sources(project, request, catalog, targets)
     with open_host(request.profile) as (host, toolchain):
+        host = with_own_compilers(host, toolchain) if request.packing else host
         resolver = Resolver(host, toolchain, REGISTRY.names("python"), REGISTRY.names("tvm"))
         meanings = Meanings(resolver, request.resolve, project.root, request.cwd)
         fit = fit_for(host, request)
@@ -61,7 +62,8 @@ def plan(project: Project, request: Request) -> Plan:
         *(require.named_case(each) for each in planned if each.case.matrix in by_id),
     )
     paths = {source.matrix.name: source.path for source in sources if source.path}
-    return Plan(host, request.mode, tuple(planned), excluded, requirements, paths)
+    modules = {name: each.origin.module for name, each in catalog.operators.items()}
+    return Plan(host, request.mode, tuple(planned), excluded, requirements, paths, modules)
 
 
 def _place(

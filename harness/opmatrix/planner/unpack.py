@@ -10,7 +10,7 @@ from pathlib import Path
 from opmatrix.api.discovery import find_modules, load
 from opmatrix.api.registry import REGISTRY, KernelKey
 from opmatrix.bundle.archive import Archive, runtime_folder
-from opmatrix.bundle.manifest import Place, StoredCase
+from opmatrix.bundle.manifest import LeftOut, Place, StoredCase, StoredKernel
 from opmatrix.checks import KnownFailure
 from opmatrix.errors import InputError, Location, suggestion, unknown
 from opmatrix.host.detect import open_host
@@ -46,9 +46,10 @@ def plan_bundle(project: Project, request: Request, path: Path) -> Plan:
             load(project, module)
         fit = fit_for(host, request)
         planned = [_planned(each, path, host, fit) for each in manifest.cases]
-        for folder in {runtime_folder(each.resolved) for each in planned} | {
-            each.folder for each in manifest.cases
-        }:
+        places = [
+            (runtime_folder(each.resolved), it.folder) for each in planned if (it := each.resolved.packed)
+        ]
+        for folder in {each for pair in places for each in pair}:
             archive.files(folder)  # damage is bad input, not a failed case
     targets = [declare(each, Location(f"{request.option_prefix}target")) for each in request.targets]
     demanded = [declare(each, Location(f"{request.option_prefix}require")) for each in request.required]
@@ -80,6 +81,8 @@ def _planned(stored: StoredCase, path: Path, host: Host, fit: Fit) -> PlannedCas
     where = Location(str(path))
     if not (operator := REGISTRY.operators.get(stored.op)):
         raise InputError(f"{unknown('operator', stored.op, REGISTRY.operators)} (upgrade opmatrix)", where)
+    kernel = stored.kernel
+    requires = [frozenset(each) for each in kernel.requires] if isinstance(kernel, StoredKernel) else []
     case = Case(
         stored.matrix,
         stored.name,
@@ -88,29 +91,32 @@ def _planned(stored: StoredCase, path: Path, host: Host, fit: Fit) -> PlannedCas
         tuple(map(_location, stored.sources)),
         stored.suites,
         stored.pinned,
-        tuple(Condition(frozenset(each), ()) for each in stored.requires),
+        tuple(Condition(each, ()) for each in requires),
         excuses=(),
     )
-    resolved = best_fit(fit, _resolved(stored, path, host), [each.requires for each in case.conditions])
+    resolved = Resolved(parse_target(stored.resolved), stored.arch)
+    if isinstance(kernel, LeftOut):
+        return PlannedCase(case, resolved, Status(kernel.status), f"left out of the bundle: {kernel.reason}")
+    resolved = best_fit(fit, _on_host(resolved, kernel, path, host), requires)
     if resolved.unavailable:
         return PlannedCase(case, resolved, Status.UNAVAILABLE, resolved.unavailable)
     implementation = Implementation(
         KernelKey(stored.op, "packed"),
         "",
         operator.origin.module,
-        _location(stored.kernel),
-        inexact=stored.inexact,
+        _location(kernel.where),
+        inexact=kernel.inexact,
     )
     known = tuple(
         KnownFailure(each.check, each.reason, _location(each.where), each.match, each.flaky_until)
-        for each in stored.known
+        for each in kernel.known
     )
-    return PlannedCase(case, resolved, *activity(resolved), implementation, known, stored.checks)
+    return PlannedCase(case, resolved, *activity(resolved), implementation, known, kernel.checks)
 
 
-def _resolved(stored: StoredCase, path: Path, host: Host) -> Resolved:
-    target, needs = parse_target(stored.resolved), frozenset(stored.needs)
-    cause = wrong_machine(Triple(stored.arch, "linux"), host) or lacking(needs, host)
+def _on_host(resolved: Resolved, kernel: StoredKernel, path: Path, host: Host) -> Resolved:
+    target, needs = resolved.target, frozenset(kernel.needs)
+    cause = wrong_machine(Triple(resolved.arch, "linux"), host) or lacking(needs, host)
     if target.kind == "cuda":
         no_ffi = (
             ""
@@ -118,15 +124,14 @@ def _resolved(stored: StoredCase, path: Path, host: Host) -> Resolved:
             else "it needs TVM-FFI; run 'pip install apache-tvm-ffi'"
         )
         cause = cause or no_gpu_for(target.text("arch"), host, remedy="run the bundle on one") or no_ffi
-    return Resolved(
-        target,
-        stored.arch,
+    return replace(
+        resolved,
         backend="packed",
         needs=needs,
-        identity=stored.folder,
+        identity=kernel.folder,
         unavailable=cause,
         portable=target.kind == "llvm",
-        packed=Packed(str(path), stored.folder, stored.entry),
+        packed=Packed(str(path), kernel.folder, kernel.entry),
     )
 
 

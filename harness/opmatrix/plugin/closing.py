@@ -21,6 +21,24 @@ _GREEN = {pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED}
 _ONLY_LISTS = ("collectonly", "setuponly", "showfixtures", "show_fixtures_per_test", "cacheshow")
 
 
+def _only_lists(config: pytest.Config) -> bool:
+    return any(config.getoption(name, False) for name in _ONLY_LISTS)
+
+
+def open_results(config: pytest.Config) -> ResultsFile | None:
+    """Before planning, so that a run which fails there doesn't leave an earlier run's results."""
+    if not (path := config.option.opmatrix_results) or _only_lists(config):
+        return None
+    if config.option.opmatrix_bundle and path.resolve() == config.option.opmatrix_bundle.resolve():
+        raise pytest.UsageError("--matrix-results would overwrite the bundle")
+    try:
+        file = ResultsFile(path)
+    except InputError as error:
+        raise pytest.UsageError(str(error)) from None
+    config.add_cleanup(file.close)
+    return file
+
+
 class Closing:
     """Under xdist, only the controller has one."""
 
@@ -30,6 +48,7 @@ class Closing:
         selection: Selection,
         plan: Plan,
         selected: Callable[[], list[PlannedCase]],
+        file: ResultsFile | None,
     ) -> None:
         self._config = config
         self._selection = selection
@@ -38,12 +57,10 @@ class Closing:
         self._reported: dict[str, Result] = {}
         self._lines: list[str] = []
         self._problems: list[str] = []
-        self._only_lists = any(config.getoption(name, False) for name in _ONLY_LISTS)
-        path = None if self._only_lists else config.option.opmatrix_results
-        try:
-            self._file = ResultsFile(path, plan, selection.seed) if path else None
-        except InputError as error:
-            raise pytest.UsageError(str(error)) from None
+        self._only_lists = _only_lists(config)
+        self._file = file
+        if file:
+            file.begin(plan, selection.seed)
 
     def pytest_report_header(self) -> list[str]:
         return plan_header(self._plan)

@@ -22,7 +22,7 @@ from opmatrix.plan.dedupe import dedupe
 from opmatrix.plan.model import Mode, Plan, PlannedCase, Status
 from opmatrix.planner.client import make_plan, plan_bundle
 from opmatrix.planner.request import Request
-from opmatrix.plugin.closing import Closing
+from opmatrix.plugin.closing import Closing, open_results
 from opmatrix.plugin.execute import Executor
 from opmatrix.plugin.items import CaseItem, MatrixNode
 from opmatrix.plugin.rootdir import read_project
@@ -48,6 +48,8 @@ def _project_of(config: pytest.Config, selection: Selection) -> Project:
 class MatrixRun:
     def __init__(self, config: pytest.Config, selection: Selection) -> None:
         self._config = config
+        workerinput = getattr(config, "workerinput", None)
+        results = None if workerinput else open_results(config)
         self._project = _project_of(config, selection)
         self._selected: Set[str] | None = None
         """The cases that pytest's filters have left, once that is known."""
@@ -55,13 +57,15 @@ class MatrixRun:
             named = set(selection.ids)
             given = config.args if named or config.args_source is pytest.Config.ArgsSource.ARGS else []
             config.args = [word for word in given if word not in named]
-        if workerinput := getattr(config, "workerinput", None):
+        if workerinput:
             controller, plan = workerinput[_KEY]
             self._plan: Plan = pickle.loads(plan)
             exit_with_parent(controller)  # xdist would wait for a hung case first
         else:
             self._plan = self._make_plan(selection)
-            config.pluginmanager.register(Closing(config, selection, self._plan, self._selected_cases))
+            config.pluginmanager.register(
+                Closing(config, selection, self._plan, self._selected_cases, results)
+            )
         self._execute = Executor(config, self._project, self._plan, selection)
         config.add_cleanup(self._execute.close)
 

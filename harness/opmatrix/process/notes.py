@@ -45,7 +45,7 @@ class _Action(ctypes.Structure):
 
 
 _libc = ctypes.CDLL(None)
-_file = [sys.stderr.fileno()]
+_file = [2]
 
 
 def descriptor() -> int:
@@ -58,6 +58,7 @@ def keep_notes(file: int) -> None:
     if os.environ.pop(OUR_LOG, None):  # the loader has read them, and the programs that we start need not
         del os.environ["LD_DEBUG"], os.environ["LD_DEBUG_OUTPUT"]
     sys.addaudithook(_note_opening)
+    os.register_at_fork(after_in_child=_leave_a_child_out)
     glibc = hasattr(_libc, "gnu_get_libc_version") and os.uname().machine in {"x86_64", "aarch64"}
     action = _Action(_entry(), flags=_SA_SIGINFO | _SA_NODEFER) if glibc else None
     if action:
@@ -66,6 +67,14 @@ def keep_notes(file: int) -> None:
     faulthandler.register(signal.SIGTERM, file, chain=True)  # the safe handler goes first
     if action:
         _libc.sigaction(signal.SIGILL, ctypes.byref(action), None)
+
+
+def _leave_a_child_out() -> None:
+    """A process that a kernel forks and ends would otherwise write its stack among the worker's."""
+    faulthandler.unregister(signal.SIGTERM)
+    faulthandler.enable()
+    for number in (signal.SIGTERM, signal.SIGILL):
+        _libc.signal(number, ctypes.c_void_p(signal.SIG_DFL))
 
 
 def _note_opening(event: str, arguments: tuple[Any, ...]) -> None:

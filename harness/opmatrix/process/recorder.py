@@ -47,11 +47,12 @@ class Recorder:
         ours = {"LD_DEBUG": "files", "LD_DEBUG_OUTPUT": f"{self._folder.name}/log", OUR_LOG: "1"}
         return {} if "LD_DEBUG" in os.environ else ours
 
-    def attach(self, pid: int) -> None:
-        """Once the log is open it needs no name, so nothing is left behind."""
+    def attach(self, pid: int, wrapped: bool) -> None:
+        """Once the log is open it needs no name, so nothing is left behind. A wrapper may log more."""
         with suppress(FileNotFoundError):
             self._log = Path(self._folder.name, f"log.{pid}").open("rb")  # noqa: SIM115
-        self._folder.cleanup()
+        if not wrapped:
+            self._folder.cleanup()
 
     def read(self) -> Record:
         lines = _text(self.notes).splitlines()

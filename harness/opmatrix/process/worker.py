@@ -1,7 +1,6 @@
 """The owner's side: starts a worker, calls it under a time limit, and says how it ended."""
 
 import os
-import signal
 import subprocess
 import sys
 import tempfile
@@ -12,8 +11,7 @@ from contextlib import suppress
 from multiprocessing import Pipe
 from typing import Any, Self
 
-import psutil
-
+from opmatrix.process.endings import ask_for_stacks, ending
 from opmatrix.process.recorder import Record, Recorder
 
 START_SECONDS = 60.0
@@ -140,7 +138,7 @@ class Worker:
         # Under a debugger, a person decides when the worker starts.
         self._pid = self._receive(None if self._wrapper else START_SECONDS)
         if self._recorder:
-            self._recorder.attach(self._pid)
+            self._recorder.attach(self._pid, wrapped=bool(self._wrapper))
         try:
             self._guard = subprocess.Popen(
                 _GUARD,
@@ -159,7 +157,8 @@ class Worker:
             if not self.alive and not self._channel.poll():
                 raise EOFError
             if timeout is not None and time.monotonic() - start > timeout:
-                self._stop_with_stack()
+                ask_for_stacks(self._pid)
+                self.kill()
                 raise TimedOut(f"the worker gave no answer in {timeout:g} s")
         status, value = self._channel.recv()
         if status == "refused":
@@ -167,18 +166,6 @@ class Worker:
         if status == "raised":
             raise CallRaised(*value)
         return value
-
-    def _stop_with_stack(self) -> None:
-        """The worker answers SIGTERM with its stack, and so does a launcher that it has started."""
-        with suppress(psutil.Error):
-            worker = psutil.Process(self._pid)
-            for process in (worker, *worker.children()):
-                process.terminate()
-                deadline = time.monotonic() + 1
-                with suppress(psutil.NoSuchProcess):
-                    while process.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
-                        time.sleep(_POLL_SECONDS / 10)
-        self.kill()
 
     def _cause_of_death(self) -> str:
         try:
@@ -190,13 +177,6 @@ class Worker:
         if self._wrapper and status >= 0:
             return f"the worker ended under {self._wrapper[0]}, which exited with status {status}"
         return f"the worker {ending(status)}"
-
-
-def ending(status: int) -> str:
-    if status >= 0:
-        return f"exited with status {status}"
-    name = signal.Signals(-status).name if -status in set(signal.Signals) else f"signal {-status}"
-    return f"was killed by {name} ({signal.strsignal(-status)})"
 
 
 def exit_with_parent(parent: int) -> None:

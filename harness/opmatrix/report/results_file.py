@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from opmatrix.errors import InputError, Location
-from opmatrix.plan.model import Plan
+from opmatrix.plan.model import Plan, PlannedCase
 from opmatrix.report.listing import host_json
 from opmatrix.report.result import Result
 from opmatrix.verdict import Outcome
@@ -16,23 +16,30 @@ FORMAT_VERSION = 1
 
 
 class ResultsFile:
-    def __init__(self, path: Path, plan: Plan, seed: int) -> None:
-        self._cases = {each.case.id: each for each in plan.cases}
+    def __init__(self, path: Path) -> None:
+        self._cases: dict[str, PlannedCase] = {}
         self._written: set[str] = set()
         self._libraries: dict[str, str] = {}
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             self._file = path.open("w", buffering=1)
-            self._write(
-                "run",
-                version=FORMAT_VERSION,
-                opmatrix=importlib.metadata.version("opmatrix"),
-                mode=plan.mode,
-                seed=seed,
-                host=host_json(plan.host),
-            )
         except OSError as error:
             raise InputError(f"can't be written: {error.strerror}", Location(str(path))) from None
+
+    def close(self) -> None:
+        self._file.close()
+
+    def begin(self, plan: Plan, seed: int) -> None:
+        self._cases = {each.case.id: each for each in plan.cases}
+        version = importlib.metadata.version("opmatrix")
+        self._write(
+            "run",
+            version=FORMAT_VERSION,
+            opmatrix=version,
+            mode=plan.mode,
+            seed=seed,
+            host=host_json(plan.host),
+        )
 
     def add(self, result: Result) -> None:
         planned = self._cases[result.id]
@@ -67,7 +74,6 @@ class ResultsFile:
             counts={each: counts[each] for each in Outcome},
             libraries=self._libraries,
         )
-        self._file.close()
 
     def _write(self, kind: str, **fields: object) -> None:
         self._file.write(json.dumps({"type": kind, **fields}) + "\n")

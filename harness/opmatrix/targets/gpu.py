@@ -2,6 +2,7 @@
 
 import re
 
+from opmatrix.errors import InputError
 from opmatrix.host.model import Host
 from opmatrix.targets.needs import uncalled_libraries
 from opmatrix.targets.target import Resolved, Target
@@ -11,7 +12,7 @@ _WITHOUT_A_GPU = "sm_80"
 _LEAST_IN_CUDA_13 = 75
 
 
-def resolve_gpu(target: Target, host: Host) -> Resolved:
+def resolve_gpu(target: Target, host: Host, cuda_runtime: bool) -> Resolved:
     # The host's side only launches kernels, and is built for the machine that runs it.
     resolved = target.updated(host="", model="")
     cause = compile_only = ""
@@ -22,6 +23,8 @@ def resolve_gpu(target: Target, host: Host) -> Resolved:
             resolved.text("arch"), host, "run it on one, or take it there with 'opmatrix bundle'"
         )
         cause = _no_nvcc_for(resolved.text("arch"), host, compile_only)
+        if not (compile_only or cuda_runtime):
+            compile_only = "this TVM has no CUDA runtime; build it with USE_CUDA"
     elif "pyopencl" not in host.libraries:
         cause = "pyopencl isn't installed; run 'pip install pyopencl'"
     elif "opencl" not in host.libraries:
@@ -40,6 +43,8 @@ def resolve_gpu(target: Target, host: Host) -> Resolved:
 def no_gpu_for(arch: str, host: Host, remedy: str) -> str:
     """Kernels run on the first visible GPU. They carry PTX, which a later one compiles for itself."""
     gpu = next((each for each in host.gpus if each.kind == "cuda"), None)
+    if gpu is None and (broken := host.libraries.get("nvidia-smi")):
+        raise InputError(f"nvidia-smi is {broken}; mend NVIDIA's driver, or run other targets")
     if gpu is None:
         return f"the host has no NVIDIA GPU; {remedy}"
     needed, had = _capability(arch), _capability(gpu.arch)

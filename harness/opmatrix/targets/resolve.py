@@ -85,7 +85,7 @@ class Resolver:
         if target.kind == "llvm":
             resolved = resolve_llvm(target, self.host, self.toolchain)
         else:
-            resolved = resolve_gpu(target, self.host)
+            resolved = resolve_gpu(target, self.host, self.toolchain.description.cuda_runtime)
         return resolved if "tvm" in self.host.libraries else replace(resolved, unavailable=no_tvm)
 
     def _check_options(self, target: Target) -> None:

@@ -1,6 +1,7 @@
 """The questions themselves. This module imports TVM, so only a worker loads it."""
 
 import json
+from pathlib import Path
 from typing import Any
 
 import tvm
@@ -18,6 +19,7 @@ def describe() -> dict[str, Any]:
         "host_cpu": str(codegen.llvm_get_system_cpu()) if llvm else "",
         "host_features": _names(name for name, on in host_features().items() if on) if host_features else [],
         "tags": _names(tvm.target.list_tags() or ()),
+        "cuda_runtime": any(library_folder().glob("libtvm_runtime_cuda.*")),
         "options": {
             str(kind): {str(name): str(type_) for name, type_ in TargetKind.options_from_name(kind).items()}
             for kind in Target.list_kinds()
@@ -46,6 +48,10 @@ def features(triple: str, cpu: str, attributes: list[str]) -> list[str]:
 
 def all_features(triple: str) -> list[str]:
     return _names({name for cpu in cpus(triple) for name in features(triple, cpu, [])})
+
+
+def library_folder() -> Path:
+    return Path(tvm.base._LOADED_LIBS["tvm_runtime"]._name).parent
 
 
 def _names(values: Any) -> list[str]:

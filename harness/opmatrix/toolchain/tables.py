@@ -29,6 +29,7 @@ class Description:
     host_cpu: str
     host_features: list[str]
     tags: list[str]
+    cuda_runtime: bool
     options: dict[str, dict[str, str]]
     """For each target kind, its options and their types."""
 
