@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from equipment import need
@@ -5,6 +8,16 @@ from native import RELU, build_library, relu
 from workspace import repeat_arguments, results, table
 
 TARGET = "library -path=libk.so"
+EXPORTING = """
+import tvm
+from tvm import s_tir, te
+
+data = te.placeholder((te.var("n"),))
+function = te.create_prim_func([data, te.compute(data.shape, lambda i: te.max(0.0, data[i]), name="out")])
+plan = s_tir.Schedule(function.with_attr("global_symbol", "relu"))
+plan.parallel(plan.get_loops(plan.get_sblock("out"))[0])
+tvm.compile(plan.mod, target="llvm").export_library("libk.so")
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -79,13 +92,13 @@ def test_a_missing_file_is_unavailable_and_a_broken_one_is_an_error(workspace):
 
 
 def test_a_library_that_tvm_exported_runs(workspace):
-    import tvm
-    from tvm import s_tir, te
-
-    data = te.placeholder((te.var("n"),))
-    function = te.create_prim_func([data, te.compute(data.shape, lambda i: te.max(0.0, data[i]), name="out")])
-    plan = s_tir.Schedule(function.with_attr("global_symbol", "relu"))
-    plan.parallel(plan.get_loops(plan.get_sblock("out"))[0])
-    tvm.compile(plan.mod, target="llvm").export_library(str(workspace.path / "libk.so"))
+    subprocess.run([sys.executable, "-c", EXPORTING], cwd=workspace.path, check=True)
     workspace.write("matrices/m.yaml", RELU)
     assert table(workspace.run("--matrix=m")) == {TARGET: {"passed": 1}}
+
+
+def test_the_doctor_tries_another_workload_when_one_is_declined(workspace):
+    build_library(workspace, "")
+    rows = "[{shape: [2, 2], axis: 0}, {shape: [3, 5]}]"
+    workspace.write("matrices/m.yaml", f"targets: [{TARGET}]\nsuites: {{op: softmax, workloads: {rows}}}")
+    assert workspace.doctor("--matrix=m")[1][TARGET]["health"] == "ok"

@@ -100,6 +100,8 @@ def test_filters_and_xdist_narrow_a_bundle(elsewhere):
     result = elsewhere.run("--matrix-bundle=b.zip", f"--matrix-target={twin}", "-k", "size2", "-n", "2")
     assert (result.ret, table(result)) == (0, {twin: {"passed": 1}})
     for option, complaint in {
+        "--matrix-bundle=other.zip": "one bundle",
+        "--matrix-emulate-cpu=": "expected a CPU model",
         "--fast": "the bundle holds full mode",
         "--matrix=conv2d": "the bundle has no matrices/conv2d.yaml",
         "--matrix-require=cuda": "the plan has no case on 'cuda'",

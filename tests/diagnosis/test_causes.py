@@ -29,6 +29,8 @@ def x86(host):
 @pytest.fixture
 def old_onednn(host, x86):
     need(host, "onednn", "gcc")
+    if host.libraries["onednn"] == OLD_ONEDNN:
+        pytest.skip("not installed: onednn 3")
     if ctypes.util.find_library("dnnl") != OLD_ONEDNN:
         pytest.skip("not installed: libdnnl2")
 

@@ -26,7 +26,7 @@ def build(source: Source, buffers: Buffers) -> Built:
     module, op = _module(source.resolved.target.text("path")), source.op
     names = (f"{op}_{DTYPES[source.params.dtype].short}", op)
     if not (name := next(filter(module.implements_function, names), None)):
-        raise Unsupported(f"the library exports no function for {op}")
+        raise Unsupported(f"the library exports neither OP_{names[0].rpartition('_')[2]} nor OP, for {op}")
     wanted = module[f"{op}_params"]() if module.implements_function(f"{op}_params") else ""
     values = [
         value for each in str(wanted).replace(",", " ").split() for value in _values(source.params, each, op)

@@ -66,7 +66,7 @@ def bundle(arguments: argparse.Namespace) -> Result:
     ]
     if packing.failures:
         return Result(lines, [*packing.failures, f"{path} wasn't written"])
-    return Result([*lines, "", f"wrote {path} ({path.stat().st_size / 1e6:.1f} MB)"])
+    return Result([*lines, "", f"wrote {path} ({path.stat().st_size / 1e6:.3g} MB)"])
 
 
 def doctor(arguments: argparse.Namespace) -> Result:
@@ -127,7 +127,7 @@ def _request(arguments: argparse.Namespace) -> Request:
         matrices=tuple(arguments.matrix),
         targets=tuple(arguments.target),
         emulate=arguments.emulate,
-        emulated_cpu=arguments.emulate_cpu,
+        emulated_cpu=arguments.emulate_cpu or "",
     )
 
 

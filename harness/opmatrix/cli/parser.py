@@ -8,7 +8,7 @@ from opmatrix.checks import Check
 from opmatrix.cli import commands
 from opmatrix.host.profiles import PROFILES
 from opmatrix.plan.model import Mode
-from opmatrix.plugin.options import command, file, folder, seconds
+from opmatrix.plugin.options import command, cpu_model, file, folder, seconds
 from opmatrix.run.runner import DEFAULT_TIMEOUT
 
 BAD_INPUT = 4
@@ -85,7 +85,7 @@ def _emulation(parser: argparse.ArgumentParser) -> None:
         "--emulate-cpu",
         "--matrix-emulate-cpu",
         metavar="MODEL",
-        default="",
+        type=cpu_model,
         help="the same, as this model of QEMU's",
     )
 

@@ -101,11 +101,14 @@ def _visit(project: Project, settings: Settings, cases: Sequence[PlannedCase]) -
         reason = max(cases, key=lambda each: each.status is Status.UNAVAILABLE)
         return Visit(*name, Health(reason.status), (reason.reason,), Diagnosis())
     runner = Runner(project, settings)
-    health, remarks = Health.UNSUPPORTED, ["the library takes none of the workloads that were tried"]
+    health, remarks, done = Health.UNSUPPORTED, [""], set()
     with closing(runner.pool):
         for planned in chosen:
+            # A project's kernels may each load something else. A library may decline a workload.
+            if (kernel := "" if planned.kernel.bundled else planned.case.workload.op) in done:
+                continue
             try:
-                execution = runner.run(planned)
+                execution = runner.run(tried := planned)
             except Unjudged as error:
                 return Visit(*name, Health.BROKEN, tuple(str(error).splitlines()), Diagnosis())
             verdict = decide(execution, planned.known, datetime.date.today())
@@ -115,27 +118,28 @@ def _visit(project: Project, settings: Settings, cases: Sequence[PlannedCase]) -
                 break
             if verdict.outcome is not Outcome.UNSUPPORTED:
                 health = _health(planned)
-                done = "compiles" if health is Health.COMPILED else "runs"
-                remarks = [f"{planned.case.name} {done}", execution.implementation, planned.reason]
-                if planned.kernel.bundled:  # a project's kernels may each load something else
-                    break
-        diagnosis = runner.diagnose(planned, execution)
+                verb = "compiles" if health is Health.COMPILED else "runs"
+                remarks = [f"{planned.case.name} {verb}", execution.implementation, planned.reason]
+                done.add(kernel)
+            elif not done:
+                remarks = [f"it declines every case; the last: {execution.declined}"]
+        diagnosis = runner.diagnose(tried, execution)
     return Visit(
         *name, Health.BROKEN if diagnosis.causes else health, tuple(filter(None, remarks)), diagnosis
     )
 
 
 def _cheapest(cases: Sequence[PlannedCase]) -> list[PlannedCase]:
-    """One for each operator, in float32 if it has that. The machine is on trial, so one check will do."""
-    by_op: dict[str, PlannedCase] = {}
-    ranked = sorted(
-        cases, key=lambda each: (not each.case.workload.id.endswith("fp32"), cost(each.case.workload))
-    )
-    for planned in ranked:
-        if planned.status.active:
-            checks = tuple(each for each in planned.checks if each is not Check.SPECIAL)[:1]
-            by_op.setdefault(planned.case.workload.op, replace(planned, checks=checks))
-    return sorted(by_op.values(), key=lambda each: each.kernel.bundled)
+    """The project's first, then float32. The machine is on trial, so one check will do."""
+
+    def rank(planned: PlannedCase) -> tuple[bool, bool, int]:
+        workload = planned.case.workload
+        return planned.kernel.bundled, not workload.id.endswith("fp32"), cost(workload)
+
+    return [
+        replace(each, checks=tuple(check for check in each.checks if check is not Check.SPECIAL)[:1])
+        for each in sorted((each for each in cases if each.status.active), key=rank)
+    ]
 
 
 def _health(planned: PlannedCase) -> Health:

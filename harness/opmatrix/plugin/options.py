@@ -50,9 +50,15 @@ def add_options(parser: pytest.Parser) -> None:
         "--matrix-emulate-cpu",
         "MODEL",
         "Emulate this CPU model of QEMU's, such as cortex-a53 or max.",
-        default="",
+        type=cpu_model,
     )
-    add("--matrix-bundle", "FILE", "Run the kernels that 'opmatrix bundle' has packed.", type=file)
+    add(
+        "--matrix-bundle",
+        "FILE",
+        "Run the kernels that 'opmatrix bundle' has packed.",
+        type=file,
+        action=_Once,
+    )
     add("--matrix-results", "FILE", "Write each case's result as a line of JSON.", type=file)
     add("--matrix-seed", "N", "The seed of the inputs (default 0).", type=int)
     add(
@@ -91,6 +97,23 @@ def translate_short_modes(parser: pytest.Parser, args: list[str]) -> None:
         if word not in _SHORT_MODES or word not in unknown:
             translated.append(word)
     args[:end] = translated
+
+
+class _Once(argparse.Action):
+    """Other options repeat, so a second bundle must not quietly take the place of the first."""
+
+    def __call__(
+        self, parser: object, namespace: argparse.Namespace, value: object, flag: object = None
+    ) -> None:
+        if getattr(namespace, self.dest, None) not in {None, value}:
+            raise argparse.ArgumentError(self, "a run takes one bundle; pack the matrices together")
+        setattr(namespace, self.dest, value)
+
+
+def cpu_model(text: str) -> str:
+    if not text.strip():
+        raise argparse.ArgumentTypeError("expected a CPU model, such as cortex-a53 or max")
+    return text.strip()
 
 
 def seconds(text: str) -> float:

@@ -57,7 +57,7 @@ def read_selection(config: pytest.Config) -> Selection | None:
         seed=option.opmatrix_seed or 0,
         resolve=option.opmatrix_resolve,
         emulate=option.opmatrix_emulate,
-        emulated_cpu=option.opmatrix_emulate_cpu,
+        emulated_cpu=option.opmatrix_emulate_cpu or "",
         bundle=str(option.opmatrix_bundle or ""),
     )
     if selection.bundle and selection.resolve is not None:

@@ -88,7 +88,10 @@ def _split(text: str) -> dict[str, str]:
         word = words.pop(0)
         name, equals, value = word.lstrip("-").partition("=")
         if not word.startswith("-") or not name:
-            raise InputError(f"unexpected {word!r} in the target {text!r}; options look like -mcpu=haswell")
+            hint = (
+                "quote a path that holds a space" if "path" in fields else "options look like -mcpu=haswell"
+            )
+            raise InputError(f"unexpected {word!r} in the target {text!r}; {hint}")
         if not equals:
             if words and not words[0].startswith("-"):
                 value = words.pop(0)
