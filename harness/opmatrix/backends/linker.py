@@ -3,19 +3,11 @@
 import ctypes
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from opmatrix.backends.base import Broken
 from opmatrix.host.copies import Copy, find_copies
-
-_PROCESS = ctypes.CDLL(None)
-
-
-class _SymbolInfo(ctypes.Structure):
-    """`Dl_info`."""
-
-    _fields_ = (("file", ctypes.c_char_p), *((name, ctypes.c_void_p) for name in ("base", "name", "address")))
+from opmatrix.process.symbols import provider
 
 
 def first_copy(name: str, title: str) -> Copy:
@@ -40,14 +32,6 @@ def bind(dll: ctypes.CDLL, name: str, arguments: Sequence[Any] | None, result: A
         raise Broken(f"{dll._name} lacks {name}; use a newer or a complete build") from None
     function.argtypes, function.restype = arguments, result
     return function
-
-
-def provider(symbol: str, dll: ctypes.CDLL = _PROCESS) -> Path | None:
-    """The real file that defines a symbol. By default it is the one that wins in the global scope."""
-    info = _SymbolInfo()
-    if hasattr(dll, symbol) and _PROCESS.dladdr(dll[symbol], ctypes.byref(info)):
-        return Path(os.fsdecode(info.file)).resolve()
-    return None
 
 
 def intruder(symbol: str) -> tuple[str, str]:

@@ -10,8 +10,9 @@ import numpy as np
 
 from opmatrix.arrays import Array
 from opmatrix.backends.base import Broken, Built, Source
-from opmatrix.backends.linker import bind, first_copy, intruder, open_library, provider
+from opmatrix.backends.linker import bind, first_copy, intruder, open_library
 from opmatrix.buffers import Buffers
+from opmatrix.process.symbols import provider
 from opmatrix.targets.target import Resolved
 
 # The values of mkl_service.h and mkl_cblas.h.

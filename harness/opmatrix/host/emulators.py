@@ -23,7 +23,7 @@ def find_emulators(arch: str, model: str = "") -> tuple[Emulator, ...] | str:
     if missing := [name for name in packages if not shutil.which(name)]:
         remedy = f"install Debian's {' and '.join(packages[name] for name in missing)}, or the like"
         return f"can't be emulated without {' and '.join(missing)}; {remedy}"
-    models = [model] if model.partition(",")[0] in _models_of(program) else _MODELS[arch]
+    models = [model] if model and model.partition(",")[0] in _models_of(program) else _MODELS[arch]
     return tuple(_asked(arch, (program, "-cpu", each)) for each in models)
 
 

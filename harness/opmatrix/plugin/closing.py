@@ -57,7 +57,6 @@ class Closing:
         self._reported: dict[str, Result] = {}
         self._lines: list[str] = []
         self._problems: list[str] = []
-        self._only_lists = _only_lists(config)
         self._file = file
         if file:
             file.begin(plan, selection.seed)
@@ -102,7 +101,7 @@ class Closing:
         if not cases and not rerun and session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
             self._problems = [emptied]
             session.exitstatus = pytest.ExitCode.USAGE_ERROR
-        elif not self._only_lists:
+        elif not _only_lists(config):
             self._lines = run_summary(self._plan, cases, account.results) if cases else [emptied]
             if rerun and (
                 others := last_failed.failed_ids(config) - {each.case.id for each in self._plan.cases}

@@ -7,9 +7,10 @@ from functools import cache
 from pathlib import Path
 
 from opmatrix.backends.base import Broken
-from opmatrix.backends.linker import bind, first_copy, intruder, open_library, provider
+from opmatrix.backends.linker import bind, first_copy, intruder, open_library
 from opmatrix.backends.onednn.runtime import Runtime
 from opmatrix.host.copies import Copy, find_copies
+from opmatrix.process.symbols import provider
 
 # dnnl_cpu_isa_t
 _ISAS = {
