@@ -1,6 +1,7 @@
 """A compiled kernel, as files or as evidence."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import NamedTuple
 
 
@@ -15,3 +16,13 @@ class MachineCode(NamedTuple):
 
     digest: str
     assembly: str = ""
+
+
+@dataclass
+class Reuse:
+    """What the compile cache did for a kernel."""
+
+    found: bool | None = None
+    """`None` if it wasn't asked."""
+    problem: str = ""
+    """Why the next run won't find it either."""

@@ -7,6 +7,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from opmatrix.checks import Check, Finding, KnownFailure
+from opmatrix.code import Reuse
 
 _ON_EVERY_CASE = {Check.SIGNATURE, Check.INPUTS, Check.BOUNDS, Check.ERROR, Check.CRASH, Check.TIMEOUT}
 
@@ -40,6 +41,7 @@ class Execution:
     """The versions that the worker had loaded."""
     seconds: float = 0.0
     """For building, launching and judging. The start of the kernel's worker doesn't count."""
+    reuse: Reuse | None = None
 
 
 @dataclass(frozen=True)

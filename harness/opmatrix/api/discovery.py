@@ -23,9 +23,14 @@ def find_modules(project: Project) -> dict[str, Path]:
     return modules
 
 
+def is_bundled(module: str) -> bool:
+    return module.startswith("opmatrix.ops")
+
+
 def load(project: Project, module: str) -> None:
     with blaming(project, Location(module)):
-        if not module.startswith("opmatrix.ops"):
+        if not is_bundled(module):
+            REGISTRY.project_modules.add(module)
             _mount(project)
         REGISTRY.importing = module
         import_module(module)

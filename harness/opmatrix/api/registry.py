@@ -65,6 +65,8 @@ class Registry:
     kernels: dict[KernelKey, Kernel] = field(default_factory=dict)
     importing: str = ""
     """The module that discovery is importing now."""
+    project_modules: set[str] = field(default_factory=set)
+    """Those that it has imported and that aren't bundled."""
 
     def add_operator(self, operator: Operator) -> None:
         if (earlier := self.operators.get(operator.name)) and earlier.origin.bundled:

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from opmatrix.api.params import Params
 from opmatrix.buffers import Buffers
-from opmatrix.code import Code
+from opmatrix.code import Code, Reuse
 from opmatrix.targets.target import Resolved
 
 
@@ -24,6 +24,8 @@ class Source:
     """Where to write what there is to read."""
     maybe_cpu_only: bool = False
     """A TVM kernel that replaces the bundled ones without saying which kinds of target it is for."""
+    reuse: Reuse | None = None
+    """To be filled in. With none, the kernel is compiled anew."""
 
     def call(self, *arguments: object) -> Any:
         if self.kernel is None:

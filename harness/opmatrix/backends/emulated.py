@@ -3,18 +3,19 @@
 import tempfile
 from pathlib import Path
 
-from opmatrix.backends import tir
 from opmatrix.backends.base import Built, Source
 from opmatrix.backends.launched import launch_apart
+from opmatrix.backends.reuse import kernels
+from opmatrix.backends.reuse.facts import tvm_facts
 from opmatrix.buffers import Buffers
 from opmatrix.code import Code
 from opmatrix.host.equipment import version_of
-from opmatrix.launcher.compiler import build_launcher, link_kernel
+from opmatrix.launcher.compiler import build_launcher, link_kernel, linker_files
 from opmatrix.targets.target import Resolved
 
 
 def load(resolved: Resolved) -> dict[str, str]:
-    return tir.versions() | {name: version_of(name) for name in resolved.emulator[:1]}
+    return tvm_facts().versions | {name: version_of(name) for name in resolved.emulator[:1]}
 
 
 def build(source: Source, buffers: Buffers) -> Built:
@@ -22,6 +23,12 @@ def build(source: Source, buffers: Buffers) -> Built:
 
 
 def export(source: Source) -> Code:
+    return kernels.compiled(source, "portable library", _library, linker_files(source.resolved.arch))
+
+
+def _library(source: Source) -> Code:
+    from opmatrix.backends import tir
+
     executable, entry = tir.compile_for_cpu(source)
     with tempfile.TemporaryDirectory() as folder:
         executable.mod.write_to_file(f"{folder}/kernel.o", "o")

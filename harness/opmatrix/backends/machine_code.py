@@ -5,9 +5,10 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from opmatrix.backends import cuda, object_file, tir
+from opmatrix.backends import nvcc, object_file
 from opmatrix.backends.base import Source
-from opmatrix.backends.opencl.lowering import lower
+from opmatrix.backends.opencl import lowered
+from opmatrix.backends.reuse import kernels
 from opmatrix.code import MachineCode
 
 
@@ -16,11 +17,22 @@ def read(source: Source, digest: bool, assembly: bool) -> MachineCode:
     kind = source.resolved.target.kind
     # A GPU's kernels don't hold their grids or their order: the host's code does.
     if kind == "opencl":
-        program = lower(source)
+        program = lowered(source)
         return MachineCode(_hashed(program.text, program.host))
     if kind == "cuda":
-        executable, cubin = cuda.compile_to_cubin(source)
-        return MachineCode(_hashed(cubin, _object_digest(executable.mod)))
+        return kernels.compiled(source, "CUDA digest", _read_cuda, nvcc.files())
+    form = f"machine code, {digest=}, {assembly=}"
+    return kernels.compiled(source, form, lambda each: _read_cpu(each, digest, assembly))
+
+
+def _read_cuda(source: Source) -> MachineCode:
+    executable, _, cubin = nvcc.compile_kernel(source, "cubin")
+    return MachineCode(_hashed(cubin, _object_digest(executable.mod)))
+
+
+def _read_cpu(source: Source, digest: bool, assembly: bool) -> MachineCode:
+    from opmatrix.backends import tir
+
     module = tir.compile_for_cpu(source)[0].mod
     if len(module.imports):
         raise ValueError("part of this kernel is in an imported module, whose code opmatrix can't read")

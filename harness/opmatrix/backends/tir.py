@@ -1,13 +1,16 @@
 """From a `tvm_kernel` to a checked IRModule, for every backend that compiles with TVM."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import tvm
+import tvm_ffi
 
 from opmatrix.api.params import Params
 from opmatrix.backends.base import Source, Unsupported, WrongSignature
+from opmatrix.backends.reuse.compiler import Unsure
 from opmatrix.targets.target import Target
 
 
@@ -43,6 +46,17 @@ def compile_for_cpu(source: Source) -> tuple[Any, str]:
         (source.keep / "kernel.ll").write_text(executable.mod.inspect_source("ll"))
         (source.keep / "kernel.s").write_text(executable.mod.inspect_source("asm"))
     return executable, entry
+
+
+def fingerprint(module: Any) -> str:
+    """All that TVM is given. The script leaves out constant tensors, and the hash leaves out names."""
+    try:
+        text = f"{module.script()} {tvm_ffi.structural_hash(module, map_free_vars=True)}"
+    except Exception as error:
+        raise Unsure(f"TVM can't print or hash a kernel's IR: {type(error).__name__}") from None
+    if re.search(r'\.(ll|bc)"|#\s*include', text):
+        raise Unsure("a kernel's IR names a file that is read when it is compiled")
+    return f"{text} {tvm.transform.PassContext.current()}"
 
 
 def tvm_target(target: Target) -> Any:

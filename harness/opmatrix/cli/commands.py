@@ -70,9 +70,8 @@ def bundle(arguments: argparse.Namespace) -> Result:
 def doctor(arguments: argparse.Namespace) -> Result:
     project = find_project()
     sys.path[:] = project.python_path  # so that packages are looked for where the workers find them
-    checkup = examine(
-        project, request_of(arguments), Settings(timeout=arguments.timeout, wrapper=arguments.wrapper)
-    )
+    settings = Settings(timeout=arguments.timeout, wrapper=arguments.wrapper, cached=False)
+    checkup = examine(project, request_of(arguments), settings)
     return Result(
         as_json(checkup_json(checkup)) if arguments.json else checkup_text(checkup), checkup.problems
     )

@@ -1,7 +1,9 @@
 """Builds the launcher, and links kernels, for this architecture or another."""
 
 import functools
+import os
 import platform
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -33,6 +35,14 @@ def build_launcher(arch: str) -> bytes:
 
 def link_kernel(arch: str, object_file: Path) -> bytes:
     return _made(arch, "-shared", str(object_file), "-lm")
+
+
+@functools.cache
+def linker_files(arch: str) -> list[str]:
+    """What `link_kernel` runs, and links in."""
+    programs = compiler_for(arch), _compiler(arch, "-print-prog-name=ld").strip()
+    libraries = (_compiler(arch, f"-print-file-name={name}").strip() for name in ("libgcc.a", "libm.so.6"))
+    return [*filter(None, map(shutil.which, programs)), *filter(os.path.isfile, libraries)]
 
 
 @functools.cache

@@ -9,6 +9,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 
 from opmatrix.errors import InputError
+from opmatrix.process import clock
 from opmatrix.process.importing import import_module
 from opmatrix.process.notes import keep_notes
 
@@ -23,6 +24,7 @@ def serve(channel: Connection, notes: int | None) -> None:
     else:
         keep_notes(notes)
     channel.send(("returned", os.getpid()))
+    clock.report_to(channel.send)
     module, python_path = channel.recv()
     sys.path[:] = python_path or sys.path
     with suppress(Exception):  # the first call tries again, and reports it

@@ -11,6 +11,7 @@ from contextlib import suppress
 from multiprocessing import Pipe
 from typing import Any, Self
 
+from opmatrix.process import clock
 from opmatrix.process.endings import ask_for_stacks, ending
 from opmatrix.process.recorder import Record, Recorder
 
@@ -63,6 +64,8 @@ class Worker:
     ) -> None:
         self._recorder = recorder = Recorder() if recorded else None
         self._wrapper = wrapper
+        self.untimed = 0.0
+        """The seconds for which it has stopped the clock."""
         self._guard: subprocess.Popen[bytes] | None = None
         self._output = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115 - closed in close()
         self._channel, theirs = Pipe()
@@ -152,6 +155,19 @@ class Worker:
 
     def _receive(self, timeout: float | None) -> Any:
         start = time.monotonic()
+        while (message := self._next(start, timeout))[0] == clock.STOPPED:
+            stopped = time.monotonic()
+            self._next(stopped, timeout and max(timeout, START_SECONDS))
+            self.untimed += (pause := time.monotonic() - stopped)
+            start += pause
+        status, value = message
+        if status == "refused":
+            raise value
+        if status == "raised":
+            raise CallRaised(*value)
+        return value
+
+    def _next(self, start: float, timeout: float | None) -> Any:
         # A process forked by a kernel can hold the channel open, so silence isn't proof of life.
         while not self._channel.poll(_POLL_SECONDS):
             if not self.alive and not self._channel.poll():
@@ -160,12 +176,7 @@ class Worker:
                 ask_for_stacks(self._pid)
                 self.kill()
                 raise TimedOut(f"the worker gave no answer in {timeout:g} s")
-        status, value = self._channel.recv()
-        if status == "refused":
-            raise value
-        if status == "raised":
-            raise CallRaised(*value)
-        return value
+        return self._channel.recv()
 
     def _cause_of_death(self) -> str:
         try:

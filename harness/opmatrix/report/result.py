@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Self
 
+from opmatrix.code import Reuse
 from opmatrix.picture import Picture
 from opmatrix.plan.model import PlannedCase
 from opmatrix.verdict import Execution, Outcome, Verdict
@@ -31,6 +32,9 @@ class Result:
     repeat: str = ""
     pictures: Mapping[str, Picture] = field(default_factory=dict)
     """By check: of the finding whose details `failure` gives."""
+    cached: bool | None = None
+    """Whether its code came from the compile cache. `None` if that wasn't asked."""
+    cache_problem: str = ""
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))
@@ -51,6 +55,7 @@ def result_of(planned: PlannedCase, execution: Execution, verdict: Verdict) -> R
         Outcome.COMPILED: planned.resolved.compile_only,
         Outcome.UNSUPPORTED: execution.declined,
     }
+    reuse = execution.reuse or Reuse()
     pictures: dict[str, Picture] = {}
     for finding in verdict.findings:
         if finding.picture:
@@ -67,4 +72,6 @@ def result_of(planned: PlannedCase, execution: Execution, verdict: Verdict) -> R
         execution.seconds,
         tuple(map(str, verdict.stale)),
         pictures=pictures,
+        cached=reuse.found,
+        cache_problem=reuse.problem,
     )

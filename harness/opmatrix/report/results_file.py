@@ -78,6 +78,7 @@ class ResultsFile:
             checks=result.checks,
             implementation=result.implementation,
             libraries=result.libraries,
+            cached=bool(result.cached),
             seconds=round(result.seconds, 4),
             duplicate_of=result.duplicate_of,
             stale=result.stale,

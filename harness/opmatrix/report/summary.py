@@ -26,7 +26,7 @@ def run_summary(plan: Plan, cases: Sequence[PlannedCase], results: Mapping[str, 
         else:
             notes.append((_NOTES.get(planned.status, planned.status), planned.reason))
     passed, *others = titles.values()
-    return _summary(plan, cases, [passed, _EMULATED, *others], cells, notes)
+    return _summary(plan, cases, [passed, _EMULATED, *others], cells, notes, _cache_lines(results.values()))
 
 
 def plan_summary(plan: Plan) -> list[str]:
@@ -79,6 +79,7 @@ def _summary(
     columns: Sequence[str],
     cells: Sequence[str],
     notes: Sequence[tuple[str, str]],
+    last: Sequence[str] = (),
 ) -> list[str]:
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for planned, column in zip(cases, cells, strict=True):
@@ -90,8 +91,21 @@ def _summary(
         f"{exclusion.where} excludes {counted(count, 'case')}{exclusion.reason and f': {exclusion.reason}'}"
         for exclusion, count in plan.excluded.items()
     ]
-    remarks = [*reasons, *excluded, *elsewhere_lines(plan)]
+    remarks = [*reasons, *excluded, *elsewhere_lines(plan), *last]
     return [*lines, *([""] if remarks else []), *remarks]
+
+
+def _cache_lines(results: Iterable[Result]) -> list[str]:
+    asked = [each for each in results if each.cached is not None]
+    found = sum(bool(each.cached) for each in asked)
+    problems = Counter(each.cache_problem for each in asked if each.cache_problem)
+    return [
+        *[f"compile cache: reused {found:,} of {counted(len(asked), 'kernel')}"] * bool(asked),
+        *(
+            f"compile cache: kept none of {counted(count, 'kernel')}: {why}"
+            for why, count in problems.most_common(3)
+        ),
+    ]
 
 
 def _reasons(cases: Sequence[PlannedCase], notes: Sequence[tuple[str, str]]) -> list[str]:

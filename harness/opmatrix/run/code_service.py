@@ -2,11 +2,11 @@
 
 import importlib
 
-from opmatrix.api.discovery import load
 from opmatrix.api.registry import REGISTRY
 from opmatrix.backends.base import Source, Unsupported, WrongSignature
+from opmatrix.backends.reuse.kernels import load
 from opmatrix.checks import Check, Finding
-from opmatrix.code import MachineCode
+from opmatrix.code import MachineCode, Reuse
 from opmatrix.plan.model import Implementation
 from opmatrix.project import Project
 from opmatrix.run.job import Answer
@@ -33,6 +33,7 @@ def read(
         REGISTRY.operators[key.op].params.model_validate_json(params),
         resolved,
         maybe_cpu_only=implementation.maybe_cpu_only,
+        reuse=Reuse(),
     )
     try:
         code: MachineCode = importlib.import_module(_BACKEND).read(source, digest, assembly)

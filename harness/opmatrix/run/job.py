@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from opmatrix.checks import Check, Finding
-from opmatrix.code import Code
+from opmatrix.code import Code, Reuse
 from opmatrix.matrix.model import Workload
 from opmatrix.plan.model import Implementation
 from opmatrix.targets.target import Resolved
@@ -23,6 +23,8 @@ class Job:
     keep: Path | None
     saving: bool
     """The oracle will be asked to save the arrays behind its findings."""
+    cached: bool
+    """The kernel may come from the compile cache."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Answer:
     compiled_only: bool = False
     implementation: str = ""
     libraries: Mapping[str, str] = field(default_factory=dict)
+    reuse: Reuse | None = None
     code: Code | None = None
     runtime: Mapping[str, bytes] = field(default_factory=dict)
 

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import cast
 
-from opmatrix.api.discovery import load
 from opmatrix.api.registry import REGISTRY
 from opmatrix.backends.base import Backend, Died, Exporter, Poisoned, Source, Unsupported, WrongSignature
+from opmatrix.backends.reuse.kernels import load
 from opmatrix.buffers import Buffers
 from opmatrix.checks import Check, Finding
+from opmatrix.code import Reuse
 from opmatrix.host.cpu import request_amx
 from opmatrix.process.importing import import_module
 from opmatrix.run.job import Answer, Job
@@ -41,7 +42,7 @@ def build(job: Job) -> Answer:
         _built.extend([_Kernel(built.launch)] if built.launch else [])
         return Answer(compiled_only=not built.launch, implementation=built.implementation)
 
-    return replace(_answer(attempt), libraries=libraries)
+    return replace(_answer(attempt), libraries=libraries, reuse=source.reuse)
 
 
 def export(job: Job, with_runtime: bool) -> Answer:
@@ -53,7 +54,7 @@ def export(job: Job, with_runtime: bool) -> Answer:
             code=backend.export(source), runtime=backend.runtime(job.resolved) if with_runtime else {}
         )
 
-    return replace(_answer(attempt), libraries=libraries)
+    return replace(_answer(attempt), libraries=libraries, reuse=source.reuse)
 
 
 def launch() -> Answer:
@@ -92,6 +93,7 @@ def _source(job: Job) -> Source:
         job.resolved,
         job.keep,
         implementation.maybe_cpu_only,
+        Reuse() if job.cached else None,
     )
 
 

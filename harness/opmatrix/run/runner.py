@@ -31,6 +31,7 @@ class Settings:
     keep: Path | None = None
     save: Path | None = None
     wrapper: tuple[str, ...] = ()
+    cached: bool = True
 
 
 class Unjudged(Exception):
@@ -49,6 +50,7 @@ class Runner:
             self.pool.start_oracle()  # the two workers start side by side
         progress, built, answer = Progress(), Answer(), Answer()
         stage, launched, start = "while starting", False, time.monotonic()
+        kernel = None
         try:
             worker = self.pool.backend(implementation, planned.resolved, self._patience)
             kernel = _Timed(worker, self.settings.timeout)
@@ -75,7 +77,8 @@ class Runner:
             declined=answer.declined,
             implementation=built.implementation,
             libraries=built.libraries,
-            seconds=time.monotonic() - start,
+            seconds=time.monotonic() - start - (kernel.untimed if kernel else 0),
+            reuse=built.reuse,
         )
 
     def export(
@@ -127,6 +130,7 @@ class Runner:
             self.pool.memory,
             settings.keep / planned.case.name if settings.keep and keeps else None,
             saving=bool(settings.save),
+            cached=settings.cached and not settings.keep,
         )
 
     def _ask(self, implementation: Implementation, function: str, *arguments: object) -> Any:
@@ -158,14 +162,16 @@ class _Timed:
 
     worker: Worker
     left: float | None
+    untimed: float = 0.0
 
     def call(self, function: str, *arguments: object) -> Answer:
-        start = time.monotonic()
+        start, before = time.monotonic(), self.worker.untimed
         result: Answer = self.worker.call(function, *arguments, timeout=self.left)
+        self.untimed += (pause := self.worker.untimed - before)
         if result.died:
             raise Crashed(result.died)
         if self.left is not None:
-            self.left -= time.monotonic() - start
+            self.left -= time.monotonic() - start - pause
             if self.left < 0:
                 raise TimedOut
         return result

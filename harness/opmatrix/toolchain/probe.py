@@ -19,7 +19,7 @@ def describe() -> dict[str, Any]:
         "host_cpu": str(codegen.llvm_get_system_cpu()) if llvm else "",
         "host_features": _names(name for name, on in host_features().items() if on) if host_features else [],
         "tags": _names(tvm.target.list_tags() or ()),
-        "cuda_runtime": any(library_folder().glob("libtvm_runtime_cuda.*")),
+        "cuda_runtime": any(runtime_library().parent.glob("libtvm_runtime_cuda.*")),
         "options": {
             str(kind): {str(name): str(type_) for name, type_ in TargetKind.options_from_name(kind).items()}
             for kind in Target.list_kinds()
@@ -50,8 +50,8 @@ def all_features(triple: str) -> list[str]:
     return _names({name for cpu in cpus(triple) for name in features(triple, cpu, [])})
 
 
-def library_folder() -> Path:
-    return Path(tvm.base._LOADED_LIBS["tvm_runtime"]._name).parent
+def runtime_library() -> Path:
+    return Path(tvm.base._LOADED_LIBS["tvm_runtime"]._name)
 
 
 def _names(values: Any) -> list[str]:

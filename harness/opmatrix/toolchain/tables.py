@@ -1,12 +1,10 @@
 """The cached answers of `probe`."""
 
-import hashlib
 import importlib.util
 import json
 import os
 import platform
 import sys
-import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,10 +12,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-import platformdirs
-
+from opmatrix.cache.digests import stamp
+from opmatrix.cache.store import Store, key_of
 from opmatrix.errors import InputError
 from opmatrix.process.worker import START_SECONDS, Worker, WorkerError
+from opmatrix.toolchain.files import tvm_files
 
 
 @dataclass(frozen=True)
@@ -42,6 +41,7 @@ class Toolchain:
 
     def __init__(self, cpu: str) -> None:
         self._cpu = cpu
+        self._store = Store()
         self._spec = importlib.util.find_spec("tvm")
         self._probe: Worker | None = None
         self._failure: InputError | None = None
@@ -52,7 +52,7 @@ class Toolchain:
     def __exit__(self, *exception: object) -> None:
         if self._probe is not None:
             self._probe.close()
-            self._save()
+            self._store.put(self._key, json.dumps(self._answers).encode())
 
     @property
     def installed(self) -> bool:
@@ -101,31 +101,14 @@ class Toolchain:
 
     @cached_property
     def _answers(self) -> dict[str, Any]:
-        with suppress(OSError, ValueError, TypeError):
-            return dict(json.loads(self._file.read_bytes()))
-        return {}
-
-    def _save(self) -> None:
-        with suppress(OSError):  # without a cache the next run is only slower
-            self._file.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=self._file.parent) as folder:
-                draft = Path(folder, "draft")
-                draft.write_text(json.dumps(self._answers))
-                draft.replace(self._file)
+        return dict(json.loads(self._store.get(self._key) or "{}"))
 
     @cached_property
-    def _file(self) -> Path:
-        """Named after TVM's actual files: a rebuilt fork keeps its version string."""
-        packages = [Path(folder) for folder in (self._spec and self._spec.submodule_search_locations) or ()]
-        folders = [
-            package / place for package in packages for place in (".", "lib", "../../build/lib", "../../lib")
-        ]
-        folders += filter(Path.is_dir, map(Path, filter(None, [os.environ.get("TVM_LIBRARY_PATH")])))
-        files = [path for folder in folders for name in ("libtvm*", "*.py") for path in folder.glob(name)]
-        stamps = sorted((str(path), path.stat().st_mtime_ns, path.stat().st_size) for path in files)
+    def _key(self) -> str:
+        """By the stamps of TVM's files: to read them would cost a plan more than a miss does."""
+        stamps = {}
+        for path in tvm_files():
+            with suppress(OSError):  # a broken link
+                stamps[path] = stamp(os.stat(path))  # noqa: PTH116 - a Path for each is slow
         questions = Path(__file__).with_name("probe.py").read_text()
-        key = json.dumps([stamps, questions, platform.machine(), self._cpu, os.getenv("TVM_USE_RUNTIME_LIB")])
-        cache = os.environ.get("OPMATRIX_CACHE_DIR") or platformdirs.user_cache_dir("opmatrix")
-        return (
-            Path(cache).expanduser() / "toolchain" / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.json"
-        )
+        return key_of(stamps, questions, platform.machine(), self._cpu, os.getenv("TVM_USE_RUNTIME_LIB"))

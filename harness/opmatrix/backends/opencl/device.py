@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from opmatrix.backends.base import Broken, Poisoned, Unsupported
-from opmatrix.backends.opencl.host_code import Launch, Pointer
+from opmatrix.backends.opencl.program import Launch, Pointer
 
 _OPTIONAL_DTYPES = {"float16": ("cl_khr_fp16", "cl_amd_fp16"), "float64": ("cl_khr_fp64", "cl_amd_fp64")}
 """TVM's source names the first extension if it uses the dtype, and takes either."""

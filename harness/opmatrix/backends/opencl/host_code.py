@@ -5,8 +5,7 @@ over it would be to run other code than TVM would.
 """
 
 import math
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import tvm
@@ -15,29 +14,9 @@ from tvm import tirx
 
 from opmatrix.api.params import Params
 from opmatrix.backends.base import WrongSignature
+from opmatrix.backends.opencl.program import HostCode, Launch, Pointer
 
 _AXES = {f"{level}Idx.{axis}" for level in ("block", "thread") for axis in "xyz"}
-
-
-class Pointer(NamedTuple):
-    buffer: int
-    """Counts the inputs, the output and then the temporaries."""
-
-
-@dataclass(frozen=True)
-class Launch:
-    kernel: str
-    arguments: tuple[Pointer | np.generic, ...]
-    groups: tuple[int, ...]
-    items: tuple[int, ...]
-    """Of each group."""
-
-
-@dataclass
-class HostCode:
-    launches: list[Launch] = field(default_factory=list)
-    temporaries: list[int] = field(default_factory=list)
-    """Their sizes in bytes."""
 
 
 class Unfollowable(Exception):

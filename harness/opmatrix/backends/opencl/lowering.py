@@ -1,17 +1,13 @@
 """From a `tvm_kernel` to OpenCL C, and to what TVM's own host code would do with it."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import tvm
 
 from opmatrix.backends import tir
 from opmatrix.backends.base import Source
-from opmatrix.backends.opencl.host_code import HostCode, follow
-
-
-class Program(NamedTuple):
-    text: str
-    host: HostCode
+from opmatrix.backends.opencl.host_code import follow
+from opmatrix.backends.opencl.program import Program
 
 
 def lower(source: Source) -> Program:
