@@ -52,7 +52,7 @@ def test_a_rebuilt_library_or_another_machine_misses(imports_after_asking, packa
 @pytest.mark.parametrize("damage", ['{"cut": ', "[1]", ""])
 def test_a_damaged_cache_is_rebuilt(imports_after_asking, tmp_path, damage):
     imports_after_asking()
-    (file,) = (tmp_path / "cache" / "toolchain").iterdir()
+    (file,) = (tmp_path / "cache" / "entries").iterdir()
     file.write_text(damage)
     assert [imports_after_asking(), imports_after_asking()] == [2, 2]
 

@@ -5,7 +5,7 @@ import importlib.metadata
 from typing import Any, NoReturn
 
 from opmatrix.checks import Check
-from opmatrix.cli import audit, ci, commands, report
+from opmatrix.cli import audit, cache, ci, commands, report
 from opmatrix.cli.arguments import add_matrices, add_modes
 from opmatrix.host.profiles import PROFILES
 from opmatrix.plugin.options import command, cpu_model, file, folder, seconds, shard
@@ -44,6 +44,7 @@ def make_parser() -> argparse.ArgumentParser:
         (commands.doctor, _doctor, "try each target, and say what is wrong and how to mend it"),
         (commands.bundle, _bundle, "compile a plan's kernels into a file that runs with no TVM"),
         (commands.shrink, _shrink, "find the smallest parameters that fail as a case does"),
+        (cache.cache, cache.add_options, "show the compile cache, or clear it"),
         (commands.schema, None, "print the JSON Schema of matrices, with this project's operators"),
     ):
         subparser = subparsers.add_parser(function.__name__, help=summary, allow_abbrev=False)

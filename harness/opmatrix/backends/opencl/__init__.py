@@ -17,6 +17,7 @@ def load(resolved: Resolved) -> dict[str, str]:
 def build(source: Source, buffers: Buffers) -> Built:
     device = open_device()
     program = lowered(source)
+    device.files.restore(program.text, device.name, wanted=bool(source.reuse))
     functions = device.compile(program.text, program.host.launches)
     with device.watched():
         memory = Memory(device, buffers, program.host.temporaries)
@@ -27,6 +28,7 @@ def build(source: Source, buffers: Buffers) -> Built:
             for each in program.host.launches:
                 device.enqueue(functions[each.kernel], each, memory.pointers)
             memory.download()
+        device.files.keep()
 
     return Built(launch, device.name)
 

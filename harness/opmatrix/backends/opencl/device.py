@@ -5,10 +5,10 @@ import math
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 from opmatrix.backends.base import Broken, Poisoned, Unsupported
+from opmatrix.backends.opencl.pocl import PoclFiles
 from opmatrix.backends.opencl.program import Launch, Pointer
 
 _OPTIONAL_DTYPES = {"float16": ("cl_khr_fp16", "cl_amd_fp16"), "float64": ("cl_khr_fp64", "cl_amd_fp64")}
@@ -18,32 +18,22 @@ _OPTIONAL_DTYPES = {"float16": ("cl_khr_fp16", "cl_amd_fp16"), "float64": ("cl_k
 @functools.cache
 def open_device() -> "Device":
     """The first device of the first platform, unless PYOPENCL_CTX names another."""
-    cache = _direct_caches()
+    files = PoclFiles()
     try:
         import pyopencl
     except Exception as error:
         raise Broken(f"pyopencl can't be imported: {error}; reinstall it") from None
     try:
-        return Device(pyopencl, pyopencl.choose_devices(interactive=False)[0], cache)
+        return Device(pyopencl, pyopencl.choose_devices(interactive=False)[0], files)
     except (pyopencl.Error, RuntimeError) as error:
         chosen = os.environ.get("PYOPENCL_CTX")
         advice = f"check PYOPENCL_CTX={chosen}" if chosen else "check the driver, or set PYOPENCL_CTX"
         raise Broken(f"no OpenCL device can be opened: {error}; {advice}") from None
 
 
-def _direct_caches() -> str | None:
-    """pyopencl's folder. It leaves caching to PoCL and NVIDIA's driver, which read theirs as they start."""
-    if not (root := os.environ.get("OPMATRIX_CACHE_DIR")):
-        return None
-    folder = Path(root).expanduser().absolute() / "opencl"
-    os.environ["POCL_CACHE_DIR"] = str(folder / "pocl")
-    os.environ["CUDA_CACHE_PATH"] = str(folder / "nvidia")
-    return str(folder / "pyopencl")
-
-
 class Device:
-    def __init__(self, cl: Any, device: Any, cache: str | None) -> None:
-        self.cl, self._device, self._cache = cl, device, cache
+    def __init__(self, cl: Any, device: Any, files: PoclFiles) -> None:
+        self.cl, self._device, self.files = cl, device, files
         self.context = cl.Context([device])
         self.queue = cl.CommandQueue(self.context)
         self.name = str(device.name).strip()
@@ -59,7 +49,7 @@ class Device:
         for dtype, extensions in _OPTIONAL_DTYPES.items():
             if extensions[0] in text and set(extensions).isdisjoint(self._device.extensions.split()):
                 raise Unsupported(f"the OpenCL device has no {dtype} ({extensions[0]})")
-        program = self.cl.Program(self.context, text).build(["-w"], cache_dir=self._cache)
+        program = self.cl.Program(self.context, text).build(["-w"])
         kernels = {name: self.cl.Kernel(program, name) for name in {each.kernel for each in launches}}
         for launch in launches:
             self._check(kernels[launch.kernel], launch)
