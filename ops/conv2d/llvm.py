@@ -2,6 +2,9 @@
 
 Both packings are padded with zeros to whole tiles, so the inner loop has no tail to test for; the
 last stage drops the excess. Narrow operands are widened once, while they are packed.
+
+Most of a case's time is LLVM's, and that goes by the size of the code. So the loops give it little to unroll:
+the channels are the innermost sum, and each stage that only copies is one flat loop.
 """
 
 from dataclasses import dataclass
@@ -42,16 +45,19 @@ def schedule(params: Conv2d, tile: Tile) -> Any:
 
     plan = s_tir.Schedule(_compute(params, tile))
     sums = plan.get_sblock("sums")
-    image, group, block, row, column, lane, *reduction = plan.get_loops(sums)
+    image, group, block, row, column, lane, *taps, channel = plan.get_loops(sums)
     outer, column = plan.split(column, [None, tile.columns], disable_predication=True)
-    plan.reorder(outer, *reduction, column, lane)
+    plan.reorder(outer, *taps, channel, column, lane)
+    tap = plan.fuse(*taps)
     registers = plan.cache_write(sums, 0, "local")
     plan.reverse_compute_at(registers, outer, preserve_unit_loops=True)
     plan.vectorize(plan.get_loops(registers)[-1])
     plan.unroll(column)
     plan.vectorize(lane)
-    plan.parallel(plan.fuse(image, group, block, row))
-    plan.decompose_reduction(sums, reduction[0])
+    plan.parallel(plan.fuse(image, group, block, row, outer))
+    plan.decompose_reduction(sums, tap)
+    for stage in ("packed_data", "packed_weight", "output"):
+        plan.fuse(*plan.get_loops(plan.get_sblock(stage)))
     return plan.mod
 
 
@@ -78,12 +84,12 @@ def _compute(params: Conv2d, tile: Tile) -> Any:
         for count, stride, extent in zip((rows, columns), params.stride, params.kernel_extent, strict=True)
     ]
 
-    def pixel(n: Any, channel: Any, y: Any, x: Any) -> Any:
+    def pixel(n: Any, y: Any, x: Any, channel: Any) -> Any:
         y, x = y - params.padding[0], x - params.padding[1]
         inside = [channel < params.in_channels, y >= 0, y < params.size[0], x >= 0, x < params.size[1]]
         return load("data", inside, N=n, C=channel, H=y, W=x)
 
-    def tap(group: Any, block: Any, c: Any, y: Any, x: Any, lane: Any) -> Any:
+    def tap(group: Any, block: Any, y: Any, x: Any, c: Any, lane: Any) -> Any:
         channel = block * tile.channels + lane
         return load("weight", [channel < per_group], O=group * per_group + channel, I=c, H=y, W=x)
 
@@ -91,12 +97,12 @@ def _compute(params: Conv2d, tile: Tile) -> Any:
         multiplier = params.out_channels // params.groups
         data = te.compute(
             (params.batch, blocks, *window, tile.channels),
-            lambda n, block, y, x, lane: pixel(n, (block * tile.channels + lane) // multiplier, y, x),
+            lambda n, block, y, x, lane: pixel(n, y, x, (block * tile.channels + lane) // multiplier),
             name="packed_data",
         )
     else:
-        data = te.compute((params.batch, params.in_channels, *window), pixel, name="packed_data")
-    weight = te.compute((groups, blocks, inner, *params.kernel, tile.channels), tap, name="packed_weight")
+        data = te.compute((params.batch, *window, params.in_channels), pixel, name="packed_data")
+    weight = te.compute((groups, blocks, *params.kernel, inner, tile.channels), tap, name="packed_weight")
 
     c, ky, kx = (
         te.reduce_axis((0, n), name)
@@ -105,8 +111,8 @@ def _compute(params: Conv2d, tile: Tile) -> Any:
 
     def total(n: Any, group: Any, block: Any, y: Any, x: Any, lane: Any) -> Any:
         y, x = y * params.stride[0] + ky * params.dilation[0], x * params.stride[1] + kx * params.dilation[1]
-        value = data[n, block, y, x, lane] if depthwise else data[n, group * inner + c, y, x]
-        return te.sum(value * weight[group, block, c, ky, kx, lane], axis=[c, ky, kx])
+        value = data[n, block, y, x, lane] if depthwise else data[n, y, x, group * inner + c]
+        return te.sum(value * weight[group, block, ky, kx, c, lane], axis=[ky, kx, c])
 
     sums = te.compute((params.batch, groups, blocks, rows, columns, tile.channels), total, name="sums")
 

@@ -1,5 +1,7 @@
 """The OpenCL target, on this machine's own device."""
 
+import os
+
 import pytest
 
 from equipment import need
@@ -137,16 +139,25 @@ def test_a_projects_schedules_are_launched_as_tvm_would_and_their_faults_show(wo
     assert "__kernel void main_kernel_1(" in kept.read_text()
 
 
-def test_a_second_run_compiles_nothing(workspace, monkeypatch):
-    cache = workspace.path / "cache"
+def test_a_second_run_compiles_nothing_unless_the_cache_is_damaged(workspace, monkeypatch):
+    cache, scratch = workspace.path / "cache", workspace.path / "scratch"
+    scratch.mkdir()
     monkeypatch.setenv("OPMATRIX_CACHE_DIR", str(cache))
+    monkeypatch.setenv("TMPDIR", str(scratch))
+    monkeypatch.setenv("POCL_DEBUG", "general,cache")
 
-    def binaries():
-        assert table(run_add(workspace, "opencl")) == {"opencl": {"passed": 1}}
-        files = [path for path in (cache / "opencl").rglob("*") if path.is_file() and path.stat().st_size]
-        return {path: (path.stat().st_ino, path.stat().st_mtime_ns) for path in files}
+    def compiles():
+        result = run_add(workspace, "opencl", "-rP")
+        assert table(result) == {"opencl": {"passed": 1}}
+        return "reused 1 of 1" not in str(result.stdout), "Using a cached WG" not in str(result.stdout)
 
-    assert binaries() == binaries() != {}
+    assert [compiles(), compiles()] == [(True, True), (False, False)]
+    for entry in (cache / "entries").iterdir():
+        entry.write_bytes(entry.read_bytes()[:-1])
+    assert compiles() == (True, True)
+    monkeypatch.setenv("OPMATRIX_CACHE_DIR", os.devnull)
+    assert compiles() == (True, True)
+    assert len(list(scratch.iterdir())) <= 1, "only the last run's folder may still be on its way out"
 
 
 def test_float16_runs_only_on_a_device_that_has_it(workspace):

@@ -68,7 +68,8 @@ class Store:
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             draft.write_bytes(_checksum(key, packed) + packed)
-            draft.replace(self.folder / key)
+            with suppress(FileNotFoundError):  # another process has trimmed or cleared it already
+                draft.replace(self.folder / key)
         except OSError as error:
             with suppress(OSError):
                 draft.unlink()

@@ -102,7 +102,7 @@ def _cache_lines(results: Iterable[Result]) -> list[str]:
     return [
         *[f"compile cache: reused {found:,} of {counted(len(asked), 'kernel')}"] * bool(asked),
         *(
-            f"compile cache: kept none of {counted(count, 'kernel')}: {why}"
+            f"compile cache: didn't keep {counted(count, 'kernel')}: {why}"
             for why, count in problems.most_common(3)
         ),
     ]
