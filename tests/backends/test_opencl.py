@@ -5,6 +5,7 @@ import os
 import pytest
 
 from equipment import need
+from opmatrix.cache.store import Store
 from workspace import table
 
 SCHEDULES = """
@@ -144,19 +145,21 @@ def test_a_second_run_compiles_nothing_unless_the_cache_is_damaged(workspace, mo
     scratch.mkdir()
     monkeypatch.setenv("OPMATRIX_CACHE_DIR", str(cache))
     monkeypatch.setenv("TMPDIR", str(scratch))
-    monkeypatch.setenv("POCL_DEBUG", "general,cache")
 
-    def compiles():
-        result = run_add(workspace, "opencl", "-rP")
-        assert table(result) == {"opencl": {"passed": 1}}
-        return "reused 1 of 1" not in str(result.stdout), "Using a cached WG" not in str(result.stdout)
+    def entries():
+        assert table(run_add(workspace, "opencl")) == {"opencl": {"passed": 1}}
+        return {path: path.stat().st_ino for path in (cache / "entries").iterdir()}
 
-    assert [compiles(), compiles()] == [(True, True), (False, False)]
-    for entry in (cache / "entries").iterdir():
-        entry.write_bytes(entry.read_bytes()[:-1])
-    assert compiles() == (True, True)
+    first = entries()
+    assert any(b"main_kernel.so" in Store().get(path.name) for path in first)
+    # If PoCL compiled again, these files would be new, and its entry would be replaced.
+    monkeypatch.setenv("POCL_LEAVE_KERNEL_COMPILER_TEMP_FILES", "1")
+    assert first.items() <= entries().items()
+    for path in first:
+        path.write_bytes(path.read_bytes()[:-1])
+    assert any(b"parallel.bc" in (Store().get(path.name) or b"") for path in entries())
     monkeypatch.setenv("OPMATRIX_CACHE_DIR", os.devnull)
-    assert compiles() == (True, True)
+    entries()
     assert len(list(scratch.iterdir())) <= 1, "only the last run's folder may still be on its way out"
 
 

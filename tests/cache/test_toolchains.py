@@ -64,8 +64,9 @@ def test_tvms_variables(project, monkeypatch):
 
 def test_each_target_has_its_own_code_whatever_its_spelling(project, folder):
     assert outcomes(project) == COMPILED
-    targets = "llvm -keys=cpu", "llvm -opt-level=1"
-    assert outcomes(project, *(f"--matrix-target={each}" for each in targets)) == REUSED + COMPILED
+    targets = "llvm -keys=cpu", "llvm -opt-level=1", "llvm -jit=mcjit"
+    assert outcomes(project, *(f"--matrix-target={each}" for each in targets)) == REUSED + COMPILED * 2
+    project.last.stdout.fnmatch_lines(["compile cache: reused 1 of 2 kernels"])
 
 
 def test_a_linker_that_changes_or_fails(project, monkeypatch):

@@ -1,7 +1,7 @@
 """Compiles a PrimFunc with TVM and runs it on this CPU.
 
-The kernel becomes a shared library, which the cache keeps and TVM's runtime alone can run. With no
-cache, or where that can't be done, TVM's JIT runs it.
+The kernel becomes a shared library, which the cache keeps and TVM's runtime alone can run. TVM's JIT
+runs it for a target that names one, with no cache, and where no library can be made.
 """
 
 import ctypes
@@ -40,7 +40,7 @@ def build(source: Source, buffers: Buffers) -> Built:
 
 
 def _from_library(source: Source) -> Any:
-    if not kernels.enabled():
+    if source.resolved.target.text("jit") or not kernels.enabled():
         return None
     try:
         return _opened(kernels.compiled(source, "native library", _library, [_linker()]))
