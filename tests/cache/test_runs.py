@@ -85,3 +85,10 @@ def test_kept_files_are_written_though_the_kernel_is_cached(project):
 def test_importing_the_compiler_uses_none_of_a_cases_time(project, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(project.write("hook/sitecustomize.py", SLOW_TVM).parent))
     assert outcomes(project, "--matrix-timeout=2.5") == COMPILED
+
+
+def test_with_no_room_for_temporary_files_the_jit_runs_it(project, monkeypatch):
+    full = "import shutil; u = shutil.disk_usage('/')._replace(free=0); shutil.disk_usage = lambda _: u"
+    monkeypatch.setenv("PYTHONPATH", str(project.write("hook/sitecustomize.py", full).parent))
+    assert outcomes(project) == COMPILED
+    project.last.stdout.fnmatch_lines(["compile cache: didn't keep 3 kernels: * is full"])

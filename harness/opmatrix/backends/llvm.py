@@ -24,6 +24,8 @@ from opmatrix.code import Code
 from opmatrix.process.symbols import provider
 from opmatrix.targets.target import Resolved
 
+_LEAST_FREE_BYTES = 2**24
+
 
 class _NoLibrary(Exception):
     """Why a kernel can't run as one."""
@@ -61,6 +63,9 @@ def _from_jit(source: Source) -> Any:
 def _library(source: Source) -> Code:
     from opmatrix.backends import tir
 
+    # LLVM ends the process if it can't finish a file.
+    if shutil.disk_usage(tempfile.gettempdir()).free < _LEAST_FREE_BYTES:
+        raise _NoLibrary(f"{tempfile.tempdir} is full")
     executable, entry = tir.compile_for_cpu(source)
     if len(executable.mod.imports):
         raise _NoLibrary("a kernel has imported modules")

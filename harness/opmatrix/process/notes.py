@@ -133,4 +133,5 @@ def _feature_words() -> list[int]:
 
 
 def _write(line: str) -> None:
-    os.write(descriptor(), os.fsencode(f"{line}\n"))
+    with suppress(OSError):  # a full disk costs only the diagnosis
+        os.write(descriptor(), os.fsencode(f"{line}\n"))

@@ -29,7 +29,7 @@ class PoclFiles:
         self._folder: Path | None = None
         self._driver: list[str] = []
         self._key, self._restored = "", set[str]()
-        if _VARIABLE not in os.environ:
+        if _VARIABLE not in os.environ and _runs_programs(tempfile.gettempdir()):
             with suppress(OSError):
                 self._folder = Path(tempfile.mkdtemp(prefix=loaded.SCRATCH))
                 os.environ[_VARIABLE] = str(self._folder)
@@ -66,3 +66,7 @@ class PoclFiles:
             if files.keys() - self._restored:
                 kernels.store().put(self._key, pickle.dumps(files))
         self._key = ""
+
+
+def _runs_programs(folder: str) -> bool:
+    return not os.statvfs(folder).f_flag & getattr(os, "ST_NOEXEC", 0)
