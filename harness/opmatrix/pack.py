@@ -51,6 +51,7 @@ def pack(
                 for index, planned in enumerate(plan.cases):
                     progress(index, len(plan.cases))
                     packer.add(planned)
+                progress(len(plan.cases), len(plan.cases))
                 packer.finish(plan, project)
             if not packer.packing.failures:
                 draft.replace(path)

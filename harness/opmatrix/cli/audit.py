@@ -3,6 +3,7 @@
 import argparse
 import sys
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from opmatrix.audit.baseline import DEFAULT_REASON
@@ -10,7 +11,8 @@ from opmatrix.audit.examine import run_audit
 from opmatrix.audit.model import Options
 from opmatrix.audit.text import audit_json, audit_text
 from opmatrix.cli.arguments import absolute, add_matrices, add_modes, request_of
-from opmatrix.cli.output import Result, as_json, show_progress
+from opmatrix.cli.output import Result, as_json
+from opmatrix.cli.status import StatusLine
 from opmatrix.errors import InputError
 from opmatrix.plan.model import Mode
 from opmatrix.plugin.options import seconds
@@ -71,9 +73,12 @@ def audit(arguments: argparse.Namespace) -> Result:
         baseline=arguments.baseline or arguments.write_baseline,
         reason=arguments.write_baseline and (arguments.reason or DEFAULT_REASON),
     )
-    made = run_audit(
-        project, replace(request_of(arguments), mode=Mode(arguments.mode)), options, show_progress
-    )
+    request = replace(request_of(arguments), mode=Mode(arguments.mode))
+    with StatusLine("planning" if options.prove else "auditing") as status:
+        then = "reading the tests" if options.tests else "comparing"
+        made = run_audit(
+            project, request, options, partial(status.count, "compiling", "{} of at most {}", then)
+        )
     lines = as_json(audit_json(made)) if arguments.json else audit_text(made, arguments.verbose)
     problems = [f"the audit has {counted(len(made.open), 'finding')}"] if made.open else []
     problems += (

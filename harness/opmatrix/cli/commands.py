@@ -5,12 +5,14 @@ import os
 import sys
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from opmatrix import starter
 from opmatrix.checks import Check
 from opmatrix.cli.arguments import request_of
-from opmatrix.cli.output import Result, as_json, show_progress
+from opmatrix.cli.output import Result, as_json
+from opmatrix.cli.status import StatusLine
 from opmatrix.doctor.examine import examine
 from opmatrix.doctor.text import checkup_json, checkup_text
 from opmatrix.errors import InputError, Location
@@ -53,10 +55,12 @@ def plan(arguments: argparse.Namespace) -> Result:
 def bundle(arguments: argparse.Namespace) -> Result:
     project, path = find_project(), arguments.output
     request = replace(request_of(arguments), mode=Mode(arguments.mode), profile=arguments.host, packing=True)
-    made = make_plan(project, request)
-    runner = Runner(project, Settings(timeout=arguments.timeout))
-    with closing(runner.pool):
-        packing = pack(made, project, runner, path, show_progress)
+    with StatusLine("planning") as status:
+        made = make_plan(project, request)
+        runner = Runner(project, Settings(timeout=arguments.timeout))
+        with closing(runner.pool):
+            progress = partial(status.count, "packing", "{} of {} cases", "writing the bundle")
+            packing = pack(made, project, runner, path, progress)
     lines = [f"{target}: packed {counted(count, 'case')}" for target, count in packing.packed.items()]
     lines += [
         f"{target}: left out {counted(count, 'case')}: {why}"
@@ -87,7 +91,7 @@ def shrink(arguments: argparse.Namespace) -> Result:
         raise InputError("expected a node id: matrices/NAME.yaml::CASE", Location(arguments.node_id))
     project = find_project(arguments.locating)
     request = replace(request_of(arguments), ids=(arguments.node_id,), resolve=arguments.resolve)
-    with open_planner(project) as planner:
+    with StatusLine("planning") as status, open_planner(project) as planner:
         plan = planner.plan(request)
         planned = next(each for each in plan.cases if arguments.node_id.endswith(f"::{each.case.name}"))
         if (
@@ -100,12 +104,13 @@ def shrink(arguments: argparse.Namespace) -> Result:
         )
         with closing(runner.pool):
             shrinker = Shrinker(planner, runner, planned)
+            status.show("running the case")
             try:
                 fault = shrinker.first_finding(arguments.check and Check(arguments.check))
                 if fault is None:
                     what = f"doesn't fail {arguments.check}" if arguments.check else "passes"
                     return Result(problems=[f"the case {what} with seed {arguments.seed}; nothing to shrink"])
-                shrunk = shrinker.shrink(fault, lambda each: print(each.workload.id, file=sys.stderr))
+                shrunk = shrinker.shrink(fault, status.show)
             except Unjudged as error:
                 return Result(problems=[str(error)])
     return Result(shrunk_text(shrunk, arguments.seed))

@@ -40,15 +40,17 @@ class Shrinker:
         unexcused = decide(execution, self._original.known, datetime.date.today()).findings
         return next((each for each in (*unexcused, *execution.findings) if check in {None, each.check}), None)
 
-    def shrink(self, fault: Finding, progress: Callable[[Variant], None]) -> Shrunk:
-        """Ctrl-C ends the search early, with the best so far."""
+    def shrink(self, fault: Finding, progress: Callable[[str, str], None]) -> Shrunk:
+        """Ctrl-C ends the search early, with the best so far. `progress` gets the phase and how far it is."""
         best, choices = self._planner.describe(self._original)
         findings = {best.workload.params: fault}
         failing: dict[str, bool | None] = {best.workload.params: True}
+        phase = "shrinking"
 
         def fails(variant: Variant) -> bool | None:
             if (name := variant.workload.params) not in failing:
                 failing[name] = None
+                progress(phase, f"(run {len(failing)}) {best.workload.id}")
                 with suppress(Unjudged):  # the reference can't take this workload
                     _, execution = self._run(fault, variant)
                     if same := _like(fault, execution):
@@ -59,10 +61,12 @@ class Shrinker:
 
         search, cures, saved = Search(self._validate, fails), None, []
         with suppress(KeyboardInterrupt):
-            for best in search.descend(best):  # noqa: B020 - the last is the result
-                progress(best)
+            for simpler in search.descend(best):
+                best = simpler
+            phase = "finding what matters"
             cures = search.cures(best, choices)
             if self._runner.settings.save:
+                progress("saving", best.workload.id)
                 planned, execution = self._run(fault, best)
                 saved = self._runner.save(planned, execution, _like(fault, execution))
         return Shrunk(self._as_case(best), best, findings[best.workload.params], len(failing), cures, saved)

@@ -1,0 +1,84 @@
+import os
+import pty
+import re
+import signal
+import subprocess
+import sys
+import termios
+from contextlib import suppress
+
+import pytest
+
+from workspace import WORKLOAD
+
+ERASE = "\r\x1b[K"
+SHRINK = "shrink", f"matrices/m.yaml::{WORKLOAD}-wrong"
+KERNELS = """
+opmatrix.kernel("conv2d", target="wrong")(lambda *arguments: right(*arguments) + 1)
+opmatrix.kernel("conv2d", target="stuck")(lambda *arguments: time.sleep(600))
+"""
+
+
+@pytest.fixture
+def terminal(workspace):
+    """Runs a command with its stderr on a pty, and gives its status and all that the terminal got."""
+    workspace.kernels(KERNELS)
+    workspace.matrix("wrong, stuck")
+    workspace.write(
+        "matrices/t.yaml", "targets: [llvm, llvm -num-cores=2]\nsuites: {op: relu, workloads: {shape: 3}}"
+    )
+
+    def run(*arguments, columns=80, term="xterm", interrupt_at=None):
+        ours, theirs = pty.openpty()
+        termios.tcsetwinsize(theirs, (24, columns))
+        environment = os.environ | {"TERM": term, "PYTHONPATH": str(workspace.support)}
+        command, shown = [sys.executable, "-m", "opmatrix", *arguments], ""
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=theirs, env=environment) as process:
+            os.close(theirs)
+            with suppress(OSError):  # Linux's way to end a pty's output
+                while chunk := os.read(ours, 4096):
+                    shown += chunk.decode()
+                    if interrupt_at and shown.count(interrupt_at) > 1:
+                        interrupt_at = process.send_signal(signal.SIGINT)
+        os.close(ours)
+        return process.returncode, shown
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("arguments", "phases"),
+    [
+        (("audit", "--prove", "--matrix=t"), ["compiling 0 of at most 2", "comparing"]),
+        (("bundle", "--matrix=t", "-o", "b.zip"), ["packing 0 of 2 cases", "writing the bundle"]),
+        (SHRINK, ["running the case", f"shrinking (run 2) {WORKLOAD}", "finding what matters"]),
+    ],
+    ids=["audit", "bundle", "shrink"],
+)
+def test_each_phase_is_shown_on_one_line_that_is_erased(terminal, arguments, phases):
+    status, shown = terminal(*arguments)
+    assert re.search(".*".join(map(re.escape, ["planning", *phases])), shown)
+    assert (status, "\n" in shown, shown.endswith(ERASE)) == (0, False, True)
+
+
+def test_a_narrow_line_is_redrawn_during_a_hang_and_erased_on_ctrl_c(terminal):
+    status, shown = terminal(
+        "shrink", f"matrices/m.yaml::{WORKLOAD}-stuck", columns=16, interrupt_at="running"
+    )
+    assert (status, shown.endswith(ERASE)) == (130, True)
+    assert max(map(len, shown.replace("\x1b[K", "").split("\r"))) + len("^C") < 16
+
+
+def test_an_error_starts_on_a_clean_line(terminal):
+    status, shown = terminal("bundle", "--matrix=absent", "-o", "b.zip")
+    assert (status, f"{ERASE}opmatrix: error: " in shown) == (4, True)
+
+
+def test_a_dumb_terminal_gets_whole_lines(terminal):
+    status, shown = terminal(*SHRINK, term="dumb")
+    assert (status, "shrinking" in shown) == (0, True)
+    assert re.fullmatch(r"([ -~]+\r\n)+", shown)
+
+
+def test_a_pipe_gets_nothing(terminal, workspace):
+    assert workspace.command(*SHRINK)[::2] == (0, "")
