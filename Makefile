@@ -7,7 +7,7 @@ READY := $(VENV)/.installed-$(EXTRAS)
 TEST := $(BIN)/pytest -n auto --maxprocesses=8 --dist=worksteal
 BACKEND_TESTS := tests/backends tests/diagnosis
 
-.PHONY: fast full targets test test-backends lint faults install-check schema constraints
+.PHONY: fast full targets test test-backends lint faults bench install-check schema constraints
 
 fast: $(READY)
 	$(BIN)/pytest --matrix=conv2d --fast
@@ -32,6 +32,9 @@ lint: $(READY)
 
 faults: $(READY)
 	$(BIN)/python tests/support/score.py --seeds=$(SEEDS)
+
+bench: $(READY)
+	$(BIN)/python -m bench $(if $(ROWS),--rows=$(ROWS)) $(if $(ONLY),--only=$(ONLY))
 
 install-check: $(READY)
 	PYTHON=$(BIN)/python .ci/install-check

@@ -1,0 +1,1 @@
+"""Measures opmatrix beside plain pytest. `make bench` runs it, and docs/speed.md has the method."""

@@ -1,0 +1,1 @@
+"""Files that the benchmark copies into its scratch projects."""
