@@ -21,6 +21,14 @@ class Slow:
 
 sys.meta_path.insert(0, Slow())
 """
+FULL_DISK = """
+import pathlib
+
+def refuse(path, content):
+    raise OSError(28, "No space left")
+
+pathlib.Path.write_bytes = refuse
+"""
 
 
 @pytest.fixture
@@ -88,7 +96,8 @@ def test_importing_the_compiler_uses_none_of_a_cases_time(project, monkeypatch):
 
 
 def test_with_no_room_for_temporary_files_the_jit_runs_it(project, monkeypatch):
-    full = "import shutil; u = shutil.disk_usage('/')._replace(free=0); shutil.disk_usage = lambda _: u"
-    monkeypatch.setenv("PYTHONPATH", str(project.write("hook/sitecustomize.py", full).parent))
+    monkeypatch.setenv("PYTHONPATH", str(project.write("hook/sitecustomize.py", FULL_DISK).parent))
     assert outcomes(project) == COMPILED
-    project.last.stdout.fnmatch_lines(["compile cache: didn't keep 3 kernels: * is full"])
+    project.last.stdout.fnmatch_lines(
+        ["compile cache: didn't keep 3 kernels: can't write in *: No space left"]
+    )

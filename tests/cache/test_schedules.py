@@ -62,13 +62,29 @@ def test_the_schedule_its_helper_and_what_it_reads(project, monkeypatch):
 
 
 def test_a_helper_that_patches_the_compiler(project, monkeypatch):
-    helper = project.write("elsewhere/helper.py", PATCH + "def combine(a, b): return a + b")
+    helper = project.write("patch.py", PATCH)
+    project.write(
+        "elsewhere/helper.py", "import runpy; runpy.run_path('patch.py')\ndef combine(a, b): return a + b"
+    )
     assert outcomes(project) == COMPILED
     with monkeypatch.context() as patch:
         patch.setenv("MY_PASS", "1")
         assert outcomes(project) == WRONG
     rewrite(helper, b"1 == 0", b"1 == 1")
     assert outcomes(project) == WRONG
+
+
+def test_what_the_irs_text_leaves_out(project, monkeypatch):
+    hidden = """
+    import numpy, tvm
+    level, weight = map(int, os.environ["MY" + "_SETTINGS"].split())
+    tvm.transform.PassContext(opt_level=level).__enter__()
+    return function.with_attr("weights", tvm.runtime.tensor(numpy.array([weight])))
+    """
+    project.write("ops/mine.py", SCHEDULE.replace("\n    return function", hidden))
+    for settings, expected in [("2 0", COMPILED), ("2 0", REUSED), ("2 1", COMPILED), ("3 1", COMPILED)]:
+        monkeypatch.setenv("MY_SETTINGS", settings)
+        assert outcomes(project) == expected
 
 
 def test_a_file_that_is_edited_during_the_run_keeps_nothing(project):
@@ -90,4 +106,4 @@ def test_ir_that_names_a_file_is_never_kept(project):
     """
     project.write("ops/mine.py", SCHEDULE.replace("\n    return function", annotated))
     assert outcomes(project) == COMPILED
-    project.last.stdout.fnmatch_lines(["compile cache: didn't keep 1 kernel: a kernel's IR names a file*"])
+    project.last.stdout.fnmatch_lines(["compile cache: didn't keep 1 kernel: a kernel's IR may name a file*"])

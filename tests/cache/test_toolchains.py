@@ -14,6 +14,22 @@ from caching import outcomes, rewrite, script
 MATRIX = "targets: [llvm]\nsuites: [{op: add, workloads: [{shape: [7]}]}]"
 SUBTRACTING = b"if 1 == 0: add = subtract\n"
 COMPILED, REUSED, WRONG = [("passed", False)], [("passed", True)], [("failed", False)]
+BACKEND = """
+def load():
+    from tvm import te, topi
+
+    def add(a, b):
+        rows_of_one = topi.sort(te.compute((7, 1), lambda i, _: a[i] + b[i]))
+        return te.compute((7,), lambda i: rows_of_one[i, 0])
+
+    topi.add = add
+"""
+
+
+def library(project, name, source):
+    path = project.path / name
+    subprocess.run(["gcc", "-shared", "-fPIC", "-o", path, project.write("l.c", source)], check=True)
+    return path
 
 
 @pytest.fixture
@@ -45,18 +61,39 @@ def test_a_fork_that_changes_under_one_version(project, fork):
 
 def test_a_library_outside_tvm_that_the_compiler_has_loaded(project, monkeypatch):
     """It stands for the LLVM that a fork links."""
-    source, library = project.write("l.c", 'char build[] = "build 1";'), project.path / "libLLVM.so"
-    subprocess.run(["gcc", "-shared", "-fPIC", "-o", library, source], check=True)
-    monkeypatch.setenv("LD_PRELOAD", str(library))
+    builds = [library(project, f"libLLVM.so.{each}", f'char build[] = "build {each}";') for each in (1, 2)]
+    (link := project.path / "libLLVM.so").symlink_to(builds[0])
+    monkeypatch.setenv("LD_PRELOAD", str(link))
     assert [outcomes(project), outcomes(project)] == [COMPILED, REUSED]
-    rewrite(library, b"build 1", b"build 2")
+    rewrite(builds[0], b"build 1", b"build 3")
     assert outcomes(project) == COMPILED
+    link.unlink()
+    link.symlink_to(builds[1])
+    assert outcomes(project) == COMPILED
+
+
+def test_a_kernel_runs_tvms_own_float16_conversions(project, monkeypatch):
+    wrong = library(project, "libgcc.so", "void abort(void); void __extendhfsf2(void) { abort(); }")
+    monkeypatch.setenv("LD_PRELOAD", str(wrong))
+    project.write("matrices/m.yaml", MATRIX.replace("shape:", "dtype: float16, shape:"))
+    assert outcomes(project) == COMPILED
+
+
+def test_an_installed_backend_its_other_checkout_and_its_packed_call(project, monkeypatch):
+    assert outcomes(project)[0][0] == "passed"
+    project.write("meta/mine-1.dist-info/METADATA", "Name: mine\nVersion: 1")
+    project.write("meta/mine-1.dist-info/entry_points.txt", "[tvm.backends]\nmine = mine:load")
+    monkeypatch.syspath_prepend(project.path / "meta")
+    monkeypatch.syspath_prepend(project.write("good/mine.py", BACKEND).parent)
+    assert [outcomes(project), outcomes(project)] == [COMPILED, REUSED]
+    monkeypatch.syspath_prepend(project.write("bad/mine.py", BACKEND.replace("+", "-")).parent)
+    assert outcomes(project) == WRONG
 
 
 def test_tvms_variables(project, monkeypatch):
     monkeypatch.setenv("TVM_FORK_OPTION", str(project.path))
     assert outcomes(project) == COMPILED
-    monkeypatch.setenv("TVM_NUM_THREADS", "1")
+    monkeypatch.setenv("TVM_BIND_THREADS", "1")
     assert outcomes(project) == REUSED
     monkeypatch.setenv("TVM_FORK_OPTION", f"{project.path}/2")
     assert outcomes(project) == COMPILED

@@ -1,8 +1,5 @@
 """Compiles a PrimFunc for a CPU that this one isn't, and runs it under QEMU."""
 
-import tempfile
-from pathlib import Path
-
 from opmatrix.backends.base import Built, Source
 from opmatrix.backends.launched import launch_apart
 from opmatrix.backends.reuse import kernels
@@ -30,9 +27,7 @@ def _library(source: Source) -> Code:
     from opmatrix.backends import tir
 
     executable, entry = tir.compile_for_cpu(source)
-    with tempfile.TemporaryDirectory() as folder:
-        executable.mod.write_to_file(f"{folder}/kernel.o", "o")
-        return Code(entry, {"kernel.so": link_kernel(source.resolved.arch, Path(folder, "kernel.o"))})
+    return Code(entry, {"kernel.so": link_kernel(source.resolved.arch, tir.object_code(executable))})
 
 
 def runtime(resolved: Resolved) -> dict[str, bytes]:

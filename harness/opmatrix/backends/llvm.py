@@ -21,14 +21,19 @@ from opmatrix.backends.reuse.facts import tvm_facts
 from opmatrix.backends.reuse.loaded import SCRATCH
 from opmatrix.buffers import Buffers
 from opmatrix.code import Code
+from opmatrix.launcher.compiler import OWN_FUNCTIONS
 from opmatrix.process.symbols import provider
 from opmatrix.targets.target import Resolved
 
-_LEAST_FREE_BYTES = 2**24
+_PACKED_CALL = b"TVMFFIEnvModLookupFromImports"
 
 
 class _NoLibrary(Exception):
     """Why a kernel can't run as one."""
+
+    def __init__(self, cause: str, compiled: tuple[Any, str] | None = None) -> None:
+        super().__init__(cause)
+        self.compiled = compiled
 
 
 def load(resolved: Resolved) -> dict[str, str]:
@@ -36,67 +41,64 @@ def load(resolved: Resolved) -> dict[str, str]:
 
 
 def build(source: Source, buffers: Buffers) -> Built:
-    function = _from_library(source) or _from_jit(source)
+    function = _function(source)
     tensors = [share(region.tensor) for region in buffers.regions]
     return Built(lambda: function(*tensors))
 
 
-def _from_library(source: Source) -> Any:
-    if source.resolved.target.text("jit") or not kernels.enabled():
-        return None
-    try:
-        return _opened(kernels.compiled(source, "native library", _library, [_linker()]))
-    except _NoLibrary as error:
-        if source.reuse:
-            source.reuse.found, source.reuse.problem = False, str(error)
-        return None
+def _function(source: Source) -> Any:
+    compiled = None
+    if kernels.enabled() and not source.resolved.target.text("jit"):
+        try:
+            return _opened(kernels.compiled(source, "native library", _library, [_linker()]))
+        except _NoLibrary as error:
+            compiled = error.compiled
+            if source.reuse:
+                source.reuse.found, source.reuse.problem = False, str(error)
+    executable, entry = compiled or _compile(source)
+    return executable.jit()[entry]
 
 
-def _from_jit(source: Source) -> Any:
+def _compile(source: Source) -> tuple[Any, str]:
     kernels.import_compiler()
     from opmatrix.backends import tir
 
-    executable, entry = tir.compile_for_cpu(source)
-    return executable.jit()[entry]
+    return tir.compile_for_cpu(source)
 
 
 def _library(source: Source) -> Code:
     from opmatrix.backends import tir
 
-    # LLVM ends the process if it can't finish a file.
-    if shutil.disk_usage(tempfile.gettempdir()).free < _LEAST_FREE_BYTES:
-        raise _NoLibrary(f"{tempfile.tempdir} is full")
-    executable, entry = tir.compile_for_cpu(source)
+    executable, entry = compiled = tir.compile_for_cpu(source)
     if len(executable.mod.imports):
-        raise _NoLibrary("a kernel has imported modules")
+        raise _NoLibrary("a kernel has imported modules", compiled)
+    # `gcc` would take five times as long. With `-z now`, a missing symbol is an error in loading.
+    command = [_linker(), "-shared", OWN_FUNCTIONS, "-z", "now", "-o", "kernel.so", "kernel.o"]
+    command += map(str, filter(None, [provider("expf")]))
     try:
         with tempfile.TemporaryDirectory() as folder:
-            executable.mod.write_to_file(f"{folder}/kernel.o", "o")
-            # `gcc` would take five times as long. With `-z now`, a missing symbol is an error in loading.
-            maths = filter(None, [provider("expf")])
-            command = [_linker(), "-shared", "-z", "now", "-o", "kernel.so", "kernel.o", *map(str, maths)]
+            Path(folder, "kernel.o").write_bytes(tir.object_code(executable))
             subprocess.run(command, cwd=folder, capture_output=True, check=True)
             return Code(entry, {"kernel.so": Path(folder, "kernel.so").read_bytes()})
     except subprocess.CalledProcessError as error:
-        raise _NoLibrary(f"ld fails: {' '.join(error.stderr.decode(errors='replace').split())}") from None
-    except (OSError, RuntimeError) as error:
-        raise _NoLibrary(f"a kernel can't be written to {tempfile.tempdir}: {_cause(error)}") from None
+        said = " ".join(error.stderr.decode(errors="replace").split())
+        raise _NoLibrary(f"ld fails: {said}", compiled) from None
+    except OSError as error:
+        raise _NoLibrary(f"can't write in {tempfile.tempdir}: {error.strerror}", compiled) from None
 
 
 def _opened(code: Code) -> Any:
     """Each library has a path of its own, since the loader takes a path that it knows for the same one."""
+    if _PACKED_CALL in code.files["kernel.so"]:
+        kernels.import_compiler()  # any part of TVM may have registered the function
     try:
         _load_runtime()
         with tempfile.TemporaryDirectory(prefix=SCRATCH) as folder:
             Path(folder, "kernel.so").write_bytes(code.files["kernel.so"])
             return tvm_ffi.load_module(f"{folder}/kernel.so", keep_module_alive=False)[code.entry]
     except (OSError, RuntimeError) as error:
-        raise _NoLibrary(f"a kernel doesn't load from {tempfile.tempdir}: {_cause(error)}") from None
-
-
-def _cause(error: Exception) -> str:
-    """Without the temporary path, so that every case gives the same one."""
-    return getattr(error, "strerror", None) or str(error).strip().rpartition("kernel.so: ")[2]
+        cause = getattr(error, "strerror", None) or str(error).strip().rpartition("kernel.so: ")[2]
+        raise _NoLibrary(f"a kernel doesn't load from {tempfile.tempdir}: {cause}") from None
 
 
 @functools.cache

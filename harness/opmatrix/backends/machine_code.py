@@ -1,8 +1,6 @@
 """Compiles a PrimFunc for any machine, to be read and not run. It needs no linker for that machine."""
 
 import hashlib
-import tempfile
-from pathlib import Path
 from typing import Any
 
 from opmatrix.backends import nvcc, object_file
@@ -27,24 +25,24 @@ def read(source: Source, digest: bool, assembly: bool) -> MachineCode:
 
 def _read_cuda(source: Source) -> MachineCode:
     executable, _, cubin = nvcc.compile_kernel(source, "cubin")
-    return MachineCode(_hashed(cubin, _object_digest(executable.mod)))
+    return MachineCode(_hashed(cubin, _object_digest(executable)))
 
 
 def _read_cpu(source: Source, digest: bool, assembly: bool) -> MachineCode:
     from opmatrix.backends import tir
 
-    module = tir.compile_for_cpu(source)[0].mod
+    module = (executable := tir.compile_for_cpu(source)[0]).mod
     if len(module.imports):
         raise ValueError("part of this kernel is in an imported module, whose code opmatrix can't read")
     return MachineCode(
-        _object_digest(module) if digest else "", str(module.inspect_source("asm")) if assembly else ""
+        _object_digest(executable) if digest else "", str(module.inspect_source("asm")) if assembly else ""
     )
 
 
-def _object_digest(module: Any) -> str:
-    with tempfile.TemporaryDirectory() as folder:
-        module.write_to_file(f"{folder}/kernel.o", "o")
-        return object_file.digest(Path(folder, "kernel.o").read_bytes())
+def _object_digest(executable: Any) -> str:
+    from opmatrix.backends import tir
+
+    return object_file.digest(tir.object_code(executable))
 
 
 def _hashed(*parts: object) -> str:

@@ -1,5 +1,6 @@
 """From a `tvm_kernel` to a checked IRModule, for every backend that compiles with TVM."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ import tvm_ffi
 from opmatrix.api.params import Params
 from opmatrix.backends.base import Source, Unsupported, WrongSignature
 from opmatrix.backends.reuse.compiler import Unsure
+from opmatrix.process.memory import anonymous_file
 from opmatrix.targets.target import Target
 
 
@@ -48,14 +50,22 @@ def compile_for_cpu(source: Source) -> tuple[Any, str]:
     return executable, entry
 
 
+def object_code(executable: Any) -> bytes:
+    """By way of memory: LLVM ends the process if a disk has no room for its file."""
+    with os.fdopen(anonymous_file(), "rb") as file:
+        executable.mod.write_to_file(f"/dev/fd/{file.fileno()}", "o")
+        file.seek(0)
+        return file.read()
+
+
 def fingerprint(module: Any) -> str:
     """All that TVM is given. The script leaves out constant tensors, and the hash leaves out names."""
     try:
         text = f"{module.script()} {tvm_ffi.structural_hash(module, map_free_vars=True)}"
     except Exception as error:
         raise Unsure(f"TVM can't print or hash a kernel's IR: {type(error).__name__}") from None
-    if re.search(r'\.(ll|bc)"|#\s*include', text):
-        raise Unsure("a kernel's IR names a file that is read when it is compiled")
+    if re.search(r'\.(ll|bc)"|#\s*include|pragma_import_c', text):
+        raise Unsure("a kernel's IR may name a file that the compiler reads")
     return f"{text} {tvm.transform.PassContext.current()}"
 
 

@@ -11,6 +11,8 @@ from pathlib import Path
 from opmatrix.cpus import arch_name
 from opmatrix.errors import InputError
 
+OWN_FUNCTIONS = "-Bsymbolic-functions"
+"""Without it, the loader would put libgcc's float16 conversions in place of those that TVM emits."""
 _PACKAGES = {"aarch64": "gcc-aarch64-linux-gnu", "x86_64": "gcc-x86-64-linux-gnu"}
 
 
@@ -33,8 +35,10 @@ def build_launcher(arch: str) -> bytes:
     return _made(arch, "-O1", "-pthread", "-rdynamic", str(source), "-ldl")
 
 
-def link_kernel(arch: str, object_file: Path) -> bytes:
-    return _made(arch, "-shared", str(object_file), "-lm")
+def link_kernel(arch: str, object_code: bytes) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "kernel.o").write_bytes(object_code)
+        return _made(arch, "-shared", f"-Wl,{OWN_FUNCTIONS}", f"{folder}/kernel.o", "-lm")
 
 
 @functools.cache

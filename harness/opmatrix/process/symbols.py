@@ -1,8 +1,9 @@
-"""Asks the dynamic linker which file defines a symbol in this process."""
+"""Asks the dynamic linker what is in this process."""
 
 import ctypes
 import os
 from pathlib import Path
+from typing import Any
 
 _PROCESS = ctypes.CDLL(None)
 
@@ -19,3 +20,24 @@ def provider(symbol: str, dll: ctypes.CDLL = _PROCESS) -> Path | None:
     if hasattr(dll, symbol) and _PROCESS.dladdr(dll[symbol], ctypes.byref(info)):
         return Path(os.fsdecode(info.file)).resolve()
     return None
+
+
+class _Object(ctypes.Structure):
+    """The start of `dl_phdr_info`."""
+
+    _fields_ = (("base", ctypes.c_void_p), ("name", ctypes.c_char_p))
+
+
+_Visitor = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.POINTER(_Object), ctypes.c_size_t, ctypes.c_void_p)
+
+
+def libraries() -> list[str]:
+    """On Linux: each by the path at which it was found, which may be a link."""
+    names: list[bytes] = []
+
+    def visit(found: Any, size: int, data: None) -> int:
+        names.append(found.contents.name)
+        return 0
+
+    _PROCESS.dl_iterate_phdr(_Visitor(visit), None)
+    return [os.fsdecode(each) for each in names if each and b"/" in each]

@@ -1,7 +1,8 @@
 """What identifies the compiler in this process, so that an entry is used only by one that is the same.
 
 The key has what can be known without importing TVM. What else was loaded, such as the LLVM that a fork
-links, shows only after a compile. So an entry names a list of those files, which must be unchanged.
+links, shows only after a compile. So an entry names a list of those files, which must be unchanged
+and still be the ones that would be loaded.
 """
 
 import functools
@@ -23,7 +24,9 @@ from opmatrix.project import bundled
 from opmatrix.toolchain.files import code_under, tvm_files
 
 _READ_BY_COMPILERS = re.compile(r"(TVM|LLVM|NVCC|LD)_.*|CUDA_(PATH|HOME)|CC|CXX|CPATH|CPLUS_INCLUDE_PATH")
-_CHANGES_NO_CODE = re.compile(r"TVM_(.*THREAD.*|BACKTRACE|CUDA_NVCC_NO_FAST_MATH)|LD_DEBUG.*")
+_CHANGES_NO_CODE = re.compile(
+    r"TVM_(NUM_THREADS|BIND_THREADS|THREAD_POOL_SPIN_COUNT|CUDA_NVCC_NO_FAST_MATH)|LD_DEBUG.*"
+)
 """The harness sets these: by the number of workers, or from the target."""
 _HARNESS = f"{Path(__file__).parents[2]}/"
 
@@ -66,7 +69,7 @@ class Compiler:
         if changed := loaded.first_changed([*tools, *others, *(named if others else ())]):
             raise Unsure(f"{changed} changed during the run")
         if state not in self._listed:
-            self._listed[state] = json.dumps(self._digests(others), sort_keys=True)
+            self._listed[state] = json.dumps(self._present(others, loaded.packages()), sort_keys=True)
         key = key_of(listing := self._listed[state])
         if self._store.get(key) is None:
             self._store.put(key, listing.encode())
@@ -75,8 +78,8 @@ class Compiler:
     def vouches(self, witness: str) -> bool:
         if (listing := self._store.get(witness)) and witness not in self._unchanged:
             with untimed():
-                files = json.loads(listing)
-                self._unchanged[witness] = files == self._digests(files)
+                past = json.loads(listing)
+                self._unchanged[witness] = past == self._present(*past)
         return self._unchanged.get(witness, False)
 
     def _identity(self) -> tuple[frozenset[str], str]:
@@ -89,6 +92,9 @@ class Compiler:
                 python = sys.version, sys.prefix, platform.machine(), _HARNESS
                 self._identities[choice] = frozenset(files), key_of(self._digests(files), plugins, python)
         return self._identities[choice]
+
+    def _present(self, files: Iterable[str], packages: Iterable[str]) -> list[object]:
+        return [self._digests(files), {name: loaded.origin(name) for name in packages}]
 
     def _digests(self, paths: Iterable[str]) -> dict[str, str]:
         return {path: self._digest(path) for path in paths}

@@ -29,8 +29,8 @@ _compiler = functools.cache(lambda: Compiler(store()))
 
 
 def enabled() -> bool:
-    """Only Linux says which libraries a process has loaded."""
-    return bool(store().limit) and loaded.MAPS.exists()
+    """The linking of kernels, and the listing of libraries, are Linux's."""
+    return bool(store().limit) and sys.platform == "linux"
 
 
 def import_compiler() -> None:
@@ -42,8 +42,10 @@ def import_compiler() -> None:
 
 def load(project: Project, module: str) -> None:
     """A project's file may choose a TVM, but not once this process has used another's cached kernels."""
-    if _compiler.cache_info().currsize and not discovery.is_bundled(module):
-        import_compiler()
+    if not discovery.is_bundled(module):
+        if _compiler.cache_info().currsize:
+            import_compiler()
+        loaded.watch_executions()
     discovery.load(project, module)
 
 
