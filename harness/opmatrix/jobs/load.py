@@ -15,7 +15,8 @@ from opmatrix.jobs.machines import read_machine, read_modes
 from opmatrix.jobs.model import Event, Job, JobsFile
 from opmatrix.matrix import files
 from opmatrix.matrix.load import declare
-from opmatrix.matrix.yaml_tree import YamlMapping, read_yaml
+from opmatrix.matrix.yaml_file import read_yaml
+from opmatrix.matrix.yaml_tree import YamlMapping
 from opmatrix.project import Project
 
 MOST_JOBS = 256

@@ -71,7 +71,7 @@ Filter = Annotated[Mapping, _defined("Filter")]
 class Section(BaseModel):
     """A mapping in the file, which reports its own faults by line."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
     what: ClassVar[str]
     _source: YamlMapping = PrivateAttr()
 

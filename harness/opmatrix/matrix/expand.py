@@ -1,13 +1,16 @@
 """Expands a matrix to its cases: rows, then axes, then targets."""
 
-from collections.abc import Iterable, Sequence, Set
+import functools
+from collections.abc import Sequence, Set
 from dataclasses import replace
 
 from opmatrix.api.params import Params
 from opmatrix.errors import InputError, suggestion
+from opmatrix.matrix.columns import Column, column
 from opmatrix.matrix.filters import Filter
 from opmatrix.matrix.load import Matrix, Suite, refuse_oversized
-from opmatrix.matrix.model import Case, Condition, Declared, Exclusion, Excuse, Expansion, HostTest
+from opmatrix.matrix.matching import Matcher
+from opmatrix.matrix.model import Case, Declared, Exclusion, Expansion, HostTest
 from opmatrix.matrix.review import Review
 from opmatrix.matrix.workloads import Row, count_rows, expand_rows
 from opmatrix.targets.parse import GPU_KINDS
@@ -37,8 +40,7 @@ def expand(
         if not suite.targets:
             message = "this suite has no targets; list them under 'targets', or give --matrix-target"
             raise InputError(message, suite.declaration.source.where)
-        for row in expand_rows(suite.declaration, suite.operator):
-            expander.add(suite, row)
+        expander.add(suite)
     named = [declared for suite in matrix.suites for declared in suite.named]
     refused = {}
     for each in (*(each for suite in suites for each in suite.excludes), *expander.filters):
@@ -84,47 +86,47 @@ class _Expander:
         self.params: dict[str, Params] = {}
         self._cases: dict[str, dict[str, Case]] = {}
         self._excluded: dict[tuple[str, str], Exclusion] = {}
-        self._labels: dict[Target, str] = {}
+        self._label = functools.cache(lambda target: target.label)
 
-    def add(self, suite: Suite, row: Row) -> None:
-        workload = row.workload
-        if self.params.setdefault(workload.id, row.params) != row.params:
-            message = f"two different workloads have the id {workload.id}; label() must tell them apart"
-            raise InputError(message, suite.operator.origin.where)
-        hits = {
-            each
-            for each in (*suite.excludes, *self.filters)
-            if each.matches_workload(workload.op, row.params)
-        }
-        self.matched |= {each for each in hits - self.matched if self._can_match_a_target(each, suite)}
+    def add(self, suite: Suite) -> None:
+        matcher = Matcher(suite.operator, (*suite.excludes, *self.filters))
+        columns: dict[frozenset[Filter], list[Column]] = {}
+        names = tuple(filter(None, [suite.declaration.name]))
+        for row in expand_rows(suite.declaration, suite.operator):
+            earlier = self.params.setdefault(row.workload.id, row.params)
+            if earlier is not row.params and earlier != row.params:
+                message = (
+                    f"two different workloads have the id {row.workload.id}; label() must tell them apart"
+                )
+                raise InputError(message, suite.operator.origin.where)
+            if (hits := matcher.hits(row.params)) not in columns:
+                self.matched |= {
+                    each for each in hits - self.matched if self._can_match_a_target(each, suite)
+                }
+                columns[hits] = [
+                    column(self._matrix, suite, each, self._label(each.target), hits)
+                    for each in suite.targets
+                ]
+            self._add_row(suite, names, row, columns[hits])
+
+    def _add_row(self, suite: Suite, names: tuple[str, ...], row: Row, columns: Sequence[Column]) -> None:
+        matrix, workload, sources = self._matrix.name, row.workload, (row.where,)
         siblings = self._cases.setdefault(workload.id, {})
-        for declared in suite.targets:
-            matching = {each for each in hits if each.matches_target(declared.target)}
-            exclusions = tuple(
-                Exclusion(each.when, each.reason, each.where)
-                for each in (*suite.excludes, *self._matrix.excludes)
-                if each in matching
-            )
-            if everywhere := [each for each in exclusions if not each.when]:
-                self._excluded[workload.id, declared.spelling] = everywhere[0]
+        taken = {case.name for case in siblings.values()}
+        for declared, label, matching, left_out, conditions, excuses in columns:
+            if left_out:
+                self._excluded[workload.id, declared.spelling] = left_out
                 if self._review:
                     self._review.see_excluded(matching)
                 continue
             if self._review:
                 self._review.see(suite, row, declared, matching)
-            case = Case(
-                matrix=self._matrix.name,
-                name=self._name(workload.id, declared, siblings.values()),
-                workload=workload,
-                declared=declared,
-                sources=(row.where,),
-                suites=tuple(filter(None, [suite.declaration.name])),
-                pinned=row.pinned,
-                conditions=(Condition(suite.requires | declared.requires, exclusions),),
-                excuses=self._excuses(matching),
-            )
-            earlier = siblings.get(declared.spelling)
-            siblings[declared.spelling] = _merged(earlier, case) if earlier else case
+            name = _free_name(f"{workload.id}-{label}", taken)
+            case = Case(matrix, name, workload, declared, sources, names, row.pinned, conditions, excuses)
+            if earlier := siblings.get(declared.spelling):
+                case = _merged(earlier, case)
+            siblings[declared.spelling] = case
+            taken.add(case.name)
 
     def result(self) -> Expansion:
         return Expansion(
@@ -147,28 +149,14 @@ class _Expander:
             map(each.matches_target, [*declared, *kernels, *map(Target, self.undeclared(each) & each.kinds)])
         )
 
-    def _name(self, workload: str, declared: Declared, siblings: Iterable[Case]) -> str:
-        """A second spelling of one target is a case of its own, so that it is counted as a duplicate."""
-        if declared.target not in self._labels:
-            self._labels[declared.target] = declared.target.label
-        name = base = f"{workload}-{self._labels[declared.target]}"
-        taken = {case.name for case in siblings}
-        count = 1
-        while name in taken:
-            count += 1
-            name = f"{base}-{count}"
-        return name
 
-    def _excuses(self, matching: Set[Filter]) -> tuple[Excuse, ...]:
-        return tuple(
-            Excuse(
-                known.failure,
-                known.cases.when,
-                tuple(each.cases.when for each in known.lifts if each.cases in matching),
-            )
-            for known in self._matrix.known
-            if known.cases in matching
-        )
+def _free_name(base: str, taken: Set[str]) -> str:
+    """A second spelling of one target is a case of its own, so that it is counted as a duplicate."""
+    name, count = base, 1
+    while name in taken:
+        count += 1
+        name = f"{base}-{count}"
+    return name
 
 
 def _merged(first: Case, second: Case) -> Case:

@@ -5,13 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from pydantic import ValidationError
 
 from opmatrix import cpus
-from opmatrix.api.params import Params
 from opmatrix.api.registry import Operator
 from opmatrix.errors import InputError, Location, located, unknown
-from opmatrix.matrix.explain import explain
 from opmatrix.matrix.model import HostTest
 from opmatrix.matrix.yaml_tree import YamlMapping, typed
 from opmatrix.targets.parse import parse_target
@@ -38,23 +35,6 @@ class Filter:
 
     def matches_target(self, target: Target) -> bool:
         return (not self.targets or target in self.targets) and (not self.kinds or target.kind in self.kinds)
-
-    def matches_workload(self, op: str, params: Params) -> bool:
-        if (self.ops and op not in self.ops) or not self.params.keys() <= type(params).model_fields.keys():
-            return False
-        return all(self._has(op, params, key, value) for key, value in self.params.items())
-
-    def _has(self, op: str, params: Params, key: str, value: object) -> bool:
-        """Whether setting the parameter leaves the workload as it is, so `SAME` matches its numbers."""
-        try:
-            return type(params).model_validate({**params.__dict__, key: value}) == params
-        except ValidationError as error:
-            at_fault, message = explain(error, "parameter", (), op)
-            if at_fault != key:
-                return False  # a good value that this workload can't have
-            if isinstance(value, list) and value:
-                return any([self._has(op, params, key, each) for each in value])  # noqa: C419 - check them all
-            raise InputError(message, self.source.at(key)) from None
 
 
 def parse_filter(

@@ -12,7 +12,8 @@ from opmatrix.matrix import document, files
 from opmatrix.matrix.filters import Filter, find_operator, parse_filter
 from opmatrix.matrix.model import Declared
 from opmatrix.matrix.workloads import count_rows
-from opmatrix.matrix.yaml_tree import MOST_CASES, YamlMapping, read_yaml
+from opmatrix.matrix.yaml_file import MOST_CASES, read_yaml
+from opmatrix.matrix.yaml_tree import YamlMapping
 from opmatrix.project import Project
 from opmatrix.targets.parse import parse_target, spell
 

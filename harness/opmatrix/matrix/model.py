@@ -10,8 +10,17 @@ from opmatrix.errors import Location
 from opmatrix.targets.target import Target
 
 
+class Numerous:
+    """For a dataclass with slots of which a plan holds many. It pickles several times faster this way."""
+
+    __slots__: tuple[str, ...] = ()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), tuple([getattr(self, name) for name in self.__slots__])
+
+
 @dataclass(frozen=True, slots=True)
-class Workload:
+class Workload(Numerous):
     """An operator with normalised parameters."""
 
     id: str
@@ -94,7 +103,7 @@ class Excuse:
 
 
 @dataclass(frozen=True, slots=True)
-class Case:
+class Case(Numerous):
     matrix: str
     name: str
     workload: Workload

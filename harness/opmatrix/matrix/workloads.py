@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -20,6 +21,8 @@ from opmatrix.matrix.model import Workload
 from opmatrix.matrix.yaml_tree import YamlMapping, typed
 
 _BOOLEAN = TypeAdapter(bool)
+_TRAITS: dict[Any, Any] = {}
+_LABEL = re.compile(r"[A-Za-z0-9_.-]*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,7 +101,7 @@ def _cross(
 def describe(operator: Operator, params: Params) -> Workload:
     inputs, output, arithmetic = params.inputs(), params.output(), params.arithmetic()
     label = params.label()
-    if not re.fullmatch(r"[A-Za-z0-9_.-]*", label):
+    if not _LABEL.fullmatch(label):
         raise InputError(f"the label {label!r} may use only A-Za-z0-9_.-", operator.origin.where)
     try:
         checks = checks_of(arithmetic, inputs, output)
@@ -110,8 +113,16 @@ def describe(operator: Operator, params: Params) -> Workload:
         op=operator.name,
         params=params.model_dump_json(),
         # As text: pytest's process can't unpickle a value whose class is in a project's file.
-        traits=tuple((name, str(value)) for name, value in traits.items() if value is not None),
+        traits=_shared(tuple([(name, str(value)) for name, value in traits.items() if value is not None])),
         products=output.size * arithmetic.terms,
         elements=sum(tensor.size for tensor in (*inputs.values(), output)) + params.scratch(),
         checks=checks,
     )
+
+
+def _shared(traits: tuple[tuple[str, str], ...]) -> tuple[tuple[str, str], ...]:
+    """Traits would be most of a large plan's memory, so equal ones are one object."""
+    if (known := _TRAITS.get(traits)) is None:
+        known = tuple(map(_TRAITS.setdefault, traits, traits))
+        _TRAITS[known] = known
+    return known

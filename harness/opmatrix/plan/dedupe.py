@@ -1,9 +1,10 @@
 """Runs each distinct case once."""
 
+import functools
+import sys
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
 
-from opmatrix.checks import Check, KnownFailure
+from opmatrix.checks import Check
 from opmatrix.plan.model import PlannedCase, Status, activity
 
 _IN_ITS_PLACE = {
@@ -26,26 +27,36 @@ def dedupe(cases: Sequence[PlannedCase]) -> list[PlannedCase]:
             code = planned.resolved.identity, planned.resolved.emulator
             twins.setdefault((planned.case.workload.id, code), []).append(index)
     result = list(cases)
-    for first, *others in twins.values():
-        if not others and cases[first].status.active:
+    for indices in twins.values():
+        first = cases[indices[0]]
+        if len(indices) == 1 and first.status.active:
             continue
-        known: dict[KnownFailure, None] = {
-            each: None for index in (first, *others) for each in cases[index].known
-        }
-        checks = tuple(
-            each for each in Check if any(each in cases[index].checks for index in (first, *others))
+        known = tuple(dict.fromkeys([each for index in indices for each in cases[index].known]))
+        checks = _in_order(frozenset([each for index in indices for each in cases[index].checks]))
+        status, why = activity(first.resolved)
+        result[indices[0]] = PlannedCase(
+            first.case, first.resolved, status, why, first.implementation, known, checks
         )
-        for index in (first, *others):
-            result[index] = replace(cases[index], known=tuple(known), checks=checks)
-        stand_in = cases[first].case
-        status, why = activity(cases[first].resolved)
-        result[first] = replace(result[first], status=status, reason=why, stand_in=None)
-        for index in others:
-            elsewhere = (
-                "" if cases[index].case.matrix == stand_in.matrix else f" in the matrix {stand_in.matrix}"
-            )
-            reason = (
+        stand_in = first.case
+        for index in indices[1:]:
+            twin = cases[index]
+            elsewhere = "" if twin.case.matrix == stand_in.matrix else f" in the matrix {stand_in.matrix}"
+            reason = sys.intern(
                 f"the same code as {stand_in.declared.spelling}{elsewhere}, which {_IN_ITS_PLACE[status]}"
             )
-            result[index] = replace(result[index], status=Status.DUPLICATE, reason=reason, stand_in=stand_in)
+            result[index] = PlannedCase(
+                twin.case,
+                twin.resolved,
+                Status.DUPLICATE,
+                reason,
+                twin.implementation,
+                known,
+                checks,
+                stand_in,
+            )
     return result
+
+
+@functools.cache
+def _in_order(checks: frozenset[Check]) -> tuple[Check, ...]:
+    return tuple(each for each in Check if each in checks)

@@ -28,13 +28,29 @@ def select_fast(cases: Sequence[Case], supported: Callable[[Case], bool]) -> lis
         groups[
             case.matrix, case.workload.op, case.declared.spelling, case.conditions, supported(case)
         ].append(case)
-    shared_cover = functools.cache(cover)  # most targets have the same workloads
+    pairs = _Pairs()
+    covers: dict[Hashable, frozenset[str]] = {}  # most targets have the same workloads
     chosen = set()
     for group in groups.values():
-        pinned = frozenset(case.workload.id for case in group if case.pinned)
-        kept = shared_cover(tuple(case.workload for case in group), pinned)
+        ids = frozenset([case.workload.id for case in group])
+        pinned = frozenset([case.workload.id for case in group if case.pinned])
+        if (kept := covers.get((ids, pinned))) is None:
+            kept = covers[ids, pinned] = _cover([case.workload for case in group], pinned, pairs)
         chosen |= {id(case) for case in group if case.workload.id in kept}
     return [case for case in cases if id(case) in chosen]
+
+
+class _Pairs:
+    """Sets of pairs of trait values, as integers with a bit for each pair."""
+
+    def __init__(self) -> None:
+        self._values: dict[tuple[str, str], int] = defaultdict(itertools.count().__next__)
+        self._bits: dict[tuple[int, int], int] = defaultdict((1 << n for n in itertools.count()).__next__)
+        self.of = functools.cache(self._of)
+
+    def _of(self, traits: tuple[tuple[str, str], ...]) -> int:
+        values = sorted(map(self._values.__getitem__, traits))
+        return sum(map(self._bits.__getitem__, itertools.combinations_with_replacement(values, 2)))
 
 
 def cover(workloads: Sequence[Workload], pinned: frozenset[str] = frozenset()) -> frozenset[str]:
@@ -43,18 +59,15 @@ def cover(workloads: Sequence[Workload], pinned: frozenset[str] = frozenset()) -
     Greedy: take the workload with the most new pairs for its cost, then drop any that later
     choices have made redundant.
     """
-    bits: dict[Hashable, int] = {}
+    return _cover(workloads, pinned, _Pairs())
 
-    @functools.cache
-    def pairs_of(traits: tuple[tuple[str, str], ...]) -> int:
-        pairs = itertools.combinations_with_replacement(sorted(traits), 2)
-        return sum(1 << bits.setdefault(pair, len(bits)) for pair in pairs)
 
+def _cover(workloads: Sequence[Workload], pinned: frozenset[str], pairs_in: _Pairs) -> frozenset[str]:
     cheapest: dict[int, Workload] = {}
     # Ties go by a hash: by name, every one of them would go to the same dtype.
     for workload in sorted(workloads, key=lambda each: (cost(each), sha256(each.id.encode()).digest())):
-        cheapest.setdefault(pairs_of(workload.traits), workload)
-    given = _union([pairs_of(each.traits) for each in workloads if each.id in pinned])
+        cheapest.setdefault(pairs_in.of(workload.traits), workload)
+    given = _union([pairs_in.of(each.traits) for each in workloads if each.id in pinned])
 
     covered, chosen = given, []
     queue = [(-1.0, rank, pairs) for rank, pairs in enumerate(cheapest)]

@@ -9,7 +9,7 @@ from opmatrix.api.registry import KernelKey
 from opmatrix.checks import Check, KnownFailure
 from opmatrix.errors import Location
 from opmatrix.host.model import Host
-from opmatrix.matrix.model import Case, Exclusion
+from opmatrix.matrix.model import Case, Exclusion, Numerous
 from opmatrix.plan.fingerprint import Origin
 from opmatrix.targets.target import Resolved
 
@@ -30,7 +30,10 @@ class Status(StrEnum):
     @property
     def active(self) -> bool:
         """Whether a worker gets the case."""
-        return self in {Status.RUN, Status.EMULATE, Status.COMPILE}
+        return self in _ACTIVE
+
+
+_ACTIVE = frozenset({Status.RUN, Status.EMULATE, Status.COMPILE})
 
 
 class Elsewhere(StrEnum):
@@ -70,7 +73,7 @@ class Implementation:
 
 
 @dataclass(frozen=True, slots=True)
-class PlannedCase:
+class PlannedCase(Numerous):
     case: Case
     resolved: Resolved
     status: Status

@@ -1,5 +1,6 @@
 """Decides what becomes of one case on one host."""
 
+import functools
 from collections.abc import Iterable
 
 from packaging.specifiers import SpecifierSet
@@ -26,9 +27,8 @@ def place(
     refusal: str,
     host: Host,
     fit: Fit,
-    fast: bool,
 ) -> PlannedCase | Exclusion:
-    """`refusal` is why the kernel declines it. `fast` is whether fast mode has it, in either mode."""
+    """All but the checks, so that it holds for any workload. `refusal` is why the kernel declines it."""
 
     def holds(test: HostTest) -> bool:
         return _holds(test, resolved.arch, host.libraries.get("tvm", ""))
@@ -52,25 +52,33 @@ def place(
         if holds(each.when) and not any(map(holds, each.lifted))
         if implementation.bundled or not each.known.bundled
     )
-    checks = choose_checks(case.workload, implementation, fast)
-    return PlannedCase(case, resolved, *activity(resolved), implementation, known, checks)
+    return PlannedCase(case, resolved, *activity(resolved), implementation, known)
+
+
+def with_case(placed: PlannedCase, case: Case, fast: bool) -> PlannedCase:
+    """For a case that differs only in its workload. `fast` is whether fast mode has it, in either mode."""
+    kernel = placed.implementation
+    checks = choose_checks(case.workload, kernel, fast) if kernel else ()
+    return PlannedCase(case, placed.resolved, placed.status, placed.reason, kernel, placed.known, checks)
 
 
 def choose_checks(workload: Workload, implementation: Implementation, fast: bool) -> tuple[Check, ...]:
     """`special` takes many launches, and a large workload would add nothing to a small one's."""
     small = workload.elements <= _MOST_SMALL_ELEMENTS and workload.products <= _MOST_SMALL_PRODUCTS
-    left_out = {
-        Check.EXACT: implementation.inexact and Check.RANDOM in workload.checks,
-        Check.SPECIAL: not (fast or small),
-    }
-    return tuple(check for check in workload.checks if not left_out.get(check))
+    return _checks(workload.checks, bool(implementation.inexact), fast or small)
+
+
+@functools.cache
+def _checks(checks: tuple[Check, ...], inexact: bool, special: bool) -> tuple[Check, ...]:
+    left_out = {Check.EXACT: inexact and Check.RANDOM in checks, Check.SPECIAL: not special}
+    return tuple(check for check in checks if not left_out.get(check))
 
 
 def refuse_too_big(cases: Iterable[PlannedCase], host: Host, workers: int) -> None:
     allowed = host.memory_bytes // workers
     for planned in cases:
         needed = planned.case.workload.elements * _BYTES_PER_ELEMENT
-        if planned.status in {Status.RUN, Status.EMULATE} and needed > allowed:
+        if needed > allowed and planned.status in {Status.RUN, Status.EMULATE}:
             who = "this host has" if workers == 1 else f"each of {workers} workers can have"
             raise InputError(
                 f"{planned.case.name} is too big: it needs about {-(-needed >> 30):,} GiB of memory, "

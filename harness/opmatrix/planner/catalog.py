@@ -1,6 +1,6 @@
 """Runs the operators' and kernels' own code for the planner, and blames its faults on its files."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from opmatrix.api.discovery import blaming
@@ -10,7 +10,7 @@ from opmatrix.dtypes import DTYPES
 from opmatrix.errors import InputError, Location, unknown
 from opmatrix.matrix.expand import expand
 from opmatrix.matrix.load import Matrix
-from opmatrix.matrix.model import Case, Expansion
+from opmatrix.matrix.model import Case, Declared, Expansion
 from opmatrix.plan.model import Implementation
 from opmatrix.project import Project
 from opmatrix.targets.parse import TVM_KINDS
@@ -22,7 +22,7 @@ class Catalog:
         self._project = project
         self._registry = registry
         self._params: dict[str, Params] = {}
-        self._refusals: dict[tuple[KernelKey, str, bool], str] = {}
+        self._refusals: dict[tuple[KernelKey, bool], dict[str, str]] = {}
         self._implementations = {
             key: self._describe(kernel)
             for key, kernel in registry.kernels.items()
@@ -42,9 +42,9 @@ class Catalog:
         self._params |= params
         return expansion
 
-    def implementation(self, case: Case, resolved: Resolved) -> Implementation | None:
+    def implementation(self, op: str, resolved: Resolved) -> Implementation | None:
         """A project's kernel comes before a bundled one, and one for the target's kind before one for any."""
-        op, kind = case.workload.op, resolved.target.kind
+        kind = resolved.target.kind
         if resolved.backend == "library":
             where = Location(self._project.show(Path(resolved.target.text("path"))))
             return Implementation(KernelKey(op, "library"), "", self.operators[op].origin.module, where=where)
@@ -55,17 +55,26 @@ class Catalog:
         found = filter(None, map(self._implementations.get, keys))
         return min(found, key=lambda each: each.bundled, default=None)
 
-    def refusal(self, case: Case, resolved: Resolved, swept_in: bool) -> str:
-        """Why the kernel doesn't take the case, if there is a kernel and it doesn't."""
-        implementation = self.implementation(case, resolved)
+    def refuser(
+        self, op: str, declared: Declared, resolved: Resolved, swept_in: bool
+    ) -> Callable[[Case], str]:
+        """Says why the kernel doesn't take a case of this operator and target, if it has one that doesn't."""
+        implementation = self.implementation(op, resolved)
         if implementation is None or implementation.key not in self._registry.kernels:
-            return ""
-        if implementation.maybe_cpu_only and resolved.target.kind != "llvm" and case.declared.bundled:
-            return f"{implementation.where} replaces the bundled kernel; kinds= says which targets it is for"
-        question = implementation.key, case.workload.id, swept_in
-        if question not in self._refusals:
-            self._refusals[question] = self._refusal(implementation, case, swept_in)
-        return self._refusals[question]
+            return lambda case: ""
+        if implementation.maybe_cpu_only and resolved.target.kind != "llvm" and declared.bundled:
+            why = f"{implementation.where} replaces the bundled kernel; kinds= says which targets it is for"
+            return lambda case: why
+        if implementation.bundled and self._registry.kernels[implementation.key].supports is None:
+            return lambda case: ""
+        answers = self._refusals.setdefault((implementation.key, swept_in), {})
+
+        def refusal(case: Case) -> str:
+            if case.workload.id not in answers:
+                answers[case.workload.id] = self._refusal(implementation, case, swept_in)
+            return answers[case.workload.id]
+
+        return refusal
 
     def _refusal(self, implementation: Implementation, case: Case, swept_in: bool) -> str:
         params = self._params[case.workload.id]

@@ -1,17 +1,21 @@
 """Asks a worker for a plan."""
 
+import gc
+import pickle
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from opmatrix.errors import InputError, Location
 from opmatrix.matrix.model import Variant
 from opmatrix.plan.model import Plan, PlannedCase
 from opmatrix.planner.request import Request
-from opmatrix.planner.survey import Survey
 from opmatrix.process.worker import START_SECONDS, Crashed, TimedOut, Worker
 from opmatrix.project import Project
+
+if TYPE_CHECKING:
+    from opmatrix.planner.survey import Survey
 
 
 class Planner:
@@ -21,10 +25,12 @@ class Planner:
         self._worker, self._project = worker, project
 
     def plan(self, request: Request) -> Plan:
-        plan: Plan = self._ask("plan", self._project, request)
-        return plan
+        return unpickle_plan(self.pickled_plan(request))
 
-    def survey(self, request: Request, profiles: Sequence[str], proving: bool) -> Survey:
+    def pickled_plan(self, request: Request) -> bytes:
+        return bytes(self._ask("plan", self._project, request))
+
+    def survey(self, request: Request, profiles: Sequence[str], proving: bool) -> "Survey":
         survey: Survey = self._ask("survey", self._project, request, profiles, proving)
         return survey
 
@@ -48,7 +54,20 @@ class Planner:
 
 def make_plan(project: Project, request: Request) -> Plan:
     with open_planner(project) as planner:
-        return planner.plan(request)
+        pickled = planner.pickled_plan(request)
+    return unpickle_plan(pickled)
+
+
+def unpickle_plan(pickled: bytes) -> Plan:
+    """Without the garbage collector, which would walk the growing plan again and again."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        plan: Plan = pickle.loads(pickled)
+        return plan
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def plan_bundle(project: Project, request: Request, bundle: Path) -> Plan:

@@ -6,10 +6,8 @@ from dataclasses import replace
 
 from opmatrix.api.discovery import imported_files
 from opmatrix.api.registry import REGISTRY
-from opmatrix.durations import read_durations
 from opmatrix.errors import InputError, Location
 from opmatrix.host.detect import open_host, with_own_compilers
-from opmatrix.jobs.load import find_job, read_jobs
 from opmatrix.jobs.model import Job, line_ups, line_ups_of
 from opmatrix.matrix.load import declare
 from opmatrix.matrix.model import Exclusion
@@ -32,8 +30,7 @@ def plan(project: Project, request: Request) -> Plan:
     catalog = Catalog(project, REGISTRY)
     targets = [declare(each, Location(f"{request.option_prefix}target")) for each in request.targets]
     demanded = [declare(each, Location(f"{request.option_prefix}require")) for each in request.required]
-    jobs = () if request.job is None else read_jobs(project)
-    job = None if request.job is None else find_job(jobs, request.job, project)
+    jobs, job = ((), None) if request.job is None else _jobs(project, request.job)
     request = _for_job(request, job) if job else request
     sources = find_sources(project, request, catalog, targets)
     _refuse_foreign(sources, job)
@@ -92,7 +89,16 @@ def plan(project: Project, request: Request) -> Plan:
     return made
 
 
+def _jobs(project: Project, name: str) -> tuple[Sequence[Job], Job]:
+    from opmatrix.jobs.load import find_job, read_jobs  # here, since most plans need none of its models
+
+    jobs = read_jobs(project)
+    return jobs, find_job(jobs, name, project)
+
+
 def _durations(project: Project, job: str) -> dict[str, int]:
+    from opmatrix.durations import read_durations  # likewise
+
     return read_durations(project.root / project.durations_file, project.durations_file).get(job, {})
 
 

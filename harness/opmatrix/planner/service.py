@@ -1,14 +1,21 @@
-"""The functions of the planning worker."""
+"""The functions of the planning worker. Every run waits for `plan`, so the rest import what they need."""
 
-from typing import Any
+import gc
+import pickle
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from opmatrix.api.discovery import find_modules, load
 from opmatrix.api.registry import REGISTRY
-from opmatrix.matrix.schema import matrix_schema
-from opmatrix.planner.planning import plan
-from opmatrix.planner.surveying import survey
-from opmatrix.planner.unpack import plan_bundle
+from opmatrix.plan.model import Plan
+from opmatrix.planner import planning
+from opmatrix.planner.request import Request
 from opmatrix.planner.variants import describe, variants
+from opmatrix.project import Project
+
+if TYPE_CHECKING:
+    from opmatrix.planner.survey import Survey
 
 __all__ = [
     "describe",
@@ -23,7 +30,30 @@ __all__ = [
 ]
 
 
+# A plan is many objects that all live on, and the collector would walk them again and again.
+gc.set_threshold(200_000)
+
+
+def plan(project: Project, request: Request) -> bytes:
+    """Pickled, so that the owner can end this process before it holds a second copy."""
+    return pickle.dumps(planning.plan(project, request))
+
+
+def plan_bundle(project: Project, request: Request, bundle: Path) -> Plan:
+    from opmatrix.planner import unpack
+
+    return unpack.plan_bundle(project, request, bundle)
+
+
+def survey(project: Project, request: Request, profiles: Sequence[str], proving: bool) -> "Survey":
+    from opmatrix.planner import surveying
+
+    return surveying.survey(project, request, profiles, proving)
+
+
 def schema() -> dict[str, Any]:
+    from opmatrix.matrix.schema import matrix_schema
+
     return matrix_schema(REGISTRY.operators)
 
 

@@ -1,7 +1,7 @@
 """Places cases on one host: this machine, a profile, or a CI job's."""
 
 import functools
-from collections.abc import Sequence, Set
+from collections.abc import Callable, Hashable, Sequence, Set
 from dataclasses import dataclass, replace
 
 from opmatrix.api.registry import REGISTRY
@@ -14,7 +14,7 @@ from opmatrix.matrix.model import Case, Declared, Exclusion, Expansion
 from opmatrix.plan.fast import select_fast
 from opmatrix.plan.fit import Fit, Fitter, anywhere
 from opmatrix.plan.model import Mode, PlannedCase
-from opmatrix.plan.select import place
+from opmatrix.plan.select import place, with_case
 from opmatrix.planner.catalog import Catalog
 from opmatrix.planner.meanings import Meanings
 from opmatrix.planner.request import Request
@@ -57,28 +57,44 @@ class Stage:
         # A misspelt target is reported before the filters that it leaves without a match.
         resolved = {each: self.meanings.on_this_host(each) for each in source.matrix.used_targets()}
         expansion = self.catalog.expand(source.matrix, lenient)
-        fast = select_fast(
-            expansion.cases,
-            lambda case: not self.catalog.refusal(case, resolved[case.declared], source.swept_in),
-        )
+        refusal = self._refusal(resolved.__getitem__, source)
+        fast = select_fast(expansion.cases, lambda case: not refusal(case))
         chosen = Chosen(source, expansion, source.named_cases(expansion.cases), {case.name for case in fast})
         return chosen if source.names else chosen.in_mode(mode)
 
     def place(self, chosen: Chosen) -> list[PlannedCase | Exclusion]:
         """One for each case, in order."""
-        source, catalog = chosen.source, self.catalog
-        meaning = self.meanings.for_a_named_case if source.names else self.meanings.on_this_host
-        resolved: dict[Declared, Resolved] = {}
+        source = chosen.source
+        meaning = functools.cache(
+            self.meanings.for_a_named_case if source.names else self.meanings.on_this_host
+        )
+        refusal_of = self._refusal(meaning, source)
+        fates: dict[Hashable, PlannedCase | Exclusion] = {}
         placed = []
         for case in chosen.cases:
-            if (target := resolved.get(case.declared)) is None:
-                target = resolved[case.declared] = meaning(case.declared)
-            kernel, refusal = (
-                catalog.implementation(case, target),
-                catalog.refusal(case, target, source.swept_in),
+            op, refusal = case.workload.op, refusal_of(case)
+            # Alike cases share these objects, whose identities are far quicker to hash than their values.
+            alike = op, refusal, id(case.declared), id(case.conditions), id(case.excuses)
+            if (fate := fates.get(alike)) is None:
+                target = meaning(case.declared)
+                kernel = self.catalog.implementation(op, target)
+                fate = fates[alike] = place(case, target, kernel, refusal, self.host, self.fit)
+            placed.append(
+                fate if isinstance(fate, Exclusion) else with_case(fate, case, case.name in chosen.fast)
             )
-            placed.append(place(case, target, kernel, refusal, self.host, self.fit, case.name in chosen.fast))
         return placed
+
+    def _refusal(self, meaning: Callable[[Declared], Resolved], source: Source) -> Callable[[Case], str]:
+        """Says why a case's kernel doesn't take it. Each kernel is looked up once."""
+        refusers: dict[Hashable, Callable[[Case], str]] = {}
+
+        def refusal(case: Case) -> str:
+            op, declared = case.workload.op, case.declared
+            if (key := (op, id(declared))) not in refusers:
+                refusers[key] = self.catalog.refuser(op, declared, meaning(declared), source.swept_in)
+            return refusers[key](case)
+
+        return refusal
 
 
 @dataclass(frozen=True)

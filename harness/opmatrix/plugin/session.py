@@ -14,7 +14,6 @@ from typing import Any
 
 import pytest
 
-from opmatrix.bundle.archive import Archive
 from opmatrix.errors import InputError
 from opmatrix.jobs.model import Unfit
 from opmatrix.matrix.model import matrix_id
@@ -37,6 +36,8 @@ _KEY = "opmatrix"
 def _project_of(config: pytest.Config, selection: Selection) -> Project:
     if not selection.bundle:
         return read_project(config)
+    from opmatrix.bundle.archive import Archive  # here, since few runs have one
+
     folder = tempfile.TemporaryDirectory()
     config.add_cleanup(folder.cleanup)
     try:

@@ -6,8 +6,6 @@ import reprlib
 import shlex
 from collections.abc import Mapping
 
-import yaml
-
 from opmatrix.errors import InputError
 from opmatrix.targets.target import Target, Value
 from opmatrix.targets.triple import parse_triple
@@ -68,6 +66,8 @@ def spell(spelling: object) -> str:
 
 
 def _load_dict(text: str) -> object:
+    import yaml  # here, since pytest's process imports this file and seldom needs it
+
     try:
         return yaml.load(text, yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:

@@ -1,0 +1,40 @@
+"""What a matrix says of one target, for all the workloads of a suite that match the same filters."""
+
+from collections.abc import Set
+from typing import NamedTuple
+
+from opmatrix.matrix.filters import Filter
+from opmatrix.matrix.load import Matrix, Suite
+from opmatrix.matrix.model import Condition, Declared, Exclusion, Excuse
+
+
+class Column(NamedTuple):
+    declared: Declared
+    label: str
+    matching: Set[Filter]
+    left_out: Exclusion | None
+    """What excludes its cases on every host."""
+    conditions: tuple[Condition, ...]
+    excuses: tuple[Excuse, ...]
+
+
+def column(matrix: Matrix, suite: Suite, declared: Declared, label: str, hits: Set[Filter]) -> Column:
+    """`hits` are the filters that the workloads match."""
+    matching = {each for each in hits if each.matches_target(declared.target)}
+    exclusions = tuple(
+        Exclusion(each.when, each.reason, each.where)
+        for each in (*suite.excludes, *matrix.excludes)
+        if each in matching
+    )
+    excuses = tuple(
+        Excuse(
+            known.failure,
+            known.cases.when,
+            tuple(each.cases.when for each in known.lifts if each.cases in matching),
+        )
+        for known in matrix.known
+        if known.cases in matching
+    )
+    left_out = next((each for each in exclusions if not each.when), None)
+    conditions = (Condition(suite.requires | declared.requires, exclusions),)
+    return Column(declared, label, matching, left_out, conditions, excuses)

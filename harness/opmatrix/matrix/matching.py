@@ -1,0 +1,68 @@
+"""Finds the filters that a workload matches."""
+
+import inspect
+from collections.abc import Hashable, Iterable
+
+from pydantic import ValidationError
+from pydantic.fields import FieldInfo
+
+from opmatrix.api.params import Params
+from opmatrix.api.registry import Operator
+from opmatrix.errors import InputError
+from opmatrix.matrix.explain import explain
+from opmatrix.matrix.filters import Filter
+
+
+class Matcher:
+    """For the workloads of one operator.
+
+    A comparison validates the whole workload again. A bundled operator's validators are known, so where a
+    parameter's meaning depends on no other, one answer serves every workload that has the same value of it.
+    """
+
+    def __init__(self, operator: Operator, filters: Iterable[Filter]) -> None:
+        fields = operator.params.model_fields
+        self._op = operator.name
+        self._filters = [
+            each
+            for each in filters
+            if (not each.ops or operator.name in each.ops) and each.params.keys() <= fields.keys()
+        ]
+        named = {name for each in self._filters for name in each.params}
+        self._independent = {
+            name for name in named if operator.origin.bundled and not _sees_others(fields[name])
+        }
+        self._answers: dict[Hashable, bool] = {}
+
+    def hits(self, params: Params) -> frozenset[Filter]:
+        return frozenset([each for each in self._filters if self._matches(each, params)])
+
+    def _matches(self, each: Filter, params: Params) -> bool:
+        for key, value in each.params.items():
+            if key not in self._independent:
+                answer = self._has(each, params, key, value)
+            elif (question := (each, key, getattr(params, key))) in self._answers:
+                answer = self._answers[question]
+            else:
+                answer = self._answers[question] = self._has(each, params, key, value)
+            if not answer:
+                return False
+        return True
+
+    def _has(self, each: Filter, params: Params, key: str, value: object) -> bool:
+        """Whether setting the parameter leaves the workload as it is, so `SAME` matches its numbers."""
+        try:
+            return type(params).model_validate({**params.__dict__, key: value}) == params
+        except ValidationError as error:
+            at_fault, message = explain(error, "parameter", (), self._op)
+            if at_fault != key:
+                return False  # a good value that this workload can't have
+            if isinstance(value, list) and value:
+                return any([self._has(each, params, key, it) for it in value])  # noqa: C419 - check them all
+            raise InputError(message, each.source.at(key)) from None
+
+
+def _sees_others(field: FieldInfo) -> bool:
+    """Whether one of its validators takes pydantic's `info`, which holds the earlier parameters."""
+    functions = (each.func for each in field.metadata if hasattr(each, "func"))
+    return any(len(inspect.signature(each).parameters) > 1 for each in functions)
