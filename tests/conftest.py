@@ -1,19 +1,24 @@
+import importlib
 import os
 
-import hypothesis
 import pytest
 
-import opmatrix.plugin.session  # noqa: F401 - pytester drops what a run imports, so each would import it again
 from equipment import refuse_skip
-from opmatrix.host.detect import open_host
-from workspace import Workspace
 
 os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # as in the workers, before a test imports NumPy
 
-hypothesis.settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, max_examples=60
-)
-hypothesis.settings.load_profile("seeded")
+
+def pytest_pycollect_makemodule():
+    """Imports wait for a test file: `testpaths` makes a matrix run in this repository load this one too."""
+    import hypothesis
+
+    hypothesis.settings.register_profile(
+        "seeded", derandomize=True, deadline=None, database=None, max_examples=60
+    )
+    hypothesis.settings.load_profile("seeded")
+    # pytester drops what a run imports, so each would import these again.
+    for name in ("workspace", "opmatrix.plugin.session", "opmatrix.plugin.execute"):
+        importlib.import_module(name)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -30,6 +35,8 @@ def _environment(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def live(_environment):
+    from opmatrix.host.detect import open_host
+
     with open_host() as opened:
         yield opened
 
@@ -46,6 +53,8 @@ def toolchain(live):
 
 @pytest.fixture
 def workspace(pytester, capsys, monkeypatch):
+    from workspace import Workspace
+
     # Where bytecode can't be written, each run would rewrite the assertions of every installed plugin.
     monkeypatch.setenv("PYTEST_ADDOPTS", "--assert=plain -p no:hypothesispytest -p no:platformdirs")
     return Workspace(pytester, capsys)
