@@ -4,17 +4,15 @@ import hashlib
 import os
 import pickle
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Generator, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pytest
 
 from opmatrix.errors import InputError
-from opmatrix.host.detect import open_host
-from opmatrix.plan.capable import shortcomings
 from opmatrix.plan.model import Plan
-from opmatrix.plan.select import refuse_too_big
+from opmatrix.planner.client import unpickle_plan
 from opmatrix.process.worker import exit_with_parent
 from opmatrix.project import Project, bundled, python_files
 
@@ -37,6 +35,19 @@ class Sender:
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_setupnodes(self, specs: Any) -> None:
         self._machines.update(map(_machine, specs))
+
+    @pytest.hookimpl(optionalhook=True, wrapper=True)
+    def pytest_xdist_make_scheduler(self, config: pytest.Config, log: Any) -> Generator[None, Any, Any]:
+        """In place of xdist's default, and of no scheduler that the user or another plugin chose."""
+        from xdist.scheduler import LoadScheduling
+
+        from opmatrix.plugin.scheduler import WorkloadScheduling
+
+        scheduler = yield
+        given = vars(config.known_args_namespace)  # `-n` has rewritten `config.option`
+        if type(scheduler) is not LoadScheduling or given.get("dist", "no") != "no" or given.get("distload"):
+            return scheduler
+        return WorkloadScheduling(config, log, self._plan)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
@@ -77,7 +88,7 @@ def receive(config: pytest.Config, project: Project) -> Briefing:
     if sources is not None:  # first, since another opmatrix may not be able to read the plan
         imported = [name.removeprefix("./") for name in sources if name.startswith("./")]
         _compare(sources, _sources(project, imported))
-    plan: Plan = pickle.loads(pickled)
+    plan = unpickle_plan(pickled)
     cores = plan.host.cores if sources is None else _examine(plan, neighbours)
     return Briefing(plan, max(1, cores // neighbours))
 
@@ -92,6 +103,10 @@ def local_workers(config: pytest.Config) -> int:
 
 def _examine(plan: Plan, neighbours: int) -> int:
     """This machine's cores, if it lacks nothing."""
+    from opmatrix.host.detect import open_host  # here, since few runs have a worker elsewhere
+    from opmatrix.plan.capable import shortcomings
+    from opmatrix.plan.select import refuse_too_big
+
     try:
         with open_host() as (host, _):
             causes = shortcomings(plan, host)
