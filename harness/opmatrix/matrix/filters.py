@@ -4,8 +4,6 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
-
 from opmatrix import cpus
 from opmatrix.api.registry import Operator
 from opmatrix.errors import InputError, Location, located, unknown
@@ -92,6 +90,10 @@ def _arch(spelling: str, where: Location) -> str:
 def _versions(source: YamlMapping) -> str:
     """A bare `0.27` means every 0.27 release."""
     text = ",".join(text for text, _ in _names(source, "tvm"))
+    if not text:
+        return ""
+    from packaging.specifiers import InvalidSpecifier, SpecifierSet  # here, since few filters need it
+
     if re.match(r"\d", text):
         text = f"=={text}.*" if re.fullmatch(r"[\d.]+", text) else f"=={text}"
     try:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from opmatrix.checks import Check, KnownFailure
 from opmatrix.errors import Location
@@ -40,8 +40,7 @@ class Workload(Numerous):
         return next(value for name, value in self.traits if name == "dtype")
 
 
-@dataclass(frozen=True)
-class Variant:
+class Variant(NamedTuple):
     """A workload that no matrix declares, with the shortest row that would."""
 
     workload: Workload
@@ -67,8 +66,7 @@ class Declared:
     """A bundled matrix lists it: the user didn't ask for it."""
 
 
-@dataclass(frozen=True, slots=True)
-class HostTest:
+class HostTest(NamedTuple):
     """The part of a filter that only a host can answer. An empty one always holds."""
 
     archs: frozenset[str] = frozenset()
@@ -78,23 +76,20 @@ class HostTest:
         return bool(self.archs or self.tvm)
 
 
-@dataclass(frozen=True, slots=True)
-class Exclusion:
+class Exclusion(NamedTuple):
     when: HostTest
     reason: str
     where: Location
 
 
-@dataclass(frozen=True, slots=True)
-class Condition:
+class Condition(NamedTuple):
     """On which hosts one declaration of a case holds."""
 
     requires: frozenset[str]
     unless: tuple[Exclusion, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Excuse:
+class Excuse(NamedTuple):
     """A known failure, and on which hosts it holds."""
 
     known: KnownFailure
@@ -120,8 +115,7 @@ class Case(Numerous):
         return f"{matrix_id(self.matrix)}::{self.name}"
 
 
-@dataclass(frozen=True, slots=True)
-class Repeat:
+class Repeat(NamedTuple):
     """A second declaration of a case. The two are merged."""
 
     workload: str
@@ -132,8 +126,7 @@ class Repeat:
     again: Location
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(NamedTuple):
     """An exclude, a known failure, or an exception to one."""
 
     role: str

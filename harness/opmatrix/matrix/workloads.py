@@ -4,8 +4,7 @@ import itertools
 import math
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -22,11 +21,11 @@ from opmatrix.matrix.yaml_tree import YamlMapping, typed
 
 _BOOLEAN = TypeAdapter(bool)
 _TRAITS: dict[Any, Any] = {}
+_GIVEN: dict[frozenset[str], set[str]] = {}
 _LABEL = re.compile(r"[A-Za-z0-9_.-]*")
 
 
-@dataclass(frozen=True, slots=True)
-class Row:
+class Row(NamedTuple):
     """One row under one choice from each axis."""
 
     params: Params
@@ -93,6 +92,9 @@ def _cross(
             elif key == "dtype" and isinstance(fixed.get(key), list):
                 message += "; alternatives go under axes"
             raise InputError(message, chosen[key][1] if key in chosen else row.at(key)) from None
+        # A plan keeps every workload's parameters, and this set would be half of their memory.
+        given = params.model_fields_set
+        object.__setattr__(params, "__pydantic_fields_set__", _GIVEN.setdefault(frozenset(given), given))
         with located(row.where):
             workload = describe(operator, params)
         yield Row(params, workload, row, chosen, pinned)

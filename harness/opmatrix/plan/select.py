@@ -3,9 +3,6 @@
 import functools
 from collections.abc import Iterable
 
-from packaging.specifiers import SpecifierSet
-from packaging.version import InvalidVersion, Version
-
 from opmatrix.checks import Check
 from opmatrix.errors import InputError
 from opmatrix.host.model import Host
@@ -90,7 +87,12 @@ def refuse_too_big(cases: Iterable[PlannedCase], host: Host, workers: int) -> No
 def _holds(test: HostTest, arch: str, tvm: str) -> bool:
     if test.archs and arch not in test.archs:
         return False
+    if not test.tvm:
+        return True
+    from packaging.specifiers import SpecifierSet  # here, since few filters need it
+    from packaging.version import InvalidVersion, Version
+
     try:
-        return not test.tvm or SpecifierSet(test.tvm).contains(Version(tvm), prereleases=True)
+        return SpecifierSet(test.tvm).contains(Version(tvm), prereleases=True)
     except InvalidVersion:
         return False  # no TVM

@@ -9,8 +9,9 @@ import tempfile
 from collections.abc import Generator, Set
 from contextlib import closing
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
@@ -22,13 +23,15 @@ from opmatrix.plan.model import Mode, Plan, PlannedCase, Shard, Status
 from opmatrix.planner.client import make_plan, plan_bundle
 from opmatrix.planner.request import Request
 from opmatrix.plugin.closing import Closing, open_results
-from opmatrix.plugin.execute import Executor
 from opmatrix.plugin.items import AbsentItem, CaseItem, MatrixNode
 from opmatrix.plugin.marked.hooks import HandWritten
 from opmatrix.plugin.rootdir import read_project
 from opmatrix.plugin.selection import Selection
 from opmatrix.plugin.workers import Sender, local_workers, receive
 from opmatrix.project import Project
+
+if TYPE_CHECKING:
+    from opmatrix.plugin.execute import Executor
 
 _KEY = "opmatrix"
 
@@ -79,8 +82,19 @@ class MatrixRun:
                 Closing(config, selection, self._plan, self._selected_cases, results, tests)
             )
         tests.plan = self._plan
-        self._execute = Executor(config, self._project, self._plan, selection, threads)
-        config.add_cleanup(self._execute.close)
+        self._selection, self._threads = selection, threads
+        config.add_cleanup(self._close)
+
+    @cached_property
+    def _executor(self) -> "Executor":
+        """Neither a listing nor xdist's controller needs one, or the modules that it brings."""
+        from opmatrix.plugin.execute import Executor
+
+        return Executor(self._config, self._project, self._plan, self._selection, self._threads)
+
+    def _close(self) -> None:
+        if "_executor" in vars(self):
+            self._executor.close()
 
     def _make_plan(self, selection: Selection) -> Plan:
         config = self._config
@@ -123,7 +137,7 @@ class MatrixRun:
                     nodeid=matrix_id(name),
                     path=self._config.rootpath / matrix_id(name),
                     cases=list(cases),
-                    execute=self._execute,
+                    execute=lambda item: self._executor(item),
                 )
                 report.result.append(node)
         return report
@@ -165,4 +179,4 @@ class MatrixRun:
             self._selected = frozenset(selected)
 
     def pytest_sessionfinish(self) -> None:
-        self._execute.close()  # now, so that a wrapper's last words come before the summary
+        self._close()  # now, so that a wrapper's last words come before the summary
