@@ -13,4 +13,4 @@ def accumulator_label(accumulator: str) -> str:
 
 def label_of(*words: object) -> str:
     """The words that aren't empty or false."""
-    return "-".join(str(word) for word in words if word)
+    return "-".join(map(str, filter(None, words)))

@@ -26,6 +26,8 @@ def _number(value: Any) -> Any:
 
 def _numbers(value: Any, lengths: tuple[int, ...], least: int, expected: str) -> tuple[int, ...]:
     """One number, or a list of one of these lengths, repeated up to the last length."""
+    if type(value) is int and value >= least:
+        return (value,) * lengths[-1]
     if (
         type(value) is tuple
         and len(value) == lengths[-1]
@@ -107,6 +109,8 @@ def check_axes(axes: tuple[int, ...], shape: tuple[int, ...]) -> None:
 
 
 def _float_type(value: Any) -> str:
+    if type(value) is str and value in SHORT_NAMES:
+        return value
     if (name := opmatrix.Tensor((), value).dtype) not in SHORT_NAMES:
         raise ValueError(f"expected one of {', '.join(SHORT_NAMES)}")
     return name

@@ -72,7 +72,8 @@ def account_for(cases: Sequence[PlannedCase], reported: Mapping[str, Result]) ->
 
 def foreseen_shortfalls(plan: Plan) -> list[str]:
     """What `--require` would find if every case that can run passed."""
-    demanded = [each for each in plan.requirements if each.explicit]
+    if not (demanded := [each for each in plan.requirements if each.explicit]):
+        return []
     best = {
         each.case.id: Result(each.case.id, Outcome.COMPILED)
         if each.status is Status.COMPILE
@@ -80,4 +81,4 @@ def foreseen_shortfalls(plan: Plan) -> list[str]:
         for each in plan.cases
         if each.status.active
     }
-    return account_for(plan.cases, best).shortfalls(demanded, idle=plan.idle) if demanded else []
+    return account_for(plan.cases, best).shortfalls(demanded, idle=plan.idle)
