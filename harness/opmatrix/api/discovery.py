@@ -39,7 +39,8 @@ def load(project: Project, module: str) -> None:
 def imported_files(project: Project) -> tuple[str, ...]:
     """The project's own files that this process has imported, from its rootdir."""
     modules = [each for each in sys.modules.values() if isinstance(each, ModuleType)]
-    files = (Path(name) for each in modules if isinstance(name := vars(each).get("__file__"), str))
+    names = (name for each in modules if isinstance(name := vars(each).get("__file__"), str))
+    files = (Path(name) for name in names if project.root.name in name)  # a Path for each would be slow
     own = (each for each in files if each.is_relative_to(project.root) and "site-packages" not in each.parts)
     return tuple(sorted(str(each.relative_to(project.root)) for each in own))
 
