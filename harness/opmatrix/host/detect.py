@@ -8,8 +8,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-import psutil
-
 from opmatrix import cpus
 from opmatrix.errors import InputError, Location, located
 from opmatrix.host import cpu, equipment, limits
@@ -62,7 +60,7 @@ def detect_hardware() -> Host:
         cpu=found.name,
         features=cpus.usable(arch, found.features - refused),
         cores=count_cores(),
-        memory_bytes=limits.usable_memory(psutil.virtual_memory().total),
+        memory_bytes=limits.usable_memory(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")),
         gpus=gpus,
         libraries={"nvidia-smi": f"broken ({complaint})"} if complaint else {},
     )

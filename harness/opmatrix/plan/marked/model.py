@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import TYPE_CHECKING
 
 from opmatrix.matrix.model import Declared
 from opmatrix.plan.model import Elsewhere, Requirement, Shard
-from opmatrix.targets.conditions import Condition
+
+if TYPE_CHECKING:  # every matrix run imports this file
+    from opmatrix.targets.conditions import Condition
 
 
 class Fate(StrEnum):
@@ -28,7 +31,7 @@ class Entry:
     work: int
     """Equal for items that differ only by their target."""
     declared: Declared | None = None
-    conditions: tuple[Condition, ...] = ()
+    conditions: tuple["Condition", ...] = ()
     preference: tuple[int, ...] = ()
     """Of duplicates, the least runs."""
     named: bool = False
