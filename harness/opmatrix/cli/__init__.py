@@ -21,7 +21,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     try:
-        print("".join(f"{line}\n" for line in result.lines), end="", flush=True)
+        sys.stdout.writelines(f"{line}\n" for line in result.lines)
+        sys.stdout.flush()
     except BrokenPipeError:  # `| head` is no error
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes again as it exits
     for problem in result.problems:

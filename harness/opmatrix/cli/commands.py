@@ -48,7 +48,7 @@ def plan(arguments: argparse.Namespace) -> Result:
         shard=arguments.shard and Shard(*arguments.shard),
     )
     made = make_plan(find_project(), request)
-    lines = as_json(listing.plan_json(made)) if arguments.json else listing.plan_text(made, arguments.verbose)
+    lines = listing.plan_json_lines(made) if arguments.json else listing.plan_text(made, arguments.verbose)
     return Result(lines, foreseen_shortfalls(made))
 
 

@@ -1,12 +1,12 @@
 """What a subcommand prints."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 
 class Result(NamedTuple):
-    lines: Sequence[str] = ()
+    lines: Iterable[str] = ()
     problems: Sequence[str] = ()
 
 

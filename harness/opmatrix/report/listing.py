@@ -52,10 +52,6 @@ def plan_text(plan: Plan, every_case: bool) -> list[str]:
     return [*listed, *([""] if listed else []), headline, "", *plan_summary(plan)]
 
 
-def plan_json(plan: Plan) -> dict[str, Any]:
-    return dict(json.loads("".join(plan_json_lines(plan))))
-
-
 def plan_json_lines(plan: Plan) -> Iterator[str]:
     """With an indent of 2, and a case at a time: `json.dumps` would take gigabytes for a large plan."""
     document = {"version": PLAN_VERSION, "mode": plan.mode, **share_json(plan), "host": host_json(plan.host)}
