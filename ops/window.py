@@ -1,5 +1,7 @@
 """The geometry of a window that slides over an image, for convolution and pooling."""
 
+import itertools
+import math
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -32,6 +34,12 @@ class Window:
     def out_size(self) -> Pair:
         return self._outputs(0), self._outputs(1)
 
+    @property
+    def share_inside(self) -> float:
+        """Of all the windows' taps, the share that falls inside the image."""
+        rows, columns = (sum(hit.stop - hit.start for _, hit, _ in self._reaches(axis)) for axis in (0, 1))
+        return rows * columns / math.prod((*self.kernel, *self.out_size))
+
     def check(self) -> None:
         if any(extent > size for extent, size in zip(self.kernel_extent, self.padded_size, strict=True)):
             kernel, size = _joined(self.kernel_extent), _joined(self.padded_size)
@@ -44,6 +52,22 @@ class Window:
         for row, out_rows, rows in self._reaches(0):
             for column, out_columns, columns in self._reaches(1):
                 yield (row, column), (out_rows, out_columns), (rows, columns)
+
+    def regions(self) -> Iterator[tuple[Slices, Slices, Slices]]:
+        """Each block of outputs that have the same taps inside the image, those taps, and their pixels."""
+        for rows, columns in itertools.product(self._stretches(0), self._stretches(1)):
+            yield (rows[0], columns[0]), (rows[1], columns[1]), (rows[2], columns[2])
+
+    def _stretches(self, axis: int) -> Iterator[tuple[slice, slice, slice]]:
+        reaches = [(tap, outputs) for tap, outputs, _ in self._reaches(axis)]
+        edges = sorted({edge for _, outputs in reaches for edge in (outputs.start, outputs.stop)})
+        for start, stop in itertools.pairwise(edges):
+            if taps := [tap for tap, outputs in reaches if outputs.start <= start < outputs.stop]:
+                first, last = (
+                    output * self.stride[axis] + tap * self.dilation[axis] - self.padding[axis]
+                    for output, tap in ((start, taps[0]), (stop - 1, taps[-1]))
+                )
+                yield slice(start, stop), slice(taps[0], taps[-1] + 1), slice(first, last + 1)
 
     def _reaches(self, axis: int) -> Iterator[tuple[int, slice, slice]]:
         stride = self.stride[axis]

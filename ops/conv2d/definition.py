@@ -12,6 +12,7 @@ from ..labels import accumulator_label, label_of, shape_label
 from ..spellings import Accumulator, Count, Layout, Padding, Pair, check_accumulator
 from ..tensors import Reals, against_vectors, laid_out, long_axes, sum_dtype
 from ..window import Window
+from .reference import convolve
 
 
 @opmatrix.operator("conv2d")
@@ -90,25 +91,14 @@ class Conv2d(opmatrix.Params):
         return self.batch * self.in_channels * self.padded_size[0] * self.padded_size[1]
 
     def reference(self, data: Reals, weight: Reals, bias: Reals | None = None) -> Reals:
-        """A matrix product for each tap of the kernel, over the outputs for which it lands in the image."""
-        if self.layout == "NCHW":
-            data, weight = data.transpose(0, 2, 3, 1), weight.transpose(2, 3, 1, 0)
-        groups, inner = self.groups, self.in_channels // self.groups
-        images = np.ascontiguousarray(
-            data.reshape(self.batch, *self.size, groups, inner).transpose(3, 0, 1, 2, 4)
-        )
-        taps = np.ascontiguousarray(weight.reshape(*self.kernel, inner, groups, -1).transpose(0, 1, 3, 2, 4))
-        sums = np.zeros((groups, self.batch, *self.out_size, self.out_channels // groups))
-        for tap, outputs, places in self.window.taps():
-            pixels = images[:, :, *places]
-            products = pixels.reshape(groups, -1, inner) @ taps[tap]
-            sums[:, :, *outputs] += products.reshape(*pixels.shape[:4], -1)
-        out = sums.transpose(1, 2, 3, 0, 4).reshape(self.batch, *self.out_size, self.out_channels)
+        if self.layout == "NHWC":
+            data, weight = data.transpose(0, 3, 1, 2), weight.transpose(3, 2, 0, 1)
+        out = convolve(data, weight, self.window, self.groups)
         if bias is not None:
-            out = out + bias
+            out += bias[:, None, None]
         if self.relu:
-            out = np.maximum(out, 0)
-        return out.transpose(0, 3, 1, 2) if self.layout == "NCHW" else out
+            np.maximum(out, 0, out=out)
+        return out.transpose(0, 2, 3, 1) if self.layout == "NHWC" else out
 
     def traits(self) -> dict[str, Hashable]:
         per_group = self.out_channels // self.groups

@@ -1,9 +1,12 @@
+import itertools
 import re
+from unittest import mock
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from opmatrix.ops.conv2d import reference
 from opmatrix.ops.conv2d.definition import Conv2d
 from opmatrix.ops.conv2d.llvm import Tile, choose_tile, conv2d, schedule
 
@@ -25,6 +28,33 @@ def test_the_reference_agrees_with_sliding_windows(params):
     inputs = normal_inputs(params)
     expected = stored(params, convolve(params, *inputs, accumulator=np.float64), np.float64)
     np.testing.assert_allclose(params.reference(*inputs), expected, rtol=0, atol=1e-12, strict=True)
+
+
+def term_by_term(params, data, weight, bias=None):
+    """A tap that falls in the padding adds nothing, whatever its weight."""
+    if params.layout == "NHWC":
+        data, weight = np.moveaxis(data, 3, 1), weight.transpose(3, 2, 0, 1)
+    sums = np.zeros((params.batch, params.out_channels, *params.out_size))
+    for output, tap in itertools.product(np.ndindex(params.out_size), np.ndindex(params.kernel)):
+        place = np.multiply(output, params.stride) + np.multiply(tap, params.dilation) - params.padding[:2]
+        if ((place >= 0) & (place < params.size)).all():
+            pixels = data[..., *place].reshape(params.batch, params.groups, 1, -1)
+            terms = pixels * weight[..., *tap].reshape(params.groups, -1, weight.shape[1])
+            sums[..., *output] += terms.sum(3).reshape(params.batch, -1)
+    sums += 0 if bias is None else bias[:, None, None]
+    return stored(params, np.maximum(sums, 0) if params.relu else sums, np.float64)
+
+
+@given(convolutions(), st.data())
+def test_the_reference_spreads_nan_and_infinity_as_its_terms_do(params, choices):
+    inputs = normal_inputs(params)
+    for array in inputs:
+        number = choices.draw(st.sampled_from([np.nan, np.inf, -np.inf, 0, 1]))
+        places = choices.draw(st.none() | st.lists(st.integers(0, array.size - 1), max_size=3))
+        array.flat[slice(None) if places is None else places] = number
+    with np.errstate(all="ignore"), mock.patch.object(reference, "_MOST_PATCH_ELEMENTS", 200):
+        got, expected = params.reference(*inputs), term_by_term(params, *inputs)
+    np.testing.assert_allclose(got, expected, rtol=0, atol=1e-12, strict=True)
 
 
 @pytest.mark.parametrize("padding", ["SAME", "VALID", 2, (1, 2), (0, 1, 2, 3)])

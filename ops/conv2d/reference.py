@@ -1,0 +1,78 @@
+"""The sums of a convolution in float64, on NCHW data and OIHW weights. Padding takes no part in them."""
+
+import math
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from ..tensors import Reals
+from ..window import Window
+
+_MOST_PATCH_ELEMENTS = 2**20
+"""Enough for BLAS to reach its speed, and few enough to stay in the cache."""
+
+
+def convolve(data: Reals, weight: Reals, window: Window, groups: int) -> Reals:
+    images = data.reshape(len(data), groups, -1, *window.size)
+    filters = weight.reshape(groups, -1, *weight.shape[1:])
+    # The checks often fill a tensor with one number, as when they count terms.
+    if _is_uniform(weight):
+        filters = filters[:, :1]
+    if _is_uniform(data) and not math.isinf(data.flat[0]):  # infinity doesn't distribute over a sum
+        images, filters = images[:, :, :1], np.einsum("goihw->gohw", filters)[:, :, None]
+    sums = (_with_padding if any(window.padding) else _by_patches)(images, filters, window)
+    if (copies := len(weight) // groups // filters.shape[1]) > 1:
+        sums = sums.repeat(copies, 2)
+    return sums.reshape(len(data), -1, *window.out_size)
+
+
+def _is_uniform(values: Reals) -> bool:
+    first = values.flat[0]
+    if math.isnan(first):
+        return bool(math.isnan(values.flat[-1]) and np.isnan(values).all())
+    return bool(first == values.flat[-1] and (values == first).all())
+
+
+def _with_padding(images: Reals, filters: Reals, window: Window) -> Reals:
+    """Zeros can stand for the padding, unless they are most of the work or meet a NaN or infinite weight."""
+    finite = np.isfinite(filters.sum((0, 1))).all((1, 2))  # by input channel
+    if window.share_inside < 0.5 or not finite.any():
+        return _by_regions(images, filters, window)
+    if finite.all():
+        return _by_patches(_padded(images, window), filters, window)
+    sums = _by_patches(_padded(images.compress(finite, 2), window), filters.compress(finite, 2), window)
+    sums += _by_regions(images.compress(~finite, 2), filters.compress(~finite, 2), window)
+    return sums
+
+
+def _padded(images: Reals, window: Window) -> Reals:
+    top, left, _, _ = window.padding
+    padded = np.zeros((*images.shape[:3], *window.padded_size))
+    padded[..., top : top + window.size[0], left : left + window.size[1]] = images
+    return padded
+
+
+def _by_regions(images: Reals, filters: Reals, window: Window) -> Reals:
+    """Each part of the border has a smaller kernel, which stays inside the image."""
+    sums = np.zeros((len(images), *filters.shape[:2], *window.out_size))
+    for outputs, taps, pixels in window.regions():
+        sums[..., *outputs] = _by_patches(images[..., *pixels], filters[..., *taps], window)
+    return sums
+
+
+def _by_patches(images: Reals, filters: Reals, window: Window) -> Reals:
+    """Without padding: one matrix product over all the taps, for a few rows of the output at a time."""
+    kernel, steps = filters.shape[3:], images.strides[3:]
+    height, width = (
+        (images.shape[3 + axis] - (kernel[axis] - 1) * window.dilation[axis] - 1) // window.stride[axis] + 1
+        for axis in (0, 1)
+    )
+    strides = [steps[axis] * pair[axis] for pair in (window.dilation, window.stride) for axis in (0, 1)]
+    patches = as_strided(images, (*images.shape[:3], *kernel, height, width), (*images.strides[:3], *strides))
+    matrices = filters.reshape(*filters.shape[:2], -1)
+    sums = np.empty((len(images), *filters.shape[:2], height * width))
+    rows = max(1, _MOST_PATCH_ELEMENTS * height // patches.size)
+    for start in range(0, height, rows):
+        columns = patches[..., start : start + rows, :].reshape(*images.shape[:2], matrices.shape[2], -1)
+        np.matmul(matrices, columns, out=sums[..., start * width : (start + rows) * width])
+    return sums.reshape(*sums.shape[:3], height, width)
