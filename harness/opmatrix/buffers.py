@@ -19,6 +19,7 @@ _ALIGNMENT = 64
 _LEAST_MARGIN = 1024
 _PROT_NONE = 0
 _libc = ctypes.CDLL(None, use_errno=True)
+_lasting: dict[int, Array] = {}
 
 
 class Region(NamedTuple):
@@ -36,16 +37,15 @@ class Region(NamedTuple):
 class Buffers:
     """The layout follows from the parameters alone, so every process that maps it sees the same."""
 
-    def __init__(self, descriptor: int, params: Params) -> None:
+    def __init__(self, descriptor: int, params: Params, *, guarded: bool = True) -> None:
+        """A process that runs no kernel needs no guard pages, and so can keep its mapping."""
         inputs = params.inputs()
         tensors = [*inputs.items(), ("the output", params.output())]
         spans = [
             _round_up(_LEAST_MARGIN + tensor.nbytes + _ALIGNMENT, mmap.PAGESIZE) for _, tensor in tensors
         ]
         size = sum(spans) + len(spans) * mmap.PAGESIZE
-        if os.fstat(descriptor).st_size < size:  # it never shrinks: a kernel may still hold an old array
-            os.ftruncate(descriptor, size)
-        memory = np.frombuffer(mmap.mmap(descriptor, size), np.uint8)
+        memory = _map(descriptor, size) if guarded else _lasting_map(descriptor, size)
 
         self.descriptor, self.size = descriptor, size
         self.regions: list[Region] = []
@@ -61,13 +61,29 @@ class Buffers:
             filling = POISON if name in inputs else OUTPUT_FENCE
             self.fences.append(Fence(f"before the start of {name}", memory[margin:start], filling))
             self.fences.append(Fence(f"past the end of {name}", memory[end:guard], filling))
-            if _libc.mprotect(
-                ctypes.c_void_p(memory.ctypes.data + guard), ctypes.c_size_t(mmap.PAGESIZE), _PROT_NONE
-            ):
-                raise OSError(ctypes.get_errno(), "can't make a guard page")
+            if guarded:
+                _forbid(memory[guard : guard + mmap.PAGESIZE])
             margin = guard + mmap.PAGESIZE
         *arrays, self.output = (region.tensor for region in self.regions)
         self.inputs = dict(zip(inputs, arrays, strict=True))
+
+
+def _map(descriptor: int, size: int) -> Array:
+    if os.fstat(descriptor).st_size < size:  # it never shrinks: a kernel may still hold an old array
+        os.ftruncate(descriptor, size)
+    return np.frombuffer(mmap.mmap(descriptor, size), np.uint8)
+
+
+def _lasting_map(descriptor: int, size: int) -> Array:
+    """A new mapping would fault on every page again."""
+    if len(_lasting.get(descriptor, ())) < size:
+        _lasting[descriptor] = _map(descriptor, size)
+    return _lasting[descriptor]
+
+
+def _forbid(page: Array) -> None:
+    if _libc.mprotect(ctypes.c_void_p(page.ctypes.data), ctypes.c_size_t(len(page)), _PROT_NONE):
+        raise OSError(ctypes.get_errno(), "can't make a guard page")
 
 
 def _round_up(size: int, unit: int) -> int:

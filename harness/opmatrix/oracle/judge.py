@@ -7,6 +7,7 @@ import numpy as np
 from opmatrix.api.signature import Tensor
 from opmatrix.arrays import POISON, Array, Fence, bits
 from opmatrix.checks import Check, Finding
+from opmatrix.oracle.conversion import converted
 from opmatrix.oracle.projection import picture_of
 from opmatrix.oracle.trial import Trial
 
@@ -21,7 +22,7 @@ def judge_output(trial: Trial, outputs: Array, axes: str = "") -> dict[Finding, 
     A lost NaN or infinity is a finding of its own, so that a known failure can excuse it and nothing else.
     """
     low, high = trial.limits
-    got = outputs.astype(low.dtype)
+    got = converted(outputs, low.dtype)
     wrong = ~((low <= got) & (got <= high))
     if trial.signed_zero:
         wrong |= (low == 0) & (high == 0) & (np.signbit(got) != np.signbit(trial.expected))

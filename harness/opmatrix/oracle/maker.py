@@ -1,6 +1,7 @@
 """Turns inputs into trials: how many launches a workload gets, and the reference for each."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from opmatrix.api.params import Params
 from opmatrix.arrays import Array, numpy_dtype
 from opmatrix.checks import Check
 from opmatrix.dtypes import DTYPES
+from opmatrix.oracle.conversion import converted
 from opmatrix.oracle.trial import Trial
 
 Inputs = dict[str, Array]
@@ -17,10 +19,15 @@ _OUTPUTS_WANTED = 256
 _MOST_LAUNCHES = 256
 _MOST_ELEMENTS = 2**18
 _MOST_ELEMENTS_AT_ONCE = 2**21
+_FLOAT64 = np.dtype(np.float64)
 
 
 def joined(*parts: Inputs) -> Inputs:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _stored(values: Array, dtype: np.dtype[Any]) -> Array:
+    return values if values.dtype == dtype else converted(values, dtype)
 
 
 class Maker:
@@ -54,7 +61,7 @@ class Maker:
                 yield theme, {name: array[start : start + step] for name, array in inputs.items()}
 
     def stored(self, values: Mapping[str, Array]) -> Inputs:
-        return {name: np.asarray(values[name], numpy_dtype(each.name)) for name, each in self.dtypes.items()}
+        return {name: _stored(values[name], numpy_dtype(each.name)) for name, each in self.dtypes.items()}
 
     def reference(self, inputs: Mapping[str, Array]) -> Array:
         def checked(*arrays: Array) -> Array:
@@ -82,6 +89,6 @@ class Maker:
         return Trial(self.check, theme, inputs, expected, np.asarray(error), dtype, **flags)
 
     def _each(self, function: Callable[..., Array], inputs: Mapping[str, Array]) -> Array:
-        wide: Sequence[Array] = [inputs[name].astype(np.float64) for name in self.tensors]
+        wide: Sequence[Array] = [converted(inputs[name], _FLOAT64) for name in self.tensors]
         results = [function(*(array[launch, ...] for array in wide)) for launch in range(len(wide[0]))]
-        return np.stack(results)
+        return np.array(results, order="C")

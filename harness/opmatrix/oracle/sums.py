@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from opmatrix.api.arithmetic import SumOfProducts
-from opmatrix.arrays import Array
+from opmatrix.arrays import Array, bits
 from opmatrix.checks import Check
 from opmatrix.dtypes import DTYPES
 from opmatrix.oracle.maker import Inputs, Maker, joined
 from opmatrix.oracle.trial import Trial
-from opmatrix.oracle.values import ordinary, signed
+from opmatrix.oracle.values import ordinary, signs
 
 _OUTPUTS_WANTED = 64
 _RANDOM_TERMS = {"float32": 256, "float16": 8, "bfloat16": 4}
@@ -36,15 +36,29 @@ def bound(make: Maker, sums: SumOfProducts, inputs: Inputs) -> Array:
     magnitude = make.reference({name: np.abs(array) for name, array in inputs.items()})
     terms: Array | int = sums.terms + len(inputs) - len(sums.factors)
     if sums.terms > _RANDOM_TERMS[accumulator.name]:
-        counted = make.reference({name: array != 0 for name, array in inputs.items()})
+        counted = make.reference({name: _non_zero(array) for name, array in inputs.items()})
         terms = counted * sums.terms if sums.mean else counted
     # In any order, a term is rounded as a product and in at most n - 1 additions. A mean may also
     # round the count's reciprocal, and the product with it. Among subnormals, each can lose half a step.
     roundings = terms + 2 * sums.mean
-    error = np.expm1(roundings * 2.0**-accumulator.precision) * magnitude
+    error = _gamma(roundings * 2.0**-accumulator.precision) * magnitude
     error += roundings * 2.0 ** (accumulator.least_exponent - 1)
-    # A transform such as Winograd's spreads error between outputs, so take the largest magnitude.
-    return np.asarray(error + make.inexact * magnitude.max(initial=0, where=np.isfinite(magnitude)))
+    if make.inexact:
+        # A transform such as Winograd's spreads error between outputs, so take the largest magnitude.
+        error += make.inexact * magnitude.max(initial=0, where=np.isfinite(magnitude))
+    return np.asarray(error)
+
+
+def _non_zero(array: Array) -> Array:
+    """By their bits without the sign, since NumPy compares 16-bit floats slowly."""
+    return np.asarray(bits(array) << 1 != 0)
+
+
+def _gamma(errors: Array | float) -> Array:
+    """expm1. For small arguments four terms of its series are as precise, and much quicker."""
+    if not np.abs(errors).max() <= 2.0**-14:
+        return np.asarray(np.expm1(errors))
+    return np.asarray((((errors * (1 / 24) + 1 / 6) * errors + 0.5) * errors + 1) * errors)
 
 
 class WholeNumbers:
@@ -81,7 +95,9 @@ class WholeNumbers:
             if self.most[name] * scale > make.dtypes[name].largest:
                 scale = 0.0
             digits = make.random.integers(1, self.most[name], shape, np.int32, endpoint=True)
-            values[name] = signed(digits, make.random).astype(np.float32) * np.float32(scale)
+            values[name] = digits.astype(np.float32)
+            values[name] *= signs(shape, make.random)
+            values[name] *= np.float32(scale)
         if self._sums.terms > self._most_terms:
             values |= _thinned(make, self._sums, values, self._most_terms / 2)
         return make.stored(values)
@@ -104,4 +120,4 @@ def _thinned(make: Maker, sums: SumOfProducts, values: Inputs, terms: float) -> 
     """The last factor, with zeros at random, so that about this many terms remain in each sum."""
     name = sums.factors[-1]
     kept = make.random.random(values[name].shape, np.float32) < terms / sums.terms
-    return {name: np.where(kept, values[name], np.float32(0))}
+    return {name: (bits(values[name]) * kept).view(np.float32)}

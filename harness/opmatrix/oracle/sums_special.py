@@ -5,12 +5,12 @@ The finite terms are exact in any order, so each output has one right value.
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from opmatrix.api.arithmetic import SumOfProducts
-from opmatrix.arrays import Array
+from opmatrix.arrays import Array, bits
 from opmatrix.oracle import values
 from opmatrix.oracle.maker import Inputs, Maker, joined
 from opmatrix.oracle.sums import WholeNumbers, bound
@@ -20,10 +20,10 @@ from opmatrix.oracle.trial import Trial
 def trials(make: Maker, sums: SumOfProducts) -> Iterator[Trial]:
     numbers = WholeNumbers(make, sums)
     base = numbers.moderate()
-    ones = {name: np.full(shape, float(name in sums.factors)) for name, shape in make.shapes(1).items()}
     # A reference that loses a NaN, in its ReLU say, can't tell what a kernel should do with one.
-    knows_nan = np.isnan(make.reference({name: array * np.nan for name, array in ones.items()})).any()
-    short = make.reference(ones) < sums.terms
+    knows_nan = np.isnan(make.reference(_filled(make, dict.fromkeys(make.tensors, np.nan)))).any()
+    short = make.reference(_filled(make, dict.fromkeys(sums.factors, 1.0))) < sums.terms
+    padded = short.any()
     themes = itertools.chain(
         _non_finite(make, sums, base) if knows_nan else (), _finite(make, sums, numbers, base)
     )
@@ -35,7 +35,7 @@ def trials(make: Maker, sums: SumOfProducts) -> Iterator[Trial]:
             error = np.where(np.isnan(expected), 0, np.inf)
         elif sums.mean:
             error = np.where(np.isfinite(expected), bound(make, sums, inputs), 0)
-        if (open_to_choice := short & _may_meet_padding(sums, inputs, expected.ndim)).any():
+        if padded and (open_to_choice := short & _may_meet_padding(sums, inputs, expected.ndim)).any():
             error = np.where(open_to_choice, np.inf, error)
         yield make.trial(theme, inputs, expected, error)
 
@@ -43,8 +43,13 @@ def trials(make: Maker, sums: SumOfProducts) -> Iterator[Trial]:
 def _may_meet_padding(sums: SumOfProducts, inputs: Inputs, rank: int) -> Array:
     """By launch. A kernel may skip the zeros of padding or multiply by them, and infinity would tell."""
     others = [inputs[name] for name in sums.factors if name != sums.padded and len(sums.factors) > 1]
-    meets = [~np.isfinite(each).reshape(len(each), -1).all(1) for each in others]
+    meets = [_has_non_finite(each.reshape(len(each), -1)) for each in others]
     return np.reshape(np.any(meets, 0), (-1, *[1] * (rank - 1)))
+
+
+def _has_non_finite(rows: Array) -> Array:
+    """By their bits without the sign, since NumPy classifies 16-bit floats slowly."""
+    return np.asarray((bits(rows) << 1).max(1) >= bits(np.array(np.inf, rows.dtype)) << 1)
 
 
 def _non_finite(make: Maker, sums: SumOfProducts, base: Inputs) -> Iterator[tuple[str, Inputs]]:
@@ -73,7 +78,9 @@ def _finite(
 
 def _zeroed(inputs: Inputs, name: str) -> Inputs:
     """The zeros keep their signs."""
-    return inputs | {name: inputs[name] * np.zeros((), inputs[name].dtype)}
+    array = inputs[name]
+    sign = 1 << 8 * array.itemsize - 1
+    return inputs | {name: (bits(array) & sign).view(array.dtype)}
 
 
 def _subnormal(make: Maker, sums: SumOfProducts, numbers: WholeNumbers, name: str) -> Inputs:
@@ -99,13 +106,18 @@ def _large(make: Maker, sums: SumOfProducts, numbers: WholeNumbers, name: str) -
 def _one_largest(make: Maker, sums: SumOfProducts) -> Inputs:
     """The largest number, halved by the other factor, among zeros."""
     first, *others = sums.factors
-    inputs = {name: np.full(shape, 0.5 * (name in others)) for name, shape in make.shapes(1).items()}
+    inputs = _filled(make, dict.fromkeys(others, 0.5))
     inputs[first].flat[inputs[first].size // 2] = make.dtypes[first].largest
-    return make.stored(inputs)
+    return inputs
 
 
 def _overflowing(make: Maker, sums: SumOfProducts) -> Inputs:
     """Terms of one sign overflow in every order."""
     first, *others = sums.factors
-    fill = {first: 2.0 ** make.dtypes[first].max_exponent, **dict.fromkeys(others, 2.0)}
-    return make.stored({name: np.full(shape, fill.get(name, 0.0)) for name, shape in make.shapes(1).items()})
+    return _filled(make, {first: 2.0 ** make.dtypes[first].max_exponent, **dict.fromkeys(others, 2.0)})
+
+
+def _filled(make: Maker, numbers: Mapping[str, float]) -> Inputs:
+    """One launch. An input that has no number is zero."""
+    stored = make.stored({name: np.array(numbers.get(name, 0.0)) for name in make.tensors})
+    return {name: np.full(shape, stored[name]) for name, shape in make.shapes(1).items()}

@@ -9,6 +9,7 @@ import numpy as np
 from opmatrix.arrays import Array, bits, numpy_dtype
 from opmatrix.checks import Check
 from opmatrix.dtypes import DType
+from opmatrix.oracle.conversion import through
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,8 @@ class Trial:
         if not self.error.any():
             limits = (rounded(low, self.dtype),) * 2
         else:
-            error = np.where(np.isfinite(self.expected), self.error, 0)
+            finite = np.isfinite(self.expected)
+            error = self.error if finite.all() else np.where(finite, self.error, 0)
             low, high = low - error, high + error
             limits = rounded(low, self.dtype), rounded(high, self.dtype)
         if self.elementwise and self.dtype.itemsize == 2:  # a fused multiply-add never passes through float32
@@ -63,6 +65,4 @@ def rounded(values: Array, dtype: DType) -> Array:
     """As a kernel rounds: to float32, then to the dtype. The result is in a type that is quick to compare."""
     if dtype.integer:
         return values
-    return (
-        values.astype(np.float32).astype(numpy_dtype(dtype.name), copy=False).astype(np.float32, copy=False)
-    )
+    return through(values, numpy_dtype(dtype.name))

@@ -1,5 +1,7 @@
 """The numbers that the checks are made of."""
 
+import math
+
 import numpy as np
 from numpy.random import Generator
 
@@ -12,15 +14,29 @@ Shape = tuple[int, ...]
 # The themes of `special` and `exhaustive`. Matrices match on these words.
 NAN, INFINITE, ZERO, SUBNORMAL, EXTREME = "NaN", "infinite", "zero", "subnormal", "extreme"
 SMALLEST_ORDINARY = 0.25
+_LEAST_DRAWN_AS_WORDS = 2**12
+
+
+def signs(shape: Shape, random: Generator) -> Array:
+    """The draws of `random.integers(0, 2, shape, np.int8) * 2 - 1`, which takes each byte's top bit."""
+    size = math.prod(shape)
+    if size < _LEAST_DRAWN_AS_WORDS:
+        return np.asarray(random.integers(0, 2, shape, np.int8) * 2 - 1)
+    words = random.integers(0, 2**32, -(-size // 4), np.uint32).astype("<u4", copy=False)
+    return (~words.view(np.int8)[:size] >> 7 | 1).reshape(shape)
 
 
 def signed(magnitudes: Array, random: Generator) -> Array:
-    return np.asarray(magnitudes * (random.integers(0, 2, magnitudes.shape, np.int8) * 2 - 1))
+    return np.asarray(magnitudes * signs(magnitudes.shape, random))
 
 
 def ordinary(shape: Shape, random: Generator) -> Array:
     """No value is near zero, so the loss of any one term shows."""
-    return signed(SMALLEST_ORDINARY + (1 - SMALLEST_ORDINARY) * random.random(shape, np.float32), random)
+    values = random.random(shape, np.float32)
+    values *= 1 - SMALLEST_ORDINARY
+    values += SMALLEST_ORDINARY
+    values *= signs(shape, random)
+    return values
 
 
 def spread(shape: Shape, least: float, most: float, random: Generator) -> Array:

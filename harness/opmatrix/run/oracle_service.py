@@ -1,7 +1,8 @@
 """The oracle's worker: fills the buffers before each launch, and judges them after it."""
 
+import ctypes
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,17 @@ __all__ = ["advance", "begin", "load", "save"]
 
 _LEAST_KEPT_BYTES = 2**28
 _KEPT_BYTES_PER_ELEMENT = 16
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def _reuse_freed_memory() -> None:
+    """glibc returns each large array to the system, and the next one then faults on every page."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, 2**25)
+        mallopt(_M_TRIM_THRESHOLD, 2**28)
+
+
+_reuse_freed_memory()
 
 
 class _Bench:
@@ -30,7 +42,7 @@ class _Bench:
 
     def __init__(self, workload: Workload, seed: int, memory: int) -> None:
         self.params: Params = REGISTRY.operators[workload.op].params.model_validate_json(workload.params)
-        self.buffers = Buffers(memory, self.params)
+        self.buffers = Buffers(memory, self.params, guarded=False)
         self._arguments = self.params, workload.id, seed
         self._kept: dict[tuple[Check, float], list[Trial]] = {}
         self._room = max(_LEAST_KEPT_BYTES, _KEPT_BYTES_PER_ELEMENT * workload.elements)
@@ -40,10 +52,10 @@ class _Bench:
         if (check, inexact) in self._kept:
             yield from self._kept[check, inexact]
             return
-        made = []
+        made: list[Trial] = []
         for trial in make_trials(check, *self._arguments, inexact):
             self._room -= trial.nbytes
-            made += [trial] if self._room >= 0 else []
+            made = [*made, trial] if self._room >= 0 else []
             yield trial
         if self._room >= 0:
             self._kept[check, inexact] = made
@@ -64,7 +76,7 @@ class _Examination:
         self._saving = job.saving
         self.steps = self._steps(job)
 
-    def _steps(self, job: Job) -> Iterator[Progress]:
+    def _steps(self, job: Job) -> Generator[Progress, None, None]:
         for check in job.checks:
             if {Check.EXACT, Check.RANDOM} <= {failed for failed, _ in self._findings}:
                 break  # a kernel that is wrong on plain numbers would fail the rest by the same fault
@@ -108,7 +120,8 @@ _current: list[_Examination] = []
 
 def begin(job: Job) -> Progress:
     """Fill the buffers for the first launch."""
-    _current.clear()
+    if _current:
+        _current.pop().steps.close()  # it refers to its owner, so the last trials would await the collector
     _current.append(_Examination(job))
     return advance()
 
