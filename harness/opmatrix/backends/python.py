@@ -6,18 +6,20 @@ from opmatrix.backends.base import Built, Source, WrongSignature
 from opmatrix.buffers import Buffers
 from opmatrix.targets.target import Resolved
 
+_ARRAYS = np.ndarray, np.generic
+
 
 def load(resolved: Resolved) -> dict[str, str]:
     return {"numpy": np.__version__}
 
 
 def build(source: Source, buffers: Buffers) -> Built:
-    output = buffers.output
+    inputs, output = list(buffers.inputs.values()), buffers.output
 
     def launch() -> None:
         # Fresh views each time, in case a kernel reshapes the ones that it gets.
-        result = source.call(*(array.view() for array in buffers.inputs.values()))
-        if not isinstance(result, np.ndarray | np.generic):
+        result = source.call(*map(np.ndarray.view, inputs))
+        if not isinstance(result, _ARRAYS):
             raise WrongSignature(f"the kernel returned {type(result).__name__}, not a NumPy array")
         if result.shape != output.shape:
             raise WrongSignature(f"the output's shape is {result.shape}, expected {output.shape}")

@@ -1,6 +1,6 @@
 """Turns inputs into trials: how many launches a workload gets, and the reference for each."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -22,12 +22,17 @@ _MOST_ELEMENTS_AT_ONCE = 2**21
 _FLOAT64 = np.dtype(np.float64)
 
 
-def joined(*parts: Inputs) -> Inputs:
+def joined(*parts: Mapping[str, Array]) -> Inputs:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def _stored(values: Array, dtype: np.dtype[Any]) -> Array:
     return values if values.dtype == dtype else converted(values, dtype)
+
+
+def _by_launch(values: Array) -> Iterable[Array]:
+    """Arrays, even where a tensor has no axes."""
+    return values if values.ndim > 1 else [values[launch, ...] for launch in range(len(values))]
 
 
 class Maker:
@@ -41,14 +46,14 @@ class Maker:
         self.tensors = params.inputs()
         self.dtypes = {name: DTYPES[tensor.dtype] for name, tensor in self.tensors.items()}
         self.output = params.output()
+        self._elements = sum(tensor.size for tensor in (*self.tensors.values(), self.output))
 
     def launches(self, outputs: int = _OUTPUTS_WANTED) -> int:
         """Enough to give this many outputs, so that luck can't pass a small workload."""
         return self.affordable(-(-outputs // self.output.size))
 
     def affordable(self, launches: int, most_elements: int = _MOST_ELEMENTS) -> int:
-        elements = sum(tensor.size for tensor in (*self.tensors.values(), self.output))
-        return max(1, min(launches, _MOST_LAUNCHES, most_elements // elements))
+        return max(1, min(launches, _MOST_LAUNCHES, most_elements // self._elements))
 
     def shapes(self, launches: int) -> dict[str, tuple[int, ...]]:
         return {name: (launches, *tensor.shape) for name, tensor in self.tensors.items()}
@@ -66,7 +71,7 @@ class Maker:
     def reference(self, inputs: Mapping[str, Array]) -> Array:
         def checked(*arrays: Array) -> Array:
             result = np.asarray(self.params.reference(*arrays))
-            if result.shape != self.output.shape or result.dtype != np.float64:
+            if result.shape != self.output.shape or result.dtype != _FLOAT64:
                 raise TypeError(
                     f"reference() gave {result.dtype} {result.shape}, not float64 {self.output.shape}"
                 )
@@ -89,6 +94,6 @@ class Maker:
         return Trial(self.check, theme, inputs, expected, np.asarray(error), dtype, **flags)
 
     def _each(self, function: Callable[..., Array], inputs: Mapping[str, Array]) -> Array:
-        wide: Sequence[Array] = [converted(inputs[name], _FLOAT64) for name in self.tensors]
-        results = [function(*(array[launch, ...] for array in wide)) for launch in range(len(wide[0]))]
+        wide = [_by_launch(converted(inputs[name], _FLOAT64)) for name in self.tensors]
+        results = [function(*arrays) for arrays in zip(*wide, strict=True)]
         return np.array(results, order="C")

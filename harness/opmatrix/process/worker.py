@@ -1,6 +1,7 @@
 """The owner's side: starts a worker, calls it under a time limit, and says how it ended."""
 
 import os
+import select
 import subprocess
 import sys
 import tempfile
@@ -69,6 +70,8 @@ class Worker:
         self._guard: subprocess.Popen[bytes] | None = None
         self._output = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115 - closed in close()
         self._channel, theirs = Pipe()
+        self._arrivals = select.poll()  # the channel's own poll() builds a selector each time
+        self._arrivals.register(self._channel, select.POLLIN)
         own = [theirs.fileno(), *([recorder.notes.fileno()] if recorder else [])]
         with theirs:
             self._process = subprocess.Popen(
@@ -169,7 +172,7 @@ class Worker:
 
     def _next(self, start: float, timeout: float | None) -> Any:
         # A process forked by a kernel can hold the channel open, so silence isn't proof of life.
-        while not self._channel.poll(_POLL_SECONDS):
+        while not self._arrivals.poll(1000 * _POLL_SECONDS):
             if not self.alive and not self._channel.poll():
                 raise EOFError
             if timeout is not None and time.monotonic() - start > timeout:

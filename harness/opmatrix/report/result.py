@@ -37,7 +37,9 @@ class Result:
     cache_problem: str = ""
 
     def to_json(self) -> str:
-        return json.dumps(asdict(self))
+        return json.dumps(
+            vars(self) | {"pictures": {check: asdict(each) for check, each in self.pictures.items()}}
+        )
 
     @classmethod
     def from_json(cls, text: str) -> Self:

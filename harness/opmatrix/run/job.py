@@ -56,3 +56,5 @@ class Progress:
     """The check whose inputs are in the buffers now. `None` after the last launch."""
     findings: tuple[Finding, ...] = ()
     judged: tuple[Check, ...] = ()
+    waiting: int = 0
+    """How many more launches are in the backlog. They may be those of a later check."""

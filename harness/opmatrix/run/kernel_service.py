@@ -12,6 +12,7 @@ from opmatrix.checks import Check, Finding
 from opmatrix.code import Reuse
 from opmatrix.host.cpu import request_amx
 from opmatrix.process.importing import import_module
+from opmatrix.run.backlog import Backlog
 from opmatrix.run.job import Answer, Job
 
 __all__ = ["build", "export", "launch", "load", "load_backend"]
@@ -19,8 +20,13 @@ __all__ = ["build", "export", "launch", "load", "load_backend"]
 
 @dataclass
 class _Kernel:
-    launch: Callable[[], None]
+    function: Callable[[], None]
+    backlog: Backlog
     launches: int = 0
+
+    def launch(self) -> None:
+        self.launches += 1
+        self.function()
 
 
 _built: list[_Kernel] = []
@@ -38,8 +44,8 @@ def build(job: Job) -> Answer:
     libraries = backend.load(job.resolved)
 
     def attempt() -> Answer:
-        built = backend.build(source, Buffers(job.memory, source.params))
-        _built.extend([_Kernel(built.launch)] if built.launch else [])
+        built = backend.build(source, buffers := Buffers(job.memory, source.params))
+        _built.extend([_Kernel(built.launch, Backlog(buffers))] if built.launch else [])
         return Answer(compiled_only=not built.launch, implementation=built.implementation)
 
     return replace(_answer(attempt), libraries=libraries, reuse=source.reuse)
@@ -57,10 +63,9 @@ def export(job: Job, with_runtime: bool) -> Answer:
     return replace(_answer(attempt), libraries=libraries, reuse=source.reuse)
 
 
-def launch() -> Answer:
+def launch(waiting: int) -> Answer:
     kernel = _built[0]
-    kernel.launches += 1
-    answer = _answer(kernel.launch)
+    answer = _answer(lambda: kernel.backlog.work_off(kernel.launch, waiting))
     if answer.declined and kernel.launches > 1:
         summary = f"the kernel took this workload, and then declined some values: {answer.declined}"
         return Answer((Finding(Check.ERROR, summary),))

@@ -50,7 +50,7 @@ class Runner:
             self.pool.start_oracle()  # the two workers start side by side
         progress, built, answer = Progress(), Answer(), Answer()
         stage, launched, start = "while starting", False, time.monotonic()
-        kernel = None
+        kernel, failure = None, None
         try:
             worker = self.pool.backend(implementation, planned.resolved, self._patience)
             kernel = _Timed(worker, self.settings.timeout)
@@ -58,11 +58,16 @@ class Runner:
             if not (built := (answer := kernel.call("build", job))).final:
                 progress = self._ask(implementation, "begin", job)
             while progress.upcoming and not answer.final:
-                stage, launched = f"on the inputs of the {progress.upcoming} check", True
-                if not (answer := kernel.call("launch")).final:
+                launched = True
+                if not (answer := kernel.call("launch", progress.waiting)).final:
                     progress = self._ask(implementation, "advance")
         except (WorkerError, InputError) as error:
-            answer = Answer((self._finding(error, stage),), poisoned=isinstance(error, Crashed))
+            failure = error
+        if progress.waiting:  # the launch that failed may be any of them
+            progress = self._ask(implementation, "abandon")
+        if failure:
+            stage = f"on the inputs of the {progress.upcoming} check" if launched else stage
+            answer = Answer((self._finding(failure, stage),), poisoned=isinstance(failure, Crashed))
         findings = sorted(
             [*progress.findings, *answer.findings], key=lambda each: list(Check).index(each.check)
         )
