@@ -34,7 +34,7 @@ class Window:
     def out_size(self) -> Pair:
         return self._outputs(0), self._outputs(1)
 
-    @property
+    @cached_property
     def share_inside(self) -> float:
         """Of all the windows' taps, the share that falls inside the image."""
         rows, columns = (sum(hit.stop - hit.start for _, hit, _ in self._reaches(axis)) for axis in (0, 1))

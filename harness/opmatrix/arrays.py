@@ -1,5 +1,6 @@
 """The NumPy side of the element types."""
 
+import functools
 from typing import Any, NamedTuple
 
 import ml_dtypes
@@ -12,6 +13,7 @@ POISON = 0xFF
 """Fills an output before a kernel runs, and the fences around the inputs. In any float it is a NaN."""
 OUTPUT_FENCE = 0xA5
 """Not `POISON`: a NaN keeps its bits, so a loop that overran an input and the output would leave no mark."""
+_UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
 
 class Fence(NamedTuple):
@@ -22,9 +24,10 @@ class Fence(NamedTuple):
     filling: int
 
 
+@functools.cache
 def numpy_dtype(name: str) -> np.dtype[Any]:
     return np.dtype(ml_dtypes.bfloat16 if name == "bfloat16" else name)
 
 
 def bits(array: Array) -> Array:
-    return array.view(f"u{array.itemsize}")
+    return array.view(_UNSIGNED[array.itemsize])

@@ -1,5 +1,6 @@
 """conv2d's parameters, tensors, reference and traits."""
 
+import functools
 from collections.abc import Hashable
 from typing import Self
 
@@ -13,6 +14,9 @@ from ..spellings import Accumulator, Count, Layout, Padding, Pair, check_accumul
 from ..tensors import Reals, against_vectors, laid_out, long_axes, sum_dtype
 from ..window import Window
 from .reference import convolve
+
+_window = functools.lru_cache(maxsize=16)(Window)
+"""A window remembers what it has worked out, and each launch's reference asks again."""
 
 
 @opmatrix.operator("conv2d")
@@ -48,7 +52,7 @@ class Conv2d(opmatrix.Params):
 
     @property
     def window(self) -> Window:
-        return Window(self.size, self.kernel, self.stride, self.dilation, self.padding)
+        return _window(self.size, self.kernel, self.stride, self.dilation, self.padding)
 
     @property
     def kernel_extent(self) -> tuple[int, int]:

@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from ..tensors import Reals
 from ..window import Window
@@ -62,13 +61,15 @@ def _by_regions(images: Reals, filters: Reals, window: Window) -> Reals:
 
 def _by_patches(images: Reals, filters: Reals, window: Window) -> Reals:
     """Without padding: one matrix product over all the taps, for a few rows of the output at a time."""
+    images = np.ascontiguousarray(images)
     kernel, steps = filters.shape[3:], images.strides[3:]
     height, width = (
         (images.shape[3 + axis] - (kernel[axis] - 1) * window.dilation[axis] - 1) // window.stride[axis] + 1
         for axis in (0, 1)
     )
     strides = [steps[axis] * pair[axis] for pair in (window.dilation, window.stride) for axis in (0, 1)]
-    patches = as_strided(images, (*images.shape[:3], *kernel, height, width), (*images.strides[:3], *strides))
+    shape = *images.shape[:3], *kernel, height, width
+    patches = np.ndarray(shape, images.dtype, images, strides=(*images.strides[:3], *strides))
     matrices = filters.reshape(*filters.shape[:2], -1)
     sums = np.empty((len(images), *filters.shape[:2], height * width))
     rows = max(1, _MOST_PATCH_ELEMENTS * height // patches.size)

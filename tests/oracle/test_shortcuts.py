@@ -52,6 +52,12 @@ def test_signs_leave_the_generator_where_numpy_does(shape):
         assert ours.bit_generator.state == theirs.bit_generator.state
 
 
+def test_choices():
+    ours, theirs = np.random.default_rng(1), np.random.default_rng(1)
+    assert (values.chosen(np.arange(5) * 3, (7, 9), ours) == theirs.choice(np.arange(5) * 3, (7, 9))).all()
+    assert ours.bit_generator.state == theirs.bit_generator.state
+
+
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16, np.float32])
 def test_classes_by_bits(dtype):
     every = singles().reshape(-1) if dtype is np.float32 else EVERY_PATTERN.view(dtype)

@@ -30,8 +30,10 @@ def trials(make: Maker, elementwise: Elementwise) -> Iterator[Trial]:
     signed_zero = elementwise.signed_zero and make.check in {Check.SPECIAL, Check.EXHAUSTIVE}
     for theme, inputs in make.in_parts(themes[make.check](make)):
         expected = make.reference(inputs)
-        size = np.abs(np.where(np.isfinite(expected), expected, 0))
-        error = make.inexact * size + _in_ulps(size, elementwise.ulps)
+        error: Array | float = 0.0
+        if make.inexact or elementwise.ulps:
+            size = np.abs(np.where(np.isfinite(expected), expected, 0))
+            error = make.inexact * size + _in_ulps(size, elementwise.ulps)
         if elementwise.error:
             error += make.stated_error(elementwise.error, inputs, expected)
         yield make.trial(theme, inputs, expected, error, elementwise=True, signed_zero=signed_zero)
@@ -57,7 +59,7 @@ def _short_numbers(make: Maker) -> Iterator[tuple[str, Inputs]]:
 
     def draw(shape: Shape, dtype: DType) -> Array:
         lengths = [2, *(min(dtype.precision, wanted + more) for more in (0, 1, 2, 24))]
-        digits = random.choice(lengths, shape)
+        digits = values.chosen(np.array(lengths), shape, random)
         whole = random.integers(1 << digits - 1, 1 << digits)
         return values.signed(np.ldexp(whole, random.integers(0, 3, shape) - digits), random)
 
@@ -79,7 +81,7 @@ def _reals(make: Maker) -> Iterator[tuple[str, Inputs]]:
 
 def _specials(make: Maker) -> Iterator[tuple[str, Inputs]]:
     """Each launch moves the operands on by one place, so that each meets a vector's body and its tail."""
-    for theme, columns in special_operands(list(make.dtypes.values()), DTYPES[make.output.dtype]).items():
+    for theme, columns in special_operands(tuple(make.dtypes.values()), DTYPES[make.output.dtype]).items():
         shapes = make.shapes(make.affordable(len(columns[0])))
         inputs = {}
         for (name, (launches, *shape)), column in zip(shapes.items(), columns, strict=True):

@@ -23,12 +23,14 @@ def judge_output(trial: Trial, outputs: Array, axes: str = "") -> dict[Finding, 
     """
     low, high = trial.limits
     got = converted(outputs, low.dtype)
-    wrong = ~((low <= got) & (got <= high))
+    right = (low <= got) & (got <= high)
     if trial.signed_zero:
-        wrong |= (low == 0) & (high == 0) & (np.signbit(got) != np.signbit(trial.expected))
+        right &= (low != 0) | (high != 0) | (np.signbit(got) == np.signbit(trial.expected))
+    if right.all():
+        return {}
+    wrong = ~(right | (np.isnan(low) & np.isnan(got)) | (trial.error == np.inf))
     if not wrong.any():
         return {}
-    wrong &= ~(np.isnan(low) & np.isnan(got)) & (trial.error != np.inf)
     finite = wrong & np.isfinite(trial.expected)
     flushed = (got[finite] == 0) & (low[finite] != 0) & (np.abs(low[finite]) < 2.0**trial.dtype.min_exponent)
     faults = {

@@ -12,7 +12,8 @@ from opmatrix.oracle.values import EXTREME, INFINITE, NAN, SUBNORMAL, ZERO, nans
 _PLAIN = (1.5, -0.5)
 
 
-def special_operands(inputs: Sequence[DType], output: DType) -> dict[str, list[Array]]:
+@functools.cache
+def special_operands(inputs: tuple[DType, ...], output: DType) -> dict[str, list[Array]]:
     """For each theme, a column of values for each input. A row is one element's operands."""
     return {theme: _columns(theme, inputs, output) for theme in (NAN, INFINITE, ZERO, SUBNORMAL, EXTREME)}
 
@@ -41,7 +42,6 @@ def _partners(theme: str, value: Array, inputs: Sequence[DType]) -> Iterable[lis
         yield [_typed([partner], dtype)[0] for dtype in inputs]
 
 
-@functools.cache
 def _values(theme: str, dtype: DType, output: DType) -> Array:
     if theme == NAN:
         return nans(dtype)

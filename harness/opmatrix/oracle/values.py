@@ -1,5 +1,6 @@
 """The numbers that the checks are made of."""
 
+import functools
 import math
 
 import numpy as np
@@ -44,11 +45,17 @@ def spread(shape: Shape, least: float, most: float, random: Generator) -> Array:
     return signed(np.exp2(random.uniform(least, most, shape)), random)
 
 
+def chosen(choices: Array, shape: Shape, random: Generator) -> Array:
+    """The draws of `random.choice`, without its slow checks."""
+    return np.asarray(choices[random.integers(0, len(choices), shape)])
+
+
 def subnormals(shape: Shape, dtype: DType, random: Generator) -> Array:
     steps = random.integers(1, 2 ** (dtype.precision - 1), shape)
     return signed(steps * 2.0**dtype.least_exponent, random)
 
 
+@functools.cache
 def nans(dtype: DType) -> Array:
     """Quiet and signalling, of both signs. Rounding that ignores NaN turns some of them into numbers."""
     sign, quiet = 1 << 8 * dtype.itemsize - 1, 1 << dtype.precision - 2
@@ -64,8 +71,9 @@ def non_finite(dtype: DType) -> dict[str, Array]:
 def scattered(base: Inputs, name: str, specials: Array, share: float, random: Generator) -> Inputs:
     """One launch, with special values in a share of one input's elements, its middle one among them."""
     flat = base[name].flatten()
-    places = np.union1d(np.flatnonzero(random.random(flat.size, np.float32) < share), [flat.size // 2])
-    flat[places] = random.choice(specials, len(places))
+    places = random.random(flat.size, np.float32) < share
+    places[flat.size // 2] = True
+    flat[places] = chosen(specials, (int(np.count_nonzero(places)),), random)
     return base | {name: flat.reshape(base[name].shape)}
 
 
