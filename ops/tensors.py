@@ -3,13 +3,18 @@
 import itertools
 import math
 from collections.abc import Hashable
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any
 
 import opmatrix
 
-Reals = NDArray[np.float64]
+from .lazy import np
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    Reals = NDArray[np.float64]
+else:
+    Reals = Any
 
 UNIT_ROUNDOFF = 2.0**-24
 """float32's: no rounding changes a number by a greater share. One ULP is at most twice that."""

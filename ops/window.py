@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from .labels import label_of
 
@@ -124,6 +124,10 @@ class Window:
         steps, spare = divmod(self.padded_size[axis] - self.kernel_extent[axis], self.stride[axis])
         starts_inside = (steps + 1) * self.stride[axis] < self.padding[axis] + self.size[axis]
         return steps + 1 + bool(self.ceil_mode and spare and starts_inside)
+
+
+window_of = lru_cache(maxsize=256)(Window)
+"""A window remembers what it has worked out, and planning and each launch's reference ask again."""
 
 
 def _joined(numbers: tuple[int, ...]) -> str:

@@ -1,22 +1,18 @@
 """conv2d's parameters, tensors, reference and traits."""
 
-import functools
 from collections.abc import Hashable
 from typing import Self
 
-import numpy as np
 from pydantic import model_validator
 
 import opmatrix
 
 from ..labels import accumulator_label, label_of, shape_label
+from ..lazy import np
 from ..spellings import Accumulator, Count, Layout, Padding, Pair, check_accumulator
 from ..tensors import Reals, against_vectors, laid_out, long_axes, sum_dtype
-from ..window import Window
+from ..window import Window, window_of
 from .reference import convolve
-
-_window = functools.lru_cache(maxsize=16)(Window)
-"""A window remembers what it has worked out, and each launch's reference asks again."""
 
 
 @opmatrix.operator("conv2d")
@@ -52,7 +48,7 @@ class Conv2d(opmatrix.Params):
 
     @property
     def window(self) -> Window:
-        return _window(self.size, self.kernel, self.stride, self.dilation, self.padding)
+        return window_of(self.size, self.kernel, self.stride, self.dilation, self.padding)
 
     @property
     def kernel_extent(self) -> tuple[int, int]:

@@ -2,11 +2,9 @@
 
 from typing import Any
 
-import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-
 import opmatrix
 
+from ..lazy import np
 from ..libraries import Array, Launch, float32_sums, floats_only
 from .definition import Conv2d
 
@@ -50,4 +48,4 @@ def _patches(params: Conv2d, image: Array) -> Array:
     if any(params.padding):
         image = np.pad(image, ((0, 0), (top, bottom), (left, right)))
     steps = (slice(None, None, step) for step in (1, *params.stride, *params.dilation))
-    return sliding_window_view(image, params.kernel_extent, (1, 2))[*steps]
+    return np.lib.stride_tricks.sliding_window_view(image, params.kernel_extent, (1, 2))[*steps]

@@ -2,8 +2,7 @@
 
 import math
 
-import numpy as np
-
+from ..lazy import np
 from ..tensors import Reals
 from ..window import Window
 

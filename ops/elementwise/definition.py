@@ -4,12 +4,12 @@ import math
 from collections.abc import Hashable
 from typing import Annotated, ClassVar, Self
 
-import numpy as np
 from pydantic import model_validator
 
 import opmatrix
 
 from ..labels import SHORT_NAMES, label_of, shape_label
+from ..lazy import np
 from ..spellings import DERIVED, SHAPE_SCHEMA, FloatType, Shape, shape_like
 from ..tensors import LIBRARY_ULPS, Reals, broadcast, length_class, long_axes, repetition
 

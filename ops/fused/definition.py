@@ -1,11 +1,9 @@
 """The fused subgraphs. Each one's reference is the composition of its parts' references."""
 
-import ml_dtypes
-import numpy as np
-
 import opmatrix
 
 from ..elementwise.definition import Add, Binary, Exp, Log, Relu
+from ..lazy import ml_dtypes, np
 from ..matmul.definition import Matmul
 from ..tensors import LIBRARY_ULPS, UNIT_ROUNDOFF, Reals
 

@@ -3,12 +3,12 @@
 from collections.abc import Hashable
 from typing import Annotated, Self
 
-import numpy as np
 from pydantic import model_validator
 
 import opmatrix
 
 from ..labels import accumulator_label, label_of, shape_label
+from ..lazy import np
 from ..spellings import DERIVED, SHAPE_SCHEMA, Accumulator, Count, Shape, check_accumulator, shape_like
 from ..tensors import Reals, against_vectors, broadcast, length_class, long_axes, repetition, sum_dtype
 

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-import numpy as np
-
 import opmatrix
 
+from ..lazy import np
 from ..libraries import Array, Launch, float32_sums, floats_only
 from .definition import Matmul
 

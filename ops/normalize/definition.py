@@ -4,17 +4,16 @@ import math
 from collections.abc import Hashable
 from typing import Annotated, Self
 
-import numpy as np
 from pydantic import Field, model_validator
 
 import opmatrix
 
 from ..labels import label_of, shape_label
+from ..lazy import np
 from ..spellings import Axes, Axis, Shape, check_axes
 from ..tensors import LIBRARY_ULPS, UNIT_ROUNDOFF, Reals, row_traits
 
 _EPSILON = 1e-5
-_FLOAT32 = np.finfo(np.float32)
 _NEGLIGIBLE = 50
 """So far below its row's maximum, even 2**40 terms add less than one rounding to the sum."""
 
@@ -60,7 +59,7 @@ class Softmax(opmatrix.Params):
         # The sum: its terms' errors, and for each an addition and, if it is online, a rescaling.
         count = (below < _NEGLIGIBLE).sum(self.axis, keepdims=True)
         total = (shares * own).sum(self.axis, keepdims=True) + count * (exp + 2)
-        underflow = shares * (shares < _FLOAT32.smallest_normal)
+        underflow = shares * (shares < np.finfo(np.float32).smallest_normal)
         return np.asarray(shares * np.expm1((own + total + 2) * UNIT_ROUNDOFF) + underflow)
 
 
@@ -118,7 +117,7 @@ class LayerNorm(opmatrix.Params):
         normalised = np.abs(deviation) / scale
         error = drift * (1 + normalised) / (scale - drift) + _roundings(length / 2 + 16) * normalised
         error = error * np.abs(self._along_rows(gamma)) + 2 * UNIT_ROUNDOFF * np.abs(self._along_rows(beta))
-        squares_overflow = length * np.square(2 * largest) > float(_FLOAT32.max)
+        squares_overflow = length * np.square(2 * largest) > float(np.finfo(np.float32).max)
         return np.where((drift >= scale) | squares_overflow, np.inf, error)
 
 

@@ -4,15 +4,15 @@ from collections.abc import Hashable
 from dataclasses import replace
 from typing import Self
 
-import numpy as np
 from pydantic import model_validator
 
 import opmatrix
 
 from ..labels import label_of, shape_label
+from ..lazy import np
 from ..spellings import Count, Layout, Padding, Pair
 from ..tensors import Reals, against_vectors, laid_out, long_axes
-from ..window import Window
+from ..window import Window, window_of
 
 
 class Pool2d(opmatrix.Params):
@@ -36,7 +36,7 @@ class Pool2d(opmatrix.Params):
 
     @property
     def window(self) -> Window:
-        return Window(self.size, self.kernel, self.stride, self.dilation, self.padding, self.ceil_mode)
+        return window_of(self.size, self.kernel, self.stride, self.dilation, self.padding, self.ceil_mode)
 
     @property
     def out_size(self) -> tuple[int, int]:
@@ -75,7 +75,7 @@ class Pool2d(opmatrix.Params):
             self.layout == "NHWC" and "nhwc",
         )
 
-    def _folded(self, data: Reals, fold: np.ufunc, start: float) -> Reals:
+    def _folded(self, data: Reals, fold: "np.ufunc", start: float) -> Reals:
         """Each window's pixels, folded into one value. Padding takes no part."""
         out = np.full(self.output().shape, start)
         rows = self.layout.index("H")

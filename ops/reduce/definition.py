@@ -4,12 +4,12 @@ import math
 from collections.abc import Hashable
 from typing import Self
 
-import numpy as np
 from pydantic import model_validator
 
 import opmatrix
 
 from ..labels import accumulator_label, label_of, shape_label
+from ..lazy import np
 from ..spellings import DERIVED, Accumulator, Axes, Shape, check_accumulator, check_axes
 from ..tensors import Reals, row_traits
 

@@ -4,11 +4,11 @@ import signal
 import time
 from contextlib import suppress
 
-import psutil
-
 
 def ask_for_stacks(pid: int) -> None:
     """A worker answers SIGTERM with its stack, and so does a launcher that it has started."""
+    import psutil  # here, since every plan imports this file twice
+
     with suppress(psutil.Error):
         worker = psutil.Process(pid)
         for process in (worker, *worker.children()[:1]):

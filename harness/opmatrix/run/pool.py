@@ -1,11 +1,11 @@
 """The long-lived workers of one pytest process, and the memory that they share."""
 
 import os
-import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
 
 from opmatrix.plan.model import Implementation
+from opmatrix.process.memory import anonymous_file
 from opmatrix.process.recorder import Record
 from opmatrix.process.worker import Worker
 from opmatrix.project import Project
@@ -38,7 +38,7 @@ class Pool:
         self._threads = threads
         self._wrapper = wrapper
         self._workers: dict[tuple[str, str], tuple[Worker, set[str]]] = {}
-        self.memory = _anonymous_file()
+        self.memory = anonymous_file()
 
     def oracle(self, implementation: Implementation, timeout: float | None) -> Worker:
         self.start_oracle()
@@ -118,11 +118,3 @@ def _slot(resolved: Resolved) -> tuple[str, str]:
     if resolved.packed:
         return resolved.backend, resolved.target.kind
     return resolved.backend, "" if resolved.target.kind in TVM_KINDS else str(resolved.target)
-
-
-def _anonymous_file() -> int:
-    """It has no name, so nothing is left behind, and a container's small /dev/shm doesn't limit it."""
-    if hasattr(os, "memfd_create"):
-        return os.memfd_create("opmatrix")
-    with tempfile.TemporaryFile() as file:
-        return os.dup(file.fileno())
