@@ -4,6 +4,7 @@ import os
 import platform
 from collections.abc import Callable, Generator
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import pytest
@@ -24,6 +25,8 @@ from opmatrix.report.result import Result
 from opmatrix.report.results_file import ResultsFile
 from opmatrix.report.summary import counted, elsewhere_lines, run_summary, scope
 from opmatrix.verdict import Outcome
+
+_parsed = lru_cache(maxsize=1)(Result.from_json)  # two hooks in turn read each report
 
 
 def open_results(config: pytest.Config, selection: Selection) -> ResultsFile | None:
@@ -88,7 +91,7 @@ class Closing:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if carried := getattr(report, REPORT_ATTRIBUTE, None):
-            result = Result.from_json(carried)
+            result = _parsed(carried)
             self._reported[result.id] = result
             if self._file:
                 self._file.add(result)
@@ -98,7 +101,7 @@ class Closing:
         """`-v` never shows an emulated pass, or a kernel that was only compiled, as an ordinary one."""
         status = yield
         if carried := getattr(report, REPORT_ATTRIBUTE, None):
-            result, (category, letter, word) = Result.from_json(carried), status
+            result, (category, letter, word) = _parsed(carried), status
             if result.outcome is Outcome.COMPILED:
                 return category, "c", "COMPILED"
             if result.emulator and isinstance(word, str):

@@ -88,4 +88,5 @@ class _RootHooks:
         ]
 
     def __getattr__(self, name: str) -> Any:
-        return self._config.pluginmanager.subset_hook_caller(name, self._foreign)
+        vars(self)[name] = caller = self._config.pluginmanager.subset_hook_caller(name, self._foreign)
+        return caller

@@ -111,7 +111,9 @@ class Worker:
 
     def take_output(self) -> str:
         """The end of what the worker has printed since the last call."""
-        self._output.seek(max(0, self._output.seek(0, os.SEEK_END) - _MOST_OUTPUT_BYTES))
+        if not (size := self._output.seek(0, os.SEEK_END)):
+            return ""
+        self._output.seek(max(0, size - _MOST_OUTPUT_BYTES))
         text = self._output.read().decode(errors="replace")
         self._output.truncate(0)
         self._output.seek(0)  # the worker shares this offset, and would write after a hole of NULs

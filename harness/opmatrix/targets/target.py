@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 Value = str | tuple[str, ...]
@@ -42,7 +43,7 @@ class Target:
         return {"kind": self.kind, **options}
 
     def __str__(self) -> str:
-        return " ".join([self.kind, *(shlex.quote(f"-{name}={self.text(name)}") for name, _ in self.options)])
+        return _spelled(self)
 
     @property
     def label(self) -> str:
@@ -55,6 +56,12 @@ class Target:
         label = "-".join(words)
         safe = re.sub(r"[^A-Za-z0-9_.-]+", "_", label)[:100]
         return label if safe == label else f"{safe}-{hashlib.sha256(str(self).encode()).hexdigest()[:6]}"
+
+
+@lru_cache
+def _spelled(target: Target) -> str:
+    options = (shlex.quote(f"-{name}={target.text(name)}") for name, _ in target.options)
+    return " ".join([target.kind, *options])
 
 
 @dataclass(frozen=True)
