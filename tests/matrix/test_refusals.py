@@ -113,6 +113,12 @@ def refusal(tmp_path, content):
         ),
         (
             "{dtype: float16}",
+            "{isa: avx512_cor}",
+            "15: unknown instruction set 'avx512_cor' for onednn; did you mean 'avx512_core'?",
+        ),
+        ("{dtype: float16}", "{isa: avx2}", "15: this filter matches no case"),
+        (
+            "{dtype: float16}",
             "{kind: lvm}",
             "15: this filter matches nothing: no target has the kind 'lvm'; did you mean 'llvm'?",
         ),

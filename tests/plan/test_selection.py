@@ -108,6 +108,41 @@ def test_excludes_that_depend_on_the_host(workspace, exclude, left):
     assert list(statuses(workspace.plan("--matrix=m", "--host=x86-avx2"))) == left
 
 
+@pytest.mark.parametrize(
+    ("profile", "isa", "left"),
+    [
+        ("x86-avx2", "avx2", ["llvm"]),
+        ("x86-avx512", "AVX2", ["llvm", "onednn"]),
+        ("x86-avx2", "[sse41, avx512_core]", ["llvm", "onednn", CAPPED]),
+    ],
+)
+def test_a_filter_names_the_isa_that_onednn_resolves_to(workspace, profile, isa, left):
+    workspace.matrix(f"llvm, onednn, {CAPPED}", suite=f"exclude: {{isa: {isa}}}")
+    assert list(statuses(workspace.plan("--matrix=m", f"--host={profile}"))) == left
+
+
+def test_an_operator_may_have_a_parameter_called_isa(workspace):
+    workspace.kernels(
+        """
+        from opmatrix.ops.elementwise.definition import Unary
+
+        @opmatrix.operator("mine")
+        class Mine(Unary):
+            isa: int
+            label = opmatrix.Params.label
+
+            def arithmetic(self):
+                return opmatrix.Elementwise(ulps=2)
+
+            def reference(self, data):
+                return data
+        """
+    )
+    suite = "{op: mine, axes: {shape: 3, isa: [1, 2]}, exclude: {isa: 1}}"
+    workspace.write("matrices/m.yaml", f"targets: llvm\nsuites: {suite}")
+    assert [case["params"]["isa"] for case in workspace.plan("--matrix=m")] == [2]
+
+
 def test_targets_on_the_command_line_replace_the_declared_and_keep_excludes(workspace):
     workspace.matrix(
         f"cuda, {AVX2}", suite=f"axes: {{dtype: [fp32, fp16]}}\n    exclude: {{target: {AVX2}, dtype: fp16}}"

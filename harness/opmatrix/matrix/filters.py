@@ -9,6 +9,7 @@ from opmatrix.api.registry import Operator
 from opmatrix.errors import InputError, Location, located, unknown
 from opmatrix.matrix.model import HostTest
 from opmatrix.matrix.yaml_tree import YamlMapping, typed
+from opmatrix.targets.isas import ISAS
 from opmatrix.targets.parse import parse_target
 from opmatrix.targets.target import Target
 
@@ -32,20 +33,24 @@ class Filter:
         return self.source.where
 
     def matches_target(self, target: Target) -> bool:
+        if self.when.isas and target.kind != "onednn":
+            return False
         return (not self.targets or target in self.targets) and (not self.kinds or target.kind in self.kinds)
 
 
 def parse_filter(
     source: YamlMapping, operators: Mapping[str, Operator], *, with_reason: bool = False
 ) -> Filter:
-    own = (*KEYS, "reason") if with_reason else KEYS
+    own: tuple[str, ...] = (*KEYS, "reason") if with_reason else KEYS
     if not source.keys() - {"reason"}:
         raise InputError(f"this filter is empty; give a parameter or one of {', '.join(KEYS)}", source.where)
+    ops = [find_operator(name, operators, where) for name, where in _names(source, "op")]
+    parameters = {name for operator in ops or operators.values() for name in operator.params.model_fields}
+    if "isa" not in parameters:  # unlike the other keys, it isn't reserved
+        own += ("isa",)
     for key in own:
         if key in source and not source[key]:
             raise InputError(f"{key} is empty", source.at(key))
-    ops = [find_operator(name, operators, where) for name, where in _names(source, "op")]
-    parameters = {name for operator in ops or operators.values() for name in operator.params.model_fields}
     for key in source:
         if key not in own and key not in parameters:
             raise InputError(
@@ -61,7 +66,11 @@ def parse_filter(
         params={key: typed(value) for key, value in source.items() if key not in own},
         targets=frozenset(targets),
         kinds=frozenset(parse_target({"kind": name}).kind for name, _ in _names(source, "kind")),
-        when=HostTest(frozenset(_arch(*entry) for entry in _names(source, "arch")), _versions(source)),
+        when=HostTest(
+            frozenset(_arch(*entry) for entry in _names(source, "arch")),
+            _versions(source),
+            frozenset(_isa(*entry) for entry in (_names(source, "isa") if "isa" in own else ())),
+        ),
         reason=" ".join(text for text, _ in _names(source, "reason")),
     )
 
@@ -85,6 +94,12 @@ def _arch(spelling: str, where: Location) -> str:
     if (arch := cpus.arch_name(spelling)) not in cpus.ARCHS:
         raise InputError(unknown("architecture", spelling, cpus.ARCHS), where)
     return arch
+
+
+def _isa(spelling: str, where: Location) -> str:
+    if (isa := spelling.lower()) not in ISAS:
+        raise InputError(unknown("instruction set", spelling, ISAS, "onednn"), where)
+    return isa
 
 
 def _versions(source: YamlMapping) -> str:

@@ -71,9 +71,10 @@ class HostTest(NamedTuple):
 
     archs: frozenset[str] = frozenset()
     tvm: str = ""
+    isas: frozenset[str] = frozenset()
 
     def __bool__(self) -> bool:
-        return bool(self.archs or self.tvm)
+        return bool(self.archs or self.tvm or self.isas)
 
 
 class Exclusion(NamedTuple):

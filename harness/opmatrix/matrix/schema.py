@@ -10,6 +10,7 @@ from pydantic_core import core_schema
 from opmatrix.api.registry import Operator
 from opmatrix.cpus import ARCHS
 from opmatrix.matrix.document import ANCHOR_KEYS, Document, TargetWithNeeds
+from opmatrix.targets.isas import ISAS
 
 _TEXT = {"type": "string"}
 
@@ -57,6 +58,7 @@ def matrix_schema(operators: Mapping[str, Operator]) -> dict[str, Any]:
             "target": _one_or_many(_reference("TargetSpec")),
             "kind": _one_or_many(_TEXT),
             "arch": _one_or_many(_TEXT | {"examples": list(ARCHS)}),
+            "isa": _one_or_many(_TEXT | {"examples": list(ISAS)}),
             "tvm": {"type": ["string", "number"], "description": "A version specifier, such as '<0.28'."},
             "reason": _TEXT,
             **parameters,

@@ -28,7 +28,7 @@ def place(
     """All but the checks, so that it holds for any workload. `refusal` is why the kernel declines it."""
 
     def holds(test: HostTest) -> bool:
-        return _holds(test, resolved.arch, host.libraries.get("tvm", ""))
+        return _holds(test, resolved, host.libraries.get("tvm", ""))
 
     conditions = [
         each for each in case.conditions if not any(holds(exclusion.when) for exclusion in each.unless)
@@ -84,8 +84,10 @@ def refuse_too_big(cases: Iterable[PlannedCase], host: Host, workers: int) -> No
             )
 
 
-def _holds(test: HostTest, arch: str, tvm: str) -> bool:
-    if test.archs and arch not in test.archs:
+def _holds(test: HostTest, resolved: Resolved, tvm: str) -> bool:
+    if test.archs and resolved.arch not in test.archs:
+        return False
+    if test.isas and resolved.target.text("isa") not in test.isas:
         return False
     if not test.tvm:
         return True

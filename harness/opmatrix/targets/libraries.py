@@ -6,27 +6,13 @@ from pathlib import Path
 
 from opmatrix.errors import InputError, unknown
 from opmatrix.host.model import Host
+from opmatrix.targets.isas import ISAS
 from opmatrix.targets.needs import lacking, machine_of, wrong_machine
 from opmatrix.targets.target import Resolved, Target
 
 OPTIONS = {"mkl": ("threading",), "onednn": ("isa",), "library": ("path",)}
 
 _THREADING = ("intel", "gnu", "sequential")
-_AVX512 = "avx512f avx512cd avx512dq avx512bw avx512vl"
-# The values of ONEDNN_MAX_CPU_ISA, from the least, and the features that each needs.
-_ISAS = {
-    "sse41": "sse4_1",
-    "avx": "avx",
-    "avx2": "avx2 fma",
-    "avx2_vnni": "avx2 fma avx_vnni",
-    "avx2_vnni_2": "avx2 fma avx_vnni avx_vnni_int8 avx_ne_convert",
-    "avx512_core": _AVX512,
-    "avx512_core_vnni": f"{_AVX512} avx512_vnni",
-    "avx512_core_bf16": f"{_AVX512} avx512_vnni avx512_bf16",
-    "avx512_core_fp16": f"{_AVX512} avx512_vnni avx512_bf16 avx512_fp16",
-    "avx512_core_amx": f"{_AVX512} avx512_vnni avx512_bf16 avx512_fp16 amx_int8 amx_bf16",
-    "avx512_core_amx_fp16": f"{_AVX512} avx512_vnni avx512_bf16 avx512_fp16 amx_int8 amx_bf16 amx_fp16",
-}
 
 
 def resolve_library(target: Target, host: Host, assumed: bool) -> Resolved:
@@ -62,11 +48,11 @@ def _mkl(target: Target, host: Host) -> Resolved:
 
 def _onednn(target: Target, host: Host) -> Resolved:
     """With no cap it is capped at what the host has, so that hidden features stay hidden from it."""
-    usable = [name for name, needs in _ISAS.items() if set(needs.split()) <= set(host.features)]
+    usable = [name for name, needs in ISAS.items() if set(needs.split()) <= set(host.features)]
     isa = target.text("isa") or "".join(usable[-1:])
-    if isa and isa not in _ISAS:
-        raise InputError(unknown("instruction set", isa, _ISAS, "onednn"))
-    needs = frozenset(_ISAS.get(isa, "").split())
+    if isa and isa not in ISAS:
+        raise InputError(unknown("instruction set", isa, ISAS, "onednn"))
+    needs = frozenset(ISAS.get(isa, "").split())
     found = host.libraries.get("onednn", "")
     package = (
         "run 'pip install onednn-cpu-gomp'" if host.arch == "x86_64" else "put a build on LD_LIBRARY_PATH"
