@@ -200,7 +200,7 @@ known_failures:
     check: special
     match: on subnormal inputs
     flaky_until: "2028-12-31"
-    reason: avx512_bf16 and AMX flush subnormals; that is documented, and not yet observed
+    reason: avx512_bf16 and AMX flush subnormals; MKL uses neither on an AMD CPU, and hasn't been observed on Intel's
 
   # For --matrix-target=opencl and cuda. docs/gpus.md explains them.
   - &opencl_nan

@@ -257,8 +257,47 @@ known_failures:
     match: [should be NaN, "is nan, expected 0"]
     reason: oneDNN's ReLU turns NaN into 0 or, after a GEMM, -inf into NaN
 
-  - where: {op: conv2d, kind: [mkl, onednn], dtype: bfloat16}
+  # Every row with an odd number of channels in a group can show this, but for the depthwise and the one pixel wide.
+  # With many pixels and few channels, some NaN is sure to lie beside a window.
+  - &neighbour
+    where: &sure
+      <<: &bf16 {op: conv2d, kind: onednn, dtype: bfloat16}
+      isa: &observed [avx512_core, avx512_core_vnni, avx512_core_bf16]
+      in_channels: 3
+      size: [33, 37, 65, 67, [31, 67]]
+    check: special
+    match: [wrong on NaN inputs, wrong on infinite inputs, infinite on infinite inputs, wrong on zero inputs]
+    reason: oneDNN pairs an odd last channel with a stray element and a 0, so NaN and infinity spread
+  - <<: *neighbour
+    where: &sure_with_bf16 {<<: *bf16, isa: avx512_core_bf16, groups: 7, size: [10, 36]}
+  # These kernels also pair the last element with itself, and the check always puts an infinity there.
+  - <<: *neighbour
+    where: &sure_without
+      <<: *bf16
+      isa: [avx512_core, avx512_core_vnni]
+      in_channels: [1, 3, 5, 7, 15]
+      size: [5, [1, 37], [4, 15], [5, 3], [8, 35], [9, 14], [11, 19], [14, 9]]
+  # In the rest it depends on the seed, on the kernel that oneDNN picks, or on how many threads share the pixels.
+  - <<: *neighbour
+    where: {<<: *bf16, groups: 1, in_channels: [1, 3, 5, 7, 9, 15, 17, 19, 21, 33, 131, 1031]}
+    unless: [*sure, *sure_without, {size: [1, [23, 1]]}]
+    flaky_until: "2028-12-31"
+  - <<: *neighbour
+    where: {<<: *bf16, groups: [2, 4, 5, 7], size: [[9, 37], [12, 9], [6, 9], [10, 36]]}
+    unless: *sure_with_bf16
+    flaky_until: "2028-12-31"
+
+  - &flushed
+    where: {<<: *bf16, isa: avx512_core_bf16}
     check: special
     match: on subnormal inputs
+    reason: oneDNN's avx512_bf16 instructions flush subnormals
+  - <<: *flushed
+    where: *bf16
+    unless: {isa: *observed}
     flaky_until: "2028-12-31"
-    reason: avx512_bf16 and AMX flush subnormals; that is documented, and not yet observed
+    reason: oneDNN flushes subnormals with avx512_bf16; AMX is documented to, and hasn't been observed
+  - <<: *flushed
+    where: {op: conv2d, kind: mkl, dtype: bfloat16}
+    flaky_until: "2028-12-31"
+    reason: avx512_bf16 and AMX flush subnormals; MKL uses neither on an AMD CPU, and hasn't been observed on Intel's
