@@ -277,6 +277,7 @@ known_failures:
       isa: [avx512_core, avx512_core_vnni]
       in_channels: [1, 3, 5, 7, 15]
       size: [5, [1, 37], [4, 15], [5, 3], [8, 35], [9, 14], [11, 19], [14, 9]]
+      stride: [1, 2, [2, 1]]
   # In the rest it depends on the seed, on the kernel that oneDNN picks, or on how many threads share the pixels.
   - <<: *neighbour
     where: {<<: *bf16, groups: 1, in_channels: [1, 3, 5, 7, 9, 15, 17, 19, 21, 33, 131, 1031]}
