@@ -295,7 +295,7 @@ known_failures:
     reason: oneDNN's avx512_bf16 instructions flush subnormals
   - <<: *flushed
     where: *bf16
-    unless: {isa: *observed}
+    unless: {op: conv2d, isa: *observed}
     flaky_until: "2028-12-31"
     reason: oneDNN flushes subnormals with avx512_bf16; AMX is documented to, and hasn't been observed
   - <<: *flushed

@@ -227,3 +227,21 @@ def test_all_gives_integers_only_to_kernels_that_are_for_them(workspace, target,
     workspace.kernels("opmatrix.kernel('conv2d', 'quantised', supports=lambda p: p.dtype == 'int8')(right)")
     cases = workspace.plan("--matrix=all", "--fast", f"--target={target}", *options)
     assert {case["status"] for case in cases if "int8.yaml::conv2d" in case["id"]} == {status}
+
+
+def test_numpy_knows_bfloat16_by_name_while_planning(workspace):
+    workspace.matrix("narrow", suite="axes: {dtype: [fp32, bf16]}")
+    workspace.write(
+        "ops/mine.py",
+        """
+        import numpy as np
+        import opmatrix
+
+        def supports(params):
+            return np.dtype(str(params.dtype)).itemsize == 2
+
+        opmatrix.kernel("conv2d", target="narrow", supports=supports)(lambda params, data, weight: data)
+        """,
+    )
+    statuses = {case["params"]["dtype"]: case["status"] for case in workspace.plan("--matrix=m")}
+    assert statuses == {"float32": "unsupported", "bfloat16": "run"}

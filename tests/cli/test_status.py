@@ -82,3 +82,16 @@ def test_a_dumb_terminal_gets_whole_lines(terminal):
 
 def test_a_pipe_gets_nothing(terminal, workspace):
     assert workspace.command(*SHRINK)[::2] == (0, "")
+
+
+def test_ctrl_c_while_a_plan_is_printed_gives_no_traceback(workspace):
+    channels = list(range(1, 600))  # more JSON than a pipe holds
+    workspace.matrix(
+        "llvm", "{size: 3, out_channels: 1, kernel: 2}", suite=f"axes: {{in_channels: {channels}}}"
+    )
+    command = [sys.executable, "-m", "opmatrix", "plan", "--matrix=m", "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.read(1)
+        process.send_signal(signal.SIGINT)
+        _, errors = process.communicate()
+    assert (process.returncode, errors) == (130, b"")

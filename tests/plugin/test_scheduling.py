@@ -77,3 +77,11 @@ def test_the_users_distribution_is_honoured(run, option, scheduler):
     result, _ = run("-n1", option, channels=[1], targets="a")
     result.assert_outcomes(passed=1)
     assert f"scheduling tests via {scheduler}" in result.outlines
+
+
+def test_a_failed_case_comes_first_under_ff(workspace, run):
+    failed = "conv2d-c1-3x3-o1-k2-fp32-b"
+    workspace.write(".pytest_cache/v/cache/lastfailed", f'{{"matrices/m.yaml::{failed}": true}}')
+    result, [log] = run("-n1", "--ff", channels=(1, 3000), targets="ab")
+    result.assert_outcomes(passed=4)
+    assert log[0] == failed

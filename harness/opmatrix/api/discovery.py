@@ -31,6 +31,7 @@ def load(project: Project, module: str) -> None:
     with blaming(project, Location(module)):
         if not is_bundled(module):
             REGISTRY.project_modules.add(module)
+            import_module("ml_dtypes")  # which teaches NumPy the name "bfloat16"
             _mount(project)
         REGISTRY.importing = module
         import_module(module)

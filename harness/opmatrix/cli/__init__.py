@@ -14,12 +14,15 @@ from opmatrix.jobs.model import Unfit
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = make_parser().parse_args(argv)
     try:
-        result: Result = arguments.command(arguments)
+        return _show(arguments.command(arguments))
     except InputError as error:
         print(f"opmatrix: error: {error}", file=sys.stderr)
         return 1 if isinstance(error, Unfit) else BAD_INPUT
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
+
+
+def _show(result: Result) -> int:
     try:
         sys.stdout.writelines(f"{line}\n" for line in result.lines)
         sys.stdout.flush()

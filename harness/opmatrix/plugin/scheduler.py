@@ -92,7 +92,7 @@ class WorkloadScheduling(LoadScheduling):
         return others, list(workloads.values())
 
     def _long_first(self, workloads: list[list[int]]) -> list[list[int]]:
-        """The rest keep their order, which `--ff` may have chosen."""
+        """The rest keep their order."""
         costs: Counter[int] = Counter()
         for indices in workloads:
             for planned in (self._cases[self._ids[index]] for index in indices):

@@ -47,6 +47,8 @@ class Sender:
         given = vars(config.known_args_namespace)  # `-n` has rewritten `config.option`
         if type(scheduler) is not LoadScheduling or given.get("dist", "no") != "no" or given.get("distload"):
             return scheduler
+        if given.get("failedfirst") or given.get("newfirst"):  # xdist's keeps the order that they chose
+            return scheduler
         return WorkloadScheduling(config, log, self._plan)
 
     @pytest.hookimpl(optionalhook=True)

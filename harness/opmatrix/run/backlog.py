@@ -5,8 +5,8 @@ The oracle fills the buffers, and writes a row for each further launch into the 
     | the next launch's inputs | this launch's output | 1 once that is written |
 
 The kernel's worker goes on to the next row only while the inputs and the fences are untouched. So the
-oracle finds the last launch in the buffers as the kernel left it, and the rows outlast a crash. They are
-never mapped, which keeps them out of a stray pointer's reach.
+oracle finds the last launch in the buffers as the kernel left it, and the rows outlast a crash. They lie
+beyond the case's mapping and its last guard page, out of an overrun's reach.
 """
 
 import os
