@@ -82,6 +82,8 @@ class _Expander:
             *dict.fromkeys(lift.cases for known in matrix.known for lift in known.lifts),
         ]
         self._bundled = {known.cases for known in matrix.known if known.failure.bundled}
+        self._matchers: dict[str, Matcher] = {}
+        """For each operator, so that its suites share the answers."""
         self.matched: set[Filter] = set()
         self.params: dict[str, Params] = {}
         self._cases: dict[str, dict[str, Case]] = {}
@@ -89,7 +91,10 @@ class _Expander:
         self._label = functools.cache(lambda target: target.label)
 
     def add(self, suite: Suite) -> None:
-        matcher = Matcher(suite.operator, (*suite.excludes, *self.filters))
+        operator = suite.operator
+        if operator.name not in self._matchers:
+            self._matchers[operator.name] = Matcher(operator, self.filters)
+        own, shared = Matcher(operator, suite.excludes), self._matchers[operator.name]
         columns: dict[frozenset[Filter], list[Column]] = {}
         names = tuple(filter(None, [suite.declaration.name]))
         for row in expand_rows(suite.declaration, suite.operator):
@@ -99,7 +104,7 @@ class _Expander:
                     f"two different workloads have the id {row.workload.id}; label() must tell them apart"
                 )
                 raise InputError(message, suite.operator.origin.where)
-            if (hits := matcher.hits(row.params)) not in columns:
+            if (hits := own.hits(row.params) | shared.hits(row.params)) not in columns:
                 self.matched |= {
                     each for each in hits - self.matched if self._can_match_a_target(each, suite)
                 }

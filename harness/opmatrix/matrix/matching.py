@@ -17,7 +17,8 @@ class Matcher:
     """For the workloads of one operator.
 
     A comparison validates the whole workload again. A bundled operator's validators are known, so where a
-    parameter's meaning depends on no other, one answer serves every workload that has the same value of it.
+    parameter's meaning depends on no other, a spelling is read once, and one answer serves every workload
+    that has the same value of it.
     """
 
     def __init__(self, operator: Operator, filters: Iterable[Filter]) -> None:
@@ -33,6 +34,7 @@ class Matcher:
             name for name in named if operator.origin.bundled and not _sees_others(fields[name])
         }
         self._answers: dict[Hashable, bool] = {}
+        self._meanings: dict[tuple[str, str], object] = {}
 
     def hits(self, params: Params) -> frozenset[Filter]:
         return frozenset([each for each in self._filters if self._matches(each, params)])
@@ -51,8 +53,10 @@ class Matcher:
 
     def _has(self, each: Filter, params: Params, key: str, value: object) -> bool:
         """Whether setting the parameter leaves the workload as it is, so `SAME` matches its numbers."""
+        if (spelling := (key, repr(value))) in self._meanings:
+            return bool(self._meanings[spelling] == getattr(params, key))
         try:
-            return type(params).model_validate({**params.__dict__, key: value}) == params
+            changed = type(params).model_validate({**params.__dict__, key: value})
         except ValidationError as error:
             at_fault, message = explain(error, "parameter", (), self._op)
             if at_fault != key:
@@ -60,6 +64,9 @@ class Matcher:
             if isinstance(value, list) and value:
                 return any([self._has(each, params, key, it) for it in value])  # noqa: C419 - check them all
             raise InputError(message, each.source.at(key)) from None
+        if key in self._independent:
+            self._meanings[spelling] = getattr(changed, key)
+        return changed == params
 
 
 def _sees_others(field: FieldInfo) -> bool:
