@@ -3,7 +3,6 @@
 targets:
   - llvm
   - &avx2 llvm -mcpu=haswell
-  # opmatrix: accept unused-feature[avx512_vnni]: the bundled schedules widen to int32; this is their only AVX-512 run
   - &vnni llvm -mcpu=cascadelake
   # opmatrix: accept same-code[llvm]: on x86 it is this matrix's only Arm target, which QEMU runs
   # opmatrix: accept unused-feature[dotprod]: the bundled schedules widen to int32; a project's own is checked here

@@ -144,6 +144,7 @@ def test_tvms_code_on_a_cpu_that_lacks_what_the_plan_was_told(
         (cause,) = runner.diagnose(planned, execution).causes
     assert [each.theme for each in execution.findings] == ["SIGILL"]
     assert f"The code needs {missing}, which the CPU that ran it lacks" in cause
+    assert cause.endswith(f"OPMATRIX_DISABLE_FEATURES={missing.replace(' ', '')}")
 
 
 @pytest.mark.parametrize(

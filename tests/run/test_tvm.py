@@ -1,6 +1,8 @@
 """Real TVM kernels, compiled and executed on this machine."""
 
 import platform
+import shutil
+import sys
 
 import pytest
 
@@ -152,3 +154,26 @@ def test_a_broken_tvm_is_an_error_only_for_its_own_targets(workspace):
     workspace.write("fork/tvm/__init__.py", "raise OSError('no libLLVM')")
     assert "matrices/m.yaml:1: the TVM at" in workspace.refusal("--matrix=m", "-o", "pythonpath=fork")
     workspace.run("--matrix=m", "-o", "pythonpath=fork", "--matrix-target=good").assert_outcomes(passed=1)
+
+
+@pytest.mark.skipif(not shutil.which("gdb"), reason="not installed: gdb")
+def test_gdb_unwinds_a_linked_kernel(workspace):
+    workspace.write(
+        "matrices/m.yaml", "suites: {op: add, targets: llvm -kernel=over, workloads: {shape: 64}}"
+    )
+    workspace.write(
+        "ops/mine.py",
+        """
+        import opmatrix
+
+        @opmatrix.tvm_kernel("add", name="over")
+        def over(params, target):
+            from tvm import te
+
+            a, b = (te.placeholder(each.shape, each.dtype) for each in params.inputs().values())
+            return te.create_prim_func([a, b, te.compute(a.shape, lambda i: a[i * 3] + b[i])])
+        """,
+    )
+    wrapper = "--matrix-wrapper=gdb -nx -batch -ex run -ex bt --args"
+    result = workspace.pytester.run(sys.executable, "-m", "pytest", "--matrix=m", wrapper)
+    result.stdout.fnmatch_lines(["*received signal SIGSEGV*", "#0 *", "#* _PyEval_EvalFrameDefault *"])

@@ -88,7 +88,8 @@ def run_audit(
         audit.items.append(Item(finding, stopwatch.waste(finding.wasted), acceptance))
     kinds = _kinds_sought(options)
     audit.notes += [
-        f"{each.acceptance.where} accepts a {each.kind} finding that this audit doesn't have"
+        f"{each.acceptance.where} accepts {'an' if each.kind[0] in 'aeiou' else 'a'} {each.kind} finding "
+        "that this audit doesn't have"
         for each in comments.unused(own)
         if each.kind in kinds
     ]

@@ -18,7 +18,7 @@ from opmatrix.backends.base import Built, Source
 from opmatrix.backends.dlpack import share
 from opmatrix.backends.reuse import kernels
 from opmatrix.backends.reuse.facts import tvm_facts
-from opmatrix.backends.reuse.loaded import SCRATCH
+from opmatrix.backends.scratch import scratch_folder
 from opmatrix.buffers import Buffers
 from opmatrix.code import Code
 from opmatrix.launcher.compiler import OWN_FUNCTIONS
@@ -26,6 +26,7 @@ from opmatrix.process.symbols import provider
 from opmatrix.targets.target import Resolved
 
 _PACKED_CALL = b"TVMFFIEnvModLookupFromImports"
+_scratch = functools.cache(scratch_folder)
 
 
 class _NoLibrary(Exception):
@@ -88,14 +89,19 @@ def _library(source: Source) -> Code:
 
 
 def _opened(code: Code) -> Any:
-    """Each library has a path of its own, since the loader takes a path that it knows for the same one."""
+    """Each library has a path of its own, since the loader takes a path that it knows for the same one.
+
+    The file stays until the next is opened, since a debugger reads it only when the kernel stops.
+    """
     if _PACKED_CALL in code.files["kernel.so"]:
         kernels.import_compiler()  # any part of TVM may have registered the function
     try:
         _load_runtime()
-        with tempfile.TemporaryDirectory(prefix=SCRATCH) as folder:
-            Path(folder, "kernel.so").write_bytes(code.files["kernel.so"])
-            return tvm_ffi.load_module(f"{folder}/kernel.so", keep_module_alive=False)[code.entry]
+        for earlier in _scratch().iterdir():
+            shutil.rmtree(earlier)
+        path = Path(tempfile.mkdtemp(dir=_scratch()), "kernel.so")
+        path.write_bytes(code.files["kernel.so"])
+        return tvm_ffi.load_module(str(path), keep_module_alive=False)[code.entry]
     except (OSError, RuntimeError) as error:
         cause = getattr(error, "strerror", None) or str(error).strip().rpartition("kernel.so: ")[2]
         raise _NoLibrary(f"a kernel doesn't load from {tempfile.tempdir}: {cause}") from None

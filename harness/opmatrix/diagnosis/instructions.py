@@ -20,9 +20,8 @@ def illegal_instruction(record: Record, arch: str, needs: Set[str]) -> str:
         return f"{seen} that this CPU lacks; build for this CPU, or say what the code needs with 'requires'"
     remedy = "build for that CPU, or say what the code needs with 'requires'"
     if missing <= needs:
-        remedy = (
-            f"if an emulator or a virtual machine hides them, set OPMATRIX_DISABLE_FEATURES={min(missing)}"
-        )
+        names = listed(missing).replace(" ", "")
+        remedy = f"if an emulator or a virtual machine hides them, set OPMATRIX_DISABLE_FEATURES={names}"
     return f"{seen}. The code needs {listed(missing)}, which the CPU that ran it lacks; {remedy}"
 
 

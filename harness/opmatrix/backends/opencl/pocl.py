@@ -8,18 +8,16 @@ import os
 import pickle
 import re
 import shutil
-import subprocess
 import tempfile
 from contextlib import suppress
 from pathlib import Path
 
 from opmatrix.backends.reuse import kernels, loaded
+from opmatrix.backends.scratch import scratch_folder
 from opmatrix.cache.digests import digest
 from opmatrix.cache.store import key_of
 
 _VARIABLE = "POCL_CACHE_DIR"
-# However this process ends, the pipe closes and the folder goes.
-_CLEANER = ("/bin/sh", "-c", 'read _; rm -rf "$0"')
 
 
 class PoclFiles:
@@ -31,11 +29,8 @@ class PoclFiles:
         self._key, self._restored = "", set[str]()
         if _VARIABLE not in os.environ and _runs_programs(tempfile.gettempdir()):
             with suppress(OSError):
-                self._folder = Path(tempfile.mkdtemp(prefix=loaded.SCRATCH))
+                self._folder = scratch_folder()
                 os.environ[_VARIABLE] = str(self._folder)
-                self._cleaner = subprocess.Popen(
-                    [*_CLEANER, self._folder], stdin=subprocess.PIPE, start_new_session=True
-                )
 
     def restore(self, text: str, device: str, wanted: bool) -> None:
         """PoCL names its files by its own hash of the program, so it uses none that are another's."""
