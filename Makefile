@@ -5,7 +5,7 @@ SEEDS ?= 20
 EXTRAS ?= dev
 READY := $(VENV)/.installed-$(EXTRAS)
 TEST := $(BIN)/pytest -n auto --maxprocesses=8 --dist=worksteal
-BACKEND_TESTS := tests/backends tests/diagnosis
+BACKEND_TESTS := tests/backends tests/cache tests/diagnosis
 
 .PHONY: fast full targets test test-backends lint faults bench install-check schema constraints
 

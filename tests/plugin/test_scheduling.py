@@ -7,6 +7,7 @@ import pytest
 from workspace import Workspace, table
 
 TARGETS = "abd"
+SHORT, LONG = "conv2d-c1-3x3-o1-k2-fp32-a", "conv2d-c3000-3x3-o1-k2-fp32-a"
 
 
 @pytest.fixture
@@ -31,7 +32,8 @@ def run(workspace, monkeypatch):
         row = "{size: 3, out_channels: 1, kernel: 2}"
         workspace.matrix(", ".join(targets), row, suite=f"axes: {{in_channels: {list(channels)}}}")
         result = workspace.run("--matrix=m", "-v", *arguments)
-        return result, [path.read_text().split() for path in sorted(workspace.path.glob("gw*.log"))]
+        # By content, since which worker is ready first is chance.
+        return result, sorted(path.read_text().split() for path in workspace.path.glob("gw*.log"))
 
     return run
 
@@ -50,10 +52,11 @@ def test_a_workloads_targets_run_in_a_row_and_other_tests_are_spread(workspace, 
     assert [log[:2] for log in logs] == [["test[0]", "test[1]"], ["test[2]", "test[3]"]]
 
 
-def test_a_long_workload_starts_first_and_every_worker_gets_one(run):
-    result, logs = run("-n2", channels=(1, 3000), targets="a")
+@pytest.mark.parametrize(("workers", "expected"), [("-n1", [[LONG, SHORT]]), ("-n2", [[SHORT], [LONG]])])
+def test_a_long_workload_starts_first_and_every_worker_gets_one(run, workers, expected):
+    result, logs = run(workers, channels=(1, 3000), targets="a")
     result.assert_outcomes(passed=2)
-    assert logs == [["conv2d-c3000-3x3-o1-k2-fp32-a"], ["conv2d-c1-3x3-o1-k2-fp32-a"]]
+    assert logs == expected
 
 
 @pytest.mark.parametrize("workers", ["-n1", "-n2"])
