@@ -1,10 +1,10 @@
 """What a failure shows, and when a run is green."""
 
-import shutil
 import sys
 
 import pytest
 
+from equipment import need
 from workspace import ROW, WORKLOAD, matrix_text, repeat_arguments, table
 
 TAIL = """
@@ -184,8 +184,8 @@ def test_a_wrapper_runs_the_kernels_worker(workspace):
     assert (workspace.path / "ended").read_text() == "0\n"
 
 
-@pytest.mark.skipif(not shutil.which("gdb"), reason="not installed: gdb")
-def test_gdb_reads_the_terminal_and_shows_the_crash(workspace):
+def test_gdb_reads_the_terminal_and_shows_the_crash(workspace, host):
+    need(host, "gdb")
     workspace.matrix("bad")
     workspace.kernels("opmatrix.kernel('conv2d', 'bad')(lambda *_: ctypes.string_at(0))")
     options = ["--matrix=m", "--matrix-wrapper=gdb -q -nx --args", "-o", f"pythonpath={workspace.support}"]

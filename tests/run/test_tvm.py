@@ -1,12 +1,11 @@
 """Real TVM kernels, compiled and executed on this machine."""
 
 import platform
-import shutil
 import sys
 
 import pytest
 
-from equipment import HARDWARE
+from equipment import HARDWARE, need
 from workspace import WORKLOAD, repeat_arguments, table
 
 SCHEDULES = """
@@ -156,8 +155,8 @@ def test_a_broken_tvm_is_an_error_only_for_its_own_targets(workspace):
     workspace.run("--matrix=m", "-o", "pythonpath=fork", "--matrix-target=good").assert_outcomes(passed=1)
 
 
-@pytest.mark.skipif(not shutil.which("gdb"), reason="not installed: gdb")
-def test_gdb_unwinds_a_linked_kernel(workspace):
+def test_gdb_unwinds_a_linked_kernel(workspace, host):
+    need(host, "gdb")
     workspace.write(
         "matrices/m.yaml", "suites: {op: add, targets: llvm -kernel=over, workloads: {shape: 64}}"
     )

@@ -9,7 +9,7 @@ from opmatrix.api.registry import Operator
 from opmatrix.errors import InputError, Location, located, unknown
 from opmatrix.matrix.model import HostTest
 from opmatrix.matrix.yaml_tree import YamlMapping, typed
-from opmatrix.targets.isas import ISAS
+from opmatrix.targets.isas import parse_isa
 from opmatrix.targets.parse import parse_target
 from opmatrix.targets.target import Target
 
@@ -97,9 +97,8 @@ def _arch(spelling: str, where: Location) -> str:
 
 
 def _isa(spelling: str, where: Location) -> str:
-    if (isa := spelling.lower()) not in ISAS:
-        raise InputError(unknown("instruction set", spelling, ISAS, "onednn"), where)
-    return isa
+    with located(where):
+        return parse_isa(spelling)
 
 
 def _versions(source: YamlMapping) -> str:

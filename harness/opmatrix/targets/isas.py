@@ -1,5 +1,7 @@
 """The values of ONEDNN_MAX_CPU_ISA, from the least, and the features that each needs."""
 
+from opmatrix.errors import InputError, unknown
+
 _AVX512 = "avx512f avx512cd avx512dq avx512bw avx512vl"
 ISAS = {
     "sse41": "sse4_1",
@@ -14,3 +16,9 @@ ISAS = {
     "avx512_core_amx": f"{_AVX512} avx512_vnni avx512_bf16 avx512_fp16 amx_int8 amx_bf16",
     "avx512_core_amx_fp16": f"{_AVX512} avx512_vnni avx512_bf16 avx512_fp16 amx_int8 amx_bf16 amx_fp16",
 }
+
+
+def parse_isa(spelling: str) -> str:
+    if (isa := spelling.lower()) not in ISAS:
+        raise InputError(unknown("instruction set", spelling, ISAS, "onednn"))
+    return isa

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from opmatrix.errors import InputError, unknown
 from opmatrix.host.model import Host
-from opmatrix.targets.isas import ISAS
+from opmatrix.targets.isas import ISAS, parse_isa
 from opmatrix.targets.needs import lacking, machine_of, wrong_machine
 from opmatrix.targets.target import Resolved, Target
 
@@ -50,9 +50,7 @@ def _onednn(target: Target, host: Host) -> Resolved:
     """With no cap it is capped at what the host has, so that hidden features stay hidden from it."""
     usable = [name for name, needs in ISAS.items() if set(needs.split()) <= set(host.features)]
     isa = target.text("isa") or "".join(usable[-1:])
-    if isa and isa not in ISAS:
-        raise InputError(unknown("instruction set", isa, ISAS, "onednn"))
-    needs = frozenset(ISAS.get(isa, "").split())
+    needs = frozenset(ISAS[parse_isa(isa)].split() if isa else ())
     found = host.libraries.get("onednn", "")
     package = (
         "run 'pip install onednn-cpu-gomp'" if host.arch == "x86_64" else "put a build on LD_LIBRARY_PATH"
