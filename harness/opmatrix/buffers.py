@@ -14,11 +14,11 @@ import numpy as np
 
 from opmatrix.api.params import Params
 from opmatrix.arrays import OUTPUT_FENCE, POISON, Array, Fence, numpy_dtype
+from opmatrix.process.libc import libc
 
 _ALIGNMENT = 64
 _LEAST_MARGIN = 1024
 _PROT_NONE = 0
-_libc = ctypes.CDLL(None, use_errno=True)
 _lasting: dict[int, Array] = {}
 
 
@@ -82,7 +82,7 @@ def _lasting_map(descriptor: int, size: int) -> Array:
 
 
 def _forbid(page: Array) -> None:
-    if _libc.mprotect(ctypes.c_void_p(page.ctypes.data), ctypes.c_size_t(len(page)), _PROT_NONE):
+    if libc().mprotect(ctypes.c_void_p(page.ctypes.data), ctypes.c_size_t(len(page)), _PROT_NONE):
         raise OSError(ctypes.get_errno(), "can't make a guard page")
 
 

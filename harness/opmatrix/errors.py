@@ -1,6 +1,7 @@
 """Bad input: where it is, what is wrong, and the nearest valid name."""
 
 import difflib
+import platform
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -38,6 +39,11 @@ def located(where: Location) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(error.message, error.where or where) from None
+
+
+def refuse_other_systems() -> None:
+    if platform.system() not in {"Linux", "Darwin"}:
+        raise InputError(f"opmatrix runs on Linux and macOS only, not on {platform.system()}")
 
 
 def nearest(name: str, valid: Iterable[str], cutoff: float = 0.6) -> str | None:

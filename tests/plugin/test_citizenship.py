@@ -130,7 +130,7 @@ class TestWithAndWithoutXdist:
         assert list(table(result).values()) == [
             {"passed": 2},
             {"duplicate": 2},
-            {"failed": 1, "known": 1},
+            {"failed": 1, "unchecked": 1},
             {"unavailable": 2},
         ]
         cases = {each.get("name"): each for each in ET.parse(workspace.path / "out.xml").iter("testcase")}

@@ -50,16 +50,16 @@ def test_known_failures_are_strict_and_can_be_lifted(workspace):
     workspace.write("matrices/mine.yaml", "extends: m\nlift: {where: {target: good}}")
     workspace.kernels(TAIL)
     strict = workspace.run("--matrix=m")
-    assert table(strict) == {"tail": {"known": 1}, "good": {"failed": 1}}
+    assert table(strict) == {"tail": {"unchecked": 1}, "good": {"failed": 1}}
     strict.stdout.fnmatch_lines(
         ["stale      exact passed, but matrices/m.yaml:6 lists a known failure: a tail"]
     )
     lifted = workspace.run("--matrix=mine")
-    assert (lifted.ret, table(lifted)) == (0, {"tail": {"known": 1}, "good": {"passed": 1}})
+    assert (lifted.ret, table(lifted)) == (0, {"tail": {"unchecked": 1}, "good": {"passed": 1}})
 
 
 @pytest.mark.parametrize(
-    ("where", "outcome"), [("tvm: '>0.2'", "known"), ("tvm: '<0.2'", "failed"), ("arch: s390x", "failed")]
+    ("where", "outcome"), [("tvm: '>0.2'", "unchecked"), ("tvm: '<0.2'", "failed"), ("arch: s390x", "failed")]
 )
 def test_a_known_failure_holds_only_where_it_says(workspace, where, outcome):
     workspace.matrix("bad", top=f"known_failures: {{where: {{{where}}}, check: crash, reason: why}}")
@@ -103,8 +103,8 @@ def test_a_known_failure_to_build_has_executed_nothing(workspace):
     workspace.matrix("llvm, good", top=known)
     workspace.kernels("opmatrix.tvm_kernel('conv2d')(lambda *_: 1 / 0)")
     result = workspace.run("--matrix=m", "--matrix-require=llvm")
-    assert (result.ret, table(result)) == (1, {"llvm": {"known": 1}, "good": {"passed": 1}})
-    result.stdout.fnmatch_lines(["ERROR: llvm is required, but no kernel of it was launched"])
+    assert (result.ret, table(result)) == (1, {"llvm": {"unchecked": 1}, "good": {"passed": 1}})
+    result.stdout.fnmatch_lines(["ERROR: llvm is required, but its cases are known failures that checked*"])
 
 
 def test_a_repeat_command_finds_a_project_that_is_elsewhere(workspace, monkeypatch):

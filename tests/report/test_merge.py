@@ -178,7 +178,15 @@ def job(name, matrix="a", division="a", **keys):
         ([{}, '{"type": "run", "vers'], [], "1.jsonl is empty, or cut off"),
         ([{"attempt": 2}, START % 1], [], ""),
         ([{}, START % 2], [], "1.jsonl (linux x86_64) is cut off: its run ended before it had a plan"),
-        ([{"attempt": 2}, {"mode": "fast", "fingerprint": "g"}], [], ""),
+        ([{"attempt": 2}, {"mode": "fast", "fingerprint": "g"}], [], "0.jsonl (attempt 2) is no retry"),
+        (
+            [
+                {"cases": [{"outcome": "failed"}]},
+                {"attempt": 2, "cases": [{"id": "c0", "outcome": "unavailable"}]},
+            ],
+            [],
+            "it didn't try again what had failed: c0",
+        ),
         (
             [job("x86", mode="fast"), job("arm", division="b")],
             [],

@@ -126,8 +126,8 @@ def test_the_verdict_the_grid_the_changes_and_the_shards(visit, red):
     assert page.title() == "FAILED: opmatrix report"
     assert texts(page, "#problems li")[0] == "x86 is missing shard 2/3"
     assert texts(page, "#legend .chip") == [
-        *("✗ 54 failed", "? 1 missing", "✓ 61 passed", "≈ 1 emulated", "K 1 known", "C 1 compiled only"),
-        *("= 1 duplicate", "∅ 1 unavailable", "/ 1 unsupported"),
+        *("✗ 54 failed", "? 1 missing", "✓ 61 passed", "≈ 1 emulated", "K 1 known", "U 0 unchecked"),
+        *("C 1 compiled only", "= 1 duplicate", "∅ 1 unavailable", "/ 1 unsupported"),
     ]
     assert texts(page, "#grid th[scope=col]") == ["all", "conv2d", "add"] * 2
     assert texts(page, "#grid .job") == [

@@ -3,6 +3,7 @@
 import importlib.util
 import itertools
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from opmatrix.project import Project
 
 FORM = "# opmatrix: accept KIND: REASON"
 _MARK = re.compile(r"#\s*opmatrix\s*:\s*accept\b", re.IGNORECASE)
+_DEFINITION = re.compile(r"\s*(async\s+)?def\s")
 _REST = re.compile(r"\s*(?P<kind>[\w-]*)\s*(?:\[(?P<topic>.*?)\]\s*(?=:|$))?(?::(?P<reason>.*))?")
 
 
@@ -26,14 +28,19 @@ class Comment:
     topic: str | None
     acceptance: Acceptance
 
-    def covers(self, finding: Finding) -> bool:
-        return self.kind is finding.kind and self.topic in {None, finding.topic}
-
 
 class Comments:
-    """A comment holds for its line or, standing alone, for the next that is no comment or decorator."""
+    """A comment holds for its line or, standing alone, for the next that is no comment or decorator.
 
-    def __init__(self, project: Project) -> None:
+    One with no topic holds only while the `findings` of its kind on that line are all about one target.
+    """
+
+    def __init__(self, project: Project, findings: Iterable[Finding] = ()) -> None:
+        self._targets: dict[tuple[Kind, Location], dict[str, None]] = defaultdict(dict)
+        for finding in findings:
+            self._targets[finding.kind, finding.where] |= dict.fromkeys(finding.targets)
+        self.vague: dict[Comment, list[str]] = {}
+        """The comments that need a topic, each with the targets that it could mean."""
         self._project = project
         self._files: dict[str, list[str]] = {}
         self._used: set[Comment] = set()
@@ -41,19 +48,49 @@ class Comments:
 
     def accept(self, finding: Finding) -> Acceptance | None:
         source, line = finding.where.source, finding.where.line or 1
-        lines = self._lines(source)
-        above = itertools.takewhile(lambda each: _stands_alone(lines, each), range(line - 1, 0, -1))
-        near = [each for number in (line, *above) for each in self._on(source, number)]
+        near = self._at(source, line)
         self._near += near if source.endswith(".py") else []
-        covering = [each for each in near if each.covers(finding)]
+        covering = [each for each in near if self._covers(each, finding)]
         self._used.update(covering)
         return covering[0].acceptance if covering else None
+
+    def accept_idle_test(self, where: Location) -> Acceptance | None:
+        """For a test that no job executes: a comment at it, among its decorators, or at `pytestmark`."""
+        lines, first = self._lines(where.source), where.line or 1
+        last = first
+        if _stands_alone(lines, first):
+            last = next((it for it in range(first, len(lines)) if _DEFINITION.match(lines[it - 1])), first)
+        marks = (number for number, text in enumerate(lines, 1) if text.startswith("pytestmark"))
+        near = (each for line in (*range(first, last + 1), *marks) for each in self._at(where.source, line))
+        return next((each.acceptance for each in near if each.kind is Kind.NOT_EXECUTED), None)
+
+    def _covers(self, comment: Comment, finding: Finding) -> bool:
+        if comment.kind is not finding.kind:
+            return False
+        if comment.topic is not None:
+            return comment.topic == finding.topic
+        if len(targets := self._targets[finding.kind, finding.where]) > 1:
+            self.vague[comment] = list(targets)
+            return False
+        return True
+
+    def _at(self, source: str, line: int) -> list[Comment]:
+        lines = self._lines(source)
+        above = itertools.takewhile(lambda each: _stands_alone(lines, each), range(line - 1, 0, -1))
+        return [each for number in (line, *above) for each in self._on(source, number)]
 
     def unused(self, sources: Iterable[str]) -> list[Comment]:
         """Anywhere in these files, and beside a finding in any other."""
         places = ((source, number + 1) for source in sources for number in range(len(self._lines(source))))
         everything = [*(each for place in places for each in self._on(*place)), *self._near]
-        return [each for each in dict.fromkeys(everything) if each not in self._used]
+        return [
+            each
+            for each in dict.fromkeys(everything)
+            if each not in self._used and each not in self.vague
+            if not (
+                each.kind is Kind.NOT_EXECUTED and each.acceptance.where.source.endswith(".py")
+            )  # a report's
+        ]
 
     def _on(self, source: str, number: int) -> Iterator[Comment]:
         where = Location(source, number)

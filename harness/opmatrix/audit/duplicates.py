@@ -80,6 +80,7 @@ def _of_targets(
         first.where,
         subject=f"{again.target} = {first.target}",
         topic=first.spelling,
+        targets=(again.spelling,),
         message=f"{again.spelling} is the same target as {first.spelling} "
         f"({seen_from(again.where, first.where)}) on {hosts}{'' if everywhere else f': both are {resolved}'}",
         remedy=remedy,
@@ -136,6 +137,7 @@ def _of_repeats(survey: Survey, sizes: Counter[Location]) -> Iterator[Finding]:
             repeat.first,
             subject=f"{repeat.spelling} twice",
             topic=repeat.spelling,
+            targets=(repeat.spelling,),
             message=f"{repeat.spelling} is in this list twice",
             remedy="remove one of them",
         )

@@ -80,7 +80,7 @@ def run_audit(
         for it in survey.compilable
         if it.case.declared.bundled and not it.kernel.bundled
     }
-    comments, stopwatch = Comments(project), Stopwatch([*base, *runs])
+    comments, stopwatch = Comments(project, findings), Stopwatch([*base, *runs])
     for finding in sorted(findings, key=lambda each: (each.where.source, each.where.line or 0, each.kind)):
         foreign = finding.kind in _OF_A_PROOF and finding.where in replaced
         acceptance = None if foreign else comments.accept(finding)
@@ -92,6 +92,11 @@ def run_audit(
         "that this audit doesn't have"
         for each in comments.unused(own)
         if each.kind in kinds
+    ]
+    audit.notes += [
+        f"{each.acceptance.where} accepts nothing, because its line has findings about {joined(targets)}; "
+        f"give each a comment with its topic: accept {each.kind}[TOPIC]"
+        for each, targets in comments.vague.items()
     ]
     if baseline:
         _settle(audit, baseline, options.reason, kinds, files)

@@ -37,6 +37,8 @@ class Finding:
     remedy: str
     topic: str = ""
     """What tells it from others of its kind on its line: a feature, the other target, a job."""
+    targets: tuple[str, ...] = ()
+    """Which of the targets on its line it is about."""
     related: tuple[Location, ...] = ()
     """The other lines that it is about, such as the first of two duplicates."""
     cases: int | None = None

@@ -26,6 +26,7 @@ def find_losses(base: Sequence[Run], runs: Sequence[Run], cases: Mapping[str, Ca
             declared or there,
             subject=f"{matrix}: {target} on {group}",
             topic=target,
+            targets=(target,),
             message=f"these cases of {target} ran on {group} in {first.run.shown}; now they are {fate}",
             remedy="restore the cases, their job or what its runner lost; if it is meant, take a later base",
             related=(there,) if declared else (),

@@ -25,7 +25,7 @@ _Cell = tuple[Declared, str, str]
 def find_holes(survey: Survey, runs: Sequence[Run]) -> Iterator[Finding]:
     yield from _declined(survey, runs)
     if survey.jobs:
-        yield from _beyond_jobs(survey)
+        yield from beyond_jobs(survey)
 
 
 def unexecuted_without_jobs(survey: Survey) -> list[str]:
@@ -37,7 +37,7 @@ def unexecuted_without_jobs(survey: Survey) -> list[str]:
     )
 
 
-def _beyond_jobs(survey: Survey) -> Iterator[Finding]:
+def beyond_jobs(survey: Survey) -> Iterator[Finding]:
     """A case is covered by its own code in any matrix, as a matrix is by one that extends it."""
     offers: dict[Hashable, list[Bid[PlannedCase]]] = defaultdict(list)
     best: dict[Hashable, Bid[PlannedCase]] = {}
@@ -68,6 +68,10 @@ def _beyond_jobs(survey: Survey) -> Iterator[Finding]:
                 Kind.NOT_EXECUTED,
                 matrix.where,
                 subject="the matrix",
+                topic="matrix",
+                targets=tuple(
+                    {it.declared.spelling: None for it in orphans if it.declared.where == matrix.where}
+                ),
                 message="no job has this matrix",
                 remedy=f"add {matrix.name} to the matrices of a job in {survey.jobs[0].where.source}",
                 cases=len(orphans),
@@ -106,6 +110,7 @@ def _hole(survey: Survey, declared: Declared, status: Status, detail: str, cases
         declared.where,
         subject=str(declared.target),
         topic=declared.spelling,
+        targets=(declared.spelling,),
         message=message,
         remedy=f"give {matrices} to a job with {host} in {survey.jobs[0].where.source}, or {otherwise}",
         cases=len(cases),
@@ -138,6 +143,7 @@ def _declined(survey: Survey, runs: Sequence[Run]) -> Iterator[Finding]:
             declared.where,
             subject=f"{declared.target}, unsupported",
             topic="unsupported",
+            targets=(declared.spelling,),
             message=f"{declared.spelling} executes none of these: "
             + "; ".join(dict.fromkeys(declined[_cell(case)] for case in own)),
             remedy="write the kernel, or exclude them from this target with a reason",

@@ -3,6 +3,7 @@
 import argparse
 import sys
 
+from opmatrix.audit.unrun import unrun_cases
 from opmatrix.ci.files import Output
 from opmatrix.ci.github import workflow, workflow_path
 from opmatrix.ci.jenkins import jenkinsfile
@@ -11,7 +12,9 @@ from opmatrix.ci.pipeline import MERGE, Pipeline, read_pipeline
 from opmatrix.ci.starter import starter_jobs
 from opmatrix.cli.output import Result, as_json
 from opmatrix.errors import InputError
+from opmatrix.matrix.files import own_matrices
 from opmatrix.plugin.rootdir import find_project
+from opmatrix.project import Project
 
 _WRITERS = {"github": workflow, "jenkins": jenkinsfile}
 
@@ -41,17 +44,32 @@ def ci(arguments: argparse.Namespace) -> Result:
         return Result([f"wrote {output.shown}", "", advice])
     if arguments.source is not None:
         raise InputError("--from goes with init; a jobs file has 'setup'")
+    result = _pipeline(project, kind, arguments.check)
+    return Result(result.lines, [*result.problems, *_unrun(project)])
+
+
+def _unrun(project: Project) -> list[str]:
+    """The cases for which the merge would fail. Finding them may need TVM, which a machine may lack."""
+    try:
+        holes = unrun_cases(project) if own_matrices(project) else ()
+    except InputError as error:
+        print(f"opmatrix: warning: can't tell whether a job runs every case: {error}", file=sys.stderr)
+        return []
+    return [f"{it.where}: {it.message}, so the merge will fail; {it.remedy}" for it in holes if it.remedy]
+
+
+def _pipeline(project: Project, kind: str, check: bool) -> Result:
     pipeline = read_pipeline(project)
     outputs = {
         "github": Output(workflow_path(pipeline)),
         "jenkins": Output(project.jobs.with_name("Jenkinsfile")),
     }
     if kind == "json":
-        checked = [each for each in outputs if arguments.check and outputs[each].is_generated()]
+        checked = [each for each in outputs if check and outputs[each].is_generated()]
         problems = [it for each in checked for it in _check(pipeline, each, outputs[each]).problems]
         return Result(as_json(pipeline_json(pipeline)), problems)
     outputs[kind].refuse_if_hand_written()
-    return (_check if arguments.check else _write)(pipeline, kind, outputs[kind])
+    return (_check if check else _write)(pipeline, kind, outputs[kind])
 
 
 def _check(pipeline: Pipeline, kind: str, output: Output) -> Result:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from opmatrix import cpus
-from opmatrix.errors import InputError, Location, located
+from opmatrix.errors import InputError, Location, located, refuse_other_systems
 from opmatrix.host import cpu, equipment, limits
 from opmatrix.host.model import Gpu, Host
 from opmatrix.host.profiles import load_profile
@@ -43,16 +43,15 @@ def count_cores() -> int:
 
 def detect_hardware() -> Host:
     """What the operating system reports. `complete` adds the rest."""
+    refuse_other_systems()
     system, arch = platform.system().lower(), cpus.arch_name(platform.machine())
     listing, complaint = equipment.ask_nvidia_smi()
     gpus = equipment.nvidia_gpus(listing, os.getenv("CUDA_VISIBLE_DEVICES"))
     if system == "linux":
         found = cpu.from_cpuinfo(arch, Path("/proc/cpuinfo").read_text())
-    elif system == "darwin":
+    else:
         found = cpu.from_sysctl(arch, equipment.output_of("/usr/sbin/sysctl", "hw.optional", "machdep.cpu"))
         gpus = (Gpu("metal", found.name),) if arch == "aarch64" else ()
-    else:
-        raise InputError(f"opmatrix runs on Linux and macOS, not on {platform.system()}")
     refused = {"amx_tile"} if "amx_tile" in found.features and not cpu.request_amx() else set()
     return Host(
         os=system,

@@ -7,6 +7,21 @@ from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
+class Hole:
+    """Cases that no job runs."""
+
+    subject: str
+    """Their target, or their whole matrix."""
+    where: str
+    message: str
+    cases: int
+    accepted: str = ""
+    """The reason that an accept comment gives."""
+    remedy: str = ""
+    """How to mend it. Only a hole that fails the report has one."""
+
+
+@dataclass(frozen=True)
 class Origin:
     """What the runs of different jobs must agree on, though their modes and matrices differ."""
 
@@ -21,6 +36,14 @@ class Origin:
     """How many of them no job can run."""
     narrowed: bool = False
     """The command line left out some of the job's matrices, cases or tests."""
+    shares: Mapping[str, Mapping[str, Mapping[str, int]]] = field(default_factory=dict)
+    """By matrix, job and target: how many cases that job has."""
+    testing: tuple[str, ...] = ()
+    """The jobs that have hand-written tests."""
+    holes: tuple[Hole, ...] | None = None
+    """Those of the whole project, if this run has looked for them."""
+    unsurveyed: str = ""
+    """The error that kept it from finding them."""
 
 
 def digest(items: Iterable[object]) -> str:

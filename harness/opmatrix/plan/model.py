@@ -13,6 +13,9 @@ from opmatrix.matrix.model import Case, Exclusion, Numerous
 from opmatrix.plan.fingerprint import Origin
 from opmatrix.targets.target import Resolved
 
+_ENDS_A_CASE = frozenset({Check.SIGNATURE, Check.ERROR, Check.CRASH, Check.TIMEOUT})
+_PLAIN = frozenset({Check.EXACT, Check.RANDOM})
+
 
 class Mode(StrEnum):
     FAST = "fast"
@@ -90,6 +93,14 @@ class PlannedCase(Numerous):
         if self.implementation is None:
             raise ValueError(f"{self.case.id} is {self.status} and has no kernel")
         return self.implementation
+
+    @property
+    def may_check_nothing(self) -> bool:
+        """Whether its known failures could let it end with no check of its values passed."""
+        excused = {each.check for each in self.known}
+        return not excused.isdisjoint(_ENDS_A_CASE) or excused.issuperset(
+            _PLAIN & set(self.checks) or self.checks
+        )
 
 
 def activity(resolved: Resolved) -> tuple[Status, str]:

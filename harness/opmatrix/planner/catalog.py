@@ -90,7 +90,9 @@ class Catalog:
     def _supports(self, implementation: Implementation, params: Params) -> bool:
         supports = self._registry.kernels[implementation.key].supports
         with blaming(self._project, implementation.where):
-            return supports is None or bool(supports(params))
+            if (answer := supports(params) if supports else True) is None:
+                raise InputError("supports= returned None; it must return True or False for every workload")
+            return bool(answer)
 
     def _describe(self, kernel: Kernel) -> Implementation:
         key, registered = kernel.key, kernel.origin.where

@@ -1,8 +1,9 @@
 """Makes a plan: expand, mode, job, shard, resolve against the host, dedupe."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from opmatrix.api.discovery import imported_files
 from opmatrix.api.registry import REGISTRY
@@ -71,7 +72,7 @@ def plan(project: Project, request: Request) -> Plan:
     made = Plan(
         stage.host,
         request.mode,
-        tuple(planned),
+        tuple(_in_given_order(planned, request)),
         excluded,
         requirements,
         paths={source.matrix.name: source.path for source in sources if source.path},
@@ -115,8 +116,11 @@ def _origin(
     if job is None:
         return Origin(matrices=matrices)
     granted: dict[str, list[object]] = {name: [] for name in matrices}
+    shares: dict[str, dict[str, Counter[str]]] = {name: defaultdict(Counter) for name in matrices}
     for bid in division.granted({each.name: Mode.FULL for each in jobs}):
-        granted[bid.item.case.matrix].append([bid.job, bid.item.case.name])
+        case = bid.item.case
+        granted[case.matrix].append([bid.job, case.name])
+        shares[case.matrix][bid.job][case.declared.spelling] += 1
     nowhere = (name for name, place in elsewhere.items() if place is Elsewhere.NOWHERE)
     return Origin(
         jobs=tuple(each.name for each in jobs),
@@ -125,7 +129,18 @@ def _origin(
         divisions={name: digest(pairs) for name, pairs in granted.items()},
         unassigned=dict(Counter(each.partition("::")[0] for each in nowhere)),
         narrowed=len(chosen) < len(job.matrices) or any(each.source.names for each in chosen),
+        shares={name: {it: dict(counts) for it, counts in each.items()} for name, each in shares.items()},
+        testing=tuple(each.name for each in jobs if each.tests),
     )
+
+
+def _in_given_order(planned: Sequence[PlannedCase], request: Request) -> Sequence[PlannedCase]:
+    """Cases that are all named run in that order, as pytest's tests do. A failure may depend on it."""
+    parts = (each.partition("::") for each in request.ids)
+    places = {(Path(file).stem, name): place for place, (file, _, name) in enumerate(parts)}
+    if any((each.case.matrix, each.case.name) not in places for each in planned):
+        return planned
+    return sorted(planned, key=lambda each: places[each.case.matrix, each.case.name])
 
 
 def _for_job(request: Request, job: Job) -> Request:

@@ -5,12 +5,14 @@ from collections.abc import Generator
 
 import pytest
 
-from opmatrix.plugin import last_failed, options
+from opmatrix.plugin import last_failed, old_results, options
 from opmatrix.plugin.marked.hooks import HandWritten, register_markers
 from opmatrix.plugin.selection import read_selection
 
 
-def pytest_addoption(parser: pytest.Parser) -> None:
+def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
+    if isinstance(config := pluginmanager.get_plugin("pytestconfig"), pytest.Config):
+        old_results.empty_old_results(config)
     options.add_options(parser)
 
 
@@ -21,17 +23,24 @@ def pytest_load_initial_conftests(
     if early_config.known_args_namespace.opmatrix_wrapper:
         early_config.known_args_namespace.capture = "no"  # a debugger needs the terminal, input included
     if early_config.known_args_namespace.opmatrix_job:
-        from opmatrix.plugin.job_tests import announce_conftests
+        from opmatrix.plugin.job_tests import prepare_job
 
-        announce_conftests(early_config)
+        prepare_job(early_config, parser)
     yield
     options.translate_short_modes(parser, args)
 
 
-@pytest.hookimpl(optionalhook=True)
+@pytest.hookimpl(optionalhook=True, tryfirst=True)
 def pytest_xdist_auto_num_workers(config: pytest.Config) -> int | None:
-    """`-n auto` would count cores that CPU affinity or a container's quota doesn't grant."""
-    if "PYTEST_XDIST_AUTO_NUM_WORKERS" in os.environ or not read_selection(config):
+    """`-n auto` would count cores that CPU affinity or a container's quota doesn't grant.
+
+    This answers before xdist does, unless the user has an answer in the variable, a conftest or a plugin.
+    """
+    answering = {
+        each.function.__module__ for each in config.hook.pytest_xdist_auto_num_workers.get_hookimpls()
+    }
+    chosen = "PYTEST_XDIST_AUTO_NUM_WORKERS" in os.environ or answering - {__name__, "xdist.plugin"}
+    if chosen or not read_selection(config):
         return None
     from opmatrix.host.detect import count_cores
 

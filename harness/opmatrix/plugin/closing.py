@@ -1,23 +1,22 @@
 """The end of a matrix run: gathers the outcomes, and gives the summary and the exit status."""
 
-import os
-import platform
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import pytest
 
-from opmatrix.cpus import arch_name
-from opmatrix.errors import InputError
-from opmatrix.plan.model import Elsewhere, Plan, PlannedCase, Shard
+from opmatrix.plan.model import Elsewhere, Plan, PlannedCase
 from opmatrix.plugin import last_failed
 from opmatrix.plugin.items import REPORT_ATTRIBUTE
 from opmatrix.plugin.marked.ending import GREEN
 from opmatrix.plugin.marked.hooks import HandWritten
 from opmatrix.plugin.options import only_lists
+from opmatrix.plugin.recording import begin_results, tests_record
 from opmatrix.plugin.selection import Selection
+from opmatrix.process.inventory import Inventory
+from opmatrix.project import Project
 from opmatrix.report.account import Account, account_for
 from opmatrix.report.listing import plan_header
 from opmatrix.report.marked import Cases
@@ -29,37 +28,12 @@ from opmatrix.verdict import Outcome
 _parsed = lru_cache(maxsize=1)(Result.from_json)  # two hooks in turn read each report
 
 
-def open_results(config: pytest.Config, selection: Selection) -> ResultsFile | None:
-    """Before planning, so that a run which fails there doesn't leave an earlier run's results."""
-    if not (path := config.option.opmatrix_results) or only_lists(config):
-        return None
-    if config.option.opmatrix_bundle and path.resolve() == config.option.opmatrix_bundle.resolve():
-        raise pytest.UsageError("--matrix-results would overwrite the bundle")
-    try:
-        file = ResultsFile(path, _whose(config, selection))
-    except InputError as error:
-        raise pytest.UsageError(str(error)) from None
-    config.add_cleanup(file.close)
-    return file
+class Aftermath(NamedTuple):
+    """What a process that ran cases knows only at its end."""
 
-
-def _whose(config: pytest.Config, selection: Selection) -> dict[str, object] | None:
-    """A run that is no part of a larger one leaves its file empty until it has a plan."""
-    if selection.job is None and not (selection.shard or config.option.opmatrix_attempt):
-        return None
-    return {
-        "mode": selection.mode,
-        "seed": selection.seed,
-        "host": {"os": platform.system().lower(), "arch": arch_name(platform.machine())},
-        "job": selection.job,
-        "shard": selection.shard and str(Shard(*selection.shard)),
-        "attempt": _attempt(config),
-    }
-
-
-def _attempt(config: pytest.Config) -> int:
-    rerun = os.environ.get("GITHUB_RUN_ATTEMPT", "")
-    return int(config.option.opmatrix_attempt or (rerun if rerun.isdecimal() else 1))
+    deaths: Sequence[str]
+    """Of the workers that died between two cases."""
+    inventory: Inventory
 
 
 class Closing:
@@ -68,6 +42,7 @@ class Closing:
     def __init__(
         self,
         config: pytest.Config,
+        project: Project,
         selection: Selection,
         plan: Plan,
         selected: Callable[[], list[PlannedCase]],
@@ -83,15 +58,22 @@ class Closing:
         self._problems: list[str] = []
         self._tests = tests
         self._file = file
+        self._project = project
+        self._rerun: set[str] = set()
+        self.aftermaths: list[Aftermath] = []
         if file:
-            file.begin(plan, selection.seed, _attempt(config))
+            begin_results(file, config, project, plan, selection.seed)
 
     def pytest_report_header(self) -> list[str]:
         return plan_header(self._plan)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if carried := getattr(report, REPORT_ATTRIBUTE, None):
+        if str(report.outcome) == "rerun":  # pytest-rerunfailures will report this case again
+            self._rerun.add(report.nodeid)
+        elif carried := getattr(report, REPORT_ATTRIBUTE, None):
             result = _parsed(carried)
+            if result.id in self._rerun and result.outcome is Outcome.PASSED:
+                result = replace(result, reason="it failed first, and passed when pytest ran it again")
             self._reported[result.id] = result
             if self._file:
                 self._file.add(result)
@@ -112,8 +94,25 @@ class Closing:
         cases = self._selected()
         account = account_for(cases, self._reported)
         self._conclude(session, cases, account)
+        if deaths := dict.fromkeys(death for each in self.aftermaths for death in each.deaths):
+            self._problems += deaths
+            session.exitstatus = (
+                pytest.ExitCode.TESTS_FAILED if session.exitstatus in GREEN else session.exitstatus
+            )
         if self._file:
-            self._file.finish(account.results, session.exitstatus, self._problems, self._tests.roster)
+            self._finish(self._file, session, account)
+
+    def _finish(self, file: ResultsFile, session: pytest.Session, account: Account) -> None:
+        from opmatrix.report.tested import tested_at_end  # here, since most runs write no results
+
+        tested = tested_at_end(self._project, Inventory.of_all(each.inventory for each in self.aftermaths))
+        tests = tests_record(self._project, self._tests)
+        file.finish(account.results, session.exitstatus, self._problems, tests=tests, tested=tested)
+        if file.failure:
+            self._problems.append(file.failure)
+            session.exitstatus = (
+                pytest.ExitCode.USAGE_ERROR if session.exitstatus in GREEN else session.exitstatus
+            )
 
     def _conclude(self, session: pytest.Session, cases: list[PlannedCase], account: Account) -> None:
         config = self._config

@@ -2,8 +2,8 @@
 
 import datetime
 import sys
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 
 import pytest
 
@@ -14,10 +14,19 @@ from opmatrix.plugin.items import CaseItem
 from opmatrix.plugin.rootdir import locating_arguments
 from opmatrix.plugin.selection import Selection
 from opmatrix.project import Project
-from opmatrix.report.failure import failure_text, repeat_command
+from opmatrix.report.failure import failure_text, titled
+from opmatrix.report.repeat import repeat_command
 from opmatrix.report.result import Result, result_of
+from opmatrix.report.summary import counted
+from opmatrix.run.isolation import Dependence, Isolator
 from opmatrix.run.runner import DEFAULT_TIMEOUT, Runner, Settings, Unjudged
-from opmatrix.verdict import Execution, Outcome, decide
+from opmatrix.verdict import Execution, Outcome, Verdict, decide
+
+_REPLAYS = {
+    True: "It fails again after {}, as in the repeat command. The fault may lie there.",
+    False: "It also passes after the same cases, so it comes and goes. Repeating it may take many tries.",
+    None: "The repeat command runs them all again. That takes long, so it wasn't tried.",
+}
 
 
 class Executor:
@@ -25,7 +34,6 @@ class Executor:
         self, config: pytest.Config, project: Project, plan: Plan, selection: Selection, threads: int
     ) -> None:
         self._config = config
-        self._project = project
         self._plan = plan
         self._targets = selection.targets
         option = config.option
@@ -37,9 +45,12 @@ class Executor:
             save=option.opmatrix_save,
             wrapper=option.opmatrix_wrapper,
         )
+        self._runner = Runner(project, self._settings)
+        self._isolator = Isolator(self._runner, lambda *case: self._decide(*case).findings)
+        self.pool = self._runner.pool
 
     def __call__(self, item: CaseItem) -> None:
-        planned = item.planned
+        planned, item.result = item.planned, None
         item.user_properties += [
             ("target", planned.case.declared.spelling),
             ("resolved_target", str(planned.resolved.target)),
@@ -47,14 +58,14 @@ class Executor:
         ]
         try:
             execution = self._runner.run(planned)
-            verdict = decide(execution, planned.known, datetime.date.today())
+            verdict = self._decide(planned, execution)
             saved = self._runner.save(planned, execution, verdict.findings)
-        except Unjudged as error:
-            reason, repeat = str(error).splitlines()[0], self._repeat(planned)
+        except (Unjudged, pytest.fail.Exception) as error:  # the second is how pytest-timeout interrupts
+            reason, repeat = str(error).partition("\n")[0], self._repeat([planned])
             item.result = Result(planned.case.id, Outcome.FAILED, reason, failure=str(error), repeat=repeat)
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         finally:
-            sys.stdout.write(self._runner.pool.take_output())
+            sys.stdout.write(self.pool.take_output())
         item.result = result = result_of(planned, execution, verdict)
         extras = {"emulator": result.emulator, "implementation": result.implementation}
         item.user_properties.append(("checks", " ".join(execution.judged)))
@@ -66,16 +77,43 @@ class Executor:
         if verdict.outcome is Outcome.KNOWN_FAILURE:
             pytest.xfail(result.reason)
         if verdict.outcome is Outcome.FAILED:
-            repeat = self._repeat(planned)
-            diagnosis = self._diagnosis(planned, execution)
-            text = failure_text(planned, verdict, execution, diagnosis, saved, repeat)
-            item.result = replace(result, failure=text, repeat=repeat)
-            pytest.fail(text, pytrace=False)
+            item.result = self._explained(result, planned, execution, verdict, saved)
+            pytest.fail(item.result.failure, pytrace=False)
 
-    def _repeat(self, planned: PlannedCase) -> str:
+    def _decide(self, planned: PlannedCase, execution: Execution) -> Verdict:
+        """Under pytest's `--runxfail`, nothing is expected to fail."""
+        known = () if self._config.getoption("runxfail", False) else planned.known
+        return decide(execution, known, datetime.date.today())
+
+    def _explained(
+        self,
+        result: Result,
+        planned: PlannedCase,
+        execution: Execution,
+        verdict: Verdict,
+        saved: Sequence[str],
+    ) -> Result:
+        diagnosis = self._diagnosis(planned, execution)
+        remarks: list[str] = []
+        try:
+            dependence = self._isolator.examine(planned, verdict.findings) if verdict.findings else None
+        except (Unjudged, pytest.fail.Exception) as error:
+            dependence, remarks = None, [f"It couldn't be tried alone: {str(error).splitlines()[0]}"]
+        finally:
+            self.pool.take_output()
+        repeat = self._repeat([*(dependence.earlier if dependence else ()), planned])
+        lines = failure_text(planned, verdict, execution, diagnosis, saved, repeat).splitlines()
+        if dependence:
+            remarks = _dependence_lines(dependence)
+            result = replace(result, reason=f"{result.reason}; it passes alone")
+            lines = [each for each in lines if not each.startswith("shrink ")]
+        return replace(result, failure="\n".join([*lines, *titled([("alone", remarks)])]), repeat=repeat)
+
+    def _repeat(self, cases: Sequence[PlannedCase]) -> str:
         limit = self._config.option.opmatrix_timeout
         extra = ([f"--matrix-timeout={limit:g}"] if limit else []) + locating_arguments(self._config)
-        return repeat_command(self._plan, planned, self._targets, self._settings.seed, extra)
+        extra += ["--runxfail"] if self._config.getoption("runxfail", False) else []
+        return repeat_command(self._plan, cases, self._targets, self._settings.seed, extra)
 
     def _diagnosis(self, planned: PlannedCase, execution: Execution) -> Diagnosis:
         """An exception has its own traceback, so it gets only the causes."""
@@ -84,11 +122,12 @@ class Executor:
             return self._runner.diagnose(planned, execution)
         return Diagnosis(self._runner.diagnose(planned, execution).causes if Check.ERROR in checks else ())
 
-    @cached_property
-    def _runner(self) -> Runner:
-        return Runner(self._project, self._settings)
 
-    def close(self) -> None:
-        if "_runner" in vars(self):
-            self._runner.pool.close()
-            del self._runner
+def _dependence_lines(dependence: Dependence) -> list[str]:
+    first, *more = dependence.earlier
+    culprits = counted(len(dependence.earlier), "earlier case") if more else first.case.name
+    followed = counted(dependence.followed, "other case")
+    return [
+        f"It followed {followed} in its worker, and passes alone in a new one.",
+        _REPLAYS[dependence.repeats].format(culprits),
+    ]

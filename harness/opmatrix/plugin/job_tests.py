@@ -1,31 +1,50 @@
 """The hand-written tests that `--matrix-job` adds to a run."""
 
+import argparse
+import shlex
 from contextlib import suppress
 
 import pytest
 
 from opmatrix.errors import InputError
 from opmatrix.jobs.load import find_job, read_jobs
+from opmatrix.jobs.model import Job
 from opmatrix.plugin.rootdir import read_project
 from opmatrix.project import Project
 
-_FILTERS = ("-k", "-m", "--deselect", "--ignore", "--lf", "--last-failed", "--sw", "--stepwise")
+_FILTERS = ("keyword", "markexpr", "deselect", "ignore", "ignore_glob", "lf", "stepwise", "stepwise_skip")
+_COLLECTING = ("addopts", "python_files", "python_classes", "python_functions", "norecursedirs")
+_PARSER = pytest.StashKey[pytest.Parser]()
 
 
-def tests_of(job: str, project: Project) -> list[str]:
+def job_named(name: str, project: Project) -> Job:
     try:
-        return list(map(str, find_job(read_jobs(project), job, project).tests))
+        return find_job(read_jobs(project), name, project)
     except InputError as error:
         raise pytest.UsageError(str(error)) from None
 
 
-def announce_conftests(config: pytest.Config) -> None:
+def prepare_job(config: pytest.Config, parser: pytest.Parser) -> None:
     """pytest loads at its start only the conftests of the paths that it is given."""
+    config.stash[_PARSER] = parser
     options = config.known_args_namespace
     with suppress(pytest.UsageError):  # the run reports it, once its results file is open
-        options.file_or_dir = [*options.file_or_dir, *tests_of(options.opmatrix_job, read_project(config))]
+        tests = job_named(options.opmatrix_job, read_project(config)).tests
+        options.file_or_dir = [*options.file_or_dir, *map(str, tests)]
 
 
-def is_filtered(config: pytest.Config) -> bool:
-    """By the command line. What the project's configuration leaves out is no part of any job."""
-    return any(str(word).startswith(_FILTERS) for word in config.invocation_params.args)
+def is_filtered(config: pytest.Config, job: Job) -> bool:
+    """Whether this run's options leave out other tests than the project's own files do.
+
+    It compares what pytest has parsed, so the way in which an option was spelled or given doesn't matter.
+    """
+    if _PARSER not in config.stash:  # a conftest has added the option
+        return False
+    committed = [*config.getini("addopts"), *shlex.split(job.machine.env.get("PYTEST_ADDOPTS", ""))]
+    usual = config.stash[_PARSER].parse_known_args(committed)
+    return _narrowing(config.known_args_namespace) != _narrowing(usual)
+
+
+def _narrowing(options: argparse.Namespace) -> list[object]:
+    overrides = [each for each in options.override_ini or () if each.partition("=")[0] in _COLLECTING]
+    return [*(getattr(options, name, None) or None for name in _FILTERS), overrides]

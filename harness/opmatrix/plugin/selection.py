@@ -1,5 +1,6 @@
 """Which cases a pytest command line asks for."""
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,8 +45,37 @@ def _matrix_arguments(config: pytest.Config) -> list[str]:
     named = config.option.opmatrix or config.option.opmatrix_bundle or config.option.opmatrix_job is not None
     if named and config.args_source is not pytest.Config.ArgsSource.ARGS:
         return []  # `testpaths` is for a run that names nothing
-    matches = filter(None, map(_MATRIX_ARGUMENT.fullmatch, config.args))
+    words = [each for word in config.args for each in _matrices_in(config, word) or [word]]
+    matches = filter(None, map(_MATRIX_ARGUMENT.fullmatch, words))
     return [match[0] for match in matches if is_matrix(Path(match["file"]))]
+
+
+def _matrices_in(config: pytest.Config, word: str) -> list[str]:
+    """An argument or a test path that is the project's folder of matrices stands for all of them."""
+    folder, cwd = config.rootpath / config.getini("opmatrix_matrices"), config.invocation_params.dir
+    if config.args_source is pytest.Config.ArgsSource.INVOCATION_DIR:
+        return []
+    if os.path.realpath(cwd / word) != os.path.realpath(folder) or not folder.is_dir():
+        return []
+    ignored = {(cwd / each).resolve() for each in config.getoption("ignore", None) or ()}
+    files = (each for each in sorted(folder.iterdir()) if each.suffix in {".yaml", ".yml"})
+    kept = (
+        it
+        for it in files
+        if not it.name.startswith(".") and ignored.isdisjoint([it.resolve(), folder.resolve()])
+    )
+    return [os.path.relpath(each, cwd) for each in kept]
+
+
+def other_arguments(config: pytest.Config, selection: Selection) -> list[str]:
+    """The arguments that are left for pytest to collect. A folder of matrices may hold Python tests too."""
+    cwd = config.invocation_params.dir
+    return [
+        word
+        for word in config.args
+        if word not in selection.ids
+        if not _matrices_in(config, word) or any(it.stem != "__init__" for it in (cwd / word).rglob("*.py"))
+    ]
 
 
 def read_selection(config: pytest.Config) -> Selection | None:

@@ -4,6 +4,7 @@ Under xdist the controller plans, and the workers collect and execute its plan.
 """
 
 import itertools
+import pickle
 import sys
 import tempfile
 from collections.abc import Generator, Set
@@ -22,18 +23,20 @@ from opmatrix.plan.dedupe import dedupe
 from opmatrix.plan.model import Mode, Plan, PlannedCase, Shard, Status
 from opmatrix.planner.client import make_plan, plan_bundle
 from opmatrix.planner.request import Request
-from opmatrix.plugin.closing import Closing, open_results
+from opmatrix.plugin.closing import Aftermath, Closing
 from opmatrix.plugin.items import AbsentItem, CaseItem, MatrixNode
 from opmatrix.plugin.marked.hooks import HandWritten
+from opmatrix.plugin.recording import open_results
 from opmatrix.plugin.rootdir import read_project
-from opmatrix.plugin.selection import Selection
+from opmatrix.plugin.selection import Selection, other_arguments
 from opmatrix.plugin.workers import Sender, local_workers, receive
+from opmatrix.process.inventory import Inventory, take_inventory
 from opmatrix.project import Project
 
 if TYPE_CHECKING:
     from opmatrix.plugin.execute import Executor
 
-_KEY = "opmatrix"
+_KEY, _AFTERMATH = "opmatrix", "opmatrix-aftermath"
 
 
 def _project_of(config: pytest.Config, selection: Selection) -> Project:
@@ -60,16 +63,15 @@ class MatrixRun:
         """The cases that pytest's filters have left, once that is known."""
         narrowed = selection.remembered
         if not selection.remembered:
-            named = set(selection.ids)
-            given = config.args if named or config.args_source is pytest.Config.ArgsSource.ARGS else []
-            config.args = [word for word in given if word not in named]
+            given = bool(selection.ids) or config.args_source is pytest.Config.ArgsSource.ARGS
+            config.args = other_arguments(config, selection) if given else []
             if selection.job is not None:
                 # It brings pydantic, which other runs do without.
-                from opmatrix.plugin.job_tests import is_filtered, tests_of
+                from opmatrix.plugin.job_tests import is_filtered, job_named
 
-                own, replaced = tests_of(selection.job, self._project), bool(given or selection.matrices)
-                config.args = config.args if replaced else own
-                narrowed = bool(own) and (replaced or is_filtered(config))
+                job, replaced = job_named(selection.job, self._project), given or bool(selection.matrices)
+                config.args = config.args if replaced else list(map(str, job.tests))
+                narrowed = bool(job.tests) and (replaced or is_filtered(config, job))
         if workerinput:
             self._plan, threads = receive(config, self._project)
         else:
@@ -78,9 +80,10 @@ class MatrixRun:
                 self._plan = replace(self._plan, origin=replace(self._plan.origin, narrowed=True))
             threads = self._plan.host.cores
             config.pluginmanager.register(Sender(self._project, self._plan))
-            config.pluginmanager.register(
-                Closing(config, selection, self._plan, self._selected_cases, results, tests)
+            self._closing = Closing(
+                config, self._project, selection, self._plan, self._selected_cases, results, tests
             )
+            config.pluginmanager.register(self._closing)
         tests.plan = self._plan
         self._selection, self._threads = selection, threads
         config.add_cleanup(self._close)
@@ -93,8 +96,8 @@ class MatrixRun:
         return Executor(self._config, self._project, self._plan, self._selection, self._threads)
 
     def _close(self) -> None:
-        if "_executor" in vars(self):
-            self._executor.close()
+        if executor := vars(self).pop("_executor", None):
+            executor.pool.close()
 
     def _make_plan(self, selection: Selection) -> Plan:
         config = self._config
@@ -156,6 +159,9 @@ class MatrixRun:
         )
         session.items[:] = [item for item in session.items if item not in idle]
         absent = [AbsentItem.from_parent(session, name=each, nodeid=each) for each in self._plan.elsewhere]
+        if absent:  # pytest takes the number of deselected items from the number that it has collected
+            report = pytest.CollectReport("opmatrix-elsewhere", "passed", None, list(absent))
+            self._config.hook.pytest_collectreport(report=report)
         if idle or absent:
             self._config.hook.pytest_deselected(items=[*idle, *absent])
         return (yield)
@@ -175,8 +181,22 @@ class MatrixRun:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
-        if (selected := getattr(node, "workeroutput", {}).get(_KEY)) is not None:
+        output = getattr(node, "workeroutput", {})
+        if (selected := output.get(_KEY)) is not None:
             self._selected = frozenset(selected)
+        if pickled := output.get(_AFTERMATH):
+            self._closing.aftermaths.append(pickle.loads(pickled))
 
+    @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:
+        pool = self._executor.pool if "_executor" in vars(self) else None
+        loaded = []
+        if self._config.option.opmatrix_results:  # this process has the conftests and the hand-written tests
+            loaded = [Inventory(take_inventory(self._project.root, set()).files)]
+            loaded += [pool.inventory()] if pool else []
         self._close()  # now, so that a wrapper's last words come before the summary
+        aftermath = Aftermath(pool.deaths if pool else (), Inventory.of_all(loaded))
+        if (workeroutput := getattr(self._config, "workeroutput", None)) is not None:
+            workeroutput[_AFTERMATH] = pickle.dumps(aftermath)
+        else:
+            self._closing.aftermaths.append(aftermath)

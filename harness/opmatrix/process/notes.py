@@ -12,6 +12,8 @@ import sys
 from contextlib import suppress
 from typing import Any
 
+from opmatrix.process.libc import libc
+
 OUR_LOG = "OPMATRIX_LOADER_LOG"
 _SA_SIGINFO, _SA_NODEFER = 4, 0x40000000
 _MOST_FRAMES = 64
@@ -44,7 +46,6 @@ class _Action(ctypes.Structure):
     )
 
 
-_libc = ctypes.CDLL(None)
 _file = [2]
 
 
@@ -59,14 +60,14 @@ def keep_notes(file: int) -> None:
         del os.environ["LD_DEBUG"], os.environ["LD_DEBUG_OUTPUT"]
     sys.addaudithook(_note_opening)
     os.register_at_fork(after_in_child=_leave_a_child_out)
-    glibc = hasattr(_libc, "gnu_get_libc_version") and os.uname().machine in {"x86_64", "aarch64"}
+    glibc = hasattr(libc(), "gnu_get_libc_version") and os.uname().machine in {"x86_64", "aarch64"}
     action = _Action(_entry(), flags=_SA_SIGINFO | _SA_NODEFER) if glibc else None
     if action:
-        _libc.sigaction(signal.SIGTERM, ctypes.byref(action), None)
+        libc().sigaction(signal.SIGTERM, ctypes.byref(action), None)
     faulthandler.enable(file)
     faulthandler.register(signal.SIGTERM, file, chain=True)  # the safe handler goes first
     if action:
-        _libc.sigaction(signal.SIGILL, ctypes.byref(action), None)
+        libc().sigaction(signal.SIGILL, ctypes.byref(action), None)
 
 
 def _leave_a_child_out() -> None:
@@ -74,7 +75,7 @@ def _leave_a_child_out() -> None:
     faulthandler.unregister(signal.SIGTERM)
     faulthandler.enable()
     for number in (signal.SIGTERM, signal.SIGILL):
-        _libc.signal(number, ctypes.c_void_p(signal.SIG_DFL))
+        libc().signal(number, ctypes.c_void_p(signal.SIG_DFL))
 
 
 def _note_opening(event: str, arguments: tuple[Any, ...]) -> None:
@@ -90,7 +91,7 @@ def _end(number: int, info: Any, context: int) -> None:
     """Runs Python in a signal handler. So it isn't for SIGSEGV or SIGABRT, where the heap may be damaged."""
     try:
         frames = (ctypes.c_void_p * _MOST_FRAMES)()
-        found = frames[: _libc.backtrace(frames, _MOST_FRAMES)]
+        found = frames[: libc().backtrace(frames, _MOST_FRAMES)]
         if number == signal.SIGILL:
             faulthandler.dump_traceback(descriptor())
         if number == signal.SIGILL and info.contents.code > 0:  # no process sent it
@@ -99,10 +100,10 @@ def _end(number: int, info: Any, context: int) -> None:
             _write(f"! cpu {' '.join(f'{word:x}' for word in _feature_words())}")
             found = found[found.index(at) :] if at in found else [at]
         _write("Native stack of the worker:")
-        _libc.backtrace_symbols_fd((ctypes.c_void_p * len(found))(*found), len(found), descriptor())
+        libc().backtrace_symbols_fd((ctypes.c_void_p * len(found))(*found), len(found), descriptor())
     finally:
-        _libc.signal(number, ctypes.c_void_p(signal.SIG_DFL))
-        getattr(_libc, "raise")(number)
+        libc().signal(number, ctypes.c_void_p(signal.SIG_DFL))
+        getattr(libc(), "raise")(number)
 
 
 _HANDLER = _Handler(_end)
@@ -124,11 +125,11 @@ def _entry() -> int | None:
 def _feature_words() -> list[int]:
     """As the launcher prints them."""
     if os.uname().machine == "aarch64":
-        auxiliary = ctypes.CFUNCTYPE(ctypes.c_ulong, ctypes.c_ulong)(("getauxval", _libc))
+        auxiliary = ctypes.CFUNCTYPE(ctypes.c_ulong, ctypes.c_ulong)(("getauxval", libc()))
         return [auxiliary(each) for each in _AT_HWCAPS]
-    if not hasattr(_libc, name := "__x86_get_cpuid_feature_leaf"):  # before glibc 2.33
+    if not hasattr(libc(), name := "__x86_get_cpuid_feature_leaf"):  # before glibc 2.33
         return []
-    leaf = ctypes.CFUNCTYPE(ctypes.POINTER(ctypes.c_uint), ctypes.c_uint)((name, _libc))
+    leaf = ctypes.CFUNCTYPE(ctypes.POINTER(ctypes.c_uint), ctypes.c_uint)((name, libc()))
     return [word for each in _CPUID_LEAVES for word in leaf(each)[:4]]
 
 

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-_PROCESS = ctypes.CDLL(None)
+from opmatrix.process.libc import libc
 
 
 class _SymbolInfo(ctypes.Structure):
@@ -14,10 +14,10 @@ class _SymbolInfo(ctypes.Structure):
     _fields_ = (("file", ctypes.c_char_p), *((name, ctypes.c_void_p) for name in ("base", "name", "address")))
 
 
-def provider(symbol: str, dll: ctypes.CDLL = _PROCESS) -> Path | None:
+def provider(symbol: str, dll: ctypes.CDLL | None = None) -> Path | None:
     """The real file that defines a symbol. By default it is the one that wins in the global scope."""
-    info = _SymbolInfo()
-    if hasattr(dll, symbol) and _PROCESS.dladdr(dll[symbol], ctypes.byref(info)):
+    info, dll = _SymbolInfo(), dll or libc()
+    if hasattr(dll, symbol) and libc().dladdr(dll[symbol], ctypes.byref(info)):
         return Path(os.fsdecode(info.file)).resolve()
     return None
 
@@ -39,5 +39,5 @@ def libraries() -> list[str]:
         names.append(found.contents.name)
         return 0
 
-    _PROCESS.dl_iterate_phdr(_Visitor(visit), None)
+    libc().dl_iterate_phdr(_Visitor(visit), None)
     return [os.fsdecode(each) for each in names if each and b"/" in each]

@@ -12,6 +12,7 @@ from contextlib import suppress
 from multiprocessing import Pipe
 from typing import Any, Self
 
+from opmatrix.errors import refuse_other_systems
 from opmatrix.process import clock
 from opmatrix.process.endings import ask_for_stacks, ending
 from opmatrix.process.recorder import Record, Recorder
@@ -63,6 +64,7 @@ class Worker:
         wrapper: Sequence[str] = (),
         recorded: bool = False,
     ) -> None:
+        refuse_other_systems()
         self._recorder = recorder = Recorder() if recorded else None
         self._wrapper = wrapper
         self.untimed = 0.0
@@ -98,16 +100,27 @@ class Worker:
 
     def call(self, function: str, *arguments: object, timeout: float | None) -> Any:
         """The function's result. Raises `WorkerError`, or the `InputError` that the function raised."""
+        if self._channel.closed:
+            raise WorkerError("the worker has ended")
         try:
             if self._guard is None:
                 self._greet()
             self._channel.send((function, arguments))
-            return self._receive(timeout)
+            status, value = self._receive(timeout)
         except (EOFError, ConnectionError):
             raise Crashed(self._cause_of_death()) from None
-        except KeyboardInterrupt:
+        except BaseException:  # after an interruption, its late reply would be taken for the next call's
             self.kill()
             raise
+        if status == "refused":
+            raise value
+        if status == "raised":
+            raise CallRaised(*value)
+        return value
+
+    def unnoticed_death(self) -> str:
+        """How the worker ended, if it did so between two calls and nobody has been told yet."""
+        return "" if self.alive or self._channel.closed else self._cause_of_death()
 
     def take_output(self) -> str:
         """The end of what the worker has printed since the last call."""
@@ -144,7 +157,7 @@ class Worker:
 
     def _greet(self) -> None:
         # Under a debugger, a person decides when the worker starts.
-        self._pid = self._receive(None if self._wrapper else START_SECONDS)
+        _, self._pid = self._receive(None if self._wrapper else START_SECONDS)
         if self._recorder:
             self._recorder.attach(self._pid, wrapped=bool(self._wrapper))
         try:
@@ -165,12 +178,7 @@ class Worker:
             self._next(stopped, timeout and max(timeout, START_SECONDS))
             self.untimed += (pause := time.monotonic() - stopped)
             start += pause
-        status, value = message
-        if status == "refused":
-            raise value
-        if status == "raised":
-            raise CallRaised(*value)
-        return value
+        return message
 
     def _next(self, start: float, timeout: float | None) -> Any:
         # A process forked by a kernel can hold the channel open, so silence isn't proof of life.

@@ -14,7 +14,7 @@ class Account:
     results: Mapping[str, Result]
     """By id, for every selected case."""
     executed: Set[str]
-    """The cases whose kernel was launched, and their duplicates. A known failure to build isn't one."""
+    """The cases whose kernel was launched and checked, and their duplicates."""
     only_compiled: Set[str]
     """The cases that this host can't execute after it has compiled them, and their duplicates."""
 
@@ -45,7 +45,11 @@ class Account:
             return f"{counted(count, 'case')} of it didn't run"
         if set(own) == {Outcome.UNSUPPORTED}:
             return "every case of it is unsupported"
-        return "" if requirement.shared or requirement.ids & self.executed else "no kernel of it was launched"
+        if requirement.shared or requirement.ids & self.executed:
+            return ""
+        if Outcome.KNOWN_FAILURE in own:
+            return "its cases are known failures that checked no value, so none counts as executed"
+        return "no kernel of it was launched"
 
 
 def account_for(cases: Sequence[PlannedCase], reported: Mapping[str, Result]) -> Account:
@@ -65,7 +69,7 @@ def account_for(cases: Sequence[PlannedCase], reported: Mapping[str, Result]) ->
     ended = {each.case.id: reported.get((each.stand_in or each.case).id) for each in cases}
     return Account(
         {each.case.id: result(each) for each in cases},
-        {name for name, each in ended.items() if each and each.launched},
+        {name for name, each in ended.items() if each and each.executed},
         {name for name, each in ended.items() if each and each.outcome is Outcome.COMPILED},
     )
 
@@ -77,7 +81,7 @@ def foreseen_shortfalls(plan: Plan) -> list[str]:
     best = {
         each.case.id: Result(each.case.id, Outcome.COMPILED)
         if each.status is Status.COMPILE
-        else Result(each.case.id, Outcome.PASSED, launched=True)
+        else Result(each.case.id, Outcome.PASSED, executed=True)
         for each in plan.cases
         if each.status.active
     }

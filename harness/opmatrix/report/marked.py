@@ -9,8 +9,9 @@ from opmatrix.plan.model import Elsewhere, Requirement
 from opmatrix.report.summary import counted, table
 
 _ALWAYS = ("passed", "failed", "skipped", "duplicate", "unavailable")
-_IF_ANY = ("xfailed", "excluded", "not run")
-_EXECUTED = {"passed", "failed", "xfailed"}
+_IF_ANY = ("xfailed", "unchecked", "excluded", "not run")
+RAN = {"passed", "failed", "xfailed", "unchecked"}
+"""The outcomes of a test whose body ran."""
 _PLACES = {Elsewhere.NOWHERE: "no job can run"}
 
 
@@ -28,7 +29,7 @@ class Cases:
 class Tally:
     roster: Roster
     outcomes: Mapping[str, str]
-    """By id: `passed`, `failed`, `xfailed` or `skipped`."""
+    """By id: `passed`, `failed`, `xfailed`, `unchecked` or `skipped`."""
     cases: Cases
 
     @property
@@ -40,19 +41,18 @@ class Tally:
 
     def met(self) -> set[str]:
         """The required targets that executed a test, here or in another shard."""
-        executed = self._executed()
-        return {each.spelling for each in self.roster.requirements if each.shared or each.ids & executed}
+        return {each.spelling for each in self.roster.requirements if each.shared or self._executed(each)}
 
     def shortfalls(self, rerun: bool) -> list[str]:
         """`rerun` is `--lf`, which may rightly leave a required target no test."""
-        roster, executed = self.roster, self._executed()
+        roster = self.roster
         problems = [
             f"{each.spelling} is required, but {problem}"
             for each in roster.requirements
-            if (problem := self._unmet(each, executed, rerun))
+            if (problem := self._unmet(each, rerun))
         ]
         ours = any(each.marked or roster.job or roster.shard for each in roster.entries)
-        if ours and not (executed or self.cases.selected or self.idle):
+        if ours and not (self._ended_as(RAN) or self.cases.selected or self.idle):
             problems.append("no test was executed")
         return list(dict.fromkeys(problems))
 
@@ -89,20 +89,26 @@ class Tally:
         if entry.fate in {Fate.UNAVAILABLE, Fate.EXCLUDED}:
             return str(entry.fate)
         outcome = self.outcomes.get(entry.stand_in or entry.id, "not run")
-        return str(entry.fate) if entry.stand_in and outcome in _EXECUTED else outcome
+        return str(entry.fate) if entry.stand_in and outcome in RAN else outcome
 
-    def _executed(self) -> set[str]:
-        return {it.id for it in self.roster.own if self.outcomes.get(it.stand_in or it.id) in _EXECUTED}
+    def _executed(self, requirement: Requirement) -> bool:
+        """An expected error has checked nothing, so it doesn't meet `--matrix-require`."""
+        return bool(requirement.ids & self._ended_as(RAN - {"unchecked"} if requirement.explicit else RAN))
 
-    def _unmet(self, requirement: Requirement, executed: Set[str], rerun: bool) -> str:
+    def _ended_as(self, outcomes: Set[str]) -> set[str]:
+        return {it.id for it in self.roster.own if self.outcomes.get(it.stand_in or it.id) in outcomes}
+
+    def _unmet(self, requirement: Requirement, rerun: bool) -> str:
         fates = Counter(each.fate for each in self.roster.own if each.id in requirement.ids)
         if count := fates[Fate.UNAVAILABLE]:
             return f"it is unavailable for {counted(count, 'test')}"
-        if requirement.ids & executed or requirement.spelling in self.cases.met:
+        if self._executed(requirement) or requirement.spelling in self.cases.met:
             return ""
         # If each shard left --matrix-require to the others, a target whose tests all skip would pass.
         if requirement.shared and not (requirement.explicit and (fates[Fate.RUN] or fates[Fate.DUPLICATE])):
             return ""
         if not fates:
             return "no test of it is selected" if requirement.explicit and not rerun else ""
+        if requirement.ids & self._ended_as({"unchecked"}):
+            return "every test of it was skipped, or raised an expected error"
         return "every test excludes it" if set(fates) == {Fate.EXCLUDED} else "every test of it was skipped"

@@ -7,7 +7,10 @@ from enum import StrEnum
 from functools import cached_property
 
 from opmatrix.report.agreement import disagreements, lost_tests
+from opmatrix.report.not_run import Gap, find_gaps
 from opmatrix.report.records import Record, Run
+from opmatrix.report.retries import flips, why_no_retry
+from opmatrix.report.same_code import code_notes, code_problems, provenance
 from opmatrix.report.summary import counted, sampled
 from opmatrix.verdict import Outcome
 
@@ -21,6 +24,8 @@ class Category(StrEnum):
     FAILED = "failed"
     MISSING = "missing"
     KNOWN = "known"
+    UNCHECKED = "unchecked"
+    """A known failure in which no check of the values passed."""
     COMPILED = "compiled only"
     DUPLICATE = "duplicate"
     UNAVAILABLE = "unavailable"
@@ -69,6 +74,11 @@ class Merged:
     problems: Sequence[str]
     """Why it isn't green."""
     notes: Sequence[str]
+    gaps: Sequence[Gap] = ()
+
+    @property
+    def provenance(self) -> str:
+        return provenance(self.runs)
 
     @property
     def runs(self) -> list[Run]:
@@ -88,8 +98,11 @@ def merge(runs: Sequence[Run], unplanned: Sequence[str] = (), jobs: Sequence[str
         tries[run.group, run.shard, id(run) if alone else 0].append(run)
     parts = [part for each in tries.values() for part in _parts(each)]
     last = [part.run for part in parts]
-    problems = [*disagreements(last), *_repeated_shards(tries.values()), *_missing_shards(parts)]
+    gaps = find_gaps(last, jobs)
+    problems = [*_false_retries(tries.values())] or disagreements(last) or [*code_problems(last)]
+    problems += [*_repeated_shards(tries.values()), *_missing_shards(parts)]
     problems += [*_missing_jobs(last, jobs), *lost_tests(last)]
+    problems += [f"not run: {each}; {each.remedy}" for each in gaps if each.remedy]
     problems += [f"{each} is empty, or cut off in its first line" for each in unplanned]
     problems += [each for part in parts for each in _faults(part)] + list(_repeated_cases(parts))
     rows = [row for part in parts for row in part.rows]
@@ -97,20 +110,37 @@ def merge(runs: Sequence[Run], unplanned: Sequence[str] = (), jobs: Sequence[str
         problems.append("there is no results file: a folder's must end in .jsonl")
     elif not problems and rows and not any(row.record and row.record.executed for row in rows):
         problems.append("no case was executed")
-    return Merged(parts, problems, list(_notes(parts, jobs)))
+    return Merged(parts, problems, list(_notes(parts, jobs)), gaps)
 
 
 def _parts(tries: Sequence[Run]) -> list[Part]:
-    """Of one shard's files, the latest first. Its last attempt gives a part for each plan that it has."""
+    """Of one shard's files, the latest first. Its last attempt gives a part for each plan that it has.
+
+    So does each earlier attempt of which the last is no retry.
+    """
     attempt = tries[0].header.attempt
-    replaced = [run for run in tries if run.header.attempt < attempt]
+    earlier = [run for run in tries if run.header.attempt < attempt]
+    replaced = [run for run in earlier if not why_no_retry(run, tries[0])]
     plans = {run.header.fingerprint: run for run in reversed(tries) if run.header.attempt == attempt}
-    return [Part(run, replaced) for run in reversed(plans.values())]
+    standing = [Part(run, ()) for run in earlier if why_no_retry(run, tries[0])]
+    return [*(Part(run, replaced) for run in reversed(plans.values())), *standing]
+
+
+def _false_retries(tries: Iterable[Sequence[Run]]) -> Iterator[str]:
+    for last, *others in tries:
+        for run in (each for each in others if each.header.attempt < last.header.attempt):
+            if cause := why_no_retry(run, last):
+                yield (
+                    f"{last.shown} (attempt {last.header.attempt}) is no retry of {run.shown}, "
+                    f"so it doesn't replace it: {cause}"
+                )
 
 
 def _category(record: Record) -> Category:
     if record.outcome is Outcome.PASSED and record.emulated:
         return Category.EMULATED
+    if record.outcome is Outcome.KNOWN_FAILURE and not record.executed:
+        return Category.UNCHECKED
     return _CATEGORIES.get(record.outcome) or Category(record.outcome)
 
 
@@ -161,12 +191,12 @@ def _faults(part: Part) -> Iterator[str]:
 
 def _repeated_cases(parts: Sequence[Part]) -> Iterator[str]:
     """Among files of one plan: others are a problem already."""
-    files: dict[tuple[str, str | None, str], list[str]] = defaultdict(list)
+    files: dict[tuple[str, str | None, int, str], list[str]] = defaultdict(list)
     for run in (part.run for part in parts):
         for record in run.records:
-            files[run.group, run.header.fingerprint, record.id].append(run.shown)
+            files[run.group, run.header.fingerprint, run.header.attempt, record.id].append(run.shown)
     repeated: dict[str, list[str]] = defaultdict(list)
-    for (_, _, name), shown in files.items():
+    for (*_, name), shown in files.items():
         if len(shown) > 1:
             repeated[" and ".join(dict.fromkeys(shown))].append(name)
     for where, ids in repeated.items():
@@ -175,6 +205,11 @@ def _repeated_cases(parts: Sequence[Part]) -> Iterator[str]:
 
 def _notes(parts: Sequence[Part], jobs: Sequence[str]) -> Iterator[str]:
     runs = [part.run for part in parts]
+    yield from (each for part in parts for run in part.replaced for each in flips(run, part.run))
+    yield from code_notes(runs)
+    for run in (each for each in runs if each.header.origin.narrowed and each.header.job):
+        if run.header.job not in jobs:
+            yield f"{run.shown} holds only a part of the job {run.header.job}; --job=NAME would demand all"
     declared = dict.fromkeys(job for run in runs for job in run.header.origin.jobs)
     if absent := [job for job in declared if job not in {*jobs, *(run.header.job for run in runs)}]:
         yield f"there are no results of {', '.join(absent)}; --job=NAME would demand them"

@@ -33,12 +33,16 @@ def merged_text(merged: Merged, changes: Changes | None) -> list[str]:
         lines += [f"failed: {row.id} ({row.run.label})", *(f"    {each}" for each in _why(row) if each)]
     for title, listed in changes.titled().items() if changes else ():
         lines += [f"{title}: {counted(len(listed), 'case')}", *(f"    {_change(each)}" for each in listed)]
-    return [*lines, *(f"note: {each}" for each in merged.notes), headline(merged)]
+    lines += [f"not run: {each}" for each in merged.gaps]
+    lines += [f"note: {each}" for each in merged.notes]
+    return [*lines, *filter(None, [merged.provenance]), headline(merged)]
 
 
 def merged_markdown(merged: Merged, changes: Changes | None) -> str:
     blocks = [f"## opmatrix: {headline(merged)}", _bullets(merged.problems)]
     blocks.append(_markdown_table(_targets(merged.rows), 2))
+    if merged.gaps:
+        blocks += ["### Not run", _bullets([str(each) for each in merged.gaps])]
     if failures := _failures(merged):
         blocks.append(f"### Failures ({len(failures):,})")
         for row in failures[:_MOST_LISTED]:
@@ -54,6 +58,7 @@ def merged_markdown(merged: Merged, changes: Changes | None) -> str:
             _bullets([_change(each) for each in listed]),
         ]
     blocks += ["### Shards", _markdown_table(_shards(merged.parts), 3), _bullets(merged.notes)]
+    blocks.append(merged.provenance and _escaped(f"It {merged.provenance}."))
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 

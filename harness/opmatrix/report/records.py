@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import AwareDatetime, BaseModel, Field
 
 from opmatrix.picture import Picture
 from opmatrix.plan.fingerprint import Origin
@@ -27,6 +27,21 @@ class Planned(BaseModel):
     ids: list[str]
 
 
+class TestedCode(BaseModel):
+    """A run's first line has the code that it planned with, and its last line the code that it loaded."""
+
+    date: AwareDatetime | None = None
+    commit: str = ""
+    modified: bool = False
+    files: dict[str, str] = {}
+    built: dict[str, str] = {}
+    packages: dict[str, str] = {}
+
+    @property
+    def digests(self) -> dict[str, str]:
+        return self.files | self.built
+
+
 class Header(BaseModel):
     mode: str
     seed: int
@@ -36,6 +51,7 @@ class Header(BaseModel):
     attempt: int = 1
     fingerprint: str | None = None
     origin: Origin = Origin()
+    tested: TestedCode | None = None
     planned: list[Planned] | None = None
     type: str = "run"
     """`start` if the run ended before it had a plan."""
@@ -52,6 +68,7 @@ class Record(BaseModel):
     executed: bool
     emulated: bool
     seconds: float | None = Field(None, ge=0, allow_inf_nan=False)
+    libraries: dict[str, str] = {}
     duplicate_of: str | None = None
     stale: tuple[str, ...] = ()
     failure: str = ""
@@ -60,13 +77,28 @@ class Record(BaseModel):
     line: int
 
 
+class IdleTest(BaseModel):
+    """A marked test that a job skipped, or that no job can run."""
+
+    id: str
+    name: str
+    why: str
+    accepted: str = ""
+
+
 class Tests(BaseModel):
-    """A job's marked tests, by names that are the same on every machine."""
+    """A run's hand-written tests. A marked test's name is the same on every machine and for each target."""
 
     collected: frozenset[str] = frozenset()
     ceded: dict[str, dict[str, str]] = {}
     """By job and name, the node id of each that it left to another."""
     unassigned: list[str] = []
+    executed: dict[str, str] = {}
+    """The name of each marked test that a job ran, by its node id."""
+    idle: list[IdleTest] = []
+    tried: frozenset[str] | None = None
+    """The node ids of all that ran, marked or not."""
+    failed: tuple[str, ...] = ()
 
 
 class End(BaseModel):
@@ -74,6 +106,7 @@ class End(BaseModel):
     seconds: float | None = Field(None, ge=0, allow_inf_nan=False)
     problems: list[str] = []
     tests: Tests = Tests()
+    tested: TestedCode | None = None
 
 
 @dataclass(frozen=True)
@@ -88,6 +121,10 @@ class Run:
     def group(self) -> str:
         """What its shards have in common: the job, or else the kind of machine."""
         return self.header.job or str(self.header.host)
+
+    @property
+    def tested(self) -> list[TestedCode]:
+        return [each for each in (self.header.tested, self.end and self.end.tested) if each]
 
     @property
     def shard(self) -> tuple[int, int]:

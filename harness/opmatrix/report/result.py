@@ -17,7 +17,8 @@ class Result:
     outcome: Outcome
     reason: str = ""
     """Why it didn't pass."""
-    launched: bool = False
+    executed: bool = False
+    """Its kernel was launched. For a known failure, a check of its values must also have passed."""
     emulator: str = ""
     """The command that it was launched under."""
     checks: tuple[str, ...] = ()
@@ -57,6 +58,7 @@ def result_of(planned: PlannedCase, execution: Execution, verdict: Verdict) -> R
         Outcome.COMPILED: planned.resolved.compile_only,
         Outcome.UNSUPPORTED: execution.declined,
     }
+    passed = set(execution.judged) - {each.check for each in verdict.excuses}
     reuse = execution.reuse or Reuse()
     pictures: dict[str, Picture] = {}
     for finding in verdict.findings:
@@ -66,7 +68,7 @@ def result_of(planned: PlannedCase, execution: Execution, verdict: Verdict) -> R
         planned.case.id,
         verdict.outcome,
         reasons.get(verdict.outcome, ""),
-        execution.launched,
+        execution.launched and (verdict.outcome is not Outcome.KNOWN_FAILURE or bool(passed)),
         " ".join(planned.resolved.emulator) if execution.launched else "",
         execution.judged,
         execution.implementation,

@@ -5,12 +5,12 @@ import json
 import time
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
 from opmatrix.errors import InputError, Location
-from opmatrix.plan.marked.model import Entry, Roster
-from opmatrix.plan.model import Elsewhere, Plan, PlannedCase
+from opmatrix.plan.model import Plan, PlannedCase
 from opmatrix.report.listing import host_json, share_json
 from opmatrix.report.result import Result
 from opmatrix.verdict import Outcome
@@ -30,16 +30,24 @@ class ResultsFile:
             self._file = path.open("w", buffering=1)
         except OSError as error:
             raise InputError(f"can't be written: {error.strerror}", Location(str(path))) from None
+        self._path = path
+        self.failure = ""
+        """Why a line couldn't be written. None is written after that."""
+        with suppress(OSError, ImportError):  # a file that can't be locked is never emptied early either
+            import fcntl
+
+            fcntl.flock(self._file, fcntl.LOCK_SH | fcntl.LOCK_NB)
         self._provisional = whose is not None and path.is_file()
         if whose and self._provisional:
             self._write("start", version=FORMAT_VERSION, **whose)
 
     def close(self) -> None:
-        self._file.close()
+        with suppress(OSError):  # `failure` has told of it
+            self._file.close()
 
-    def begin(self, plan: Plan, seed: int, attempt: int) -> None:
+    def begin(self, plan: Plan, seed: int, attempt: int, tested: Mapping[str, object]) -> None:
         self._cases = {each.case.id: each for each in plan.cases}
-        if self._provisional:
+        if self._provisional and not self.failure:
             self._file.seek(0)
             self._file.truncate()
         planned = defaultdict(list)
@@ -55,6 +63,7 @@ class ResultsFile:
             seed=seed,
             host=host_json(plan.host),
             attempt=attempt,
+            tested=tested,
             origin=asdict(plan.origin),
             planned=[{"op": op, "target": target, "ids": ids} for (op, target), ids in planned.items()],
         )
@@ -72,7 +81,7 @@ class ResultsFile:
             resolved=str(planned.resolved.target),
             outcome=result.outcome,
             reason=result.reason,
-            executed=result.launched,
+            executed=result.executed,
             emulated=bool(result.emulator),
             emulator=result.emulator,
             checks=result.checks,
@@ -88,7 +97,7 @@ class ResultsFile:
         )
 
     def finish(
-        self, results: Mapping[str, Result], status: int, problems: Sequence[str], roster: Roster | None
+        self, results: Mapping[str, Result], status: int, problems: Sequence[str], **more: object
     ) -> None:
         """Adds the selected cases that no worker reported."""
         for result in results.values():
@@ -102,21 +111,12 @@ class ResultsFile:
             libraries=self._libraries,
             seconds=round(time.monotonic() - self._start, 2),
             problems=problems,
-            tests=_tests(roster.entries if roster and roster.job else ()),
+            **more,
         )
 
     def _write(self, kind: str, **fields: object) -> None:
-        self._file.write(json.dumps({"type": kind, **fields}) + "\n")
-
-
-def _tests(entries: Sequence[Entry]) -> dict[str, object]:
-    """Only a job itself knows what it collects, so a report checks that a test which one gave up arrived."""
-    ceded: dict[str, dict[str, str]] = defaultdict(dict)
-    for each in entries:
-        for job in each.ceded_to:
-            ceded[job].setdefault(each.name, each.id)
-    return {
-        "collected": sorted({each.name for each in entries if each.marked}),
-        "ceded": ceded,
-        "unassigned": [each.id for each in entries if each.elsewhere is Elsewhere.NOWHERE],
-    }
+        try:
+            if not self.failure:
+                self._file.write(json.dumps({"type": kind, **fields}) + "\n")
+        except OSError as error:
+            self.failure = f"{self._path}: can't be written: {error.strerror}"

@@ -10,7 +10,8 @@ from opmatrix.verdict import Outcome
 
 _TITLES = {Outcome.KNOWN_FAILURE: "known", Outcome.NOT_RUN: "not run"}
 _EMULATED = "passed (emulated)"
-_ONLY_IF_ANY = {_EMULATED, "emulate", "compile", "compiled", "unsupported", "not run"}
+_UNCHECKED = "unchecked"
+_ONLY_IF_ANY = {_EMULATED, _UNCHECKED, "emulate", "compile", "compiled", "unsupported", "not run"}
 _NOTES = {Status.EMULATE: "emulated", Status.COMPILE: "compiled only"}
 
 
@@ -20,13 +21,17 @@ def run_summary(plan: Plan, cases: Sequence[PlannedCase], results: Mapping[str, 
     for planned in cases:
         result = results[planned.case.id]
         emulated = result.outcome is Outcome.PASSED and result.emulator
-        cells.append(_EMULATED if emulated else titles[result.outcome])
-        if result.outcome in {Outcome.UNSUPPORTED, Outcome.COMPILED}:
+        unchecked = result.outcome is Outcome.KNOWN_FAILURE and not result.executed
+        cells.append(_EMULATED if emulated else _UNCHECKED if unchecked else titles[result.outcome])
+        if unchecked:
+            notes.append((_UNCHECKED, "known failures left no check of the values to pass"))
+        elif result.outcome in {Outcome.UNSUPPORTED, Outcome.COMPILED}:
             notes.append((str(result.outcome).replace("compiled", "compiled only"), result.reason))
         else:
             notes.append((_NOTES.get(planned.status, planned.status), planned.reason))
-    passed, *others = titles.values()
-    return _summary(plan, cases, [passed, _EMULATED, *others], cells, notes, _cache_lines(results.values()))
+    passed, failed, known, *others = titles.values()
+    columns = [passed, _EMULATED, failed, known, _UNCHECKED, *others]
+    return _summary(plan, cases, columns, cells, notes, _cache_lines(results.values()))
 
 
 def plan_summary(plan: Plan) -> list[str]:

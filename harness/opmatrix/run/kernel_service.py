@@ -1,7 +1,7 @@
 """A backend's worker: builds one kernel at a time, and launches it on the shared buffers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import cast
 
 from opmatrix.api.registry import REGISTRY
@@ -11,11 +11,15 @@ from opmatrix.buffers import Buffers
 from opmatrix.checks import Check, Finding
 from opmatrix.code import Reuse
 from opmatrix.host.cpu import request_amx
+from opmatrix.process.float_mode import DEFAULT_MODE, FloatMode, current_mode
 from opmatrix.process.importing import import_module
+from opmatrix.process.inventory import inventory_from_here
 from opmatrix.run.backlog import Backlog
 from opmatrix.run.job import Answer, Job
 
-__all__ = ["build", "export", "launch", "load", "load_backend"]
+__all__ = ["build", "export", "has_changed_mode", "inventory", "launch", "load", "load_backend"]
+
+inventory = inventory_from_here()
 
 
 @dataclass
@@ -23,10 +27,16 @@ class _Kernel:
     function: Callable[[], None]
     backlog: Backlog
     launches: int = 0
+    mode: FloatMode = field(default_factory=current_mode)
+    """The floating-point mode once its libraries were loaded, which every launch must leave as it is."""
 
     def launch(self) -> None:
         self.launches += 1
-        self.function()
+        try:
+            self.function()
+        finally:
+            if current_mode() != self.mode:
+                raise _changed_mode(self.mode)
 
 
 _built: list[_Kernel] = []
@@ -34,6 +44,10 @@ _built: list[_Kernel] = []
 
 def load_backend(name: str) -> None:
     _backend(name)
+
+
+def has_changed_mode() -> bool:
+    return current_mode() != DEFAULT_MODE
 
 
 def build(job: Job) -> Answer:
@@ -44,7 +58,10 @@ def build(job: Job) -> Answer:
     libraries = backend.load(job.resolved)
 
     def attempt() -> Answer:
+        before = current_mode()
         built = backend.build(source, buffers := Buffers(job.memory, source.params))
+        if current_mode().rounding != before.rounding:  # loading a library may only turn flushing on
+            raise _changed_mode(before)
         _built.extend([_Kernel(built.launch, Backlog(buffers))] if built.launch else [])
         return Answer(compiled_only=not built.launch, implementation=built.implementation)
 
@@ -70,6 +87,13 @@ def launch(waiting: int) -> Answer:
         summary = f"the kernel took this workload, and then declined some values: {answer.declined}"
         return Answer((Finding(Check.ERROR, summary),))
     return answer
+
+
+def _changed_mode(before: FloatMode) -> Poisoned:
+    return Poisoned(
+        f"the kernel changed the floating-point mode to '{current_mode()}', and didn't restore it\n"
+        f"It was '{before}'. The change would affect all the arithmetic that its caller does next."
+    )
 
 
 def _answer(step: Callable[[], Answer | None]) -> Answer:

@@ -1,38 +1,59 @@
 """The oracle's worker: fills the buffers before the launches, and judges what they leave."""
 
-import ctypes
 import functools
 from pathlib import Path
 
-from opmatrix.api.discovery import load
+from opmatrix.api import discovery
 from opmatrix.checks import Finding
 from opmatrix.oracle.evidence import save_launch
+from opmatrix.process.float_mode import DEFAULT_MODE, SavedEnvironment, current_mode
+from opmatrix.process.inventory import inventory_from_here
+from opmatrix.process.libc import libc
+from opmatrix.project import Project
 from opmatrix.run.examination import Bench, Examination
 from opmatrix.run.job import Job, Progress
 
-__all__ = ["abandon", "advance", "begin", "load", "save"]
+__all__ = ["abandon", "advance", "begin", "inventory", "load", "save"]
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def _reuse_freed_memory() -> None:
     """glibc returns each large array to the system, and the next one then faults on every page."""
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+    if mallopt := getattr(libc(), "mallopt", None):
         mallopt(_M_MMAP_THRESHOLD, 2**25)
         mallopt(_M_TRIM_THRESHOLD, 2**28)
 
 
 _reuse_freed_memory()
 
-
+inventory = inventory_from_here()
+_standard = SavedEnvironment()
 _bench = functools.lru_cache(maxsize=1)(Bench)
-
-
 _current: list[Examination] = []
+
+
+class ModeChanged(Exception):
+    """An operator's own code changed the floating-point mode while the oracle was using it."""
+
+
+def load(project: Project, module: str) -> None:
+    """An operator's file may load a library built with -ffast-math, which makes all arithmetic flush."""
+    try:
+        discovery.load(project, module)
+    finally:
+        _standard.restore()
 
 
 def begin(job: Job) -> Progress:
     """Fill the buffers for the first launch."""
+    try:
+        return _begin(job)
+    except ModeChanged:  # a reference that loads such a library on its first call won't do so again
+        return _begin(job)
+
+
+def _begin(job: Job) -> Progress:
     if _current:
         _current.pop().steps.close()  # it refers to its owner, so the last trials would await the collector
     _current.append(Examination(job, _bench(job.workload, job.seed, job.memory)))
@@ -41,7 +62,15 @@ def begin(job: Job) -> Progress:
 
 def advance() -> Progress:
     """Judge the launches that have ended, and fill the buffers for the next."""
-    return next(_current[0].steps)
+    try:
+        return next(_current[0].steps)
+    finally:
+        if (mode := current_mode()) != DEFAULT_MODE:
+            _standard.restore()
+            _bench.cache_clear()
+            raise ModeChanged(
+                f"the operator's code set the floating-point mode to '{mode}'; restore it there"
+            )
 
 
 def abandon() -> Progress:

@@ -1,13 +1,15 @@
 """The long-lived workers of one pytest process, and the memory that they share."""
 
 import os
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Hashable, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
-from opmatrix.plan.model import Implementation
+from opmatrix.plan.model import Implementation, PlannedCase
+from opmatrix.process.inventory import Inventory
 from opmatrix.process.memory import anonymous_file
-from opmatrix.process.recorder import Record
-from opmatrix.process.worker import Worker
+from opmatrix.process.worker import START_SECONDS, Crashed, Worker, WorkerError
 from opmatrix.project import Project
 from opmatrix.targets.parse import TVM_KINDS
 from opmatrix.targets.target import Resolved
@@ -27,7 +29,25 @@ _IDLE_THREADS = {
     "OMP_WAIT_POLICY": "passive",
     "OPENBLAS_THREAD_TIMEOUT": "4",
 }
-_ORACLE = ("oracle", "")
+_ORACLE = "oracle"
+
+
+class Served(NamedTuple):
+    """A case that a worker has run, and how long it took."""
+
+    planned: PlannedCase
+    seconds: float
+
+
+@dataclass
+class Member:
+    """A worker of the pool, with what it has done so far."""
+
+    worker: Worker
+    loaded: set[str] = field(default_factory=set)
+    modules: tuple[str, ...] = ()
+    """The modules of the kernel that it was last given."""
+    served: list[Served] = field(default_factory=list)
 
 
 class Pool:
@@ -37,49 +57,79 @@ class Pool:
         self._project = project
         self._threads = threads
         self._wrapper = wrapper
-        self._workers: dict[tuple[str, str], tuple[Worker, set[str]]] = {}
+        self._members: dict[Hashable, Member] = {}
         self.memory = anonymous_file()
-
-    def oracle(self, implementation: Implementation, timeout: float | None) -> Worker:
-        self.start_oracle()
-        return self._with(_ORACLE, [implementation.operator_module], timeout)
-
-    def backend(self, implementation: Implementation, resolved: Resolved, timeout: float | None) -> Worker:
-        slot = _slot(resolved)
-        if fresh := not self._alive(slot):
-            self._start(slot, "kernel_service", self._threads, self._wrapper)
-        # The kernel's file comes first, since it may choose which build of a library is imported.
-        worker = self._with(slot, [implementation.module, implementation.operator_module], timeout)
-        if fresh:
-            worker.call("load_backend", resolved.backend, timeout=timeout)
-        return worker
-
-    def retire(self, resolved: Resolved) -> None:
-        """Make sure that the next case doesn't inherit this worker's damaged memory."""
-        self._workers[_slot(resolved)][0].kill()
-
-    def record(self, resolved: Resolved) -> Record:
-        return self._workers[_slot(resolved)][0].record()
-
-    def take_output(self) -> str:
-        return "".join(worker.take_output() for worker, _ in self._workers.values())
-
-    def close(self) -> None:
-        with ExitStack() as stack:
-            stack.callback(os.close, self.memory)
-            for worker, _ in self._workers.values():
-                stack.callback(worker.close)
-
-    def _alive(self, slot: tuple[str, str]) -> bool:
-        return slot in self._workers and self._workers[slot][0].alive
+        self.current: Member
+        """The worker that `backend` gave last."""
+        self.deaths: list[str] = []
+        """A message for each kernel's worker that died while it had no case."""
 
     def start_oracle(self) -> None:
         if not self._alive(_ORACLE):
             self._start(_ORACLE, "oracle_service", 1, ())
 
-    def _start(self, slot: tuple[str, str], service: str, threads: int, wrapper: Sequence[str]) -> Worker:
-        if slot in self._workers:
-            self._workers.pop(slot)[0].close()
+    @property
+    def oracle(self) -> Worker:
+        """The oracle's worker, even if it has died: a new one would know nothing of the present case."""
+        return self._members[_ORACLE].worker
+
+    def load_operator(self, implementation: Implementation, timeout: float | None) -> None:
+        self._load(self._members[_ORACLE], [implementation.operator_module], timeout)
+
+    def backend(self, implementation: Implementation, resolved: Resolved, timeout: float | None) -> Worker:
+        # The kernel's file comes first, since it may choose which build of a library is imported.
+        modules = implementation.module, implementation.operator_module
+        slot = self._slot(resolved, modules)
+        if fresh := not self._alive(slot):
+            self._start(slot, "kernel_service", self._threads, self._wrapper)
+        self.current = member = self._members[slot]
+        member.modules = modules
+        self._load(member, modules, timeout)
+        if fresh:
+            member.worker.call("load_backend", resolved.backend, timeout=timeout)
+        return member.worker
+
+    def retire(self) -> None:
+        """End the current worker, so that the next case inherits nothing from it."""
+        self._note_death(self.current)
+        self.current.worker.kill()
+
+    def take_output(self) -> str:
+        return "".join(each.worker.take_output() for each in self._members.values())
+
+    def inventory(self) -> Inventory:
+        """The code that the living workers have loaded."""
+        answers = (self._ask_idle(each, "inventory", self._project.root) for each in self._members.values())
+        return Inventory.of_all(filter(None, answers))
+
+    def close(self) -> None:
+        with ExitStack() as stack:
+            stack.callback(os.close, self.memory)
+            for member in self._members.values():
+                stack.callback(member.worker.close)
+                self._note_death(member)
+
+    def _slot(self, resolved: Resolved, modules: tuple[str, ...]) -> Hashable:
+        """A library built with -ffast-math changes the floating-point mode of the process that loads it.
+
+        Its kernel is judged in that mode, as its users would run it. So it keeps that worker to itself,
+        and the other kernels get a new one.
+        """
+        shared = _shared_slot(resolved)
+        if (shared, modules) in self._members:
+            return shared, modules
+        member = self._members.get(shared)
+        if member and member.modules != modules and self._ask_idle(member, "has_changed_mode"):
+            self._members[shared, member.modules] = self._members.pop(shared)
+        return shared
+
+    def _alive(self, slot: Hashable) -> bool:
+        return slot in self._members and self._members[slot].worker.alive
+
+    def _start(self, slot: Hashable, service: str, threads: int, wrapper: Sequence[str]) -> None:
+        if earlier := self._members.pop(slot, None):
+            self._note_death(earlier)
+            earlier.worker.close()
         worker = Worker(
             f"opmatrix.run.{service}",
             python_path=self._project.python_path,
@@ -88,16 +138,31 @@ class Pool:
             wrapper=wrapper,
             recorded=slot != _ORACLE,
         )
-        self._workers[slot] = worker, set()
-        return worker
+        self._members[slot] = Member(worker)
 
-    def _with(self, slot: tuple[str, str], modules: Sequence[str], timeout: float | None) -> Worker:
-        worker, loaded = self._workers[slot]
+    def _load(self, member: Member, modules: Sequence[str], timeout: float | None) -> None:
         for module in modules:
-            if module and module not in loaded:
-                worker.call("load", self._project, module, timeout=timeout)
-                loaded.add(module)
-        return worker
+            if module and module not in member.loaded:
+                member.worker.call("load", self._project, module, timeout=timeout)
+                member.loaded.add(module)
+
+    def _ask_idle(self, member: Member, function: str, *arguments: object) -> Any:
+        """The answer of a worker that has no case, or `None` if it gives none."""
+        with suppress(WorkerError):
+            try:
+                return member.worker.call(function, *arguments, timeout=START_SECONDS)
+            except Crashed as error:
+                self._note_death(member, str(error))
+                raise
+        return None
+
+    def _note_death(self, member: Member, cause: str = "") -> None:
+        if (cause := cause or member.worker.unnoticed_death()) and member.served:
+            last = member.served[-1].planned.case.id
+            self.deaths.append(
+                f"{cause} after {last} had ended; that kernel, or an earlier one in the same worker, "
+                "may have left a thread running or damaged memory"
+            )
 
 
 def thread_environment(threads: int) -> dict[str, str]:
@@ -111,7 +176,7 @@ def thread_environment(threads: int) -> dict[str, str]:
     return {name: str(count) for name, count in capped.items()} | idle
 
 
-def _slot(resolved: Resolved) -> tuple[str, str]:
+def _shared_slot(resolved: Resolved) -> tuple[str, str]:
     """Two libraries may bring two OpenMP runtimes, and a library is set up once in a process. So each
     target that TVM doesn't compile has a process to itself.
     """

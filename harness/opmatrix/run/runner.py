@@ -16,7 +16,7 @@ from opmatrix.plan.model import Implementation, PlannedCase
 from opmatrix.process.worker import START_SECONDS, CallRaised, Crashed, TimedOut, Worker, WorkerError
 from opmatrix.project import Project
 from opmatrix.run.job import Answer, Job, Progress
-from opmatrix.run.pool import Pool
+from opmatrix.run.pool import Pool, Served
 from opmatrix.verdict import Execution
 
 DEFAULT_TIMEOUT = 120.0
@@ -56,23 +56,25 @@ class Runner:
             kernel = _Timed(worker, self.settings.timeout)
             stage, start = "while building the kernel", time.monotonic()
             if not (built := (answer := kernel.call("build", job))).final:
-                progress = self._ask(implementation, "begin", job)
+                progress = self._ask("begin", job, operator_of=implementation)
             while progress.upcoming and not answer.final:
                 launched = True
                 if not (answer := kernel.call("launch", progress.waiting)).final:
-                    progress = self._ask(implementation, "advance")
+                    progress = self._ask("advance")
         except (WorkerError, InputError) as error:
             failure = error
         if progress.waiting:  # the launch that failed may be any of them
-            progress = self._ask(implementation, "abandon")
+            progress = self._ask("abandon")
         if failure:
             stage = f"on the inputs of the {progress.upcoming} check" if launched else stage
             answer = Answer((self._finding(failure, stage),), poisoned=isinstance(failure, Crashed))
         findings = sorted(
             [*progress.findings, *answer.findings], key=lambda each: list(Check).index(each.check)
         )
+        seconds = time.monotonic() - start - (kernel.untimed if kernel else 0)
+        self.pool.current.served.append(Served(planned, seconds))
         if answer.poisoned or any(finding.check is Check.BOUNDS for finding in findings):
-            self.pool.retire(planned.resolved)
+            self.pool.retire()
         return Execution(
             tuple(findings),
             progress.judged,
@@ -82,7 +84,7 @@ class Runner:
             declined=answer.declined,
             implementation=built.implementation,
             libraries=built.libraries,
-            seconds=time.monotonic() - start - (kernel.untimed if kernel else 0),
+            seconds=seconds,
             reuse=built.reuse,
         )
 
@@ -109,18 +111,18 @@ class Runner:
         required = min((each.requires for each in planned.case.conditions), key=len)
         needs = resolved.needs | planned.kernel.requires | required
         hung = any(each.check is Check.TIMEOUT for each in execution.findings)
-        return diagnose(self.pool.record(resolved), resolved.arch, needs, hung)
+        return diagnose(self.pool.current.worker.record(), resolved.arch, needs, hung)
 
     def save(self, planned: PlannedCase, execution: Execution, findings: Sequence[Finding]) -> list[str]:
         """Write the arrays behind these findings of the case that ran last, if the settings ask for it."""
-        folder, implementation = self.settings.save, planned.implementation
-        if not (folder and implementation and execution.launched):
+        folder = self.settings.save
+        if not (folder and execution.launched):
             return []
         saved = []
         for finding in findings:
             words = filter(None, (finding.check, re.sub(r"\W+", "_", finding.theme)))
             path = folder / planned.case.name / f"{'-'.join(words)}.npz"
-            saved.append(self._ask(implementation, "save", finding, path))
+            saved.append(self._ask("save", finding, path))
         return saved
 
     def _job(self, planned: PlannedCase) -> Job:
@@ -138,10 +140,17 @@ class Runner:
             cached=settings.cached and not settings.keep,
         )
 
-    def _ask(self, implementation: Implementation, function: str, *arguments: object) -> Any:
+    def _ask(self, function: str, *arguments: object, operator_of: Implementation | None = None) -> Any:
+        """Call the oracle. Only a case's first call, which names its operator, may start a new one."""
         limit = None if self._patience is None else 10 * self._patience
         try:
-            return self.pool.oracle(implementation, self._patience).call(function, *arguments, timeout=limit)
+            if operator_of:
+                self.pool.start_oracle()
+                self.pool.load_operator(operator_of, self._patience)
+            return self.pool.oracle.call(function, *arguments, timeout=limit)
+        except Crashed as error:
+            message = str(error).replace("the worker", "the oracle's worker")
+            raise Unjudged(f"the reference failed, so the kernel wasn't checked: {message}") from None
         except (WorkerError, InputError) as error:
             trace = error.traceback if isinstance(error, CallRaised) else ""
             message = f"the reference failed, so the kernel wasn't checked: {error}\n{trace}"

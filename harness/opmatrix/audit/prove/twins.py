@@ -116,6 +116,7 @@ def _finding(group: Sequence[Pairing], wasted: Sequence[PlannedCase]) -> Finding
         ),
         remedy=for_twin(later, ours, theirs, twin + elsewhere),
         topic=twin,
+        targets=(spelling_of(wasted),),
         related=(lines_of(theirs)[0], *other_lines),
         cases=total,
         scope=scope,

@@ -96,6 +96,7 @@ def _finding(entry: Entry, special: Special, read: Sequence[PlannedCase]) -> Fin
         ),
         remedy=remedy,
         topic=special.name,
+        targets=(spelling_of(read),),
         related=tuple(other_lines),
         cases=total,
         scope=scope,

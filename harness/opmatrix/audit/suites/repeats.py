@@ -123,6 +123,7 @@ def _finding(repeat: _Repeat, subject: str, hosts: list[str], show: Callable[[st
         f"{again.text!r} is a duplicate of {first.text!r} on {joined(hosts)}{why}",
         remedy,
         topic=again.text,
+        targets=(again.text,),
         related=(Location(show(first.spot.path), first.spot.line),),
         cases=repeat.cases or None,
     )

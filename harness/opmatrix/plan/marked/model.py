@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
+from opmatrix.errors import Location
 from opmatrix.matrix.model import Declared
 from opmatrix.plan.model import Elsewhere, Requirement, Shard
 
@@ -44,6 +45,8 @@ class Entry:
     elsewhere: Elsewhere | None = None
     ceded_to: tuple[str, ...] = ()
     """The other jobs that this one relies on to collect it."""
+    where: Location | None = None
+    """The first line of a marked test."""
 
     @property
     def marked(self) -> bool:

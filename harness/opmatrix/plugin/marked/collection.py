@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import pytest
 
-from opmatrix.errors import InputError, Location
+from opmatrix.errors import InputError, Location, refuse_other_systems
 from opmatrix.jobs.load import read_jobs
 from opmatrix.jobs.model import line_ups_of
 from opmatrix.matrix.load import declare
@@ -48,6 +48,7 @@ class Collection:
         self._error: InputError | None = None
         self._order = Order()
         with self._deferring():
+            refuse_other_systems()
             self._order = self._read_order(selection)
 
     def _read_order(self, selection: Selection | None) -> Order:
@@ -173,7 +174,9 @@ class Collection:
     def _entry(self, item: pytest.Item) -> Entry:
         name, conditions = naming.shard_name(item), self._places.conditions(item)
         entry = Entry(item.nodeid, str(item.path), name, self._number(item), conditions=conditions)
-        if not (slot := self._slot(item)):
+        if (slot := self._slot(item)) or conditions:
+            entry = replace(entry, where=Location(item.location[0], (item.location[1] or 0) + 1))
+        if not slot:
             return entry
         return replace(
             entry,

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from opmatrix.errors import InputError
+from opmatrix.errors import InputError, Location
 from opmatrix.plugin.marked import REQUIRES, TARGETS
 from opmatrix.plugin.selection import Selection
 
@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from opmatrix.report.marked import Cases
 
 _KEY = "opmatrix-tests"
-_GAVE_UP = "opmatrix_gave_up"
+_IF_EXPECTED = "opmatrix_if_expected"
+"""An attribute of a report: the test's outcome, should its exception be an expected failure."""
 
 
 def register_markers(config: pytest.Config) -> None:
@@ -41,7 +42,9 @@ class HandWritten:
         self.plan: Plan | None = None
         """That of the run's matrices or job, if it has any. Its closing then calls `conclude`."""
         self._planned: Roster | InputError | None = None
-        self._outcomes: dict[str, str] = {}
+        self.outcomes: dict[str, str] = {}
+        self.skips: dict[str, tuple[Location, str]] = {}
+        """Where and why each test or whole file was skipped, by its node id."""
         self._ending: Ending | None = None
 
     @property
@@ -100,16 +103,27 @@ class HandWritten:
         self, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        if self._planned and call.excinfo and call.excinfo.errisinstance(pytest.xfail.Exception):
-            setattr(report, _GAVE_UP, True)  # `pytest.xfail()` leaves a test as `pytest.skip()` does
+        if self._planned and call.excinfo and call.when == "call":
+            setattr(report, _IF_EXPECTED, _expected_outcome(call.excinfo.value))
         return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.failed:
-            self._outcomes[report.nodeid] = "failed"
-        elif self._outcomes.get(report.nodeid) != "failed" and (report.skipped or report.when == "call"):
-            ran = report.when == "call" and hasattr(report, "wasxfail") and not hasattr(report, _GAVE_UP)
-            self._outcomes[report.nodeid] = "xfailed" if report.skipped and ran else report.outcome
+            self.outcomes[report.nodeid] = "failed"
+        elif self.outcomes.get(report.nodeid) != "failed" and (report.skipped or report.when == "call"):
+            expected = report.skipped and hasattr(report, "wasxfail")
+            self.outcomes[report.nodeid] = (
+                getattr(report, _IF_EXPECTED, "skipped") if expected else report.outcome
+            )
+            if self.outcomes[report.nodeid] == "skipped":
+                self.pytest_collectreport(report)
+
+    def pytest_collectreport(self, report: pytest.CollectReport | pytest.TestReport) -> None:
+        if report.skipped and isinstance(report.longrepr, tuple):
+            file, line, reason = report.longrepr
+            self.skips[report.nodeid] = Location(file, line), reason.removeprefix("Skipped: ")
+        elif report.skipped:
+            self.skips[report.nodeid] = Location(report.fspath), getattr(report, "wasxfail", "")
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self.plan is None and not hasattr(self._config, "workerinput"):
@@ -121,7 +135,7 @@ class HandWritten:
             return frozenset()
         from opmatrix.plugin.marked.ending import end
 
-        self._ending = end(session, self._planned, self._outcomes, cases)
+        self._ending = end(session, self._planned, self.outcomes, cases)
         return self._ending.met
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -131,6 +145,13 @@ class HandWritten:
             self._ending.show(terminalreporter)
         if not self._selection and (path := self._config.option.opmatrix_results):
             terminalreporter.line(f"opmatrix: {path} wasn't written: it takes a matrix or a job", yellow=True)
+
+
+def _expected_outcome(error: BaseException) -> str:
+    """`pytest.xfail()` leaves a test as a skip does, and only a failed assertion has checked something."""
+    if isinstance(error, pytest.xfail.Exception):
+        return "skipped"
+    return "xfailed" if isinstance(error, AssertionError | pytest.fail.Exception) else "unchecked"
 
 
 def _is_marked(item: pytest.Item) -> bool:

@@ -18,6 +18,7 @@ MARKS = {
     Category.PASSED: Mark("✓", "executed and checked"),
     Category.EMULATED: Mark("≈", "passed, under an emulator"),
     Category.KNOWN: Mark("K", "failed as the matrix expects"),
+    Category.UNCHECKED: Mark("U", "failed as the matrix expects, and no value was checked"),
     Category.COMPILED: Mark("C", "built, and not executed"),
     Category.DUPLICATE: Mark("=", "the same code ran as another case"),
     Category.UNAVAILABLE: Mark("∅", "that machine can't run it"),

@@ -1,0 +1,32 @@
+"""The part of the audit that every pipeline needs: which cases no job runs, and whether that is accepted."""
+
+from opmatrix.audit.comments import Comments
+from opmatrix.audit.finding import Finding, Kind
+from opmatrix.audit.holes import beyond_jobs, find_holes
+from opmatrix.plan.fingerprint import Hole
+from opmatrix.planner.client import open_planner
+from opmatrix.planner.request import Request
+from opmatrix.project import BUNDLED_MATRICES, Project
+
+
+def unrun_cases(project: Project) -> tuple[Hole, ...]:
+    with open_planner(project) as planner:
+        survey = planner.survey(Request(project.root, "--"), (), proving=False)
+    comments = Comments(project, list(find_holes(survey, ())))
+    findings = (each for each in beyond_jobs(survey) if each.kind is not Kind.ONLY_EMULATED)
+    return tuple(_hole(each, comments) for each in findings)
+
+
+def _hole(finding: Finding, comments: Comments) -> Hole:
+    """A bundled matrix declares targets for everyone, so a project need not have a job for each."""
+    acceptance = comments.accept(finding)
+    comment = f"# opmatrix: accept {finding.kind}[{finding.topic}]: REASON"
+    tolerated = acceptance or finding.where.source.startswith(BUNDLED_MATRICES)
+    return Hole(
+        subject=finding.topic if finding.topic in finding.targets else finding.subject,
+        where=str(finding.where),
+        message=finding.message,
+        cases=finding.cases or 0,
+        accepted=acceptance.reason if acceptance else "",
+        remedy="" if tolerated else f"{finding.remedy}, or write '{comment}' above that line",
+    )

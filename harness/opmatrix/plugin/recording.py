@@ -1,0 +1,128 @@
+"""Gathers what a run's results file holds beside its cases."""
+
+import os
+import platform
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import pytest
+
+from opmatrix.cpus import arch_name
+from opmatrix.errors import InputError, Location
+from opmatrix.plan.marked.model import Roster
+from opmatrix.plan.model import Elsewhere, Plan, Shard
+from opmatrix.plugin.marked import REQUIRES, TARGETS
+from opmatrix.plugin.marked.hooks import HandWritten
+from opmatrix.plugin.options import only_lists
+from opmatrix.plugin.selection import Selection
+from opmatrix.project import Project
+from opmatrix.report.marked import RAN
+from opmatrix.report.results_file import ResultsFile
+
+
+def open_results(config: pytest.Config, selection: Selection) -> ResultsFile | None:
+    """Before planning, so that a run which fails there still says whose file it is."""
+    if not (path := config.option.opmatrix_results) or only_lists(config):
+        return None
+    if config.option.opmatrix_bundle and path.resolve() == config.option.opmatrix_bundle.resolve():
+        raise pytest.UsageError("--matrix-results would overwrite the bundle")
+    try:
+        file = ResultsFile(path, _whose(config, selection))
+    except InputError as error:
+        raise pytest.UsageError(str(error)) from None
+    config.add_cleanup(file.close)
+    return file
+
+
+def begin_results(file: ResultsFile, config: pytest.Config, project: Project, plan: Plan, seed: int) -> None:
+    from opmatrix.report.tested import tested_at_start  # here, since most runs write no results
+
+    file.begin(_surveyed(project, plan), seed, _attempt(config), tested_at_start(project, plan))
+    if file.failure:
+        raise pytest.UsageError(file.failure)
+
+
+def tests_record(project: Project, tests: HandWritten) -> dict[str, object]:
+    """Only a job itself knows what it collected and skipped, so the report needs that from each."""
+    roster = tests.roster or Roster(())
+    outcomes = {each.id: tests.outcomes.get(each.stand_in or each.id) for each in roster.own}
+    record: dict[str, object] = {
+        "tried": [name for name, outcome in outcomes.items() if outcome in RAN],
+        "failed": [name for name, outcome in outcomes.items() if outcome == "failed"],
+    }
+    entries = roster.entries if roster.job else ()
+    ceded: dict[str, dict[str, str]] = defaultdict(dict)
+    for each in entries:
+        for job in each.ceded_to:
+            ceded[job].setdefault(each.name, each.id)
+    return record | {
+        "collected": sorted({each.name for each in entries if each.marked}),
+        "ceded": ceded,
+        "unassigned": [each.id for each in entries if each.elsewhere is Elsewhere.NOWHERE],
+        "executed": {each.id: each.name for each in entries if each.marked and outcomes.get(each.id) in RAN},
+        "idle": list(_idle(project, roster, tests.skips)) if roster.job else [],
+    }
+
+
+def _idle(
+    project: Project, roster: Roster, skips: Mapping[str, tuple[Location, str]]
+) -> Iterator[dict[str, str]]:
+    """The marked tests, and whole files of them, that this job skipped or that no job can run."""
+    from opmatrix.audit.comments import Comments  # here, since few runs are a job's
+
+    found = []
+    for each in roster.entries:
+        if not each.where:
+            continue
+        if each.elsewhere is Elsewhere.NOWHERE:
+            found.append((each.id, each.name, each.where, "no job can run it"))
+        elif not each.elsewhere and (skip := skips.get(each.id)):
+            found.append((each.id, each.name, each.where, f"it was skipped: {skip[1]}"))
+    for name, (where, reason) in skips.items():
+        if "::" not in name and _has_marked_tests(project, name):
+            found.append((name, name, where, f"the whole file was skipped: {reason}"))
+    comments = Comments(project)
+    for test, name, where, why in found:
+        try:
+            acceptance = comments.accept_idle_test(where)
+        except InputError as error:
+            acceptance, why = None, f"{why}; {error}"
+        yield {"id": test, "name": name, "why": why, "accepted": acceptance.reason if acceptance else ""}
+
+
+def _has_marked_tests(project: Project, name: str) -> bool:
+    """A file that skips itself as it is imported shows no marks, so only its text can tell."""
+    path = project.root / name
+    return path.is_file() and any(each.encode() in path.read_bytes() for each in (TARGETS, REQUIRES))
+
+
+def _surveyed(project: Project, plan: Plan) -> Plan:
+    """A report has no project to look at, so each job's results list the cases that no job runs."""
+    if not plan.job:
+        return plan
+    from opmatrix.audit.unrun import unrun_cases  # here, since few runs are a job's
+
+    try:
+        return replace(plan, origin=replace(plan.origin, holes=unrun_cases(project)))
+    except InputError as error:
+        return replace(plan, origin=replace(plan.origin, unsurveyed=str(error)))
+
+
+def _whose(config: pytest.Config, selection: Selection) -> dict[str, object] | None:
+    """A run that is no part of a larger one leaves its file empty until it has a plan."""
+    if selection.job is None and not (selection.shard or config.option.opmatrix_attempt):
+        return None
+    return {
+        "mode": selection.mode,
+        "seed": selection.seed,
+        "host": {"os": platform.system().lower(), "arch": arch_name(platform.machine())},
+        "job": selection.job,
+        "shard": selection.shard and str(Shard(*selection.shard)),
+        "attempt": _attempt(config),
+    }
+
+
+def _attempt(config: pytest.Config) -> int:
+    rerun = os.environ.get("GITHUB_RUN_ATTEMPT", "")
+    return int(config.option.opmatrix_attempt or (rerun if rerun.isdecimal() else 1))
