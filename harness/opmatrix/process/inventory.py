@@ -1,6 +1,7 @@
 """Lists the code that a process has loaded, so that the results can say what was tested."""
 
 import functools
+import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass, field
@@ -32,15 +33,19 @@ def inventory_from_here() -> Callable[[Path], Inventory]:
 
 def take_inventory(root: Path, ignored: Set[str]) -> Inventory:
     """`ignored` names the packages that take no part in a kernel or a reference."""
-    files = {Path(each) for each in symbols.libraries()} if sys.platform == "linux" else set()
+    files = set(map(_normal, symbols.libraries())) if sys.platform == "linux" else set()
     packages = {}
     for name, module in list(sys.modules.items()):
         if isinstance(module, ModuleType) and isinstance(file := vars(module).get("__file__"), str):
-            files.add(path := Path(file))
+            files.add(path := _normal(file))
             if not ("." in name or name in ignored or name in sys.stdlib_module_names or _is_own(path, root)):
                 place = path.parent if path.stem == "__init__" else path
                 packages[name] = place, str(vars(module).get("__version__", ""))
     return Inventory({each for each in files if _is_own(each, root)}, packages)
+
+
+def _normal(name: str) -> Path:
+    return Path(os.path.normpath(Path(name).absolute()))
 
 
 def _is_own(path: Path, root: Path) -> bool:
