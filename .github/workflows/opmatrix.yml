@@ -74,6 +74,7 @@ jobs:
           key: opmatrix.x86-avx2.${{ matrix.shard }}.${{ github.run_id }}.${{ github.run_attempt }}
   x86-avx512:
     name: x86-avx512 ${{ matrix.shard }}/2
+    if: ${{ !(github.event_name == 'pull_request' && github.event.pull_request.head.repo.full_name != github.repository) }}
     strategy:
       fail-fast: false
       matrix:
@@ -228,6 +229,7 @@ jobs:
           key: opmatrix.macos-arm64.${{ matrix.shard }}.${{ github.run_id }}.${{ github.run_attempt }}
   cuda:
     name: cuda ${{ matrix.shard }}/1
+    if: ${{ !(github.event_name == 'pull_request' && github.event.pull_request.head.repo.full_name != github.repository) }}
     strategy:
       fail-fast: false
       matrix:
@@ -336,16 +338,20 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 30
     steps:
+      - name: Name the jobs that a fork can't run
+        if: github.event_name == 'pull_request' && github.event.pull_request.head.repo.full_name != github.repository
+        run: |
+          printf '%s\n\n' 'Jobs not run: x86-avx512, cuda. This pull request comes from a fork, and their runners are self-hosted. To run them, review its commits and push them to a branch of this repository.' | tee -a "$GITHUB_STEP_SUMMARY"
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v6
-        with:
-          python-version: '3.11'
       - uses: actions/download-artifact@v8
         with:
           pattern: opmatrix-results.*
           path: opmatrix-results
+      - uses: actions/setup-python@v6
+        with:
+          python-version: '3.11'
       - name: Set up and merge
         timeout-minutes: 15
         run: |

@@ -2,10 +2,14 @@
 
 import fnmatch
 import json
+import os
 import re
+import shlex
 import shutil
 import subprocess
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -13,17 +17,20 @@ import yaml
 from equipment import need
 
 ROOT = Path(__file__).parents[2]
+PLACE = "runs-on", "container"
 
 
 class Runner:
     """Knows only the expressions and the actions that the workflow uses. Every job gets the one checkout."""
 
-    def __init__(self, hostile, event):
+    def __init__(self, hostile, event, origin="us/project"):
         self.hostile = hostile
         [path] = (hostile.repository / ".github/workflows").iterdir()
         self.workflow = yaml.safe_load(path.read_bytes())
         self.context = {
             "github.event_name": event,
+            "github.event.pull_request.head.repo.full_name": origin if event == "pull_request" else None,
+            "github.repository": "us/project",
             "github.run_id": 7,
             "github.run_attempt": 1,
             "secrets.TOKEN": "s3cret",
@@ -34,9 +41,21 @@ class Runner:
     def value(self, expression):
         known = self.context | {"join(needs.*.result, ' ')": " ".join(self.endings.values())}
         known |= {"always()": True, "!cancelled()": True}
-        for word, value in (*((word, repr(it)) for word, it in known.items()), ("&&", "and"), ("||", "or")):
-            expression = expression.replace(word, value)
-        return eval(expression.removeprefix("${{").removesuffix("}}").strip(), {})
+        words = {word: repr(it) for word, it in known.items()} | {"&&": "and", "||": "or", "!(": "not ("}
+        python = re.sub(
+            "|".join([*map(re.escape, words), "'(?:[^']|'')*'"]),
+            lambda match: words.get(match[0]) or repr(match[0][1:-1].replace("''", "'")),
+            expression.removeprefix("${{").removesuffix("}}").strip(),
+        )
+        return eval(python, {"fromJSON": json.loads})
+
+    def started(self):
+        """The runner and the container of each job that starts."""
+        return {
+            name: [self.value(it) if str(it).startswith("${{") else it for it in map(job.get, PLACE)]
+            for name, job in self.workflow["jobs"].items()
+            if self.value(job.get("if", "True"))
+        }
 
     def text(self, template):
         return re.sub(r"\$\{\{((?:'[^']*'|[^'])*?)\}\}", lambda match: str(self.value(match[1])), template)
@@ -56,7 +75,8 @@ class Runner:
         self.names.append(self.text(job["name"]))
         shutil.rmtree(self.hostile.repository / "opmatrix-results", ignore_errors=True)
         for step in job["steps"]:
-            if self.value(step["if"]) if "if" in step else passed:
+            condition = step.get("if", "True")
+            if self.value(condition) and (passed or re.search("always|cancelled", condition)):
                 passed &= self.run(step, environment) if "run" in step else self.use(step)
         return passed
 
@@ -130,6 +150,83 @@ def test_a_pull_request_is_green_only_with_every_shard_and_a_fresh_workflow(work
     jobs.write_text(jobs.read_text().replace('"jobs": {', '"jobs": {new: {host: aarch64, matrices: m}, '))
     assert not runner.merge_again()
     assert "is stale" in runner.log
+
+
+def generate(workspace, jobs, top="setup: ./install"):
+    jobs = {name: {"host": "x86-avx2", "matrices": "int8", **keys} for name, keys in jobs.items()}
+    workspace.write("ci/jobs.yaml", f"{top}\njobs: {json.dumps(jobs)}")
+    assert workspace.command("ci", "github")[0] == 0
+    return SimpleNamespace(repository=workspace.path, environment=dict(os.environ))
+
+
+def test_a_fork_runs_only_on_githubs_runners(workspace):
+    hosted = ["ubuntu-24.04", "Ubuntu-latest", "ubuntu-24.04-arm", "macos-15"]
+    own = ["Self-Hosted", ["linux", "gpu"], "arc-set", "ubuntu-24.04-gpu", ["ubuntu-24.04", "gpu"]]
+    jobs = {f"hosted{index}": {"runner": label} for index, label in enumerate(hosted)}
+    closed = {f"own{index}": {"runner": label} for index, label in enumerate(own)}
+    closed |= {"implied": {"host": "cuda"}, "daily": {"runner": "gpu", "mode": {"nightly": "skip"}}}
+    project = generate(workspace, jobs | closed)
+    for origin in ("them/project", None):  # a deleted fork has no name
+        assert Runner(project, "pull_request", origin).started().keys() == {*jobs, "merge"}
+    for event in ("pull_request", "push", "merge_group"):
+        assert Runner(project, event).started().keys() == {*jobs, *closed, "merge"}
+    assert Runner(project, "schedule").started().keys() == {*jobs, *closed, "merge"} - {"daily"}
+
+
+def test_a_runner_can_be_opened_to_forks(workspace):
+    project = generate(workspace, {"a": {"runner": "gpu", "allow_forks": True}, "b": {"runner": "gpu"}})
+    started = Runner(project, "pull_request", "them/project").started()
+    assert started == {"a": ["gpu", None], "merge": ["gpu", None]}
+
+
+BOX = {"image": "it's ${{ a }}", "options": "--gpus all"}
+
+
+@pytest.mark.parametrize(
+    ("others", "top", "usual", "for_forks", "setup"),
+    [
+        ({"b": {"host": "macos-arm64", "setup": "./b"}}, "", [["gpu"], BOX], [["macos-15"], ""], "./b"),
+        (
+            {"b": {"mode": {"pull_request": "skip"}}},
+            "",
+            [["gpu"], BOX],
+            [["ubuntu-24.04"], BOX | {"options": ""}],
+            "./a",
+        ),
+        (
+            {},
+            "merge: {runner: [x, y], setup: []}",
+            [["x", "y"], None],
+            [["ubuntu-24.04"], None],
+            "requirements.txt",
+        ),
+    ],
+    ids=["another job's machine", "its own image", "the default set-up"],
+)
+def test_the_merge_of_a_fork_leaves_a_self_hosted_runner(workspace, others, top, usual, for_forks, setup):
+    workspace.write("requirements.txt", "./vendor/opmatrix")
+    project = generate(workspace, {"a": {"runner": "gpu", "container": BOX, "setup": "./a"}} | others, top)
+    assert Runner(project, "pull_request").started()["merge"] == usual
+    runner = Runner(project, "pull_request", "them/project")
+    assert runner.started()["merge"] == for_forks
+    steps = [it for it in runner.workflow["jobs"]["merge"]["steps"] if runner.value(it.get("if", "True"))]
+    [script] = [step["run"] for step in steps if "opmatrix report" in step.get("run", "")]
+    assert f"{setup}\n" in script
+
+
+@pytest.mark.parametrize("broken", [False, True], ids=["with a report", "when the set-up fails"])
+def test_the_merge_fails_and_names_the_jobs_when_a_fork_could_run_none(workspace, broken):
+    setup = "exit 3" if broken else f"export PATH={shlex.quote(str(Path(sys.executable).parent))}:$PATH"
+    project = generate(
+        workspace, {"a": {"host": "cuda"}, "b": {"runner": "big"}}, f"setup: {json.dumps(setup)}"
+    )
+    runner = Runner(project, "pull_request", "them/project")
+    runner.summary = workspace.path / "summary"
+    runner.play_shards()
+    assert (runner.endings, runner.artifacts) == ({"a": "skipped", "b": "skipped"}, {})
+    assert not runner.play("merge")
+    assert runner.summary.read_text().startswith("Jobs not run: a, b. This pull request comes from a fork")
+    assert ("opmatrix-report.1" in runner.artifacts) is not broken
 
 
 @pytest.mark.parametrize(

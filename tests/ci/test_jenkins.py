@@ -26,11 +26,22 @@ def test_a_build_is_green_only_with_every_shard(workspace, hostile, host):
         text=True,
     )
     assert done.returncode == 0, done.stderr
-    ours, pull_request, nightly, dropped, broken = json.loads(done.stdout).values()
+    ours, mishaps, pull_request, nightly, dropped, broken = json.loads(done.stdout).values()
 
     assert ours["stage"][-3:] == ["cuda 1/1", "aarch64-emulated 1/1", "Merge"]
     assert len(ours["sh"]) == len(ours["stage"]) - 1
     assert ours["cron"] == ["TZ=UTC\n17 3 * * *"]
+
+    # The build's result, and whether the merge ran.
+    assert mishaps == {
+        "checkout": ["FAILURE", True],
+        "shard_limit": ["ABORTED", True],
+        "build_limit": ["ABORTED", False],
+        "abort": ["ABORTED", False],
+        "abort_in_queue": ["ABORTED", False],
+        "checkout_then_abort": ["ABORTED", False],
+        "failure_then_abort": ["ABORTED", False],
+    }
 
     assert (pull_request["result"], len(pull_request["sh"])) == ("SUCCESS", 3)
     assert f"--matrix-job={shlex.quote(hostile.name)} " in pull_request["sh"][0]

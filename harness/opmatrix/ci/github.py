@@ -1,12 +1,15 @@
 """A workflow for GitHub Actions."""
 
+import json
 import re
+import shlex
 import sys
+from dataclasses import asdict
 from pathlib import Path
 
 import yaml
 
-from opmatrix.ci import scripts
+from opmatrix.ci import forks, scripts
 from opmatrix.ci.pipeline import MERGE, Pipeline, heading, identifier
 from opmatrix.errors import InputError, Location
 from opmatrix.jobs.machines import SELF_HOSTED
@@ -15,6 +18,12 @@ from opmatrix.jobs.model import Event, Job, Machine
 _Node = dict[str, object]
 
 _IS_NIGHTLY = "github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'"
+# `head.repo.fork` won't do: `head.repo` is null once the fork is deleted, and a repository that is itself a
+# fork has pull requests of its own.
+_IS_FORK = (
+    "github.event_name == 'pull_request' && "
+    "github.event.pull_request.head.repo.full_name != github.repository"
+)
 _CHECKOUT: _Node = {"uses": "actions/checkout@v6", "with": {"persist-credentials": False}}
 _SHARD, _ATTEMPT = "${{ matrix.shard }}", "${{ github.run_attempt }}"
 # The limit is on the step, so that a shard which overruns still uploads what it has.
@@ -63,12 +72,17 @@ def _shards(pipeline: Pipeline, job: Job) -> _Node:
     save: _Node = {"if": "${{ !cancelled() }}", "uses": "actions/cache/save@v5", "with": cache}
     cached = scripts.CACHE_VARIABLE not in machine.env
     node: _Node = {"name": f"{_text(job.name)} {_SHARD}/{job.shards}"}
-    if len(job.modes) == 1:
-        node["if"] = _IS_NIGHTLY if Event.NIGHTLY in job.modes else f"${{{{ !({_IS_NIGHTLY}) }}}}"
+    if Event.PULL_REQUEST not in job.modes:
+        node["if"] = _IS_NIGHTLY
+    elif barred := [_IS_NIGHTLY] * (Event.NIGHTLY not in job.modes) + [_IS_FORK] * (
+        not forks.takes_forks(machine)
+    ):
+        node["if"] = _unless(*barred)
     node["strategy"] = {"fail-fast": False, "matrix": {"shard": list(range(1, job.shards + 1))}}
     script = scripts.shard_script(pipeline, job)
     steps = [
-        *_start(pipeline, machine),
+        _CHECKOUT,
+        *_python(pipeline, machine),
         *[restore] * cached,
         _run("Set up and test", script, machine, job.where, OPMATRIX_SHARD=_SHARD),
         _upload(f"{scripts.RESULTS}.{own}.{_SHARD}", scripts.RESULTS),
@@ -80,7 +94,15 @@ def _shards(pipeline: Pipeline, job: Job) -> _Node:
 def _merge(pipeline: Pipeline, needs: list[str]) -> _Node:
     """It runs even after a cancellation, because a required check that is skipped counts as passed."""
     file = pipeline.file
-    script = scripts.merge_script(pipeline, "github")
+    usual, for_forks = file.merge, forks.merge_machine_for_forks(pipeline)
+    merging, placement = _merging(pipeline, usual), _placement(usual)
+    if for_forks != usual:
+        # One job serves both. With two, one would always be skipped, and could pass as the required check.
+        merging = [
+            *({"if": _unless(_IS_FORK)} | step for step in merging),
+            *({"if": _IS_FORK} | step for step in _merging(pipeline, for_forks)),
+        ]
+        placement = _placement_by_origin(usual, for_forks)
     expected = scripts.by_event({event: f"expected={len(file.jobs_of(event))}" for event in Event})
     # Results alone can't tell: a retry that died in its set-up leaves those of the attempt before.
     gate = [
@@ -90,12 +112,13 @@ def _merge(pipeline: Pipeline, needs: list[str]) -> _Node:
         '[[ $passed == "$expected" ]]\n',
     ]
     steps = [
-        *_start(pipeline, file.merge),
+        *_name_closed_jobs(pipeline),
+        _CHECKOUT,
         {
             "uses": "actions/download-artifact@v8",
             "with": {"pattern": f"{scripts.RESULTS}.*", "path": scripts.RESULTS},
         },
-        _run("Set up and merge", script, file.merge, file.where),
+        *merging,
         {
             "name": "Show the summary",
             "if": "always()",
@@ -110,7 +133,28 @@ def _merge(pipeline: Pipeline, needs: list[str]) -> _Node:
         },
     ]
     node: _Node = {"name": f"{pipeline.name} {MERGE}", "needs": needs, "if": "always()"}
-    return node | _placement(file.merge) | {"steps": steps}
+    return node | placement | {"steps": steps}
+
+
+def _merging(pipeline: Pipeline, machine: Machine) -> list[_Node]:
+    script = scripts.merge_script(pipeline, machine, "github")
+    return [*_python(pipeline, machine), _run("Set up and merge", script, machine, pipeline.file.where)]
+
+
+def _name_closed_jobs(pipeline: Pipeline) -> list[_Node]:
+    """A step that says why a fork's run lacks some jobs. It needs only bash, in case the set-up fails."""
+    if not (names := ", ".join(identifier(job.name) for job in forks.closed_jobs(pipeline))):
+        return []
+    note = (
+        f"Jobs not run: {names}. This pull request comes from a fork, and their runners are self-hosted. "
+        "To run them, review its commits and push them to a branch of this repository."
+    )
+    script = f"printf '%s\\n\\n' {shlex.quote(note)} | tee -a \"$GITHUB_STEP_SUMMARY\"\n"
+    return [{"name": "Name the jobs that a fork can't run", "if": _IS_FORK, "run": script}]
+
+
+def _unless(*conditions: str) -> str:
+    return "${{ " + " && ".join(f"!({each})" for each in conditions) + " }}"
 
 
 def _placement(machine: Machine) -> _Node:
@@ -122,11 +166,27 @@ def _placement(machine: Machine) -> _Node:
     return node | {"timeout-minutes": machine.minutes + _SPARE_MINUTES}
 
 
-def _start(pipeline: Pipeline, machine: Machine) -> list[_Node]:
-    """A container, a machine of one's own and a runner that needs no set-up have their Python."""
+def _placement_by_origin(usual: Machine, for_forks: Machine) -> _Node:
+    """The runner and the container of a job that moves to another machine for a pull request from a fork."""
+
+    def either(fork: object, other: object) -> str:
+        first, second = (json.dumps(each).replace("'", "''") for each in (fork, other))
+        return f"${{{{ fromJSON({_IS_FORK} && '{first}' || '{second}') }}}}"
+
+    node: _Node = {"runs-on": either(for_forks.github_labels, usual.github_labels)}
+    if for_forks.container or usual.container:
+        # GitHub reads an empty name as no container.
+        node["container"] = either(
+            *(asdict(it.container) if it.container else "" for it in (for_forks, usual))
+        )
+    return node | {"timeout-minutes": max(usual.minutes, for_forks.minutes) + _SPARE_MINUTES}
+
+
+def _python(pipeline: Pipeline, machine: Machine) -> list[_Node]:
+    """The step that installs Python, except in a container, on a `self-hosted` runner, or with no set-up."""
     if machine.container or SELF_HOSTED in machine.github_labels or not machine.setup:
-        return [_CHECKOUT]
-    return [_CHECKOUT, {"uses": "actions/setup-python@v6", "with": {"python-version": pipeline.file.python}}]
+        return []
+    return [{"uses": "actions/setup-python@v6", "with": {"python-version": pipeline.file.python}}]
 
 
 def _run(name: str, script: str, machine: Machine, where: Location, **env: str) -> _Node:

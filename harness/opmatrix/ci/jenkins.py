@@ -15,6 +15,9 @@ from opmatrix.jobs.model import Event, Job, Machine
 
 # Jenkins can't compile a longer list.
 MOST_STAGES = 250
+# With `catchInterruptions: false`, an abort or the build's own time limit ends the build. A shard's time
+# limit is still caught, because a `timeout` step marks its interruption as an ordinary error on the way out.
+_CATCH = "catchError(buildResult: 'FAILURE', stageResult: 'FAILURE', catchInterruptions: false)"
 
 _FUNCTIONS = f"""
 String event() {{
@@ -22,9 +25,9 @@ String event() {{
     return (timed || params.NIGHTLY) ? '{Event.NIGHTLY}' : '{Event.PULL_REQUEST}'
 }}
 
-// Fails the stage and the build, but lets the merge stage run.
+// An error fails the stage and the build, but lets the merge stage run. An abort ends the build.
 void goOn(Closure body) {{
-    catchError(buildResult: 'FAILURE', stageResult: 'FAILURE') {{ body() }}
+    {_CATCH} {{ body() }}
 }}
 
 // A workspace is reused, so it may hold an earlier build's files.
@@ -89,8 +92,15 @@ def _triggers(pipeline: Pipeline) -> list[str]:
 
 
 def _stage(job: Job, shard: int, function: str) -> str:
+    """One shard's stage. An error that left it would make Jenkins skip the merge.
+
+    The checkout and the image's pull happen in `agent`, which only `options` can wrap. Each shard has its own
+    wrapper, since `parallel` passes on one shard's error in preference to another's abort. The steps catch
+    their errors too, since Jenkins drops an abort in `post` if the steps have already thrown.
+    """
     return _block(
         f"stage({_string(f'{job.name} {shard}/{job.shards}')})",
+        f"options {{ {_CATCH} }}",
         _agent(job.machine),
         *(_block("when", "beforeAgent true", f"expression {{ {only} }}") for only in _conditions(job)),
         f"steps {{ {function}({shard}) }}",
@@ -130,7 +140,7 @@ def _merge_function(pipeline: Pipeline) -> str:
         fetch = f"fetchResults('{identifier(job.name)}', {job.shards})"
         fetches += [f"if ({only}) {{ {fetch} }}" for only in _conditions(job)] or [fetch]
     function = _block("void mergeResults()", "clearResults()", *fetches, _run(pipeline.file.merge))
-    return _with_script(function, scripts.merge_script(pipeline, "jenkins"))
+    return _with_script(function, scripts.merge_script(pipeline, pipeline.file.merge, "jenkins"))
 
 
 def _run(machine: Machine, *variables: str) -> str:

@@ -49,13 +49,13 @@ def shard_script(pipeline: Pipeline, job: Job) -> str:
     )
 
 
-def merge_script(pipeline: Pipeline, kind: str) -> str:
+def merge_script(pipeline: Pipeline, machine: Machine, kind: str) -> str:
     """A stale pipeline fails, because the cases of a job that it lacks would run nowhere."""
     commands = {event: f"{merge_command(pipeline, event)} || status=$?" for event in Event}
     return _script(
         f"rm -rf {REPORT}",
         f"mkdir -p {RESULTS} {REPORT}",
-        *_preparation(pipeline, pipeline.file.merge),
+        *_preparation(pipeline, machine),
         "status=0",
         *by_event(commands),
         f"opmatrix ci {kind} --check || status=$?",
