@@ -12,6 +12,12 @@ from .labels import SHORT_NAMES
 MOST_AXES = 8
 DERIVED: Any = None
 """The default of a parameter that follows from another unless it is given."""
+_PADDING_WORDS = ("VALID", "SAME", "SAME_UPPER", "SAME_LOWER")
+_PADDINGS = (
+    "a whole number, 0 or more, [h, w], [top, left, bottom, right], VALID, SAME_UPPER or SAME_LOWER as in "
+    "ONNX, or SAME as in TOPI. TOPI's SAME differs from TensorFlow's at stride 2 or more and for even "
+    "kernels; TensorFlow's is SAME_UPPER"
+)
 
 
 def _is_whole(value: object, least: float) -> bool:
@@ -57,14 +63,17 @@ def _padding(value: Any, info: ValidationInfo) -> tuple[int, ...]:
     word = value.strip().upper() if isinstance(value, str) else None
     if word == "VALID":
         return 0, 0, 0, 0
-    if word == "SAME":
-        # TOPI's rule, whatever the stride: the larger half goes at the top and the left.
-        kernel, dilation = info.data.get("kernel", (1, 1)), info.data.get("dilation", (1, 1))
-        height, width = ((size - 1) * step for size, step in zip(kernel, dilation, strict=True))
-        return height - height // 2, width - width // 2, height // 2, width // 2
-    return _numbers(
-        value, (2, 4), 0, "a whole number, 0 or more, [h, w], [top, left, bottom, right], SAME or VALID"
+    if word not in _PADDING_WORDS:
+        return _numbers(value, (2, 4), 0, _PADDINGS)
+    size, kernel, stride, dilation = (
+        info.data.get(name, (1, 1)) for name in ("size", "kernel", "stride", "dilation")
     )
+    totals = [(taps - 1) * step for taps, step in zip(kernel, dilation, strict=True)]
+    if word != "SAME":
+        # ONNX pads only as much as ceil(size / stride) windows need. TOPI ignores the stride.
+        totals = [max(0, totals[axis] - (size[axis] - 1) % stride[axis]) for axis in (0, 1)]
+    smaller, larger = [total // 2 for total in totals], [total - total // 2 for total in totals]
+    return (*smaller, *larger) if word == "SAME_UPPER" else (*larger, *smaller)
 
 
 def _list(value: Any, least: float, expected: str) -> tuple[int, ...]:
@@ -136,7 +145,8 @@ Pair = Annotated[tuple[int, int], BeforeValidator(_pair), _schema(1, (2,))]
 Padding = Annotated[
     tuple[int, int, int, int],
     BeforeValidator(_padding),
-    _schema(0, (2, 4), {"enum": ["SAME", "VALID", "same", "valid"]}),
+    _schema(0, (2, 4), {"enum": [*_PADDING_WORDS, *map(str.lower, _PADDING_WORDS)]}),
+    Field(description=f"Padding is {_PADDINGS}."),
 ]
 Layout = Annotated[
     Literal["NCHW", "NHWC"],

@@ -162,6 +162,7 @@ def test_not_a_matrix(tmp_path, content):
     ("good", "bad", "hint"),
     [
         ("  - llvm", "\t- llvm", "not tabs"),
+        ("targets:", "```yaml\ntargets:", "remove the Markdown fence"),
         ("op: ", "op:\N{NO-BREAK SPACE}", "line 4 holds a no-break space"),
     ],
 )

@@ -92,7 +92,8 @@ def pool(operator, data, *, kernel_shape, storage_order=0, **attributes):
     # A box's maximum or mean can be taken one axis at a time: along the rows of images of height 1.
     for axis in range(rank):
         along = {name: (1, values[axis]) for name, values in window.items()}
-        along["padding"] = 0, window["padding"][axis], 0, window["padding"][rank + axis]
+        pads = window["padding"]
+        along["padding"] = pads if isinstance(pads, str) else (0, pads[axis], 0, pads[rank + axis])
         rows = data.swapaxes(2 + axis, -1)
         out = _pool2d(operator, rows.reshape(len(rows), -1, 1, rows.shape[-1]), along, flags)
         data = out.reshape(*rows.shape[:-1], -1).swapaxes(2 + axis, -1)
@@ -110,15 +111,7 @@ def _pool2d(operator, data, window, flags):
 def _window(size, kernel, *, strides=None, dilations=None, pads=None, auto_pad=b"NOTSET"):
     """In any number of dimensions. ONNX too lists every axis's leading padding, then the trailing."""
     strides, dilations = strides or [1] * len(size), dilations or [1] * len(size)
-    if auto_pad.startswith(b"SAME"):
-        # Unlike our SAME, ONNX's depends on the stride: just enough for ceil(size / stride) windows.
-        totals = [
-            max(0, (taps - 1) * dilation - (extent - 1) % stride)
-            for extent, taps, stride, dilation in zip(size, kernel, strides, dilations, strict=True)
-        ]
-        less, more = [total // 2 for total in totals], [total - total // 2 for total in totals]
-        pads = less + more if auto_pad == b"SAME_UPPER" else more + less
-    padding = pads or [0, 0] * len(size)
+    padding = (pads or [0, 0] * len(size)) if auto_pad == b"NOTSET" else auto_pad.decode()
     return {"size": size, "kernel": kernel, "stride": strides, "dilation": dilations, "padding": padding}
 
 

@@ -7,6 +7,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from opmatrix.errors import unknown
+from opmatrix.matrix.numbers import Dotted, cause_of_refusal
 
 
 def explain(error: ValidationError, noun: str, valid: Collection[str], owner: str) -> tuple[str, str]:
@@ -24,7 +25,8 @@ def explain(error: ValidationError, noun: str, valid: Collection[str], owner: st
         return key, f"impossible {owner}: {_cause(first)}"
     if _cause(first).startswith("unknown "):
         return key, _cause(first)
-    return key, f"bad {key} {_brief(first['input'])}: {_cause(first)}"
+    spelling = cause_of_refusal(first["input"]) if noun == "parameter" else None
+    return key, f"bad {key} {_brief(first['input'])}: {_cause(first)}" + (f"; {spelling}" if spelling else "")
 
 
 def _cause(details: ErrorDetails) -> str:
@@ -47,6 +49,9 @@ class _Brief(reprlib.Repr):
 
     repr_YamlList = reprlib.Repr.repr_list
     repr_YamlMapping = reprlib.Repr.repr_dict
+
+    def repr_Dotted(self, number: Dotted, level: int) -> str:
+        return number.text
 
 
 _BRIEF = _Brief()

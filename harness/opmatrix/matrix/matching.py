@@ -11,6 +11,7 @@ from opmatrix.api.registry import Operator
 from opmatrix.errors import InputError
 from opmatrix.matrix.explain import explain
 from opmatrix.matrix.filters import Filter
+from opmatrix.matrix.parameters import read_params
 
 
 class Matcher:
@@ -56,7 +57,7 @@ class Matcher:
         if (spelling := (key, repr(value))) in self._meanings:
             return bool(self._meanings[spelling] == getattr(params, key))
         try:
-            changed = type(params).model_validate({**params.__dict__, key: value})
+            changed = read_params(type(params), {**params.__dict__, key: value})
         except ValidationError as error:
             at_fault, message = explain(error, "parameter", (), self._op)
             if at_fault != key:

@@ -17,6 +17,7 @@ from opmatrix.errors import InputError, Location, located
 from opmatrix.matrix.document import Suite
 from opmatrix.matrix.explain import explain
 from opmatrix.matrix.model import Workload
+from opmatrix.matrix.parameters import read_params
 from opmatrix.matrix.yaml_tree import YamlMapping, typed
 
 _BOOLEAN = TypeAdapter(bool)
@@ -80,9 +81,7 @@ def _cross(
     for choice in itertools.product(*axes.values()):
         chosen = dict(zip(axes, choice, strict=True))
         try:
-            params = operator.params.model_validate(
-                fixed | {key: value for key, (value, _) in chosen.items()}
-            )
+            params = read_params(operator.params, fixed | {key: value for key, (value, _) in chosen.items()})
         except ValidationError as error:
             key, message = explain(
                 error, "parameter", [*operator.params.model_fields, "pinned"], operator.name

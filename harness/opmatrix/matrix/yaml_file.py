@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from opmatrix.errors import InputError, Location
+from opmatrix.matrix.yaml_commas import mended_events
 from opmatrix.matrix.yaml_tree import Plain, YamlList, YamlMapping
 
 MOST_CASES = 1_000_000
@@ -46,6 +47,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, content: bytes, shown: str) -> In
     lines = content.splitlines()
     if any(re.match(rb" *\t", text) for text in lines[line - 1 : line]):
         message += "; indent with spaces, not tabs"
+    if any(text.startswith(b"```") for text in lines[line - 1 : line]):
+        message += "; remove the Markdown fence"
     for number in range(max(1, line - 1), min(line, len(lines)) + 1):
         if "\N{NO-BREAK SPACE}".encode() in lines[number - 1]:
             message += f"; line {number} holds a no-break space, so retype its spaces"
@@ -62,7 +65,7 @@ class _Node(NamedTuple):
 class _Builder:
     def __init__(self, content: bytes, shown: str) -> None:
         self._shown = shown
-        self._next: Any = yaml.CSafeLoader(content).get_event
+        self._next: Any = mended_events(yaml.CSafeLoader(content).get_event, shown).__next__
         self._starts: dict[str, Any] = {}
         """By anchor, the event that it is on."""
         self._built: dict[str, _Node] = {}

@@ -7,6 +7,7 @@ and `size: 010` isn't 8. An alias is the same object as its anchor: nothing is e
 import re
 
 from opmatrix.errors import Location
+from opmatrix.matrix.numbers import read_real
 
 _INTEGER = re.compile(r"[-+]?\d{1,100}")
 _REAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
@@ -55,5 +56,5 @@ def typed(value: object) -> object:
     if _INTEGER.fullmatch(value):
         return int(value)
     if _REAL.fullmatch(value):
-        return float(value)
+        return read_real(value)
     return {"true": True, "false": False}.get(value.lower(), str(value))

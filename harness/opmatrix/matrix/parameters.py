@@ -1,0 +1,39 @@
+"""Turns the values that a row or a filter gives into an operator's `Params`."""
+
+from collections.abc import Mapping
+
+from pydantic import ValidationError
+
+from opmatrix.api.params import Params
+from opmatrix.matrix.numbers import Dotted, read_sequence, scalars
+
+
+def read_params(operator: type[Params], values: Mapping[str, object]) -> Params:
+    """Validates the values, and raises pydantic's `ValidationError` if they are bad.
+
+    The operator sees text such as `9x14` as it is first, since it may want text or read it in its own way.
+    It gets the list of numbers only if it refuses the text.
+    """
+    try:
+        params = operator.model_validate(values)
+    except ValidationError as error:
+        refused = {str(each["loc"][0]) for each in error.errors() if each["loc"]}
+        lists = {key: numbers for key in refused if (numbers := read_sequence(values.get(key))) is not None}
+        if not lists:
+            raise
+        return read_params(operator, {**values, **lists})
+    for key, value in values.items():
+        if isinstance(value, Dotted | list):
+            _refuse_dotted_count(params, key, value)
+    return params
+
+
+def _refuse_dotted_count(params: Params, key: str, value: object) -> None:
+    """`1.000` is fine for a real, but as a count it may mean one or a thousand."""
+    dotted = next((each for each in scalars(value) if isinstance(each, Dotted)), None)
+    if dotted and all(type(each) is int for each in scalars(getattr(params, key, None))):
+        cause = ValueError(f"{dotted.text} may mean {int(dotted)} or {dotted.text.replace('.', '')}")
+        raise ValidationError.from_exception_data(
+            type(params).__name__,
+            [{"type": "value_error", "loc": (key,), "input": value, "ctx": {"error": cause}}],
+        )
