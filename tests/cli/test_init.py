@@ -1,5 +1,8 @@
 """`opmatrix init`. The project that it writes is the manual's example."""
 
+import pytest
+
+from opmatrix.plugin.rootdir import find_project
 from workspace import table
 
 
@@ -44,6 +47,60 @@ def test_a_folder_inside_another_project_becomes_its_own(workspace, monkeypatch)
     monkeypatch.chdir(workspace.write("sub/tox.ini", "[flake8]").parent)
     assert "wrote pytest.ini" in workspace.command("init")[1]
     assert workspace.plan("--matrix=mine")
+
+
+CHECKS = "[pytest]\npython_files = check_*.py test_*.py"
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"lib/pytest.ini": CHECKS},
+        {"lib/pyproject.toml": "[project]"},
+        {"lib/setup.cfg": "[flake8]"},
+        {"pytest.ini": CHECKS},
+        {"tox.ini": CHECKS, "lib/pyproject.toml": "[project]"},
+        {"setup.cfg": CHECKS.replace("[", "[tool:")},
+        {"pyproject.toml": "[tool.pytest.ini_options]\npython_files = 'check_*.py'"},
+        {"pyproject.toml": "[project]", "conftest.py": "collect_ignore = ['lib/test_top.py']"},
+        {"setup.py": "", "conftest.py": "collect_ignore = ['lib/test_top.py']"},
+    ],
+    ids=lambda settings: "+".join(settings) or "none",
+)
+def test_a_bare_pytest_collects_what_it_did_before(workspace, monkeypatch, settings):
+    tests = dict.fromkeys(
+        ["lib/test_top.py", "lib/tests/test_it.py", "lib/tests/check_it.py"], "def test(): pass"
+    )
+    for name, text in (tests | settings).items():
+        workspace.write(name, text)
+
+    def collected():
+        monkeypatch.chdir(workspace.path / "lib")
+        return [line for line in workspace.run("--collect-only", "-q").outlines if "::" in line]
+
+    assert (before := collected())
+    monkeypatch.chdir(workspace.path)
+    status, out, _ = workspace.command("init", "lib")
+    assert (status, collected()) == (0, before)
+    above = any("/" not in name for name in settings)
+    assert ("so the example goes there" in out, (workspace.path / "matrices/mine.yaml").exists()) == (
+        above,
+        above,
+    )
+    assert (find_project().matrices / "mine.yaml").exists()
+
+
+def test_tests_that_are_added_later_run_beside_the_example(workspace):
+    for name in ("README.md", ".git/HEAD", "venv/pyvenv.cfg", "venv/lib/test_theirs.py"):
+        workspace.write(name, "")
+    assert workspace.command("init")[0] == 0
+    workspace.write("tests/test_later.py", "def test(): pass")
+    listed = workspace.run("--collect-only", "-q").outlines
+    assert {line.partition("::")[0] for line in listed if "::" in line} == {
+        "matrices/mine.yaml",
+        "tests/test_later.py",
+    }
 
 
 def test_it_overwrites_nothing(workspace):

@@ -1,5 +1,10 @@
 """`opmatrix shrink`, on kernels whose smallest failure is known."""
 
+import os
+import signal
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -56,7 +61,8 @@ def test_the_row_is_minimal_says_what_matters_and_fails_when_pasted(workspace, s
         [
             "matters    out_channels: 17 (not with 16)",
             "           layout: NHWC (not with NCHW)",
-            "doesn't    dtype, batch, in_channels, size, stride, dilation, padding, bias*",
+            "fails too  dtype: float16, bfloat16",
+            "           batch: 2, 3, 4, 8, 16, 32, 34, 64, 256, 840",
         ],
         consecutive=True,
     )
@@ -92,7 +98,9 @@ def test_the_smallest_row(shrink, op, target, row, smallest):
 def test_it_does_not_slip_into_another_fault(workspace, shrink):
     """The kernel loses NaN at any size, which is known, and subnormals only in more than 20 elements."""
     known = "}\nknown_failures: {where: {op: relu}, check: special, match: NaN, reason: known"
-    assert shrink("relu", "two", "{shape: 99}" + known)[1][-1] == "      - {shape: 21, pinned: true}"
+    _, lines = shrink("relu", "two", "{shape: 99}" + known)
+    assert lines[-1] == "      - {shape: 21, pinned: true}"
+    assert "shape: [21] (not with [20])" in "".join(lines)
 
 
 def test_a_projects_operator_with_negative_and_real_parameters(workspace, shrink):
@@ -114,9 +122,79 @@ def test_a_projects_operator_with_negative_and_real_parameters(workspace, shrink
     )
     _, lines = shrink("odd", "odd", "{shape: 5, offset: -100, scale: 0.5, spare: 3}")
     pytest.LineMatcher(lines).fnmatch_lines(
-        ["*offset: -3 (not with -2)", "*scale: 0.5 (not with 0.25)", "doesn't    dtype, *spare"]
+        [
+            "*offset: -3 (not with -2)",
+            "*scale: 0.5 (not with 0.25)",
+            "fails too  dtype: *",
+            "*spare: 1.0, 2.0",
+        ]
     )
     assert lines[-1] == "      - {shape: [], offset: -3, scale: 0.5, pinned: true}"
+
+
+MATMUL = """
+@opmatrix.kernel("matmul", target="mine", supports=lambda params: params.dtype == "float32")
+def matmul(params, a, b):
+    out = (a.mT if params.transpose_a else a) @ (b.mT if params.transpose_b else b)
+    {}
+    return out
+"""
+
+
+@pytest.mark.parametrize(("block", "passing"), [(8, 8), (7, 840)])
+def test_a_tail_is_blamed_on_its_extent(workspace, shrink, block, passing):
+    workspace.kernels(MATMUL.format(f"out[..., params.n // {block} * {block} :] = 0"), name="matmul")
+    status, lines = shrink("matmul", "mine", "{m: 5, k: 33, n: 19}")
+    assert status == 0
+    pytest.LineMatcher(lines).fnmatch_lines(
+        [f"matters    n: 1 (not with {passing})", "fails too  batch: *", "unknown    dtype"]
+    )
+    assert "doesn't" not in "".join(lines)
+
+
+def test_a_value_that_the_check_does_not_apply_to_is_not_said_to_pass(workspace, shrink):
+    """The fault is in every dtype, but float32 has too many values for `exhaustive`."""
+    workspace.kernels(
+        "opmatrix.kernel('relu', 'hole')(lambda p, x: np.maximum(x, 0) * (x != 1234))",
+        name="hole",
+    )
+    status, lines = shrink("relu", "hole", "{shape: 65536, dtype: fp16}", "--check=exhaustive")
+    assert status == 0
+    assert not [line for line in lines if "not with float32" in line or "not with [65535]" in line]
+
+
+def test_a_failure_that_needs_earlier_runs_is_not_shrunk(workspace, shrink):
+    sticky = "global spoilt; spoilt = params.n == 19 or 'spoilt' in globals() and spoilt; out += spoilt"
+    workspace.kernels(MATMUL.format(sticky), name="matmul")
+    status, message = shrink("matmul", "mine", "{m: 5, k: 33, n: 19}")
+    assert status == 1
+    assert "matmul-m1-k1-n1-fp32 failed exact, but not when it ran again" in message
+
+
+@pytest.mark.parametrize(
+    ("number", "when", "best"),
+    [
+        (signal.SIGINT, "params.n < 19", "m: 5, k: 1, n: 19"),
+        (signal.SIGTERM, "params.m == 840", "m: 1, k: 1, n: 1"),
+        (signal.SIGTERM, "True", None),
+    ],
+    ids=["while shrinking", "while finding what matters", "in the first run"],
+)
+def test_an_interrupted_shrink_fails_and_shows_its_best(workspace, number, when, best):
+    stop = f"if {when}: os.kill(os.getppid(), {number:d}); time.sleep(60)"
+    workspace.kernels(MATMUL.format(f"out += 1\n    {stop}"))
+    workspace.write("matrices/m.yaml", "targets: mine\nsuites: {op: matmul, workloads: {m: 5, k: 33, n: 19}}")
+    done = subprocess.run(
+        [sys.executable, "-m", "opmatrix", "shrink", "matrices/m.yaml::matmul-m5-k33-n19-fp32-mine"],
+        env=os.environ | {"PYTHONPATH": str(workspace.support)},
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, done.stderr) == (128 + number, "")
+    if best:
+        assert done.stdout.startswith("interrupted after")
+        assert done.stdout.endswith(f"- {{{best}, pinned: true}}\n")
+    assert "matters" not in done.stdout
 
 
 def test_a_repeat_command_can_be_pasted(workspace):

@@ -11,6 +11,7 @@ from pathlib import Path
 from opmatrix import starter
 from opmatrix.checks import Check
 from opmatrix.cli.arguments import request_of
+from opmatrix.cli.interrupts import Interrupts
 from opmatrix.cli.output import Result, as_json
 from opmatrix.cli.status import StatusLine
 from opmatrix.doctor.examine import examine
@@ -20,12 +21,12 @@ from opmatrix.host.detect import open_host
 from opmatrix.pack import pack
 from opmatrix.plan.model import Mode, Shard, Status
 from opmatrix.planner.client import make_plan, open_planner
-from opmatrix.plugin.rootdir import find_project, project_to_start
+from opmatrix.plugin.rootdir import find_project, project_to_start, rootdir_of
 from opmatrix.report import listing
 from opmatrix.report.account import foreseen_shortfalls
 from opmatrix.report.summary import counted
 from opmatrix.run.runner import Runner, Settings, Unjudged
-from opmatrix.shrink.case import Shrinker
+from opmatrix.shrink.case import Shrinker, Unshrinkable
 from opmatrix.shrink.text import shrunk_text
 
 
@@ -87,6 +88,11 @@ def schema(arguments: argparse.Namespace) -> Result:
 
 
 def shrink(arguments: argparse.Namespace) -> Result:
+    with Interrupts() as interrupts:
+        return _shrink(arguments, interrupts)
+
+
+def _shrink(arguments: argparse.Namespace, interrupts: Interrupts) -> Result:
     if not arguments.node_id.partition("::")[2]:
         raise InputError("expected a node id: matrices/NAME.yaml::CASE", Location(arguments.node_id))
     project = find_project(arguments.locating)
@@ -103,22 +109,35 @@ def shrink(arguments: argparse.Namespace) -> Result:
             project, Settings(arguments.seed, arguments.timeout, plan.host.cores, save=arguments.save)
         )
         with closing(runner.pool):
+
+            def progress(phase: str, detail: str) -> None:
+                if interrupts.received:  # its exception was dropped
+                    raise KeyboardInterrupt
+                status.show(phase, detail)
+
             shrinker = Shrinker(planner, runner, planned)
             status.show("running the case")
             try:
                 fault = shrinker.first_finding(arguments.check and Check(arguments.check))
-                if fault is None:
-                    what = f"doesn't fail {arguments.check}" if arguments.check else "passes"
-                    return Result(problems=[f"the case {what} with seed {arguments.seed}; nothing to shrink"])
-                shrunk = shrinker.shrink(fault, status.show)
-            except Unjudged as error:
+                shrunk = shrinker.shrink(fault, progress)
+            except (Unjudged, Unshrinkable) as error:
                 return Result(problems=[str(error)])
-    return Result(shrunk_text(shrunk, arguments.seed))
+    lines = shrunk_text(shrunk, arguments.seed)
+    if shrunk.interrupted:
+        print(*lines, sep="\n", flush=True)
+        raise KeyboardInterrupt
+    return Result(lines)
 
 
 def init(arguments: argparse.Namespace) -> Result:
-    root = Path(os.path.normpath(arguments.folder))
+    folder = Path(os.path.normpath(arguments.folder))
+    # A pytest.ini of its own would cut the folder's tests off from the settings and conftests above it.
+    occupied = starter.may_hold_tests(folder)
+    root = rootdir_of(folder) if occupied else folder
     project, has_ini = project_to_start(root)
-    written = [f"wrote {project.show(path)}" for path in starter.start_project(project, has_ini)]
-    there = "" if root == Path.cwd() else f" in {root}"
-    return Result([*written, "", f"Run it{there} with: pytest --matrix={starter.MATRIX}"])
+    paths = starter.start_project(project, has_ini, run_by_default=not occupied)
+    lines = [f"wrote {project.show(path)}" for path in paths]
+    if root != folder.resolve() and root != folder:
+        lines.insert(0, f"{folder} is part of the pytest project in {root}, so the example goes there.")
+    there = "" if folder == Path.cwd() else f" in {folder}"
+    return Result([*lines, "", f"Run it{there} with: pytest --matrix={starter.MATRIX}"])

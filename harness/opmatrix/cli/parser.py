@@ -43,7 +43,7 @@ def make_parser() -> argparse.ArgumentParser:
         (report.report, report.add_options, "merge results, and prove that each planned case ran once"),
         (commands.doctor, _doctor, "try each target, and say what is wrong and how to mend it"),
         (commands.bundle, _bundle, "compile a plan's kernels into a file that runs with no TVM"),
-        (commands.shrink, _shrink, "find the smallest parameters that fail as a case does"),
+        (commands.shrink, _shrink, "reduce a failing case to simple parameters that fail the same way"),
         (cache.cache, cache.add_options, "show the compile cache, or clear it"),
         (commands.schema, None, "print the JSON Schema of matrices, with this project's operators"),
     ):

@@ -1,1 +1,1 @@
-"""Reduces a failing case to the smallest parameters that fail in the same way. It knows no operator."""
+"""Reduces a failing case to simpler parameters that fail in the same way. It knows no operator."""

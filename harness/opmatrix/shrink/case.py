@@ -12,11 +12,16 @@ from opmatrix.plan.select import choose_checks
 from opmatrix.planner.client import Planner
 from opmatrix.run.runner import Runner, Unjudged
 from opmatrix.shrink.moves import Row
-from opmatrix.shrink.search import Search
+from opmatrix.shrink.search import Evidence, Search
 from opmatrix.verdict import Execution, decide
 
 _ALWAYS_AFFORDABLE = 2**20
 """Elements. A stride that goes back to 1 makes a row simpler, but its workload larger."""
+_OF_VALUES = {Check.EXACT, Check.RANDOM, Check.SPECIAL, Check.EXHAUSTIVE}
+
+
+class Unshrinkable(Exception):
+    """The case has no failure that repeats. The message says what happened instead."""
 
 
 @dataclass(frozen=True)
@@ -25,51 +30,88 @@ class Shrunk:
     variant: Variant
     finding: Finding
     runs: int
-    cures: Mapping[str, Variant | None] | None
-    """`None` if the search was interrupted."""
-    saved: Sequence[str] = ()
+    evidence: Mapping[str, Evidence]
+    """For each parameter, what its other values did. It is empty until all of it has been confirmed."""
+    saved: Sequence[str]
+    interrupted: bool
 
 
 class Shrinker:
     def __init__(self, planner: Planner, runner: Runner, planned: PlannedCase) -> None:
         self._planner, self._runner, self._original = planner, runner, planned
 
-    def first_finding(self, check: Check | None) -> Finding | None:
+    def first_finding(self, check: Check | None) -> Finding:
         """What the case fails by. One that no known failure excuses comes first."""
-        execution = self._runner.run(self._original)
+        self._first = execution = self._runner.run(self._original)
         unexcused = decide(execution, self._original.known, datetime.date.today()).findings
-        return next((each for each in (*unexcused, *execution.findings) if check in {None, each.check}), None)
+        for finding in (*unexcused, *execution.findings):
+            if check in {None, finding.check}:
+                return finding
+        if execution.declined:
+            raise Unshrinkable(f"the case is unsupported: {execution.declined}")
+        what = "passes"
+        if check:
+            what = f"doesn't fail {check}" if _was_checked(check, execution) else f"didn't run {check}"
+        raise Unshrinkable(f"the case {what} with seed {self._runner.settings.seed}; nothing to shrink")
 
     def shrink(self, fault: Finding, progress: Callable[[str, str], None]) -> Shrunk:
         """Ctrl-C ends the search early, with the best so far. `progress` gets the phase and how far it is."""
         best, choices = self._planner.describe(self._original)
         findings = {best.workload.params: fault}
         failing: dict[str, bool | None] = {best.workload.params: True}
-        phase = "shrinking"
+        phase, runs = "shrinking", 1
+
+        def run(variant: Variant) -> bool | None:
+            nonlocal runs
+            runs += 1
+            progress(phase, f"(run {runs}) {best.workload.id}")
+            try:
+                _, execution = self._run(fault, variant)
+            except Unjudged:  # the reference can't take this workload
+                return None
+            if same := _like(fault, execution):
+                findings[variant.workload.params] = same[0]
+                return True
+            # A new way to fail the same check may be this fault in another form.
+            changed = any(
+                each.check is fault.check and not _like(each, self._first) for each in execution.findings
+            )
+            return False if _was_checked(fault.check, execution) and not changed else None
 
         def fails(variant: Variant) -> bool | None:
             if (name := variant.workload.params) not in failing:
-                failing[name] = None
-                progress(phase, f"(run {len(failing)}) {best.workload.id}")
-                with suppress(Unjudged):  # the reference can't take this workload
-                    _, execution = self._run(fault, variant)
-                    if same := _like(fault, execution):
-                        findings[name], failing[name] = same[0], True
-                    elif execution.complete:
-                        failing[name] = False
+                failing[name] = run(variant)
             return failing[name]
 
-        search, cures, saved = Search(self._validate, fails), None, []
+        def confirm(variant: Variant, expected: bool) -> None:
+            if run(variant) is not expected:
+                raise Unshrinkable(
+                    f"{variant.workload.id} {'failed' if expected else 'passed'} {fault.check}, but not when "
+                    "it ran again. The failure is random or depends on earlier runs, so it can't be shrunk"
+                )
+
+        search, saved, interrupted = Search(self._validate, fails), [], True
+        evidence: dict[str, Evidence] = {}
         with suppress(KeyboardInterrupt):
             for simpler in search.descend(best):
                 best = simpler
             phase = "finding what matters"
-            cures = search.cures(best, choices)
+            found = {key: search.vary(best, key, choices.get(key, ())) for key in best.params}
+            # The row is meant to be run alone, so it must fail in a worker that has run nothing else.
+            phase = "confirming"
+            self._runner.pool.retire(self._original.resolved)
+            confirm(best, True)
+            for passing in filter(None, (each.passing for each in found.values())):
+                confirm(passing, False)
+            confirm(best, True)
+            evidence = found
             if self._runner.settings.save:
                 progress("saving", best.workload.id)
                 planned, execution = self._run(fault, best)
                 saved = self._runner.save(planned, execution, _like(fault, execution))
-        return Shrunk(self._as_case(best), best, findings[best.workload.params], len(failing), cures, saved)
+            interrupted = False
+        finding = findings[best.workload.params]
+        return Shrunk(self._as_case(best), best, finding, runs, evidence, saved, interrupted)
 
     def _validate(self, rows: Sequence[Row]) -> list[Variant]:
         most = max(self._original.case.workload.elements, _ALWAYS_AFFORDABLE)
@@ -97,3 +139,8 @@ class Shrinker:
 
 def _like(fault: Finding, execution: Execution) -> list[Finding]:
     return [each for each in execution.findings if (each.check, each.theme) == (fault.check, fault.theme)]
+
+
+def _was_checked(check: Check, execution: Execution) -> bool:
+    """Whether the run could have failed this check. A check of values doesn't apply to every workload."""
+    return execution.complete and (check not in _OF_VALUES or check in execution.judged)

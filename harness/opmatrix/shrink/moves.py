@@ -10,6 +10,8 @@ _Slot = tuple[str, int | None]
 """A number in a row: its key, and its index if it is in a list."""
 
 _MOST_TIED = 4
+_BLOCKS = (4, 8, 16, 32, 64, 256, 840)
+"""The usual sizes of vectors and tiles. 840 is a multiple of every number up to 8, and of 12, 14 and 24."""
 
 
 def complexity(row: Row) -> tuple[int, int, int]:
@@ -37,24 +39,23 @@ def simplifications(row: Row) -> Iterator[list[Row]]:
             yield list(_without_axis(row, key, index))
 
 
-def alternatives(row: Row, key: str, value: object, choices: Sequence[object]) -> Iterator[list[Row]]:
-    """Changes to one parameter, which is now `value`, in groups.
-
-    One larger number can hide a fault by chance, as padding can by moving the image. So a parameter
-    matters only if a whole group of changes ends the failure.
-    """
+def alternatives(row: Row, key: str, value: object, choices: Sequence[object]) -> Iterator[Row]:
+    """The row with other values of one parameter, which is now `value`. Near values come first."""
     whole = {**row, key: value}
     for slot, number in _numbers({key: value}).items():
-        for steps in ([1 if number < 0 else -1], [1, 2], [33, 64]):
-            yield [_with(whole, {slot: number + step}) for step in steps]
-    yield [_without(row, key)]
+        # A fault in a tail is gone only at a multiple of the kernel's block, which no neighbour need be.
+        multiples = ((number // block + 1) * block for block in _BLOCKS)
+        above = sorted({number + 1, number + 2, number + 33, *multiples})
+        for other in dict.fromkeys([number + 1 if number < 0 else number - 1, *above]):
+            yield _with(whole, {slot: other})
+    yield _without(row, key)
     for slot, number in _numbers({key: value}, float).items():
-        for others in ([number / 16, number / 256], [number * 16, number * 256], [number + 1, number + 2]):
-            yield [_with(whole, {slot: other}) for other in others]
+        for real in (number / 16, number / 256, number * 16, number * 256, number + 1, number + 2):
+            yield _with(whole, {slot: real})
     flipped = [not value] if isinstance(value, bool) else []
     longer = [[2, *value]] if isinstance(value, list) else []
-    for other in (*flipped, *longer, *choices):
-        yield [{**row, key: other}]
+    for choice in (*flipped, *longer, *choices):
+        yield {**row, key: choice}
 
 
 def _without(row: Row, key: str) -> Row:

@@ -1,7 +1,7 @@
 """The search: greedy, and over once no single simplification fails any more."""
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from opmatrix.matrix.model import Variant
@@ -9,11 +9,21 @@ from opmatrix.shrink.moves import Row, alternatives, complexity, simplifications
 
 
 @dataclass(frozen=True)
+class Evidence:
+    """What other values of one parameter did. Nothing is known of the values that weren't run."""
+
+    failing: Sequence[Variant]
+    """Those that failed in the same way."""
+    passing: Variant | None
+    """One that ran the same check to its end without this failure."""
+
+
+@dataclass(frozen=True)
 class Search:
     validate: Callable[[Sequence[Row]], list[Variant]]
     """The rows that are possible, and that the kernel takes."""
     fails: Callable[[Variant], bool | None]
-    """`None` if another fault got in the way."""
+    """`None` if the run shows neither, as when another fault gets in the way."""
 
     def descend(self, best: Variant) -> Iterator[Variant]:
         """Ever simpler workloads that fail."""
@@ -32,14 +42,14 @@ class Search:
                 else:
                     position += 1
 
-    def cures(self, best: Variant, choices: Mapping[str, Sequence[object]]) -> dict[str, Variant | None]:
-        """For each parameter that can change alone: if it matters, a change that ends the failure."""
-        found: dict[str, Variant | None] = {}
-        for key, value in best.params.items():
-            for rows in alternatives(best.row, key, value, choices.get(key, ())):
-                changed = [each for each in self.validate(rows) if each.workload != best.workload]
-                if tried := [each for each in changed if self.fails(each) is not None]:
-                    found[key] = None if any(map(self.fails, tried)) else tried[0]
-                    if found[key]:
-                        break
-        return found
+    def vary(self, best: Variant, key: str, choices: Sequence[object]) -> Evidence:
+        """Runs other values of one parameter, until one of them ends the failure."""
+        failing: list[Variant] = []
+        for each in self.validate(list(alternatives(best.row, key, best.params[key], choices))):
+            if each.workload in (best.workload, *(it.workload for it in failing)):
+                continue
+            if (fails := self.fails(each)) is False:
+                return Evidence(failing, each)
+            if fails:
+                failing.append(each)
+        return Evidence(failing, None)

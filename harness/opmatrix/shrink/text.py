@@ -1,31 +1,38 @@
 """What `opmatrix shrink` prints."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import yaml
 
+from opmatrix.matrix.model import Variant
 from opmatrix.report.failure import titled
 from opmatrix.report.summary import counted
 from opmatrix.shrink.case import Shrunk
 
+_MOST_LISTS = 3
+
 
 def shrunk_text(shrunk: Shrunk, seed: int) -> list[str]:
-    variant, finding, cures = shrunk.variant, shrunk.finding, shrunk.cures or {}
-    matter = [
-        f"{_flow({key: variant.params[key]})[1:-1]} (not with {_flow([cure.params[key]])[1:-1]})"
-        for key, cure in cures.items()
-        if cure
-    ]
+    """The report names the values that were run, since no sample can show that a parameter doesn't matter."""
+    variant, finding, evidence = shrunk.variant, shrunk.finding, shrunk.evidence
     fields = {
         "case": [shrunk.planned.case.name],
         finding.check: [finding.summary, *finding.details],
-        "matters": matter or (["no one parameter"] if cures else []),
-        "doesn't": _listed([key for key, cure in cures.items() if not cure]),
-        "untried": _listed([key for key in variant.params if key not in cures and cures]),
+        "matters": [
+            f"{key}: {_values(key, [variant])} (not with {_values(key, [each.passing])})"
+            for key, each in evidence.items()
+            if each.passing
+        ],
+        "fails too": [
+            f"{key}: {_values(key, each.failing)}"
+            for key, each in evidence.items()
+            if each.failing and not each.passing
+        ],
+        "unknown": _listed([key for key, each in evidence.items() if not (each.failing or each.passing)]),
         "saved": shrunk.saved,
     }
-    ending = "interrupted" if shrunk.cures is None else "shrunk"
+    ending = "interrupted" if shrunk.interrupted else "shrunk"
     return [
         f"{ending} after {counted(shrunk.runs, 'run')} with seed {seed}",
         "",
@@ -37,6 +44,13 @@ def shrunk_text(shrunk: Shrunk, seed: int) -> list[str]:
         "    workloads:",
         f"      - {_flow({**variant.spelled, 'pinned': True})}",
     ]
+
+
+def _values(key: str, variants: Sequence[Variant]) -> str:
+    values = [each.params[key] for each in variants]
+    shown = values[:_MOST_LISTS] if isinstance(values[0], list) else values
+    rest = f" and {len(values) - len(shown)} more" if len(shown) < len(values) else ""
+    return _flow(shown)[1:-1] + rest
 
 
 def _listed(keys: list[str]) -> list[str]:
