@@ -18,8 +18,8 @@ jobs:
     shards: 4
     setup: &libraries pip install mkl onednn-cpu-gomp
 
-  # GitHub's standard runners promise neither AVX-512 nor a GPU. To keep pull requests off a machine of
-  # your own, give its job `mode: {pull_request: skip}`.
+  # GitHub's standard runners promise neither AVX-512 nor a GPU. On GitHub, pull requests from forks stay
+  # off machines of your own. To keep all pull requests off one, give its job `mode: {pull_request: skip}`.
   x86-avx512:
     <<: *all
     host: x86-avx512  # with VNNI and bf16

@@ -73,6 +73,7 @@ class Machine(Section):
 
     what = "the merge job"
     runner: Any = None
+    allow_forks: bool = False
     container: Any = None
     env: Mapping = None
     secrets: Many[Annotated[str, _like(VARIABLE, "a variable's name, such as INDEX_TOKEN")]] = Field([])

@@ -43,6 +43,7 @@ def read_machine(
         secrets=tuple(dict.fromkeys(entry.secrets)),
         setup=None if unset else (*(shared_setup or ()), *(entry.setup or ())),
         minutes=entry.timeout_minutes or DEFAULT_MINUTES,
+        allow_forks=entry.allow_forks,
     )
 
 

@@ -36,6 +36,8 @@ class Machine:
     setup: tuple[str, ...] | None
     """The file's commands, then its own. `None` if neither has the key."""
     minutes: int
+    allow_forks: bool = False
+    """Whether pull requests from forks may run on it even if it isn't one of GitHub's runners."""
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from pydantic_core import core_schema
 from opmatrix.api.registry import Operator
 from opmatrix.cpus import ARCHS
 from opmatrix.matrix.document import ANCHOR_KEYS, Document, TargetWithNeeds
+from opmatrix.matrix.numbers import SEQUENCE
 from opmatrix.targets.isas import ISAS
 
 _TEXT = {"type": "string"}
@@ -38,7 +39,7 @@ def matrix_schema(operators: Mapping[str, Operator]) -> dict[str, Any]:
     for name, operator in sorted(operators.items()):
         own = operator.params.model_json_schema(schema_generator=_Generator)
         definitions |= own.get("$defs", {})
-        fields = own["properties"]
+        fields = {key: _or_as_text(field) for key, field in own["properties"].items()}
         parameters |= {key: {} for key in fields}
         definitions[f"{name}.row"] = _closed(fields | {"pinned": {"type": "boolean"}})
         columns = {key: {"$ref": f"#/$defs/{name}.row/properties/{key}"} for key in fields}
@@ -51,6 +52,7 @@ def matrix_schema(operators: Mapping[str, Operator]) -> dict[str, Any]:
         "description": "As on TVM's command line, such as 'llvm -mcpu=haswell', or in its dict form.",
         "anyOf": [_TEXT, {"type": "object", "required": ["kind"], "properties": {"kind": _TEXT}}],
     }
+    definitions["Sequence"] = _TEXT | {"pattern": SEQUENCE, "examples": ["9x14", "(3, 3)"]}
     definitions["Target"] = {"anyOf": [_reference("TargetSpec"), _reference("TargetWithNeeds")]}
     definitions["Filter"] = _closed(
         {
@@ -75,6 +77,15 @@ def matrix_schema(operators: Mapping[str, Operator]) -> dict[str, Any]:
 
 def _reference(name: str) -> dict[str, Any]:
     return {"$ref": f"#/$defs/{name}"}
+
+
+def _or_as_text(field: dict[str, Any]) -> dict[str, Any]:
+    """A parameter that takes a list also takes text such as `9x14` or `(3, 3)`."""
+    if not any("array" in each.get("type", ()) for each in field.get("anyOf", [field])):
+        return field
+    notes = {key: value for key, value in field.items() if key in {"default", "description"}}
+    rules = {key: value for key, value in field.items() if key not in notes}
+    return notes | {"anyOf": [*rules.get("anyOf", [rules]), _reference("Sequence")]}
 
 
 def _one_or_many(item: dict[str, Any]) -> dict[str, Any]:

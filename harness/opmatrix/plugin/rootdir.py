@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import suppress
+from contextlib import chdir, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -63,6 +63,12 @@ def project_to_start(folder: Path) -> tuple[Project, bool]:
         return Project(folder, folder / matrices, folder / ops, ()), own
 
     return _outside_a_run(read, [str(folder)])
+
+
+def rootdir_of(folder: Path) -> Path:
+    """The rootdir that a bare `pytest` has when it is run in this folder."""
+    with chdir(folder):
+        return _outside_a_run(lambda config: config.rootpath, ())
 
 
 def _outside_a_run(read: Callable[[pytest.Config], _Result], locating: Sequence[str]) -> _Result:
