@@ -99,7 +99,7 @@ class Shrinker:
             found = {key: search.vary(best, key, choices.get(key, ())) for key in best.params}
             # The row is meant to be run alone, so it must fail in a worker that has run nothing else.
             phase = "confirming"
-            self._runner.pool.retire(self._original.resolved)
+            self._runner.pool.retire()
             confirm(best, True)
             for passing in filter(None, (each.passing for each in found.values())):
                 confirm(passing, False)
