@@ -163,6 +163,13 @@ def test_a_second_run_compiles_nothing_unless_the_cache_is_damaged(workspace, mo
     assert len(list(scratch.iterdir())) <= 1, "only the last run's folder may still be on its way out"
 
 
+def test_it_runs_with_no_writable_home(workspace, monkeypatch):
+    monkeypatch.setenv("HOME", os.devnull)  # not even root can make a folder there
+    for name in ("XDG_CACHE_HOME", "OPMATRIX_CACHE_DIR", "PYOPENCL_NO_CACHE"):
+        monkeypatch.delenv(name, raising=False)
+    assert table(run_add(workspace, "opencl")) == {"opencl": {"passed": 1}}
+
+
 def test_float16_runs_only_on_a_device_that_has_it(workspace):
     import pyopencl
 

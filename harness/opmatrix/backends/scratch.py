@@ -11,8 +11,8 @@ _CLEANER = ("/bin/sh", "-c", 'read _; rm -rf "$0"')
 _cleaners: list[subprocess.Popen[bytes]] = []
 
 
-def scratch_folder() -> Path:
-    """A new one, which lasts as long as this process."""
-    folder = Path(tempfile.mkdtemp(prefix=SCRATCH))
+def scratch_folder(parent: str | None = None) -> Path:
+    """Make a folder that lasts as long as this process, by default among the temporary files."""
+    folder = Path(tempfile.mkdtemp(prefix=SCRATCH, dir=parent)).absolute()
     _cleaners.append(subprocess.Popen([*_CLEANER, folder], stdin=subprocess.PIPE, start_new_session=True))
     return folder

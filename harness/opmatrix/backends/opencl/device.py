@@ -19,6 +19,8 @@ _OPTIONAL_DTYPES = {"float16": ("cl_khr_fp16", "cl_amd_fp16"), "float64": ("cl_k
 def open_device() -> "Device":
     """The first device of the first platform, unless PYOPENCL_CTX names another."""
     files = PoclFiles()
+    # Importing pyopencl would otherwise create a database under HOME, and fail where it can't.
+    os.environ.setdefault("PYOPENCL_NO_CACHE", "1")
     try:
         import pyopencl
     except Exception as error:

@@ -24,13 +24,11 @@ class PoclFiles:
     """Made before PoCL starts. It does nothing for a user who has given PoCL a folder."""
 
     def __init__(self) -> None:
-        self._folder: Path | None = None
+        self._folder = None if os.environ.get(_VARIABLE) else _folder_for_programs()
         self._driver: list[str] = []
         self._key, self._restored = "", set[str]()
-        if _VARIABLE not in os.environ and _runs_programs(tempfile.gettempdir()):
-            with suppress(OSError):
-                self._folder = scratch_folder()
-                os.environ[_VARIABLE] = str(self._folder)
+        if self._folder:
+            os.environ[_VARIABLE] = str(self._folder)
 
     def restore(self, text: str, device: str, wanted: bool) -> None:
         """PoCL names its files by its own hash of the program, so it uses none that are another's."""
@@ -63,5 +61,10 @@ class PoclFiles:
         self._key = ""
 
 
-def _runs_programs(folder: str) -> bool:
-    return not os.statvfs(folder).f_flag & getattr(os, "ST_NOEXEC", 0)
+def _folder_for_programs() -> Path | None:
+    """PoCL loads its kernels from files, and a container's /tmp is often mounted noexec."""
+    for parent in (tempfile.gettempdir(), "/var/tmp", "."):
+        with suppress(OSError):
+            if not os.statvfs(parent).f_flag & getattr(os, "ST_NOEXEC", 0):
+                return scratch_folder(parent)
+    return None
