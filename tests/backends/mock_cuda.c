@@ -1,5 +1,6 @@
 /* A mock of libcuda and libcudart, whose GPU memory is the heap. It executes no CUDA code: every kernel
  * copies its first buffer to its second, one float a thread.
+ * MOCK_CUDA_GPUS has a hex digit for each GPU, fastest first, with which its UUID is filled.
  * With 11 threads it overruns by one float, and with 13 it faults, which poisons the context.
  */
 #include <stdint.h>
@@ -9,11 +10,25 @@
 
 enum { INVALID_VALUE = 1, NO_DEVICE = 100, INVALID_IMAGE = 200, ILLEGAL_ADDRESS = 700 };
 static int sticky;
+static char visible[16];
 
-int cuInit(unsigned flags) { return getenv("MOCK_CUDA_DEAD") ? NO_DEVICE : 0; }
-int cuDeviceGet(int *device, int index) { return *device = index; }
-int cuDeviceGetName(char *name, int size, int device) { return snprintf(name, size, "Mock GPU") < 0; }
-int cuDriverGetVersion(int *version) { return !(*version = 13000); }
+static const char *setting(const char *name, const char *otherwise) { return getenv(name) ?: otherwise; }
+static int by_bus(const void *a, const void *b) { return *(char *)a - *(char *)b; }
+
+int cuInit(unsigned flags) {
+  strcpy(visible, setting("MOCK_CUDA_GPUS", "1"));
+  if (!strcmp(setting("CUDA_DEVICE_ORDER", ""), "PCI_BUS_ID")) qsort(visible, strlen(visible), 1, by_bus);
+  const char *chosen = getenv("CUDA_VISIBLE_DEVICES"); /* one number or one UUID */
+  if (chosen) visible[0] = strlen(chosen) > 4 ? chosen[4] : *chosen ? visible[atoi(chosen)] : 0, visible[1] = 0;
+  return getenv("MOCK_CUDA_DEAD") || !*visible ? NO_DEVICE : 0;
+}
+int cuDeviceGetCount(int *count) { return !(*count = strlen(visible)); }
+int cuDeviceGet(int *device, int index) { return *device = index, 0; }
+int cuDeviceGetUuid_v2(char *uuid, int device) { return !memset(uuid, 0x11 * (visible[device] - '0'), 16); }
+int cuDeviceGetName(char *name, int size, int device) {
+  return snprintf(name, size, "Mock GPU %c", visible[device]) < 0;
+}
+int cuDriverGetVersion(int *version) { return !(*version = atoi(setting("MOCK_CUDA_VERSION", "13990"))); }
 int cuDevicePrimaryCtxRetain(void **context, int device) { return !(*context = &sticky); }
 int cuCtxSetCurrent(void *context) { return context == &sticky ? 0 : INVALID_VALUE; }
 int cuCtxSynchronize(void) { return sticky; }

@@ -8,7 +8,7 @@ import pytest
 
 from opmatrix import cpus
 from opmatrix.errors import InputError
-from opmatrix.host import cpu, detect, equipment, limits
+from opmatrix.host import cpu, detect, equipment, limits, nvidia
 from opmatrix.host.model import Gpu
 from opmatrix.host.profiles import PROFILES, load_profile
 from opmatrix.report.listing import host_json
@@ -147,7 +147,8 @@ def test_cgroups(tmp_path, groups, files, cores, memory):
 @pytest.mark.parametrize(
     ("visible", "archs"),
     [
-        (None, ["sm_90", "sm_121"]),
+        ("1, 0", ["sm_121", "sm_90"]),
+        ("MIG-GPU-bb22/1/0", ["sm_121"]),
         ("1", ["sm_121"]),
         ("GPU-aa", ["sm_90"]),
         ("", []),
@@ -155,9 +156,10 @@ def test_cgroups(tmp_path, groups, files, cores, memory):
         ("0,7,1", ["sm_90"]),
     ],
 )
-def test_gpus(visible, archs):
+def test_gpus_where_cuda_cannot_be_asked(visible, archs):
     listing = "GPU-aa11, NVIDIA H100 PCIe, 9.0, 81559\nGPU-bb22, NVIDIA GB10, 12.1, [N/A]\n"
-    assert [gpu.arch for gpu in equipment.nvidia_gpus(listing, visible)] == archs
+    cards = nvidia.read_listing(listing)
+    assert [cards[each].arch for each in nvidia.select(cards, visible.split(","))] == archs
 
 
 def test_hiding_a_feature_hides_what_depends_on_it(monkeypatch, toolchain):

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import os
 import tempfile
 import weakref
 from collections.abc import Sequence
@@ -15,11 +16,11 @@ from opmatrix.backends.dlpack import share
 from opmatrix.buffers import Buffers, Region
 from opmatrix.code import Code
 from opmatrix.host.copies import files_of
+from opmatrix.host.nvidia import find_gpus, runtime_version
 
 RUNTIME = ("libtvm_runtime.so", "libtvm_runtime_cuda.so")
 COMPILE_CALLBACK = "tvm_callback_cuda_compile"
 
-_CUDART = "libcudart.so.13"
 _ALIGNMENT = 256
 """That of CUDA's own allocations, which a kernel may rely on."""
 
@@ -28,6 +29,9 @@ class _Driver:
     """libcuda, in the primary context: the one that TVM's runtime uses."""
 
     def __init__(self) -> None:
+        # TVM's runtime always uses device 0, so CUDA is shown only the GPU that the plan describes.
+        if uuid := find_gpus().first_uuid:
+            os.environ["CUDA_VISIBLE_DEVICES"] = uuid
         self.dll = ctypes.CDLL("libcuda.so.1")
         device, context, version = c_int(), c_void_p(), c_int()
         name = ctypes.create_string_buffer(256)
@@ -64,10 +68,11 @@ def load(runtime: Sequence[Path]) -> dict[str, str]:
 
 @functools.cache
 def _load_once(runtime: tuple[Path, ...]) -> None:
+    major = runtime_version(runtime[-1].read_bytes())
     try:
-        ctypes.CDLL(_CUDART)
+        ctypes.CDLL(cudart := f"libcudart.so.{major}")
     except OSError:  # the loader doesn't look in wheels
-        runtime = *files_of(["nvidia-cuda-runtime"], _CUDART), *runtime
+        runtime = *files_of(["nvidia-cuda-runtime", f"nvidia-cuda-runtime-cu{major}"], cudart), *runtime
     for path in runtime:
         ctypes.CDLL(str(path), ctypes.RTLD_GLOBAL)
 

@@ -16,6 +16,10 @@ from opmatrix.host.equipment import find_nvcc, version_of
 
 _NO_FAST_MATH = "TVM_CUDA_NVCC_NO_FAST_MATH"
 _PROGRAMS = ("nvcc", "nvcc.profile", "cicc", "ptxas", "fatbinary", "gcc", "g++", "ld")
+# Under _GNU_SOURCE, which g++ defines, glibc 2.42 declares C23's rsqrt as noexcept. CUDA's headers before
+# 13.2 declare it without, and then nothing compiles. These flags hide glibc's declaration.
+_GLIBC_CLASH = re.compile(r"exception specification is incompatible .*math_functions")
+_WITHOUT_C23_MATH = ["-U_GNU_SOURCE", "-D_DEFAULT_SOURCE"]
 
 
 @functools.cache
@@ -48,7 +52,6 @@ def compile_kernel(source: Source, form: str) -> tuple[Any, str, bytes]:
     With no driver on the machine, TVM only writes the CUDA source. With one, it asks for the binary.
     """
     import tvm
-    from tvm.support import nvcc
 
     from opmatrix.backends import tir
 
@@ -63,8 +66,7 @@ def compile_kernel(source: Source, form: str) -> tuple[Any, str, bytes]:
         if source.keep:
             (source.keep / "kernel.cu").write_text(text)
         try:
-            flags = ["-gencode", f"arch=compute_{arch},code={codes}"]
-            return bytes(nvcc.compile_cuda(text, form, flags, compiler="nvcc"))
+            return _run_nvcc(text, form, ["-gencode", f"arch=compute_{arch},code={codes}"])
         except RuntimeError as error:  # it starts with the whole source
             said = str(error).rpartition("Compilation error:")[2].strip()
             first = re.search(r"(error|fatal) *:.*", said)
@@ -79,3 +81,15 @@ def compile_kernel(source: Source, form: str) -> tuple[Any, str, bytes]:
     if source.keep:
         (source.keep / f"kernel.{form}").write_bytes(made)
     return executable, entry, made
+
+
+def _run_nvcc(text: str, form: str, flags: list[str]) -> bytes:
+    """Compile as TVM does. C++'s own headers may need _GNU_SOURCE, so it goes only after a clash."""
+    from tvm.support import nvcc
+
+    try:
+        return bytes(nvcc.compile_cuda(text, form, flags, compiler="nvcc"))
+    except RuntimeError as error:
+        if not _GLIBC_CLASH.search(str(error)):
+            raise
+    return bytes(nvcc.compile_cuda(text, form, flags, _WITHOUT_C23_MATH, compiler="nvcc"))

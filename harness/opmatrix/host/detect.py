@@ -10,9 +10,10 @@ from pathlib import Path
 
 from opmatrix import cpus
 from opmatrix.errors import InputError, Location, located
-from opmatrix.host import cpu, equipment, limits
-from opmatrix.host.model import Gpu, Host
+from opmatrix.host import cpu, equipment, limits, nvidia
+from opmatrix.host.model import CUDA_DRIVER, TVM_CUDART, Gpu, Host
 from opmatrix.host.profiles import load_profile
+from opmatrix.toolchain.files import tvm_files
 from opmatrix.toolchain.tables import Toolchain
 
 DISABLE_FEATURES = "OPMATRIX_DISABLE_FEATURES"
@@ -32,8 +33,9 @@ def open_host(profile: str | None = None) -> Iterator[tuple[Host, Toolchain]]:
 
 
 def with_own_compilers(host: Host, toolchain: Toolchain) -> Host:
-    """For packing: this machine compiles, and the host only runs."""
-    return replace(host, libraries=tvm_versions(toolchain) | equipment.libraries())
+    """The host with this machine's libraries and tools, as for a bundle that is compiled here."""
+    libraries = tvm_versions(toolchain) | equipment.libraries()
+    return replace(host, libraries=libraries, nvcc_archs=nvidia.nvcc_archs())
 
 
 def count_cores() -> int:
@@ -44,8 +46,8 @@ def count_cores() -> int:
 def detect_hardware() -> Host:
     """What the operating system reports. `complete` adds the rest."""
     system, arch = platform.system().lower(), cpus.arch_name(platform.machine())
-    listing, complaint = equipment.ask_nvidia_smi()
-    gpus = equipment.nvidia_gpus(listing, os.getenv("CUDA_VISIBLE_DEVICES"))
+    visible = nvidia.find_gpus()
+    gpus = visible.gpus
     if system == "linux":
         found = cpu.from_cpuinfo(arch, Path("/proc/cpuinfo").read_text())
     elif system == "darwin":
@@ -62,13 +64,15 @@ def detect_hardware() -> Host:
         cores=count_cores(),
         memory_bytes=limits.usable_memory(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")),
         gpus=gpus,
-        libraries={"nvidia-smi": f"broken ({complaint})"} if complaint else {},
+        libraries=visible.libraries,
     )
 
 
 def complete(hardware: Host, toolchain: Toolchain) -> Host:
     """Add the libraries and what only LLVM can see, then hide the features that the user asked to."""
-    host = replace(hardware, libraries=tvm_versions(toolchain) | equipment.libraries() | hardware.libraries)
+    host = with_own_compilers(hardware, toolchain)
+    runtime = _tvm_cuda_runtime() if CUDA_DRIVER in hardware.libraries else {}
+    host = replace(host, libraries=host.libraries | hardware.libraries | runtime)
     if "llvm" in host.libraries:
         seen = cpu.known_features(host.arch, toolchain.description.host_features)
         unlisted = {each.name for each in cpus.FEATURES.get(host.arch, ()) if each.unlisted} & seen
@@ -86,6 +90,12 @@ def tvm_versions(toolchain: Toolchain) -> dict[str, str]:
     except InputError as error:
         return {"tvm": f"broken ({error})"}  # it is an error once a target needs TVM
     return {"tvm": description.tvm} | ({"llvm": description.llvm} if description.llvm else {})
+
+
+def _tvm_cuda_runtime() -> dict[str, str]:
+    files = (each for each in map(Path, tvm_files()) if each.name == "libtvm_runtime_cuda.so")
+    version = next((nvidia.runtime_version(each.read_bytes()) for each in files if each.is_file()), "")
+    return {TVM_CUDART: version} if version else {}
 
 
 def hide(host: Host, names: frozenset[str]) -> Host:

@@ -1,6 +1,5 @@
-"""Finds GPUs, libraries and tools, without loading any of them."""
+"""Finds libraries and tools, without loading any of them."""
 
-import csv
 import functools
 import importlib.metadata
 import os
@@ -9,16 +8,10 @@ import shutil
 import subprocess
 import sys
 from contextlib import suppress
-from itertools import takewhile
 from pathlib import Path
 
 from opmatrix.cpus import FEATURES
 from opmatrix.host.copies import files_of, preferred_copy
-from opmatrix.host.model import Gpu
-
-NVIDIA_SMI = ("nvidia-smi", "--query-gpu=uuid,name,compute_cap,memory.total", "--format=csv,noheader,nounits")
-_NO_GPU_STATUSES = {6, 9, 12}
-"""No device, no driver, no NVML: what a CUDA image gives on a machine with no GPU."""
 
 
 def output_of(*command: str) -> str:
@@ -26,39 +19,6 @@ def output_of(*command: str) -> str:
     with suppress(OSError, subprocess.SubprocessError):
         return subprocess.run(command, capture_output=True, text=True, timeout=20, check=True).stdout
     return ""
-
-
-def ask_nvidia_smi() -> tuple[str, str]:
-    """Its listing, and its complaint if there is a driver that doesn't work."""
-    try:
-        done = subprocess.run(NVIDIA_SMI, capture_output=True, text=True, errors="replace", timeout=60)
-    except OSError:
-        return "", ""
-    except subprocess.TimeoutExpired:
-        return "", "it gave no answer in 60 s"
-    if done.returncode == 0:
-        return done.stdout, ""
-    said = " ".join((done.stdout + done.stderr).split()) or f"it exited with status {done.returncode}"
-    return "", "" if done.returncode in _NO_GPU_STATUSES else said
-
-
-def nvidia_gpus(listing: str, visible: str | None) -> tuple[Gpu, ...]:
-    """The GPUs in the output of `NVIDIA_SMI` that `CUDA_VISIBLE_DEVICES` leaves visible."""
-    rows = [row for row in csv.reader(listing.splitlines(), skipinitialspace=True) if len(row) == 4]
-    if visible is not None:
-        chosen = (
-            [
-                row
-                for index, row in enumerate(rows)
-                if word and (word == str(index) or row[0].startswith(word) or word.startswith("MIG-"))
-            ]
-            for word in map(str.strip, visible.split(","))
-        )
-        rows = [matches[0] for matches in takewhile(bool, chosen)]  # CUDA stops at the first bad entry
-    return tuple(
-        Gpu("cuda", name, f"sm_{capability.replace('.', '')}", int(mib) << 20 if mib.isdigit() else 0)
-        for _, name, capability, mib in rows
-    )
 
 
 def libraries() -> dict[str, str]:

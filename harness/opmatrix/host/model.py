@@ -4,6 +4,11 @@ from dataclasses import dataclass, field
 
 FORMAT_VERSION = 1
 
+CUDA_DRIVER = "cuda-driver"
+"""In a host's libraries, the newest CUDA that its driver supports."""
+TVM_CUDART = "tvm-cudart"
+"""In a host's libraries, the major version of the CUDA runtime that TVM was linked to."""
+
 
 @dataclass(frozen=True)
 class Gpu:
@@ -36,3 +41,5 @@ class Host:
     gpus: tuple[Gpu, ...] = ()
     libraries: dict[str, str] = field(default_factory=dict)
     """Name and version or, where the version would take loading the library, its file."""
+    nvcc_archs: tuple[str, ...] = ()
+    """The GPU architectures that its nvcc compiles for. It is empty if they aren't known."""

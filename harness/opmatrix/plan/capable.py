@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from opmatrix.host.model import Host
+from opmatrix.host.model import TVM_CUDART, Host
 from opmatrix.plan.model import Plan, PlannedCase, Status
-from opmatrix.targets.gpu import no_gpu_for
+from opmatrix.targets.gpu import no_gpu_for, old_driver
 from opmatrix.targets.needs import lacking
 
 _LIBRARIES = {
@@ -43,7 +43,9 @@ def _lacks(planned: PlannedCase, planned_for: Host, host: Host) -> Iterator[str]
         needs = resolved.needs | planned.kernel.requires
         yield min((lacking(needs | each.requires, host) for each in planned.case.conditions), key=len)
     if resolved.target.kind == "cuda" and not resolved.compile_only:
-        yield no_gpu_for(resolved.target.text("arch"), host, "use one that has")
+        arch, nvcc = resolved.target.text("arch"), "" if resolved.packed else host.libraries.get("nvcc", "")
+        runtime = host.libraries.get(TVM_CUDART, "")
+        yield no_gpu_for(arch, host, "use one that has") or old_driver(arch, host, runtime, nvcc)
     for name in (*_LIBRARIES.get(resolved.backend, ()), *resolved.emulator[:1]):
         had, wanted = host.libraries.get(name), planned_for.libraries.get(name)
         if had is None:

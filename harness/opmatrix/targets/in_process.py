@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from opmatrix.errors import InputError
-from opmatrix.host.model import Host
-from opmatrix.targets.gpu import no_gpu_for
+from opmatrix.host.model import TVM_CUDART, Host
+from opmatrix.targets.gpu import first_gpu, no_gpu_for, old_driver
 from opmatrix.targets.parse import parse_target
 from opmatrix.targets.resolve import NO_TVM, Resolver
 from opmatrix.targets.target import Resolved, Target, Value
@@ -53,8 +53,11 @@ class InProcess:
 
     def _without_our_backend(self, declared: Target, target: Target) -> Resolved:
         cause = ""
-        if target.kind == "cuda" and any(gpu.kind == "cuda" for gpu in self.host.gpus):
-            cause = no_gpu_for(target.text("arch"), self.host, "")
+        if target.kind == "cuda" and (gpu := first_gpu(self.host)):
+            # The test chooses its own compiler, so what nvcc knows doesn't count.
+            target = target.updated(arch=(arch := declared.text("arch") or gpu.arch))
+            runtime = self.host.libraries.get(TVM_CUDART, "")
+            cause = no_gpu_for(arch, self.host, "") or old_driver(arch, self.host, runtime, nvcc="")
         elif target.kind == "cuda":  # TVM may yet find a GPU that nvidia-smi doesn't, and knows its arch
             target = target.updated(arch=declared.text("arch"))
         machine = f" on {self.host.arch} {self.host.os}" if target.kind == "c" else ""
