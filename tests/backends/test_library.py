@@ -81,11 +81,8 @@ def test_declining_some_values_is_an_error(workspace):
     result.stdout.fnmatch_lines(["*took this workload, and then declined some values: NaN"])
 
 
-def test_a_missing_file_is_unavailable_and_a_broken_one_is_an_error(workspace):
+def test_a_library_that_does_not_load_is_an_error(workspace):
     workspace.write("matrices/m.yaml", RELU)
-    missing = workspace.run("--matrix=m")
-    assert (missing.ret, table(missing)) == (1, {TARGET: {"unavailable": 1}})
-    missing.stdout.fnmatch_lines([f"*there is no file at {workspace.path}/libk.so; build it*"])
     build_library(workspace, "void gone(void);\n" + relu("gone()"))
     workspace.run("--matrix=m").stdout.fnmatch_lines(["error: Broken: can't load *undefined symbol: gone*"])
     assert "needs its file" in workspace.refusal("--matrix=m", "--matrix-target=library")

@@ -2,11 +2,12 @@
 
 import ctypes.util
 import re
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
-from equipment import need
+from equipment import need, need_hardware
 from opmatrix.host.copies import files_of, find_copies
 from workspace import table
 
@@ -97,6 +98,35 @@ def test_a_layer_that_was_chosen_earlier_is_an_error(workspace):
     result = workspace.run("--matrix=m")
     result.assert_outcomes(failed=1)
     result.stdout.fnmatch_lines(["*already uses the sequential threading layer, not intel*"])
+
+
+def test_a_limit_that_comes_too_late_is_an_error(workspace, host):
+    need_hardware("Intel" in host.cpu and "avx2" in host.features, "an Intel CPU with AVX2")
+    early = f"mkl = ctypes.CDLL({find_copies('mkl')[0].path!r})\nx = np.ones(1, 'f').ctypes\n"
+    workspace.kernels(early + "mkl.vsExp(1, x, x)\n" + SHOW_RUNTIMES)
+    workspace.matrix("mkl -instructions=sse4_2")
+    result = workspace.run("--matrix=m")
+    result.assert_outcomes(failed=1)
+    result.stdout.fnmatch_lines(["*already uses A*, which is beyond sse4_2*"])
+
+
+def test_no_worker_leaves_its_openmp_runtimes_file_behind(workspace):
+    workspace.kernels(
+        """
+        from opmatrix.ops.conv2d.mkl import conv2d
+
+        @opmatrix.library_kernel("conv2d", "mkl")
+        def ending(params, library):
+            with open("files", "a") as notes:
+                print(*(each for each in os.listdir("/dev/shm") if f"_{os.getpid()}_" in each), file=notes)
+            {1: os.abort, 2: lambda: os.kill(os.getpid(), signal.SIGKILL)}.get(params.batch, int)()
+            return conv2d(params, library)
+        """
+    )
+    workspace.matrix("mkl", suite="axes: {batch: [1, 2, 3]}")
+    workspace.run("--matrix=m").assert_outcomes(failed=2, passed=1)
+    files = (workspace.path / "files").read_text().split()
+    assert (len(files), [each for each in files if Path("/dev/shm", each).exists()]) == (3, [])
 
 
 def test_a_corrupt_library_is_an_error(workspace, monkeypatch):

@@ -145,6 +145,10 @@ def test_crypto_is_needed_only_when_asked_for(resolve):
         ("cuda -arch=sm80", "-arch takes a name such as sm_80"),
         ("mkl -threading=tbb", "unknown threading layer 'tbb' for mkl; choose from gnu, intel, sequential"),
         ("onednn -isa=avx512core", "did you mean 'avx512_core'?"),
+        (
+            "mkl -instructions=avx512e1",
+            "unknown instruction set 'avx512e1' for mkl; did you mean 'avx512_e1'",
+        ),
         ("mkl -foo=1", "unknown option 'foo' for mkl"),
         ("mine -mcpu=haswell", "unknown option 'mcpu' for mine"),
     ],
@@ -191,6 +195,46 @@ def test_cuda_is_only_compiled_for_a_gpu_that_the_host_lacks(resolve, arch, gpu,
     resolved = resolve(f"cuda -arch={arch}", host)
     assert (resolved.unavailable, not resolved.compile_only) == ("", executes)
     assert "no longer compiles for sm_70" in resolve("cuda -arch=sm_70", host).unavailable
+
+
+@pytest.mark.parametrize(
+    ("arch", "driver", "runtime", "nvcc", "cause"),
+    [
+        ("sm_90", "12.8", "13", "12.8", "TVM's runtime needs CUDA 13"),
+        ("sm_90", "12.8", "12", "13.0", "can't load code from nvcc 13.0"),
+        (
+            "sm_80",
+            "13.0",
+            "13",
+            "13.2",
+            "can't compile nvcc 13.2's PTX for sm_80 on this GPU; use -arch=sm_90",
+        ),
+        ("sm_90", "13.0", "13", "13.2", ""),
+        ("sm_80", "12.10", "12", "12.9", ""),
+        ("sm_80", "13.0", "13", "assumed", ""),
+    ],
+)
+def test_cuda_is_only_compiled_under_a_driver_that_is_too_old(resolve, arch, driver, runtime, nvcc, cause):
+    libraries = {"cuda-driver": driver, "tvm-cudart": runtime, "nvcc": nvcc}
+    host = replace(PROFILES["cuda"], gpus=(Gpu("cuda", "GPU", "sm_90"),), libraries=libraries)
+    resolved = resolve(f"cuda -arch={arch}", host)
+    assert (resolved.unavailable, bool(resolved.compile_only)) == ("", bool(cause))
+    assert cause in resolved.compile_only
+
+
+def test_an_arch_that_nvcc_lacks_is_unavailable_unless_no_gpu_has_it(resolve):
+    host = replace(PROFILES["cuda"], libraries={"nvcc": "12.4"}, nvcc_archs=("sm_80", "sm_90"))
+    assert "nvcc 12.4 doesn't know sm_100a" in resolve("cuda -arch=sm_100a", host).unavailable
+    assert [resolve(f"cuda -arch={each}", host).unavailable for each in ("sm_90a", "sm_900")] == ["", ""]
+
+
+def test_onednn_stops_at_bfloat16_where_a_virtual_machine_hides_avx_vnni(resolve):
+    whole = replace(PROFILES["x86-amx"], libraries={"onednn": "3.2"})
+    host = replace(whole, features=tuple(each for each in whole.features if each != "avx_vnni"))
+    assert resolve("onednn", whole).target.text("isa") == "avx512_core_amx"
+    assert resolve("onednn", host).target.text("isa") == "avx512_core_bf16"
+    for isa in ("avx512_core_fp16", "avx512_core_amx", "avx512_core_amx_fp16"):
+        assert resolve(f"onednn -isa={isa}", host).unavailable.startswith("needs avx_vnni")
 
 
 def test_a_library_that_would_not_run_says_what_would(resolve):

@@ -11,22 +11,25 @@ import tvm_ffi
 from opmatrix.api.params import Params
 from opmatrix.backends.base import Broken, Built, Source, Unsupported
 from opmatrix.backends.dlpack import share
+from opmatrix.backends.library_exports import PREFIX, Exports
 from opmatrix.buffers import Buffers
 from opmatrix.dtypes import DTYPES
 from opmatrix.errors import unknown
 from opmatrix.targets.target import Resolved
 
+_exports = functools.cache(Exports)
+
 
 def load(resolved: Resolved) -> dict[str, str]:
+    if resolved.mistake:
+        raise Broken(resolved.mistake)
     _module(resolved.target.text("path"))
     return {"tvm-ffi": str(tvm_ffi.__version__)}
 
 
 def build(source: Source, buffers: Buffers) -> Built:
     module, op = _module(source.resolved.target.text("path")), source.op
-    names = (f"{op}_{DTYPES[source.params.dtype].short}", op)
-    if not (name := next(filter(module.implements_function, names), None)):
-        raise Unsupported(f"the library exports neither OP_{names[0].rpartition('_')[2]} nor OP, for {op}")
+    name = _kernel_name(module, source)
     wanted = module[f"{op}_params"]() if module.implements_function(f"{op}_params") else ""
     values = [
         value for each in str(wanted).replace(",", " ").split() for value in _values(source.params, each, op)
@@ -39,7 +42,27 @@ def build(source: Source, buffers: Buffers) -> Built:
         except NotImplementedError as error:
             raise Unsupported(str(error)) from None
 
-    return Built(launch, f"__tvm_ffi_{name}")
+    return Built(launch, PREFIX + name)
+
+
+def _kernel_name(module: Any, source: Source) -> str:
+    """A library may lack a kernel. It is a mistake to have it under a wrong name, or to have none at all."""
+    resolved, op, dtype = source.resolved, source.op, DTYPES[source.params.dtype]
+    exports = _exports(path := resolved.target.text("path"))
+    for name, its_dtype in ((f"{op}_{dtype.short}", dtype), (op, None)):
+        if module.implements_function(name):
+            return name
+        if mistake := exports.misnamed(op, its_dtype, resolved.operators):
+            raise Broken(mistake)
+    if mistake := exports.unprefixed(op, dtype):
+        raise Broken(mistake)
+    if resolved.listed_for and not any(map(exports.has_kernel, resolved.listed_for)):
+        found = ", ".join(exports.listed()[:8]) or f"no name that starts with {PREFIX}"
+        raise Broken(
+            f"{path} has a kernel for no operator that the matrix lists it for, and exports {found}; "
+            f"export {PREFIX}{op}, correct -path, or take the target out of the matrix"
+        )
+    raise Unsupported(f"the library exports neither OP_{dtype.short} nor OP, for {op}")
 
 
 def _values(params: Params, name: str, op: str) -> list[Any]:

@@ -1,4 +1,4 @@
-"""Loads MKL with the target's threading layer, and lends its GEMMs to a kernel."""
+"""Loads MKL with the target's threading layer and instruction set, and lends its GEMMs to a kernel."""
 
 import ctypes
 import re
@@ -13,16 +13,34 @@ from opmatrix.backends.base import Broken, Built, Source
 from opmatrix.backends.linker import bind, first_copy, intruder, open_library
 from opmatrix.buffers import Buffers
 from opmatrix.process.symbols import provider
+from opmatrix.targets.isas import MKL_INSTRUCTIONS
 from opmatrix.targets.target import Resolved
 
 # The values of mkl_service.h and mkl_cblas.h.
 _LP64 = 0
 _LAYERS = {"intel": 0, "sequential": 1, "pgi": 2, "gnu": 3, "tbb": 4}
+_INSTRUCTIONS = {
+    "sse4_2": 0,
+    "avx2": 2,
+    "avx2_e1": 10,
+    "avx512": 4,
+    "avx512_e1": 6,
+    "avx512_e2": 7,
+    "avx512_e3": 8,
+    "avx512_e4": 9,
+    "avx512_e5": 11,
+}
 _ROW_MAJOR, _AS_STORED, _TRANSPOSED = 101, 111, 112
 
 _GEMMS = {"float32": "cblas_sgemm", "bfloat16": "cblas_gemm_bf16bf16f32", "float16": "cblas_gemm_f16f16f32"}
 _MATRIX = (c_void_p, c_int)
 _GEMM_ARGUMENTS = (*[c_int] * 6, c_float, *_MATRIX, *_MATRIX, c_float, *_MATRIX)
+
+
+class _MklVersion(ctypes.Structure):
+    """MKLVersion. Its fourth number is padding in older releases."""
+
+    _fields_ = (("numbers", c_int * 4), *((name, c_char_p) for name in ("status", "build", "code", "system")))
 
 
 class Library:
@@ -51,19 +69,21 @@ class Library:
 
 
 def load(resolved: Resolved) -> dict[str, str]:
-    return {"mkl": _open(resolved.target.text("threading"))[1]}
+    return {"mkl": _open(resolved.target.text("threading"), resolved.target.text("instructions"))[1]}
 
 
 def build(source: Source, buffers: Buffers) -> Built:
     layer = source.resolved.target.text("threading")
-    library = Library(_open(layer)[0])
+    dll, _, limit = _open(layer, source.resolved.target.text("instructions"))
+    library = Library(dll)
     launch = source.call(library)
-    implementation = ", ".join([*library.routines, f"{layer} threading"])
+    implementation = ", ".join([*library.routines, f"{layer} threading", *filter(None, [limit])])
     return Built(lambda: launch(*(region.tensor.view() for region in buffers.regions)), implementation)
 
 
 @cache
-def _open(layer: str) -> tuple[ctypes.CDLL, str]:
+def _open(layer: str, instructions: str) -> tuple[ctypes.CDLL, str, str]:
+    """The library, its version, and a few words on what became of the limit on its instructions."""
     dll = open_library(first_copy("mkl", "MKL"), "MKL")
     # These outrank MKL's environment variables. Once MKL has been called they change nothing, and
     # only say what it has.
@@ -76,13 +96,29 @@ def _open(layer: str) -> tuple[ctypes.CDLL, str]:
             f"MKL at {dll._name} already uses {has}: something set it up before opmatrix could, such as an "
             "import in the kernel's file or a NumPy built on it; keep that out, or give it the same setting"
         )
+    limit = instructions and _limit(dll, instructions)
     bind(dll, "MKL_Get_Max_Threads", [])()  # loads the layer, and its OpenMP runtime
     if layer != "sequential":
         _check_runtime(layer)
     text = ctypes.create_string_buffer(256)
     bind(dll, "MKL_Get_Version_String", [c_char_p, c_int], None)(text, len(text))
     version = re.search(r"Version ([\d.]+)", text.value.decode())
-    return dll, version[1] if version else text.value.decode().strip()
+    return dll, version[1] if version else text.value.decode().strip(), limit
+
+
+def _limit(dll: ctypes.CDLL, instructions: str) -> str:
+    """MKL refuses a limit on other makers' CPUs. Once it has been used, it accepts one and ignores it."""
+    accepted = bind(dll, "MKL_Enable_Instructions", [c_int])(_INSTRUCTIONS[instructions])
+    bind(dll, "MKL_Get_Version", [c_void_p], None)(ctypes.byref(version := _MklVersion()))
+    allowed = MKL_INSTRUCTIONS[instructions]
+    for title, feature in (("AMX", "amx_"), ("AVX-512", "avx512f"), ("AVX2", "avx")):
+        if title in version.code.decode() and feature not in allowed:
+            raise Broken(
+                f"MKL at {dll._name} already uses {title}, which is beyond {instructions}: something used it "
+                "before opmatrix could limit it, such as an import in the kernel's file or a NumPy built on "
+                f"it; keep that out, or set MKL_ENABLE_INSTRUCTIONS={instructions.upper()}"
+            )
+    return f"at most {instructions}" if accepted else f"MKL's own choice of code, not {instructions}"
 
 
 def _check_runtime(layer: str) -> None:

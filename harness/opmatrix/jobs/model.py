@@ -63,6 +63,14 @@ class Job:
         """Every runner must see the same, so nothing is taken from this machine but its TVM's versions."""
         return replace(self.host, libraries={**self.host.libraries, **tvm})
 
+    def narrow(self, runner: Host) -> Host:
+        """The runner with only the CPU model and the features that the job promises.
+
+        Targets that follow the CPU are resolved on this, so they give the same code on every runner.
+        """
+        features = tuple(each for each in runner.features if each in self.host.features)
+        return replace(runner, features=features, llvm_cpu=self.host.llvm_cpu)
+
     def hold_to_promise(self, lacks: Iterable[str]) -> None:
         if lines := "".join(f"\n  {each}" for each in dict.fromkeys(lacks)):
             raise Unfit(f"this runner lacks what the job {self.name!r} promises:{lines}", self.where)

@@ -8,22 +8,28 @@ from pathlib import Path
 from opmatrix.errors import InputError, Location, located
 from opmatrix.matrix.load import declare
 from opmatrix.matrix.model import Declared
+from opmatrix.targets.libraries import limit_mkl
 from opmatrix.targets.resolve import Resolver
 from opmatrix.targets.target import Resolved, Target
 from opmatrix.targets.triple import parse_triple
 
+_FOLLOWS_HARDWARE = {"cuda": "arch", "onednn": "isa", "mkl": "instructions"}
+"""For each kind of target, the option that the host decides if the target leaves it open."""
+
 
 class Meanings:
-    def __init__(self, resolver: Resolver, forced: str | None, root: Path, cwd: Path) -> None:
+    def __init__(self, resolver: Resolver, forced: str | None, root: Path, cwd: Path, in_job: bool) -> None:
         self._root, self._cwd = root, cwd
         self.host = resolver.host
         self._resolver = resolver
+        self._cpu_may_have_more = in_job or bool(self.host.hidden)
         self._resolve = functools.cache(resolver.resolve)
         self._forced = None if forced is None else declare(forced, Location("--matrix-resolve"))
 
     def on_this_host(self, declared: Declared) -> Resolved:
         with located(declared.where):
-            return self._resolve(self._anchored(declared))
+            resolved = self._resolve(self._anchored(declared))
+        return limit_mkl(resolved, self.host) if self._cpu_may_have_more else resolved
 
     def _anchored(self, declared: Declared) -> Target:
         """A path in a matrix starts at the rootdir, and one on the command line at the current folder."""
@@ -36,16 +42,15 @@ class Meanings:
         """The forced target, which must be what the declared one means on some host: ids must not lie."""
         if self._forced is None:
             return self.on_this_host(declared)
-        forced, target = self.on_this_host(self._forced), self._anchored(declared)
+        with located(self._forced.where):
+            forced, target = self._resolve(self._anchored(self._forced)), self._anchored(declared)
         host = self.host
         if triple := forced.target.text("mtriple"):
             host = replace(host, arch=forced.arch, os=parse_triple(triple).os)
         if target.text("mcpu") == "native":
             target = target.updated(mcpu=forced.target.text("mcpu"), mattr=forced.target.words("mattr"))
-        if target.kind in {"cuda", "onednn"}:  # left open, these follow the host's hardware
-            target = target.updated(
-                **{each: target.text(each) or forced.target.text(each) for each in ("arch", "isa")}
-            )
+        if option := _FOLLOWS_HARDWARE.get(target.kind):
+            target = target.updated(**{option: target.text(option) or forced.target.text(option)})
         with located(self._forced.where):
             there = replace(self._resolver, host=host).resolve(target)
             if (there.identity or there.target) != (forced.identity or forced.target):

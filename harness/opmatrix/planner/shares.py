@@ -17,6 +17,8 @@ from opmatrix.targets.target import Resolved
 from opmatrix.targets.triple import Triple
 from opmatrix.targets.uses import only_for_tests
 
+_EMULATED = "it would only be emulated"
+
 
 def divide(jobs: Sequence[Job], chosen: Sequence[Chosen], stages: Stages) -> Division:
     """Each matrix is divided on its own, so a job needs no matrix but its own."""
@@ -55,9 +57,9 @@ def hold_to_promise(job: Job, host: Host, targets: Iterable[tuple[str, Resolved,
         causes = [f"it {features}"] if features else []
         causes += [f"it needs a {kind} GPU, and the host has none" for kind in sorted(gpus)]
         causes += [
-            f"{spelling}: {here.unavailable or here.compile_only or 'it would only be emulated'}"
+            f"{spelling}: {here.mistake or here.unavailable or here.compile_only or _EMULATED}"
             for spelling, there, here in targets
-            if rank(here) > rank(there)
+            if here.mistake or rank(here) > rank(there)
         ]
     job.hold_to_promise(causes)
 

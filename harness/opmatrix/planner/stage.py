@@ -48,10 +48,8 @@ class Stage:
     catalog: Catalog
     meanings: Meanings
     fit: Fit
-
-    @property
-    def host(self) -> Host:
-        return self.meanings.host
+    host: Host
+    """The whole machine. In a job, `meanings` and `fit` see only the CPU that the job promises."""
 
     def choose(self, source: Source, mode: Mode, lenient: bool = False) -> Chosen:
         # A misspelt target is reported before the filters that it leaves without a match.
@@ -65,9 +63,7 @@ class Stage:
     def place(self, chosen: Chosen) -> list[PlannedCase | Exclusion]:
         """One for each case, in order."""
         source = chosen.source
-        meaning = functools.cache(
-            self.meanings.for_a_named_case if source.names else self.meanings.on_this_host
-        )
+        meaning = functools.cache(functools.partial(self._meaning, chosen))
         refusal_of = self._refusal(meaning, source)
         fates: dict[Hashable, PlannedCase | Exclusion] = {}
         placed = []
@@ -78,11 +74,23 @@ class Stage:
             if (fate := fates.get(alike)) is None:
                 target = meaning(case.declared)
                 kernel = self.catalog.implementation(op, target)
-                fate = fates[alike] = place(case, target, kernel, refusal, self.host, self.fit)
+                fate = place(case, target, kernel, refusal, self.host, self.fit)
+                if target.mistake and isinstance(fate, PlannedCase):
+                    fate = replace(fate, known=())  # they describe a kernel, and there is none
+                fates[alike] = fate
             placed.append(
                 fate if isinstance(fate, Exclusion) else with_case(fate, case, case.name in chosen.fast)
             )
         return placed
+
+    def _meaning(self, chosen: Chosen, declared: Declared) -> Resolved:
+        resolve = self.meanings.for_a_named_case if chosen.source.names else self.meanings.on_this_host
+        if (resolved := resolve(declared)).backend != "library":
+            return resolved
+        # `--matrix-target` may give a library to a matrix that it has nothing to do with.
+        cases = chosen.expansion.cases if declared.where.line is not None else ()
+        listed_for = frozenset(each.workload.op for each in cases if each.declared.target == declared.target)
+        return replace(resolved, operators=frozenset(self.catalog.operators), listed_for=listed_for)
 
     def _refusal(self, meaning: Callable[[Declared], Resolved], source: Source) -> Callable[[Case], str]:
         """Says why a case's kernel doesn't take it. Each kernel is looked up once."""
@@ -104,17 +112,21 @@ class Stages:
     catalog: Catalog
     toolchain: Toolchain
 
-    def of_host(self, host: Host) -> Stage:
-        return self._stage(host, fit_for(host, self.request), self.request.resolve, assumed=False)
+    def of_host(self, host: Host, job: Job | None = None) -> Stage:
+        """A runner of `job` is held to the job's CPU. A profile is taken to have the files that it needs."""
+        seen, request = job.narrow(host) if job else host, self.request
+        meanings = self._meanings(seen, request.resolve, request.profile is not None, in_job=bool(job))
+        return Stage(self.catalog, meanings, fit_for(seen, request), host)
 
     def of_job(self, job: Job) -> Stage:
         host = job.host_with(tvm_versions(self.toolchain))
         fit = Fitter(host, assumed_emulators if job.emulate else None, "").fit
-        return self._stage(host, functools.cache(fit), None, assumed=True)
+        meanings = self._meanings(host, None, assumed=True, in_job=True)
+        return Stage(self.catalog, meanings, functools.cache(fit), host)
 
-    def _stage(self, host: Host, fit: Fit, forced: str | None, assumed: bool) -> Stage:
+    def _meanings(self, host: Host, forced: str | None, assumed: bool, in_job: bool) -> Meanings:
         resolver = Resolver(host, self.toolchain, REGISTRY.names("python"), REGISTRY.names("tvm"), assumed)
-        return Stage(self.catalog, Meanings(resolver, forced, self.project.root, self.request.cwd), fit)
+        return Meanings(resolver, forced, self.project.root, self.request.cwd, in_job)
 
 
 def fit_for(host: Host, request: Request) -> Fit:

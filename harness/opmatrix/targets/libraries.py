@@ -1,16 +1,19 @@
 """Resolves the targets whose code is compiled already: `mkl`, `onednn` and a user's `library`."""
 
+import platform
 import re
 from dataclasses import replace
-from pathlib import Path
 
+from opmatrix.cpus import arch_name
 from opmatrix.errors import InputError, unknown
 from opmatrix.host.model import Host
-from opmatrix.targets.isas import ISAS, parse_isa
+from opmatrix.targets.isas import ISAS, MKL_INSTRUCTIONS, best_level, parse_isa
+from opmatrix.targets.library_file import NotALibrary, built_for
 from opmatrix.targets.needs import lacking, machine_of, wrong_machine
 from opmatrix.targets.target import Resolved, Target
+from opmatrix.targets.triple import Triple
 
-OPTIONS = {"mkl": ("threading",), "onednn": ("isa",), "library": ("path",)}
+OPTIONS = {"mkl": ("threading", "instructions"), "onednn": ("isa",), "library": ("path",)}
 
 _THREADING = ("intel", "gnu", "sequential")
 
@@ -19,7 +22,7 @@ def resolve_library(target: Target, host: Host, assumed: bool) -> Resolved:
     """`assumed` is whether a file is taken to be there."""
     triple = machine_of(target, host)
     if target.kind == "library":
-        resolved = _compiled(target, host, assumed)
+        resolved = _compiled(target, host, triple, assumed)
     else:
         resolved = {"mkl": _mkl, "onednn": _onednn}[target.kind](target, host)
     final = resolved.target.updated(mtriple=str(triple))
@@ -31,25 +34,40 @@ def resolve_library(target: Target, host: Host, assumed: bool) -> Resolved:
         backend=target.kind,
         identity=str(final),
         unavailable=unavailable,
+        mistake="" if unavailable else resolved.mistake,
     )
+
+
+def limit_mkl(resolved: Resolved, host: Host) -> Resolved:
+    """Keep a bare `mkl` to the host's features, where the CPU itself may have more.
+
+    The identity stays, because MKL chooses its own code within the limit. So one job gets the target.
+    """
+    if resolved.backend != "mkl" or resolved.target.text("instructions"):
+        return resolved
+    level = best_level(MKL_INSTRUCTIONS, host.features)
+    needs = frozenset(MKL_INSTRUCTIONS.get(level, "").split())
+    return replace(resolved, target=resolved.target.updated(instructions=level), needs=needs)
 
 
 def _mkl(target: Target, host: Host) -> Resolved:
     threading = target.text("threading") or _THREADING[0]
     if threading not in _THREADING:
         raise InputError(unknown("threading layer", threading, _THREADING, "mkl"))
-    cause = ""
+    if (level := target.text("instructions")) and level not in MKL_INSTRUCTIONS:
+        raise InputError(unknown("instruction set", level, MKL_INSTRUCTIONS, "mkl"))
+    needs = frozenset(MKL_INSTRUCTIONS.get(level, "").split())
+    cause = lacking(needs, host)
     if host.arch != "x86_64":
         cause = f"MKL needs an x86_64 CPU and this one is {host.arch}; use an x86_64 machine"
     elif "mkl" not in host.libraries:
         cause = "MKL isn't installed; run 'pip install mkl'"
-    return Resolved(target.updated(threading=threading), host.arch, unavailable=cause)
+    return Resolved(target.updated(threading=threading), host.arch, needs=needs, unavailable=cause)
 
 
 def _onednn(target: Target, host: Host) -> Resolved:
     """With no cap it is capped at what the host has, so that hidden features stay hidden from it."""
-    usable = [name for name, needs in ISAS.items() if set(needs.split()) <= set(host.features)]
-    isa = target.text("isa") or "".join(usable[-1:])
+    isa = target.text("isa") or best_level(ISAS, host.features)
     needs = frozenset(ISAS[parse_isa(isa)].split() if isa else ())
     found = host.libraries.get("onednn", "")
     package = (
@@ -66,11 +84,20 @@ def _onednn(target: Target, host: Host) -> Resolved:
     return Resolved(target.updated(isa=isa), host.arch, needs=needs, unavailable=cause)
 
 
-def _compiled(target: Target, host: Host, assumed: bool) -> Resolved:
-    """Its path is absolute by now."""
+def _compiled(target: Target, host: Host, triple: Triple, assumed: bool) -> Resolved:
+    """The path is absolute by now. The file is read only if this kind of machine is to load it."""
     if not (path := target.text("path")):
         raise InputError("a library needs its file, as in 'library -path=build/libmine.so'")
-    cause = (
-        "" if assumed or Path(path).is_file() else f"there is no file at {path}; build it, or correct -path"
-    )
-    return Resolved(target, host.arch, unavailable=cause)
+    if assumed or triple != Triple(arch_name(platform.machine()), platform.system().lower()):
+        return Resolved(target, host.arch)
+    try:
+        built = built_for(path, host.arch)
+    except NotALibrary as error:
+        return Resolved(target, host.arch, mistake=str(error))
+    if built == triple:
+        return Resolved(target, host.arch)
+    cause = f"{path} is built for {built.arch} {built.os}"
+    if target.text("mtriple"):
+        return Resolved(target, host.arch, mistake=f"{cause}, not for {triple}; correct -path or -mtriple")
+    remedy = "use such a machine, or build it for this one"
+    return Resolved(target, host.arch, unavailable=f"{cause}, not for {host.arch} {host.os}; {remedy}")

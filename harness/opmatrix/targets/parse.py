@@ -15,7 +15,7 @@ TVM_KINDS = ("llvm", *GPU_KINDS, "metal", "vulkan", "rocm", "nvptx", "webgpu", "
 LIBRARY_KINDS = ("mkl", "onednn", "library")
 
 _LISTS = {"mattr", "libs", "keys", "cl-opt"}
-_LOWER_CASE = {"mcpu", "mattr", "libs", "device", "arch", "threading", "isa"}
+_LOWER_CASE = {"mcpu", "mattr", "libs", "device", "arch", "threading", "isa", "instructions"}
 # Other names that LLVM has for one CPU.
 CPU_ALIASES = {
     "atom": "bonnell",

@@ -96,3 +96,9 @@ class Resolved:
     portable: bool = False
     """The launcher can run its code, so nothing but a CPU is needed: a real one or QEMU's."""
     packed: Packed | None = None
+    mistake: str = ""
+    """The cause and the remedy, if it names a file that no host could use. Its cases then fail."""
+    operators: frozenset[str] = frozenset()
+    """For a compiled library, the names of all operators. None of them is a misspelling of another."""
+    listed_for: frozenset[str] = frozenset()
+    """The operators for which a matrix lists a compiled library. It must export at least one of them."""
