@@ -93,7 +93,8 @@ def tvm_versions(toolchain: Toolchain) -> dict[str, str]:
 
 
 def _tvm_cuda_runtime() -> dict[str, str]:
-    files = (each for each in map(Path, tvm_files()) if each.name == "libtvm_runtime_cuda.so")
+    """TVM prefers the libraries in TVM_LIBRARY_PATH, which come last among its files."""
+    files = (each for each in map(Path, reversed(tvm_files())) if each.name == "libtvm_runtime_cuda.so")
     version = next((nvidia.runtime_version(each.read_bytes()) for each in files if each.is_file()), "")
     return {TVM_CUDART: version} if version else {}
 
