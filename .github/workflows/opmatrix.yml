@@ -261,7 +261,7 @@ jobs:
           source .venv-ci/bin/activate
           export PIP_CONSTRAINT="$PWD/constraints.txt"
           pip install --editable '.[dev]'
-          pip install 'cuda-toolkit[cccl,crt,cudart,nvcc,nvvm]==13.0.*' pyopencl
+          pip install 'cuda-toolkit[cccl,crt,cudart,nvcc,nvvm]==13.2.*' pyopencl
           cd "$opmatrix_rootdir"
           if [[ $OPMATRIX_EVENT == nightly ]]; then
             pytest --matrix-job=cuda --matrix-shard="$OPMATRIX_SHARD"/1 --full -n auto --matrix-results=opmatrix-results/cuda."$OPMATRIX_SHARD".jsonl --junitxml=opmatrix-results/cuda."$OPMATRIX_SHARD".xml

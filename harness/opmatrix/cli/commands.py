@@ -50,7 +50,8 @@ def plan(arguments: argparse.Namespace) -> Result:
     )
     made = make_plan(find_project(), request)
     lines = listing.plan_json_lines(made) if arguments.json else listing.plan_text(made, arguments.verbose)
-    return Result(lines, foreseen_shortfalls(made))
+    mistakes = dict.fromkeys(each.resolved.mistake for each in made.cases if each.status.active)
+    return Result(lines, [*filter(None, mistakes), *foreseen_shortfalls(made)])
 
 
 def bundle(arguments: argparse.Namespace) -> Result:

@@ -35,7 +35,8 @@ class Order:
 class MarkedPlanner:
     """Looks at the host only once a marked test needs it."""
 
-    def __init__(self) -> None:
+    def __init__(self, order: Order) -> None:
+        self._job = next((each for each in order.jobs if each.name == order.job), None)
         self._stack = ExitStack()
         self.meaning = _at_its_line(lambda target: self._here.meaning(target))
 
@@ -89,6 +90,7 @@ class MarkedPlanner:
     @functools.cached_property
     def _here(self) -> InProcess:
         host, toolchain = self._stack.enter_context(open_host())
+        host = self._job.narrow(host) if self._job else host
         return InProcess(host, toolchain, self._stack.enter_context(closing(Devices())).absent)
 
     @functools.cached_property

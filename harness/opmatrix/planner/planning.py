@@ -40,7 +40,7 @@ def plan(project: Project, request: Request) -> Plan:
         if job and request.on_job_host:
             stage = stages.of_job(job)
         else:
-            stage = stages.of_host(with_own_compilers(host, toolchain) if request.packing else host)
+            stage = stages.of_host(with_own_compilers(host, toolchain) if request.packing else host, job)
         chosen = [stage.choose(source, request.mode) for source in sources]
         division = divide(jobs, chosen, stages)
         share = division.share(job.name, line_ups_of(job.name, request.mode, jobs)) if job else {}

@@ -3,7 +3,7 @@
 import importlib.util
 import json
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +14,8 @@ from opmatrix.bundle.manifest import LeftOut, Place, StoredCase, StoredKernel
 from opmatrix.checks import KnownFailure
 from opmatrix.errors import InputError, Location, suggestion, unknown
 from opmatrix.host.detect import open_host
-from opmatrix.host.model import Host
+from opmatrix.host.model import TVM_CUDART, Host
+from opmatrix.host.nvidia import runtime_version
 from opmatrix.matrix import workloads
 from opmatrix.matrix.load import declare
 from opmatrix.matrix.model import Case, Condition, matrix_id
@@ -27,7 +28,7 @@ from opmatrix.plan.shard import take_shard
 from opmatrix.planner.request import Request
 from opmatrix.planner.stage import fit_for
 from opmatrix.project import Project
-from opmatrix.targets.gpu import no_gpu_for
+from opmatrix.targets.gpu import no_gpu_for, old_driver
 from opmatrix.targets.needs import lacking, wrong_machine
 from opmatrix.targets.parse import parse_target
 from opmatrix.targets.target import Packed, Resolved
@@ -46,7 +47,8 @@ def plan_bundle(project: Project, request: Request, path: Path) -> Plan:
         ]:
             load(project, module)
         fit = fit_for(host, request)
-        planned = [_planned(each, path, host, fit) for each in manifest.cases]
+        equipped = _with_packed_cuda(host, archive)
+        planned = [_planned(each, path, equipped, fit) for each in manifest.cases]
         places = [
             (runtime_folder(each.resolved), it.folder) for each in planned if (it := each.resolved.packed)
         ]
@@ -71,6 +73,14 @@ def plan_bundle(project: Project, request: Request, path: Path) -> Plan:
     made = take_shard(whole, cases, request.shard, durations={})
     refuse_too_big(made.cases, host, request.workers)
     return made
+
+
+def _with_packed_cuda(host: Host, archive: Archive) -> Host:
+    """The host's driver must suit the bundle's nvcc and runtime, whatever is installed here."""
+    versions = {"nvcc": archive.manifest.libraries.get("nvcc", ""), TVM_CUDART: ""}
+    with suppress(InputError):  # it has no CUDA kernels for this architecture
+        versions[TVM_CUDART] = runtime_version(b"".join(archive.files(f"runtime/cuda-{host.arch}").values()))
+    return replace(host, libraries=host.libraries | versions)
 
 
 def _named(cases: Sequence[PlannedCase], request: Request) -> list[PlannedCase]:
@@ -129,6 +139,8 @@ def _on_host(resolved: Resolved, kernel: StoredKernel, path: Path, host: Host) -
             else "it needs TVM-FFI; run 'pip install apache-tvm-ffi'"
         )
         cause = cause or no_gpu_for(target.text("arch"), host, remedy="run the bundle on one") or no_ffi
+        versions = host.libraries[TVM_CUDART], host.libraries["nvcc"]
+        cause = cause or old_driver(target.text("arch"), host, *versions)
     return replace(
         resolved,
         backend="packed",

@@ -23,7 +23,9 @@ _POLL_SECONDS = 0.1
 _MOST_OUTPUT_BYTES = 100_000
 # The guard joins the worker's process group and waits on a pipe that only the owner holds. However
 # the owner ends, the pipe closes and the group dies, even if a kernel is spinning in native code.
-_GUARD = ("/bin/sh", "-c", "read _; kill -KILL 0")
+# Intel's and LLVM's OpenMP runtimes keep a file for each process, and remove it only on a clean exit.
+_OPENMP_FILES = "/dev/shm/__KMP_REGISTERED_LIB_$0_* /tmp/__KMP_REGISTERED_LIB_$0_*"
+_GUARD = ("/bin/sh", "-c", f"read _; kill -KILL $0; command -p rm -f {_OPENMP_FILES}; kill -KILL 0")
 
 
 class WorkerError(Exception):
@@ -162,7 +164,7 @@ class Worker:
             self._recorder.attach(self._pid, wrapped=bool(self._wrapper))
         try:
             self._guard = subprocess.Popen(
-                _GUARD,
+                (*_GUARD, str(self._pid)),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,

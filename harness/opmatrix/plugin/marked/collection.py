@@ -36,8 +36,6 @@ class Collection:
     def __init__(self, config: pytest.Config, selection: Selection | None, plan: Plan | None) -> None:
         self._config = config
         self._plan = plan
-        self._planner = MarkedPlanner()
-        config.add_cleanup(self._planner.close)
         self._places = marks.Places()
         self._slots: dict[int, _Slot] = {}
         """By the `id` of their value."""
@@ -50,6 +48,8 @@ class Collection:
         with self._deferring():
             refuse_other_systems()
             self._order = self._read_order(selection)
+        self._planner = MarkedPlanner(self._order)
+        config.add_cleanup(self._planner.close)
 
     def _read_order(self, selection: Selection | None) -> Order:
         option = self._config.option
