@@ -1,6 +1,5 @@
 """Tells whether results files tested the same code."""
 
-import itertools
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from datetime import timedelta
@@ -8,6 +7,8 @@ from datetime import timedelta
 from opmatrix.report.records import Run
 from opmatrix.report.summary import sampled
 
+_DRIVERS = {"cuda driver", "opencl"}
+"""These belong to the machine, as its CPU does, and the runners of one job may have different ones."""
 _Facts = Callable[[Run], Mapping[str, str]]
 
 
@@ -83,17 +84,18 @@ def _differing(one: Mapping[str, str], other: Mapping[str, str]) -> list[str]:
 
 def _sources(run: Run) -> dict[str, str]:
     commit = run.header.tested.commit if run.header.tested else ""
-    files = dict(itertools.chain.from_iterable(each.files.items() for each in reversed(run.tested)))
+    files = {name: digest for each in reversed(run.tested) for name, digest in each.files.items()}
     return ({"the commit": commit[:12]} if commit else {}) | files
 
 
 def _built(run: Run) -> dict[str, str]:
-    return dict(itertools.chain.from_iterable(each.built.items() for each in reversed(run.tested)))
+    return {name: digest for each in reversed(run.tested) for name, digest in each.built.items()}
 
 
 def _versions(run: Run) -> dict[str, str]:
     compilers = {name: it for name, it in run.header.host.libraries.items() if name in {"tvm", "llvm"}}
-    return {name: version for each in run.records for name, version in each.libraries.items()} | compilers
+    loaded = {name: version for each in run.records for name, version in each.libraries.items()}
+    return {name: version for name, version in loaded.items() if name not in _DRIVERS} | compilers
 
 
 def _libraries(run: Run) -> dict[str, str]:
