@@ -3,11 +3,15 @@
 import functools
 import glob
 import importlib.util
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
 BUNDLED_MATRICES = "opmatrix/matrices/"
 """As messages print it."""
+HARNESS = f"{Path(__file__).parent}/"
+"""The folder of opmatrix's own code."""
+_STANDARD_LIBRARY = f"{Path(os.__file__).parent}/"
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,20 @@ def bundled(folder: str) -> Path:
     if spec is None or spec.origin is None:
         raise ModuleNotFoundError(f"opmatrix.{folder} is missing; install opmatrix with pip")
     return Path(spec.origin).resolve().parent
+
+
+def is_standard(path: str) -> bool:
+    """Whether a file belongs to Python's standard library."""
+    return path.startswith(_STANDARD_LIBRARY) and not _in_site_packages(path)
+
+
+def is_installed(path: str) -> bool:
+    """Whether a file belongs to Python or to an installed package, and so to nobody's working tree."""
+    return path.startswith(_STANDARD_LIBRARY) or _in_site_packages(path)
+
+
+def _in_site_packages(path: str) -> bool:
+    return "/site-packages/" in path or "/dist-packages/" in path
 
 
 def python_files(folder: Path) -> list[Path]:

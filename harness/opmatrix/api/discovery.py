@@ -1,5 +1,7 @@
 """Imports the files under `ops/`. They may import anything, so only workers call this."""
 
+import functools
+import os
 import sys
 import traceback
 from collections.abc import Iterator
@@ -9,16 +11,20 @@ from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 
+from opmatrix.api import working_tree
 from opmatrix.api.registry import REGISTRY
 from opmatrix.errors import InputError, Location
 from opmatrix.process.importing import import_module
-from opmatrix.project import Project, bundled, python_files
+from opmatrix.project import Project, bundled, is_installed, python_files
+
+_executed: set[str] = set()
 
 
 def find_modules(project: Project) -> dict[str, Path]:
-    """Every module to import, the bundled ones first."""
+    """Every module to import, the bundled ones first. Raises if a module of the project would be hidden."""
     modules = _modules_under(bundled("ops"), "opmatrix.ops", project)
     if project.ops.resolve() != bundled("ops"):
+        working_tree.refuse_hidden(project)
         modules |= _modules_under(project.ops, _package(project), project)
     return modules
 
@@ -29,7 +35,9 @@ def is_bundled(module: str) -> bool:
 
 def load(project: Project, module: str) -> None:
     with blaming(project, Location(module)):
+        working_tree.prefer(project)  # for bundled kernels too, since TVM imports its plugins
         if not is_bundled(module):
+            _watch_executions()
             REGISTRY.project_modules.add(module)
             import_module("ml_dtypes")  # which teaches NumPy the name "bfloat16"
             _mount(project)
@@ -38,12 +46,12 @@ def load(project: Project, module: str) -> None:
 
 
 def imported_files(project: Project) -> tuple[str, ...]:
-    """The project's own files that this process has imported, from its rootdir."""
-    modules = [each for each in sys.modules.values() if isinstance(each, ModuleType)]
-    names = (name for each in modules if isinstance(name := vars(each).get("__file__"), str))
-    files = (Path(name) for name in names if project.root.name in name)  # a Path for each would be slow
-    own = (each for each in files if each.is_relative_to(project.root) and "site-packages" not in each.parts)
-    return tuple(sorted(str(each.relative_to(project.root)) for each in own))
+    """The project's own files that this process has imported or run, as paths from its rootdir."""
+    modules = [each for each in sys.modules.copy().values() if isinstance(each, ModuleType)]
+    names = {name for each in modules if isinstance(name := vars(each).get("__file__"), str)} | _executed
+    files = {Path(name).absolute() for name in names if not is_installed(name)}
+    found = {_from_root(project, each) for each in files if each.is_file()}
+    return tuple(sorted(filter(None, found)))
 
 
 @contextmanager
@@ -66,6 +74,26 @@ def blaming(project: Project, fallback: Location) -> Iterator[None]:
         raise InputError(message, lines[-1] if lines else fallback) from None
 
 
+def _from_root(project: Project, file: Path) -> str:
+    """A file's path from the rootdir, or an empty string if it is neither under that nor under `ops/`."""
+    for folder in (project.root, project.ops):
+        for path, top in ((Path(os.path.normpath(file)), folder), (file.resolve(), folder.resolve())):
+            if path.is_relative_to(top):
+                return os.path.relpath(folder / path.relative_to(top), project.root)
+    return ""
+
+
+@functools.cache
+def _watch_executions() -> None:
+    """Note each file whose code runs, since a helper that is run by its path is in no module."""
+
+    def note(event: str, arguments: tuple[object, ...]) -> None:
+        if event == "exec":
+            _executed.add(getattr(arguments[0], "co_filename", ""))
+
+    sys.addaudithook(note)
+
+
 def _package(project: Project) -> str:
     return project.ops.name.replace(".", "_")
 
@@ -86,7 +114,7 @@ def _mount(project: Project) -> None:
     name = _package(project)
     if name in sys.modules:
         return
-    # Last, so that an `ops/tvm.py` doesn't shadow TVM.
+    # Last, so that an `ops/tvm.py` doesn't shadow TVM. `working_tree` settles the names that two places have.
     sys.path += [str(project.root), str(project.ops)]
     # Made by hand, so that an installed package called `ops` doesn't shadow the folder.
     init = project.ops / "__init__.py"

@@ -1,12 +1,19 @@
-"""Imports a module without the garbage collector, which would walk the growing heap again and again."""
+"""Imports a module in a worker.
+
+It never uses outdated bytecode. The garbage collector rests meanwhile, or it would walk the growing heap
+again and again.
+"""
 
 import gc
 import importlib
 import sys
 from types import ModuleType
 
+from opmatrix.process.bytecode import check_by_hash
+
 
 def import_module(name: str) -> ModuleType:
+    check_by_hash()
     if name in sys.modules or not gc.isenabled():
         return importlib.import_module(name)
     gc.disable()

@@ -1,0 +1,191 @@
+"""Makes a module in the project's working tree win over an installed copy, or refuses to guess.
+
+Putting the project's folders first on `sys.path` would do too much: an `ops/tvm.py` would hide TVM, and each
+folder under a C++ project's `src/` would become a package.
+"""
+
+import ast
+import functools
+import itertools
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec, PathFinder
+from pathlib import Path
+from typing import Any
+
+from opmatrix.errors import InputError, Location
+from opmatrix.project import Project, is_installed, python_files
+
+_LAYOUTS = ("", "src", "python")
+"""The folders under the rootdir in which projects keep their packages."""
+_RESERVED = sys.stdlib_module_names | {
+    *("opmatrix", "tvm", "tvm_ffi", "numpy", "ml_dtypes", "pyopencl", "packaging", "platformdirs", "psutil"),
+    *("pydantic", "pydantic_core", "annotated_types", "typing_extensions", "typing_inspection", "yaml"),
+}
+"""What opmatrix itself imports. All of a run's processes must agree on these, so `sys.path` alone decides."""
+_IMPORTING_CALLS = {"import_module", "__import__", "importorskip"}
+
+
+class _TreeFinder:
+    """An import hook that steps in only for a name that both the tree and another place have."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._folders = [str(folder) for each in _LAYOUTS if (folder := project.root / each).is_dir()]
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
+        if path is not None or name in _RESERVED:
+            return None
+        own = _chosen(name) or PathFinder.find_spec(name, self._folders)
+        other = own and _found_otherwise(name)
+        if not (own and other) or _is_same(own, other):
+            return None
+        if not (own.origin or other.origin):  # a namespace package, whose parts are searched in order
+            merged = ModuleSpec(name, None, is_package=True)
+            merged.submodule_search_locations = list(
+                dict.fromkeys([*_folders_named(name, self._folders), *_locations(other)])
+            )
+            return merged
+        if not own.origin or _wraps(own) or self._needs_its_build(own, other):
+            return None
+        return own
+
+    def _needs_its_build(self, own: ModuleSpec, other: ModuleSpec) -> bool:
+        """Whether only the installed package has its native libraries. It must then be up to date."""
+        if not (_locations(own) and _locations(other)):
+            return False
+        tree, installed = Path(_locations(own)[0]), Path(_locations(other)[0])
+        if _has_native_code(tree) or not _has_native_code(installed):
+            return False
+        for file in python_files(tree):
+            copy = installed / file.relative_to(tree)
+            if not copy.is_file() or copy.read_bytes() != file.read_bytes():
+                raise InputError(
+                    f"this file differs from the copy of {own.name} in {installed}, which alone has the "
+                    f"package's native libraries; install {own.name} again, or build it in place",
+                    Location(self._project.show(file)),
+                )
+        return True
+
+
+def prefer(project: Project) -> None:
+    """From now on, import this project's modules rather than their installed copies."""
+    sys.meta_path[:] = [_TreeFinder(project), *_other_finders()]
+
+
+def refuse_hidden(project: Project) -> None:
+    """Raise if a file under `ops/` imports a name for which another copy would hide the project's own."""
+    hidden = dict(_hidden_modules(project))
+    if "tvm" in hidden:  # the bundled kernels import it
+        raise InputError(hidden["tvm"])
+    for file in python_files(project.ops) if hidden else ():
+        for name, line in _imports(file):
+            if name in hidden:
+                raise InputError(hidden[name], Location(project.show(file), line))
+
+
+def _hidden_modules(project: Project) -> Iterator[tuple[str, str]]:
+    """The project's top-level modules that can't win over another copy, each with what to tell the user."""
+    chosen = (each for each in map(Path, _chosen_folders()) if each.is_relative_to(project.root))
+    for folder in dict.fromkeys((project.ops, project.root / "src", project.root, *chosen)):
+        for path in sorted(folder.glob("[!.]*")):
+            name = path.name.removesuffix(".py")
+            if name in sys.stdlib_module_names or not name.isidentifier() or path == project.ops:
+                continue
+            own = PathFinder.find_spec(name, [str(folder)])
+            other = own and (getattr(sys.modules.get(name), "__spec__", None) or _found_otherwise(name))
+            if not (own and other and other.origin) or _is_same(own, other) or _wraps(own):
+                continue
+            if remedy := _remedy(project, folder, own, other):
+                place = (_locations(other) or [other.origin])[0]
+                yield name, f"'import {name}' would import {place}, and not {project.show(path)}; {remedy}"
+
+
+def _remedy(project: Project, folder: Path, own: ModuleSpec, other: ModuleSpec) -> str:
+    """How to say which of two copies is meant. It is empty if there is no doubt."""
+    name, origin = own.name, str(other.origin)
+    if (chosen := _chosen(name)) and _is_same(chosen, other):
+        return ""
+    if not own.origin:  # a plain folder is a copy only if it has the other's modules
+        names = {each.name for each in (folder / name).glob("*.py")} if name not in _RESERVED else set()
+        copied = any(Path(place, each).exists() for place in _locations(other) for each in names)
+        return "give that folder an __init__.py, or rename it" if copied else ""
+    if folder == project.ops:
+        in_root = PathFinder.find_spec(name, [str(project.root)])
+        if name in _RESERVED or (in_root and _is_same(in_root, other)):
+            return ""
+        return f"import yours as '{project.ops.name}.{name}', or rename it"
+    if name in _RESERVED and _locations(own):
+        return f"put '{folder.relative_to(project.root)}' in pytest's pythonpath, or rename yours"
+    if name not in _RESERVED and name in sys.modules and is_installed(origin):
+        return "it is imported when Python starts, so uninstall it, or install yours as editable"
+    return ""
+
+
+def _other_finders() -> list[Any]:
+    return [each for each in sys.meta_path if not isinstance(each, _TreeFinder)]
+
+
+def _found_otherwise(name: str) -> ModuleSpec | None:
+    """What Python would import without this module's hook."""
+    specs = (each.find_spec(name, None) for each in _other_finders() if hasattr(each, "find_spec"))
+    return next(filter(None, specs), None)
+
+
+def _chosen(name: str) -> ModuleSpec | None:
+    """Find a module in the folders that the user has put first, as with pytest's `pythonpath`."""
+    spec = PathFinder.find_spec(name, _chosen_folders())
+    return spec if spec and spec.origin else None
+
+
+def _chosen_folders() -> list[str]:
+    """The start of `sys.path`. `PYTHONPATH` doesn't count, since it is also a way to install a package."""
+    first = list(itertools.takewhile(lambda each: not is_installed(f"{each}/"), sys.path))
+    given = os.getenv("PYTHONPATH", "").split(os.pathsep)
+    for folder in {os.path.abspath(each) for each in given if each}:  # noqa: PTH100 - as `site` spells it
+        if folder in first:  # Python's own entry is the last one
+            del first[-1 - first[::-1].index(folder)]
+    return first
+
+
+def _is_same(own: ModuleSpec, other: ModuleSpec) -> bool:
+    return bool(own.origin and other.origin and Path(own.origin).resolve() == Path(other.origin).resolve())
+
+
+def _wraps(own: ModuleSpec) -> bool:
+    """Whether it is a file such as `torch.py` that says `import torch`, and so is no copy of that library."""
+    return not _locations(own) and any(name == own.name for name, _ in _imports(Path(str(own.origin))))
+
+
+def _locations(spec: ModuleSpec) -> list[str]:
+    return list(spec.submodule_search_locations or ())
+
+
+def _folders_named(name: str, parents: Sequence[str]) -> list[str]:
+    return [str(folder) for parent in parents if (folder := Path(parent, name)).is_dir()]
+
+
+def _has_native_code(package: Path) -> bool:
+    return any(each.name.endswith((*EXTENSION_SUFFIXES, ".dylib")) for each in package.rglob("*"))
+
+
+@functools.cache
+def _imports(file: Path) -> list[tuple[str, int]]:
+    """The top-level names that a file imports absolutely, inside functions too, with their lines."""
+    try:
+        tree = ast.parse(file.read_bytes())
+    except (OSError, SyntaxError, ValueError):  # importing the file reports this
+        return []
+    found = []
+    for node in ast.walk(tree):
+        match node:
+            case ast.Import(names=names):
+                found += [(each.name, node.lineno) for each in names]
+            case ast.ImportFrom(module=str(module), level=0):
+                found.append((module, node.lineno))
+            case ast.Call(
+                func=ast.Name(id=called) | ast.Attribute(attr=called), args=[ast.Constant(str(module)), *_]
+            ) if called in _IMPORTING_CALLS:
+                found.append((module, node.lineno))
+    return [(module.partition(".")[0], line) for module, line in found]
