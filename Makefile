@@ -7,7 +7,7 @@ READY := $(VENV)/.installed-$(EXTRAS)
 TEST := $(BIN)/pytest -n auto --maxprocesses=8 --dist=worksteal
 BACKEND_TESTS := tests/backends tests/cache tests/diagnosis
 
-.PHONY: fast full targets test test-backends lint faults bench install-check schema constraints
+.PHONY: fast full targets test test-backends lint faults bench install-check schema checksums constraints
 
 fast: $(READY)
 	$(BIN)/pytest --matrix=conv2d --fast
@@ -43,6 +43,11 @@ schema: $(READY)
 	$(BIN)/opmatrix schema > $(VENV)/schema.json
 	mv $(VENV)/schema.json matrices/matrix.schema.json
 
+# Declares the files now in ops/ to be opmatrix's own, so that the cache may skip their lowering.
+checksums:
+	cd ops && git ls-files -co --exclude-standard '*.py' | LC_ALL=C sort | xargs sha256sum \
+		> ../harness/opmatrix/backends/reuse/bundled.sha256
+
 # Pins whatever the environment holds now.
 constraints: $(READY)
 	{ echo '# The tested versions, written by `make constraints`.'; $(BIN)/pip freeze --exclude-editable; } > constraints.txt
@@ -51,5 +56,6 @@ constraints: $(READY)
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[$(EXTRAS)]'
-	$(BIN)/python -m compileall -q harness ops
+	$(BIN)/python -m compileall -q harness
+	$(BIN)/python -m compileall -q -f --invalidation-mode checked-hash ops
 	touch $@

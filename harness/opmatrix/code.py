@@ -26,3 +26,5 @@ class Reuse:
     """`None` if it wasn't asked."""
     problem: str = ""
     """Why the next run won't find it either."""
+    outsider: str = ""
+    """The code, other than released wheels and bundled kernels, that made TVM lower the kernel again."""

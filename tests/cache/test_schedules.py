@@ -1,10 +1,11 @@
-"""A project's kernel is compiled again after any change that could alter its code."""
+"""A project's kernel is lowered in every run, and only the machine code for the same LLVM IR is reused."""
 
 import os
+import shutil
 
 import pytest
 
-from caching import outcomes, rewrite
+from caching import outcomes, rewrite, script
 
 MATRIX = "targets: [llvm -kernel=mine]\nsuites: [{op: add, workloads: [{shape: [7]}]}]"
 SCHEDULE = """
@@ -17,28 +18,37 @@ def add(params, target):
     from helper import combine
 
     a, b = (te.placeholder(each.shape, each.dtype) for each in params.inputs().values())
-    swap = os.path.exists("tuning.log") or os.environ.get("MY" + "_SWITCH")
+    swap = os.environ.get("MY" + "_SWITCH")
     total = te.compute(a.shape, lambda i: combine(a[i], a[i] if swap else b[i]))
     function = te.create_prim_func([a, b, total])
     return function
 """
-# It changes the compiler, and leaves the IR that the kernel returns as it was.
-PATCH = """
-import os, tvm
-from tvm import te
+# The IR that these kernels return never changes: the file that the lowering reads decides what it computes.
+LOWERING = """
+import opmatrix
 
-def subtracting(module, target):
-    a, b = te.placeholder([7]), te.placeholder([7])
-    return tvm.runtime.Executable(tvm.tirx.build(te.create_prim_func([a, b, a - b]), target))
+def register():
+    import tvm
 
-if os.environ.get("MY_PASS") or 1 == 0:
-    tvm.compile = subtracting
+    def lower(call):
+        return call.args[0] - call.args[1] if open("sign.txt").read() == "-" else call.args[0] + call.args[1]
+
+    tvm.tirx.op.register_intrin_lowering("tirx.hypot", target="llvm", f=lower, level=99)
+
+def add(params, target):
+    from tvm import te, tirx
+
+    a, b = (te.placeholder(each.shape, each.dtype) for each in params.inputs().values())
+    return te.create_prim_func([a, b, te.compute(a.shape, lambda i: tirx.hypot(a[i], b[i]))])
+
+opmatrix.tvm_kernel("add", name="first")(lambda *given: register() or add(*given))
+opmatrix.tvm_kernel("add", name="mine")(add)
 """
 COMPILED, REUSED, WRONG = [("passed", False)], [("passed", True)], [("failed", False)]
 
 
 @pytest.fixture
-def project(workspace, monkeypatch):
+def project(workspace, folder, monkeypatch):
     workspace.write("matrices/m.yaml", MATRIX)
     workspace.write("ops/mine.py", SCHEDULE)
     workspace.write("elsewhere/helper.py", "def combine(a, b): return a + b")
@@ -54,56 +64,40 @@ def test_the_schedule_its_helper_and_what_it_reads(project, monkeypatch):
         assert outcomes(project) == WRONG
         rewrite(project.path / file, new, old)
     assert outcomes(project) == REUSED
-    project.write("tuning.log", "")
-    assert outcomes(project) == WRONG
-    (project.path / "tuning.log").unlink()
     monkeypatch.setenv("MY_SWITCH", "1")
     assert outcomes(project) == [("failed", True)], "the code is reused, and the verdict is reached again"
 
 
-def test_a_helper_that_patches_the_compiler(project, monkeypatch):
-    helper = project.write("patch.py", PATCH)
-    project.write(
-        "elsewhere/helper.py", "import runpy; runpy.run_path('patch.py')\ndef combine(a, b): return a + b"
-    )
-    assert outcomes(project) == COMPILED
-    with monkeypatch.context() as patch:
-        patch.setenv("MY_PASS", "1")
-        assert outcomes(project) == WRONG
-    rewrite(helper, b"1 == 0", b"1 == 1")
-    assert outcomes(project) == WRONG
+def test_a_lowering_that_reads_a_file_and_that_another_kernel_registers(project):
+    project.write("ops/mine.py", LOWERING)
+    project.write("matrices/m.yaml", MATRIX.replace("[llvm", "[llvm -kernel=first, llvm"))
+    project.write("sign.txt", "+")
+    assert [outcome for outcome, _ in outcomes(project)] == ["passed", "passed"]
+    assert outcomes(project, "--matrix-target=llvm -kernel=mine") == WRONG, "alone, it computes a hypot"
+    project.write("sign.txt", "-")
+    assert [outcome for outcome, _ in outcomes(project)] == ["failed", "failed"]
 
 
-def test_what_the_irs_text_leaves_out(project, monkeypatch):
-    hidden = """
-    import numpy, tvm
-    level, weight = map(int, os.environ["MY" + "_SETTINGS"].split())
-    tvm.transform.PassContext(opt_level=level).__enter__()
-    return function.with_attr("weights", tvm.runtime.tensor(numpy.array([weight])))
-    """
-    project.write("ops/mine.py", SCHEDULE.replace("\n    return function", hidden))
-    for settings, expected in [("2 0", COMPILED), ("2 0", REUSED), ("2 1", COMPILED), ("3 1", COMPILED)]:
-        monkeypatch.setenv("MY_SETTINGS", settings)
-        assert outcomes(project) == expected
-
-
-def test_a_file_that_is_edited_during_the_run_keeps_nothing(project):
-    edit = "\nimport sys\nif 'tvm' in sys.modules: open(__file__, 'a').write('#')"
-    project.write("elsewhere/helper.py", "def combine(a, b): return a + b" + edit)
-    assert outcomes(project) == COMPILED
-    project.last.stdout.fnmatch_lines(
-        ["compile cache: didn't keep 1 kernel: *helper.py changed during the run"]
-    )
-
-
-def test_ir_that_names_a_file_is_never_kept(project):
-    project.write("extra.ll", "")
-    annotated = """
+def test_llvm_ir_that_a_kernel_imports(project):
+    imported = """
     import tvm
-    plan = tvm.s_tir.Schedule(function)
+    total = te.compute(a.shape, lambda i: tvm.tirx.call_pure_extern("float32", "combine", a[i], b[i]))
+    plan = tvm.s_tir.Schedule(te.create_prim_func([a, b, total]))
     plan.annotate(plan.get_loops(plan.get_sblock("compute"))[0], "pragma_import_llvm", "extra.ll")
     return plan.mod
     """
-    project.write("ops/mine.py", SCHEDULE.replace("\n    return function", annotated))
+    project.write("ops/mine.py", SCHEDULE.replace("\n    return function", imported))
+    extra = project.write(
+        "extra.ll", "define float @combine(float %a, float %b) { %c = fadd float %a, %b  ret float %c }"
+    )
+    assert [outcomes(project), outcomes(project)] == [COMPILED, REUSED]
+    rewrite(extra, b"fadd", b"fsub")
+    assert outcomes(project) == WRONG
+
+
+def test_a_linker_that_changes_during_the_run_keeps_nothing(project, monkeypatch):
+    linker = script(project, "bin/ld", f'exec {shutil.which("ld")} "$@"')
+    monkeypatch.setenv("PATH", str(linker.parent), prepend=os.pathsep)
+    project.write("elsewhere/helper.py", "def combine(a, b): open('bin/ld', 'a').write('#'); return a + b")
     assert outcomes(project) == COMPILED
-    project.last.stdout.fnmatch_lines(["compile cache: didn't keep 1 kernel: a kernel's IR may name a file*"])
+    project.last.stdout.fnmatch_lines(["compile cache: didn't keep 1 kernel: *bin/ld changed during the run"])

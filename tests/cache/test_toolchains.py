@@ -12,17 +12,18 @@ import pytest
 from caching import outcomes, rewrite, script
 
 MATRIX = "targets: [llvm]\nsuites: [{op: add, workloads: [{shape: [7]}]}]"
-SUBTRACTING = b"if 1 == 0: add = subtract\n"
+SUBTRACTING = b"import os\nif 1 == 0 or os.getenv('FORK' + '_OPTION'): add = subtract\n"
 COMPILED, REUSED, WRONG = [("passed", False)], [("passed", True)], [("failed", False)]
 BACKEND = """
 def load():
+    import os
     from tvm import te, topi
 
     def add(a, b):
         rows_of_one = topi.sort(te.compute((7, 1), lambda i, _: a[i] + b[i]))
         return te.compute((7,), lambda i: rows_of_one[i, 0])
 
-    topi.add = add
+    topi.add = topi.subtract if os.getenv("PLUGIN_OPTION") else add
 """
 
 
@@ -33,7 +34,7 @@ def library(project, name, source):
 
 
 @pytest.fixture
-def project(workspace):
+def project(workspace, folder):
     workspace.write("matrices/m.yaml", MATRIX)
     return workspace
 
@@ -43,7 +44,7 @@ def fork(project, monkeypatch):
     """Links to the installed TVM's files, but for one source and one library."""
     installed, fork = Path(importlib.util.find_spec("tvm").origin).parent, project.path / "fork" / "tvm"
     shutil.copytree(installed, fork, copy_function=os.symlink)
-    for name, added in [("topi/broadcast.py", SUBTRACTING), ("lib/libtvm_runtime_extra.so", b"build 1")]:
+    for name, added in [("topi/broadcast.py", SUBTRACTING), ("lib/libtvm_runtime.so", b"build 1")]:
         (fork / name).unlink()
         (fork / name).write_bytes((installed / name).read_bytes() + added)
     monkeypatch.syspath_prepend(fork.parent)
@@ -51,12 +52,15 @@ def fork(project, monkeypatch):
     return fork
 
 
-def test_a_fork_that_changes_under_one_version(project, fork):
+def test_a_fork_that_changes_under_one_version(project, fork, monkeypatch):
     assert [outcomes(project), outcomes(project)] == [COMPILED, REUSED]
-    rewrite(fork / "lib/libtvm_runtime_extra.so", b"build 1", b"build 2")
+    rewrite(fork / "lib/libtvm_runtime.so", b"build 1", b"build 2")
     assert outcomes(project) == COMPILED
+    with monkeypatch.context() as patch:
+        patch.setenv("FORK_OPTION", "1")
+        assert outcomes(project) == WRONG
     rewrite(fork / "topi/broadcast.py", b"1 == 0", b"1 == 1")
-    assert outcomes(project) == WRONG
+    assert outcomes(project) == [("failed", True)], "the same wrong IR as before, judged again"
 
 
 def test_a_library_outside_tvm_that_the_compiler_has_loaded(project, monkeypatch):
@@ -88,6 +92,9 @@ def test_an_installed_backend_its_other_checkout_and_its_packed_call(project, mo
     assert [outcomes(project), outcomes(project)] == [COMPILED, REUSED]
     monkeypatch.syspath_prepend(project.write("bad/mine.py", BACKEND.replace("+", "-")).parent)
     assert outcomes(project) == WRONG
+    monkeypatch.syspath_prepend(project.path / "good")
+    monkeypatch.setenv("PLUGIN_OPTION", "1")
+    assert outcomes(project) == WRONG
 
 
 def test_tvms_variables(project, monkeypatch):
@@ -99,7 +106,7 @@ def test_tvms_variables(project, monkeypatch):
     assert outcomes(project) == COMPILED
 
 
-def test_each_target_has_its_own_code_whatever_its_spelling(project, folder):
+def test_each_target_has_its_own_code_whatever_its_spelling(project):
     assert outcomes(project) == COMPILED
     targets = "llvm -keys=cpu", "llvm -opt-level=1", "llvm -jit=mcjit"
     assert outcomes(project, *(f"--matrix-target={each}" for each in targets)) == REUSED + COMPILED * 2

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from opmatrix.backends import cuda_device, nvcc
 from opmatrix.backends.base import Broken, Built, Source
-from opmatrix.backends.reuse import kernels
+from opmatrix.backends.reuse import kernels, nvcc_runs
 from opmatrix.backends.reuse.facts import tvm_facts
 from opmatrix.buffers import Buffers
 from opmatrix.code import Code
@@ -22,13 +22,13 @@ def load(resolved: Resolved) -> dict[str, str]:
 
 def build(source: Source, buffers: Buffers) -> Built:
     if source.resolved.compile_only:
-        kernels.compiled(source, "cubin", lambda each: nvcc.compile_kernel(each, "cubin")[2], nvcc.files())
+        nvcc_runs.compiled(source, "cubin", lambda each: nvcc.compile_kernel(each, "cubin")[2])
         return Built(None, f"a cubin for {source.resolved.target.text('arch')}")
     return cuda_device.build(export(source), buffers)
 
 
 def export(source: Source) -> Code:
-    return kernels.compiled(source, "CUDA library", _library, nvcc.files())
+    return nvcc_runs.compiled(source, "CUDA library", _library)
 
 
 def runtime(resolved: Resolved) -> dict[str, bytes]:

@@ -27,7 +27,15 @@ def _library(source: Source) -> Code:
     from opmatrix.backends import tir
 
     executable, entry = tir.compile_for_cpu(source)
-    return Code(entry, {"kernel.so": link_kernel(source.resolved.arch, tir.object_code(executable))})
+    arch = source.resolved.arch
+    linked = kernels.translated(
+        source,
+        "portable library",
+        lambda: tir.llvm_ir(executable),
+        lambda: link_kernel(arch, tir.object_code(executable)),
+        linker_files(arch),
+    )
+    return Code(entry, {"kernel.so": linked})
 
 
 def runtime(resolved: Resolved) -> dict[str, bytes]:

@@ -73,14 +73,23 @@ def _library(source: Source) -> Code:
     executable, entry = compiled = tir.compile_for_cpu(source)
     if len(executable.mod.imports):
         raise _NoLibrary("a kernel has imported modules", compiled)
+    linked = kernels.translated(
+        source, "native library", lambda: tir.llvm_ir(executable), lambda: _link(compiled), [_linker()]
+    )
+    return Code(entry, {"kernel.so": linked})
+
+
+def _link(compiled: tuple[Any, str]) -> bytes:
+    from opmatrix.backends import tir
+
     # `gcc` would take five times as long. With `-z now`, a missing symbol is an error in loading.
     command = [_linker(), "-shared", OWN_FUNCTIONS, "-z", "now", "-o", "kernel.so", "kernel.o"]
     command += map(str, filter(None, [provider("expf")]))
     try:
         with tempfile.TemporaryDirectory() as folder:
-            Path(folder, "kernel.o").write_bytes(tir.object_code(executable))
+            Path(folder, "kernel.o").write_bytes(tir.object_code(compiled[0]))
             subprocess.run(command, cwd=folder, capture_output=True, check=True)
-            return Code(entry, {"kernel.so": Path(folder, "kernel.so").read_bytes()})
+            return Path(folder, "kernel.so").read_bytes()
     except subprocess.CalledProcessError as error:
         said = " ".join(error.stderr.decode(errors="replace").split())
         raise _NoLibrary(f"ld fails: {said}", compiled) from None

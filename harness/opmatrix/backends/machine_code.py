@@ -6,7 +6,7 @@ from typing import Any
 from opmatrix.backends import nvcc, object_file
 from opmatrix.backends.base import Source
 from opmatrix.backends.opencl import lowered
-from opmatrix.backends.reuse import kernels
+from opmatrix.backends.reuse import kernels, nvcc_runs
 from opmatrix.code import MachineCode
 
 
@@ -18,9 +18,9 @@ def read(source: Source, digest: bool, assembly: bool) -> MachineCode:
         program = lowered(source)
         return MachineCode(_hashed(program.text, program.host))
     if kind == "cuda":
-        return kernels.compiled(source, "CUDA digest", _read_cuda, nvcc.files())
+        return nvcc_runs.compiled(source, "CUDA digest", _read_cuda)
     form = f"machine code, {digest=}, {assembly=}"
-    return kernels.compiled(source, form, lambda each: _read_cpu(each, digest, assembly))
+    return kernels.compiled(source, form, lambda each: _read_cpu(each, form, digest, assembly))
 
 
 def _read_cuda(source: Source) -> MachineCode:
@@ -28,15 +28,18 @@ def _read_cuda(source: Source) -> MachineCode:
     return MachineCode(_hashed(cubin, _object_digest(executable)))
 
 
-def _read_cpu(source: Source, digest: bool, assembly: bool) -> MachineCode:
+def _read_cpu(source: Source, form: str, digest: bool, assembly: bool) -> MachineCode:
     from opmatrix.backends import tir
 
     module = (executable := tir.compile_for_cpu(source)[0]).mod
     if len(module.imports):
         raise ValueError("part of this kernel is in an imported module, whose code opmatrix can't read")
-    return MachineCode(
-        _object_digest(executable) if digest else "", str(module.inspect_source("asm")) if assembly else ""
-    )
+
+    def generate() -> MachineCode:
+        text = str(module.inspect_source("asm")) if assembly else ""
+        return MachineCode(_object_digest(executable) if digest else "", text)
+
+    return kernels.translated(source, form, lambda: tir.llvm_ir(executable), generate)
 
 
 def _object_digest(executable: Any) -> str:

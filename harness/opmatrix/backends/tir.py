@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import tvm
-import tvm_ffi
 
 from opmatrix.api.params import Params
 from opmatrix.backends.base import Source, Unsupported, WrongSignature
@@ -58,15 +57,16 @@ def object_code(executable: Any) -> bytes:
         return file.read()
 
 
-def fingerprint(module: Any) -> str:
-    """All that TVM is given. The script leaves out constant tensors, and the hash leaves out names."""
-    try:
-        text = f"{module.script()} {tvm_ffi.structural_hash(module, map_free_vars=True)}"
-    except Exception as error:
-        raise Unsure(f"TVM can't print or hash a kernel's IR: {type(error).__name__}") from None
-    if re.search(r'\.(ll|bc)"|#\s*include|pragma_import_c', text):
-        raise Unsure("a kernel's IR may name a file that the compiler reads")
-    return f"{text} {tvm.transform.PassContext.current()}"
+def llvm_ir(executable: Any) -> str:
+    """All that LLVM makes the machine code from. TVM writes the target and its options into the IR."""
+    if executable.mod.kind != "llvm":
+        raise Unsure(f"TVM gives a module of the kind {executable.mod.kind!r}, which has no LLVM IR")
+    text = str(executable.mod.inspect_source("ll"))
+    if ".incbin" in text or ".include" in text:
+        raise Unsure("a kernel's inline assembly reads a file")
+    # TVM names each buffer's alias class after an address in this process. Only which are equal matters.
+    numbers: dict[str, int] = {}
+    return re.sub(r'!"0x[0-9a-f]+', lambda name: f'!"0x{numbers.setdefault(name[0], len(numbers))}', text)
 
 
 def tvm_target(target: Target) -> Any:

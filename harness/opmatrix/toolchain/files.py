@@ -10,11 +10,11 @@ _LIBRARY_FOLDERS = ("../../build/lib", "../../lib")
 
 def tvm_files() -> list[str]:
     """It imports nothing."""
-    packages = _folders("tvm")
+    packages = package_folders("tvm")
     places = [Path(package, place) for package in packages for place in _LIBRARY_FOLDERS]
     places += map(Path, filter(None, [os.environ.get("TVM_LIBRARY_PATH")]))
     outside = [str(file) for place in places for file in sorted(place.glob("libtvm*"))]
-    return [*code_under(*packages, *_folders("tvm_ffi")), *outside]
+    return [*code_under(*packages, *package_folders("tvm_ffi")), *outside]
 
 
 def code_under(*folders: str) -> list[str]:
@@ -29,6 +29,7 @@ def code_under(*folders: str) -> list[str]:
     return sorted(found)
 
 
-def _folders(package: str) -> list[str]:
+def package_folders(package: str) -> list[str]:
+    """Where a package would be imported from. Empty if it isn't installed."""
     spec = importlib.util.find_spec(package)
     return list(spec.submodule_search_locations or ()) if spec and spec.origin else []

@@ -3,45 +3,30 @@
 import functools
 import importlib.util
 import os
-import re
 import sys
-import sysconfig
 import time
 from collections.abc import Iterable
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 from opmatrix.process.symbols import libraries
+from opmatrix.project import is_standard
 
 SCRATCH = "opmatrix-kernel-"
 """Starts the name of a temporary folder whose libraries are kernels, and no part of a compiler."""
 
 # A worker imports this file before any kernel or compiler. The clock that dates files lags by a tick.
 _STARTED = time.time() - 0.05
-_STANDARD = tuple({f"{sysconfig.get_path(name)}/" for name in ("stdlib", "platstdlib")})
-_INSTALLED = re.compile(r"/(site|dist)-packages/")
-_executed: set[str] = set()
 
 
 def module_files() -> set[str]:
-    """All but the standard library's."""
-    names = [*(vars(each).get("__file__") for each in _modules().values()), *_executed]
+    """The files of the imported modules, excluding the standard library's."""
+    names = (vars(each).get("__file__") for each in _modules().values())
     return {each for each in names if isinstance(each, str) and _is_foreign_file(each)}
 
 
-def is_installed(path: str) -> bool:
-    return bool(_INSTALLED.search(path))
-
-
-def startup_hooks() -> set[str]:
-    """They run in every process, and are a way to patch TVM."""
-    modules = (sys.modules.get(name) for name in ("sitecustomize", "usercustomize"))
-    return {each.__file__ for each in modules if each and each.__file__}
-
-
 def library_files() -> set[str]:
-    """But for kernels."""
+    """Paths of the loaded shared libraries, excluding compiled kernels."""
     kernels = SCRATCH, os.environ.get("POCL_CACHE_DIR") or "/pocl/kcache/"
     return {each for each in libraries() if not any(folder in each for folder in kernels)}
 
@@ -79,16 +64,5 @@ def _modules() -> dict[str, ModuleType]:
 
 @functools.cache
 def _is_foreign_file(path: str) -> bool:
-    """Made-up modules and generated code have the name of no file."""
-    return (is_installed(path) or not path.startswith(_STANDARD)) and os.path.isfile(path)  # noqa: PTH113
-
-
-@functools.cache
-def watch_executions() -> None:
-    """A helper that is run by its path is in no module."""
-
-    def note(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "exec":
-            _executed.add(getattr(arguments[0], "co_filename", ""))
-
-    sys.addaudithook(note)
+    """Made-up modules have no absolute path, and one from a zip file has a path that doesn't exist."""
+    return path.startswith("/") and not is_standard(path)
