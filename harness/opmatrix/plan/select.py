@@ -1,6 +1,7 @@
 """Decides what becomes of one case on one host."""
 
 import functools
+import re
 from collections.abc import Iterable
 
 from opmatrix.checks import Check
@@ -89,12 +90,26 @@ def _holds(test: HostTest, resolved: Resolved, tvm: str) -> bool:
         return False
     if test.isas and resolved.target.text("isa") not in test.isas:
         return False
-    if not test.tvm:
-        return True
+    return not test.tvm or _has_version(test.tvm, tvm)
+
+
+@functools.cache
+def _has_version(specifiers: str, tvm: str) -> bool:
+    """Whether TVM's version is in the range. A build such as 0.27.0rc1 or 0.27.dev3 counts as 0.27.
+
+    A specifier that itself names such a build is compared with the whole version.
+    """
     from packaging.specifiers import SpecifierSet  # here, since few filters need it
     from packaging.version import InvalidVersion, Version
 
     try:
-        return SpecifierSet(test.tvm).contains(Version(tvm), prereleases=True)
+        version = Version(tvm)
     except InvalidVersion:
-        return False  # no TVM
+        if not (numbers := re.match(r"\d+(\.\d+)*", tvm)):
+            return False  # no TVM
+        version = Version(numbers[0])
+    release = Version(version.base_version) if version.is_prerelease else version
+    return all(
+        each.contains(version if re.search(r"\d\.?(a|b|rc|dev)", each.version) else release, prereleases=True)
+        for each in SpecifierSet(specifiers)
+    )

@@ -30,6 +30,7 @@ from opmatrix.project import Project
 from opmatrix.targets.gpu import no_gpu_for
 from opmatrix.targets.needs import lacking, wrong_machine
 from opmatrix.targets.parse import parse_target
+from opmatrix.targets.resolve import NO_TVM_FFI
 from opmatrix.targets.target import Packed, Resolved
 from opmatrix.targets.triple import Triple
 
@@ -123,11 +124,7 @@ def _on_host(resolved: Resolved, kernel: StoredKernel, path: Path, host: Host) -
     target, needs = resolved.target, frozenset(kernel.needs)
     cause = wrong_machine(Triple(resolved.arch, "linux"), host) or lacking(needs, host)
     if target.kind == "cuda":
-        no_ffi = (
-            ""
-            if importlib.util.find_spec("tvm_ffi")
-            else "it needs TVM-FFI; run 'pip install apache-tvm-ffi'"
-        )
+        no_ffi = "" if importlib.util.find_spec("tvm_ffi") else NO_TVM_FFI
         cause = cause or no_gpu_for(target.text("arch"), host, remedy="run the bundle on one") or no_ffi
     return replace(
         resolved,

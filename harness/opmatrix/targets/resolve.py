@@ -1,5 +1,6 @@
 """Checks a target's names and says what it means on a host. Nothing falls back silently."""
 
+import importlib.util
 import re
 from collections.abc import Collection, Set
 from dataclasses import dataclass, replace
@@ -15,6 +16,7 @@ from opmatrix.targets.target import Resolved, Target
 from opmatrix.toolchain.tables import Toolchain
 
 NO_TVM = "TVM isn't installed; run 'pip install apache-tvm', or put your build on PYTHONPATH"
+NO_TVM_FFI = "it needs TVM-FFI; run 'pip install apache-tvm-ffi'"
 _TYPES = {"int": (r"\d{1,9}", "a whole number"), "bool": ("true", "true or false")}
 # TVM takes any value for these, and then ignores a bad one or fails on every case.
 _VALUES = {
@@ -46,7 +48,10 @@ class Resolver:
             return self._python(target)
         if target.kind in LIBRARY_KINDS:
             _refuse_other_options(target, [*own_options, "mtriple"])
-            return libraries.resolve_library(target, self.host, self.assumed)
+            resolved = libraries.resolve_library(target, self.host, self.assumed)
+            if target.kind == "library" and not (self.assumed or importlib.util.find_spec("tvm_ffi")):
+                return replace(resolved, unavailable=resolved.unavailable or NO_TVM_FFI)
+            return resolved
         valid = ["llvm", *GPU_KINDS, *LIBRARY_KINDS, *self.python_targets]
         if "/" in target.kind and self.toolchain.installed:
             valid = self.toolchain.description.tags
@@ -88,6 +93,12 @@ class Resolver:
             resolved = resolve_llvm(target, self.host, self.toolchain)
         else:
             resolved = resolve_gpu(target, self.host, self.assumed or self.toolchain.description.cuda_runtime)
+            # Only a project's own CUDA schedule needs nothing from 0.27.
+            if not (self.toolchain.description.gpu_api or (target.kind == "cuda" and kernel)):
+                found = (
+                    f"TVM {self.toolchain.description.tvm} is too old for opmatrix's {target.kind} support"
+                )
+                resolved = replace(resolved, unavailable=f"{found}; use 0.27 or later")
         return resolved if "tvm" in self.host.libraries else replace(resolved, unavailable=NO_TVM)
 
     def _check_options(self, target: Target) -> None:

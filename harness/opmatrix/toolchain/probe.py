@@ -20,6 +20,7 @@ def describe() -> dict[str, Any]:
         "host_features": _names(name for name, on in host_features().items() if on) if host_features else [],
         "tags": _names(tvm.target.list_tags() or ()),
         "cuda_runtime": any(runtime_library().parent.glob("libtvm_runtime_cuda.*")),
+        "gpu_api": hasattr(tvm, "sym"),
         "options": {
             str(kind): {str(name): str(type_) for name, type_ in TargetKind.options_from_name(kind).items()}
             for kind in Target.list_kinds()

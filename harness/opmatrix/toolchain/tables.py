@@ -17,6 +17,7 @@ from opmatrix.cache.store import Store, key_of
 from opmatrix.errors import InputError
 from opmatrix.process.worker import START_SECONDS, Worker, WorkerError
 from opmatrix.toolchain.files import tvm_files
+from opmatrix.toolchain.version import OLDEST_TVM, is_too_old, written_version
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,11 @@ class Description:
     host_features: list[str]
     tags: list[str]
     cuda_runtime: bool
+    gpu_api: bool
+    """Whether it has the API of 0.27, for which the bundled GPU schedules and the OpenCL backend are written.
+
+    The version can't tell, since a source build of 0.27 may call itself 0.26.dev0.
+    """
     options: dict[str, dict[str, str]]
     """For each target kind, its options and their types."""
 
@@ -61,7 +67,13 @@ class Toolchain:
 
     @cached_property
     def description(self) -> Description:
-        return Description(**self._ask("describe"))
+        try:
+            description = Description(**self._ask("describe"))
+        except InputError:
+            self._refuse_old(written_version())  # an old TVM can't answer, or even be imported
+            raise
+        self._refuse_old(description.tvm)
+        return description
 
     def tag(self, name: str) -> dict[str, object]:
         return dict(self._ask("tag", name))
@@ -81,6 +93,13 @@ class Toolchain:
 
     def all_features(self, triple: str) -> list[str]:
         return list(self._ask("all_features", triple))
+
+    def _refuse_old(self, version: str) -> None:
+        if is_too_old(version):
+            raise InputError(
+                f"the TVM at {self._spec and self._spec.origin} is too old: it is {version}, and opmatrix "
+                f"needs {OLDEST_TVM} or later; update your build, or run 'pip install --upgrade apache-tvm'"
+            ) from None
 
     def _ask(self, question: str, *arguments: object) -> Any:
         key = json.dumps([question, *arguments])
