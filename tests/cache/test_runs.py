@@ -32,7 +32,7 @@ pathlib.Path.write_bytes = refuse
 
 
 @pytest.fixture
-def project(workspace):
+def project(workspace, folder):
     workspace.write("matrices/m.yaml", MATRIX)
     return workspace
 

@@ -90,10 +90,10 @@ def test_an_installed_backend_its_other_checkout_and_its_packed_call(project, mo
     monkeypatch.syspath_prepend(project.path / "meta")
     monkeypatch.syspath_prepend(project.write("good/mine.py", BACKEND).parent)
     assert [outcomes(project), outcomes(project)] == [COMPILED, REUSED]
+    with monkeypatch.context() as patch:
+        patch.setenv("PLUGIN_OPTION", "1")
+        assert outcomes(project) == WRONG
     monkeypatch.syspath_prepend(project.write("bad/mine.py", BACKEND.replace("+", "-")).parent)
-    assert outcomes(project) == WRONG
-    monkeypatch.syspath_prepend(project.path / "good")
-    monkeypatch.setenv("PLUGIN_OPTION", "1")
     assert outcomes(project) == WRONG
 
 
