@@ -169,9 +169,9 @@ suites:
     workloads: *pools
 
 # Faults of TVM's own. docs/tvm-faults.md has a reproducer for each.
-x-tvm: &tvm {kind: llvm, tvm: ">=0.27"}
-x-opencl: &opencl {kind: opencl, tvm: ">=0.27"}
-x-cuda: &cuda {kind: cuda, tvm: ">=0.27"}
+x-tvm: &tvm {kind: llvm}
+x-opencl: &opencl {kind: opencl}
+x-cuda: &cuda {kind: cuda}
 known_failures:
   - &lost_nan
     where: {<<: *tvm, op: [relu, maximum]}

@@ -153,10 +153,10 @@ suites:
     workloads: *pools
 
 # Faults of TVM's own. docs/tvm-faults.md has a reproducer for each.
-x-tvm: &tvm {kind: llvm, tvm: ">=0.27"}
+x-tvm: &tvm {kind: llvm}
 x-onednn: &dnnl {kind: onednn, dtype: float32}
-x-opencl: &opencl {kind: opencl, tvm: ">=0.27", dtype: float32}
-x-cuda: &cuda {kind: cuda, tvm: ">=0.27"}
+x-opencl: &opencl {kind: opencl, dtype: float32}
+x-cuda: &cuda {kind: cuda}
 known_failures:
   - &lost_nan
     where: {<<: *tvm, op: [relu, maximum]}

@@ -39,7 +39,7 @@ suites:
 
 x-onednn: &dnnl {kind: onednn, dtype: float32}
 known_failures:
-  - where: {op: matmul_bias_relu, kind: llvm, tvm: ">=0.27"}
+  - where: {op: matmul_bias_relu, kind: llvm}
     check: special
     match: should be NaN
     reason: TVM's max drops a NaN in its first operand
@@ -70,11 +70,11 @@ known_failures:
     reason: oneDNN's exp gives 0 for a result under 1.66e-38, even a normal one
 
   # For --matrix-target=opencl and cuda. docs/gpus.md explains them.
-  - where: {op: matmul_bias_relu, kind: opencl, tvm: ">=0.27", dtype: [float32, bfloat16]}
+  - where: {op: matmul_bias_relu, kind: opencl, dtype: [float32, bfloat16]}
     check: special
     match: should be NaN
     reason: TVM calls OpenCL's max, which may drop a NaN
-  - where: {op: matmul_bias_relu, kind: cuda, tvm: ">=0.27"}
+  - where: {op: matmul_bias_relu, kind: cuda}
     check: special
     match: should be NaN
     flaky_until: "2028-12-31"

@@ -5,6 +5,7 @@
 setup:
   - python3 -m venv --clear .venv-ci
   - source .venv-ci/bin/activate
+  - pip install apache-tvm  # or install your own build of TVM here
   - INSTALL
 
 x-all: &all {matrices: [all], mode: {pull_request: fast, nightly: full}}

@@ -10,6 +10,7 @@ from multiprocessing.connection import Connection
 
 from opmatrix.errors import InputError
 from opmatrix.process import clock
+from opmatrix.process.bytecode import restart_if_stale
 from opmatrix.process.importing import import_module
 from opmatrix.process.notes import keep_notes
 
@@ -52,6 +53,7 @@ def _foreign_traceback(error: BaseException) -> str:
 
 
 if __name__ == "__main__":
+    restart_if_stale()
     os.set_inheritable(descriptor := int(sys.argv[1]), False)
     try:
         serve(Connection(descriptor), int(sys.argv[2]) if sys.argv[2:] else None)

@@ -36,6 +36,7 @@ class Result:
     cached: bool | None = None
     """Whether its code came from the compile cache. `None` if that wasn't asked."""
     cache_problem: str = ""
+    cache_outsider: str = ""
 
     def to_json(self) -> str:
         return json.dumps(
@@ -78,4 +79,5 @@ def result_of(planned: PlannedCase, execution: Execution, verdict: Verdict) -> R
         pictures=pictures,
         cached=reuse.found,
         cache_problem=reuse.problem,
+        cache_outsider=reuse.outsider,
     )

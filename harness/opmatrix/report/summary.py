@@ -104,8 +104,13 @@ def _cache_lines(results: Iterable[Result]) -> list[str]:
     asked = [each for each in results if each.cached is not None]
     found = sum(bool(each.cached) for each in asked)
     problems = Counter(each.cache_problem for each in asked if each.cache_problem)
+    outsiders = Counter(each.cache_outsider for each in asked if each.cache_outsider)
     return [
         *[f"compile cache: reused {found:,} of {counted(len(asked), 'kernel')}"] * bool(asked),
+        *(
+            f"compile cache: TVM lowers {counted(count, 'kernel')} in every run, because of {outsider}"
+            for outsider, count in outsiders.most_common(3)
+        ),
         *(
             f"compile cache: didn't keep {counted(count, 'kernel')}: {why}"
             for why, count in problems.most_common(3)
