@@ -180,3 +180,11 @@ Path("listed").write_text(" ".join(imported_files(Project(Path.cwd(), Path.cwd()
         project.write(file, NEW)
     assert is_planned(project)
     assert (project.path / "listed").read_text() == "lib/dotted.py ops/k.py src/mylib.py tools/run.py"
+
+
+def test_an_installed_tvm_is_not_tested_in_place_of_the_checkout(workspace):
+    workspace.write("python/tvm/__init__.py", "FORK = True")
+    workspace.kernels()
+    workspace.matrix("llvm, good")
+    assert "python/tvm/__init__.py: this file differs from the TVM in" in workspace.refusal("--matrix=m")
+    assert table(workspace.run("--matrix=m", "--matrix-target=good")) == {"good": {"passed": 1}}

@@ -58,14 +58,12 @@ class _TreeFinder:
         tree, installed = Path(_locations(own)[0]), Path(_locations(other)[0])
         if _has_native_code(tree) or not _has_native_code(installed):
             return False
-        for file in python_files(tree):
-            copy = installed / file.relative_to(tree)
-            if not copy.is_file() or copy.read_bytes() != file.read_bytes():
-                raise InputError(
-                    f"this file differs from the copy of {own.name} in {installed}, which alone has the "
-                    f"package's native libraries; install {own.name} again, or build it in place",
-                    Location(self._project.show(file)),
-                )
+        if file := _first_difference(tree, installed):
+            raise InputError(
+                f"this file differs from the copy of {own.name} in {installed}, which alone has the "
+                f"package's native libraries; install {own.name} again, or build it in place",
+                Location(self._project.show(file)),
+            )
         return True
 
 
@@ -83,6 +81,28 @@ def refuse_hidden(project: Project) -> None:
         for name, line in _imports(file):
             if name in hidden:
                 raise InputError(hidden[name], Location(project.show(file), line))
+
+
+def refuse_other_tvm(project: Project) -> None:
+    """Raise if the project is a checkout of TVM, and another, installed TVM would be tested in its place."""
+    tree = project.root / "python/tvm"
+    found = _found_otherwise("tvm") if (tree / "__init__.py").is_file() else None
+    if found and found.origin and is_installed(found.origin):
+        installed = Path(found.origin).parent
+        if file := _first_difference(tree, installed):
+            raise InputError(
+                f"this file differs from the TVM in {installed}, which would be tested in its place; "
+                "put 'python' in pytest's pythonpath, or install this checkout",
+                Location(project.show(file)),
+            )
+
+
+def _first_difference(tree: Path, installed: Path) -> Path | None:
+    for file in python_files(tree):
+        copy = installed / file.relative_to(tree)
+        if not copy.is_file() or copy.read_bytes() != file.read_bytes():
+            return file
+    return None
 
 
 def _hidden_modules(project: Project) -> Iterator[tuple[str, str]]:

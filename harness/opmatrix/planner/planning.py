@@ -7,6 +7,7 @@ from pathlib import Path
 
 from opmatrix.api.discovery import imported_files
 from opmatrix.api.registry import REGISTRY
+from opmatrix.api.working_tree import refuse_other_tvm
 from opmatrix.errors import InputError, Location
 from opmatrix.host.detect import open_host, with_own_compilers
 from opmatrix.jobs.model import Job, line_ups, line_ups_of
@@ -25,6 +26,7 @@ from opmatrix.planner.shares import divide, hold_to_promise
 from opmatrix.planner.sources import Source, find_sources
 from opmatrix.planner.stage import Chosen, Stages
 from opmatrix.project import Project
+from opmatrix.targets.parse import TVM_KINDS
 
 
 def plan(project: Project, request: Request) -> Plan:
@@ -86,6 +88,10 @@ def plan(project: Project, request: Request) -> Plan:
     emulated = {name for name, each in share.items() if each.resolved.emulator}
     durations = _durations(project, made.job) if request.shard else {}
     made = take_shard(made, cases, request.shard, durations, emulated)
+    if not request.profile and any(
+        it.status.active and it.resolved.target.kind in TVM_KINDS for it in planned
+    ):
+        refuse_other_tvm(project)
     refuse_too_big(made.cases, stage.host, request.workers)
     return made
 
