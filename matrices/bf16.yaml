@@ -174,24 +174,35 @@ x-opencl: &opencl {kind: opencl, tvm: ">=0.27"}
 x-cuda: &cuda {kind: cuda, tvm: ">=0.27"}
 known_failures:
   - &lost_nan
-    where: {<<: *tvm, op: [relu, maximum]}
+    where: {<<: *tvm, op: relu}
     check: special
     match: should be NaN
+    within: {nan_in_max: drop}
     reason: TVM's max drops a NaN in its first operand
-  - {<<: *lost_nan, where: {<<: *tvm, op: relu}, check: exhaustive}
-  - {<<: *lost_nan, where: {<<: *tvm, op: max}, unless: {shape: [5, 1], axis: 1}}
-  - {<<: *lost_nan, where: {<<: *tvm, op: max_pool2d}, unless: {kernel: 1}}
+  - {<<: *lost_nan, check: exhaustive}
+  - {<<: *lost_nan, where: {<<: *tvm, op: maximum}, within: {inputs: {a: nan}, nan_in_max: drop}}
+  - {<<: *lost_nan, where: {<<: *tvm, op: max}, unless: {shape: [5, 1], axis: 1}, within: {nan_in_max: restart}}
+  - <<: *lost_nan
+    where: {<<: *tvm, op: max_pool2d}
+    unless: {kernel: 1}
+    within: &pooled {reference: nan, nan_in_max: restart, output: -inf}   # it may restart in the padding
   - {<<: *lost_nan, where: {<<: *tvm, op: conv2d, relu: true, target: llvm -kernel=topi-conv2d}}
 
-  - where: {<<: *tvm, op: cast, to: bfloat16}
+  - &rounded_nan
+    where: {<<: *tvm, op: cast, to: bfloat16}
     check: special
     match: should be NaN
+    within:   # the NaNs whose payload rounds down to nothing, or carries out of the exponent
+      - {inputs: {data: 0x7F800001..0x7F808000}, output: inf}
+      - {inputs: {data: 0xFF800001..0xFF808000}, output: -inf}
+      - {inputs: {data: [0x7FFF8000..0x7FFFFFFF, 0xFFFF8000..0xFFFFFFFF]}, output: 0}
     reason: TVM's rounding to bfloat16 turns some NaNs into infinity or zero
 
   - &tanh
     where: {<<: *tvm, op: tanh}
     check: random
     match: [on small inputs, on wide inputs]
+    within: {absolute: 6e-8}   # one ULP of a float32 exp just under 1
     reason: TVM's tanh cancels near zero
   - {<<: *tanh, check: special, match: [on zero inputs, on subnormal inputs, on extreme inputs]}
   - {<<: *tanh, check: exhaustive, match: [on zero inputs, on subnormal inputs, on normal inputs]}
@@ -199,6 +210,7 @@ known_failures:
   - where: {kind: mkl, op: [conv2d, matmul]}
     check: special
     match: on subnormal inputs
+    within: {subnormals: flush}
     flaky_until: "2028-12-31"
     reason: avx512_bf16 and AMX flush subnormals; MKL uses neither on an AMD CPU, and hasn't been observed on Intel's
 
@@ -207,19 +219,18 @@ known_failures:
     where: {<<: *opencl, op: [relu, maximum]}
     check: special
     match: should be NaN
+    within: {nan_in_max: restart}
     reason: TVM calls OpenCL's max, which may drop a NaN
   - {<<: *opencl_nan, where: {<<: *opencl, op: relu}, check: exhaustive}
   - {<<: *opencl_nan, where: {<<: *opencl, op: max}, unless: {shape: [5, 1], axis: 1}}
   - {<<: *opencl_nan, where: {<<: *opencl, op: max_pool2d}, unless: {kernel: 1}}
-  - where: {<<: *opencl, op: cast, to: bfloat16}
-    check: special
-    match: should be NaN
-    reason: TVM's rounding to bfloat16 turns some NaNs into infinity or zero
+  - {<<: *rounded_nan, where: {<<: *opencl, op: cast, to: bfloat16}}
 
   - &cuda_max
     where: {<<: *cuda, op: [relu, maximum, max, max_pool2d]}
     check: special
     match: should be NaN
+    within: *pooled
     flaky_until: "2028-12-31"
     reason: TVM's max for CUDA drops NaN; read in its source, and not yet observed
   - {<<: *cuda_max, where: {<<: *cuda, op: relu}, check: exhaustive}

@@ -159,29 +159,37 @@ x-opencl: &opencl {kind: opencl, tvm: ">=0.27", dtype: float32}
 x-cuda: &cuda {kind: cuda, tvm: ">=0.27"}
 known_failures:
   - &lost_nan
-    where: {<<: *tvm, op: [relu, maximum]}
+    where: {<<: *tvm, op: relu}
     check: special
     match: should be NaN
+    within: {nan_in_max: drop}
     reason: TVM's max drops a NaN in its first operand
-  - {<<: *lost_nan, where: {<<: *tvm, op: relu}, check: exhaustive}
-  - {<<: *lost_nan, where: {<<: *tvm, op: max}, unless: {shape: [5, 1], axis: 1}}
-  - {<<: *lost_nan, where: {<<: *tvm, op: max_pool2d}, unless: {kernel: 1}}
+  - {<<: *lost_nan, check: exhaustive}
+  - {<<: *lost_nan, where: {<<: *tvm, op: maximum}, within: {inputs: {a: nan}, nan_in_max: drop}}
+  - {<<: *lost_nan, where: {<<: *tvm, op: max}, unless: {shape: [5, 1], axis: 1}, within: {nan_in_max: restart}}
+  - <<: *lost_nan
+    where: {<<: *tvm, op: max_pool2d}
+    unless: {kernel: 1}
+    within: &pooled {reference: nan, nan_in_max: restart, output: lowest}   # it may restart in the padding
 
   - where: {<<: *tvm, op: [max, max_pool2d]}
     check: special
     match: should be infinite
+    within: &floor {reference: -inf, output: lowest}
     reason: TOPI's max starts from the lowest finite number, so it never gives -inf
 
   - &tanh
     where: {<<: *tvm, op: tanh, dtype: float32}
     check: random
     match: [on small inputs, on wide inputs]
+    within: {absolute: 6e-8}   # one ULP of an exp just under 1
     reason: TVM's tanh cancels near zero
   - {<<: *tanh, check: special, match: [on zero inputs, on subnormal inputs, on extreme inputs]}
 
   - &tanh16
     where: {<<: *tvm, op: tanh, dtype: float16}
     check: random
+    within: {absolute: 2.45e-4, relative: 4.9e-4}   # the rounding of the exp, 2**-12, and of the divisor, 2**-11
     reason: TVM's tanh cancels near zero, and rounds to float16 at every step
   - {<<: *tanh16, check: special}
   - {<<: *tanh16, check: exhaustive}
@@ -189,6 +197,9 @@ known_failures:
   - &sigmoid16
     where: {<<: *tvm, op: sigmoid, dtype: float16}
     check: random
+    within:
+      - {relative: 9.8e-4}   # the roundings of the exp and of the divisor, 2**-11 each
+      - {inputs: {data: -inf..-11.09}, output: 0}
     reason: TVM's sigmoid rounds to float16 at every step, and overflows below -11.09
   - {<<: *sigmoid16, check: special}
   - {<<: *sigmoid16, check: exhaustive}
@@ -197,21 +208,25 @@ known_failures:
   - where: {<<: *dnnl, op: [relu, maximum, max, max_pool2d]}
     check: special
     match: should be NaN
+    within: {nan_in_max: restart}
     reason: oneDNN's max drops NaN
   - where: {<<: *dnnl, op: [max, max_pool2d]}
     check: special
     match: should be infinite
+    within: *floor
     reason: oneDNN's max starts from the lowest finite number, so it never gives -inf
 
   - where: {<<: *dnnl, op: exp}
     check: special
     match: is inf, expected nan
+    within: {reference: nan, output: inf}
     reason: oneDNN's exp turns NaN into infinity
   - &softmax_nan
     where: {<<: *dnnl, op: softmax}
     unless: [{shape: [5, 1]}, &strided {shape: [[17, 19], [3, 1031], [3, 33, 16], [7, 7, 7]]}]
     check: special
     match: is 0, expected nan
+    within: {inputs: {data: -inf..inf}, reference: nan, output: 0}   # the NaN itself stays
     reason: oneDNN's softmax leaves zeros beside a NaN
   # Along these axes 3.2 has only its reference code, which is right.
   - {<<: *softmax_nan, where: {<<: [*dnnl, *strided], op: softmax}, unless: [], flaky_until: "2028-12-31"}
@@ -221,6 +236,7 @@ known_failures:
     where: {<<: *dnnl, op: [sigmoid, softmax], shape: &large [[257, 259], [12, 128, 128]]}
     check: random
     match: [flushed to zero, e-38 against a bound]
+    within: &tiny {reference: 0..1.67e-38, output: 0}
     reason: oneDNN's exp gives 0 for a result under 1.66e-38, even a normal one
   - <<: *underflow
     where: {<<: *dnnl, op: [sigmoid, softmax]}
@@ -230,6 +246,7 @@ known_failures:
     where: {<<: *dnnl, op: exp, shape: &many [[1024], [257, 259]]}
     check: random
     match: [on large inputs, on wide inputs]
+    within: [*tiny, {relative: 2.5e-7}]   # it subtracts up to 128 times a ln 2 that is off by 1.9e-9
     reason: oneDNN's exp gives 0 for a result under 1.66e-38, and is off by over 4 ULPs far from zero
   - {<<: *exp, where: {<<: *dnnl, op: exp}, unless: {shape: *many}, flaky_until: "2028-12-31"}
 
@@ -237,14 +254,20 @@ known_failures:
     where: {<<: *dnnl, op: log}
     check: random
     match: [e-06 against a bound, e-07 against a bound]
+    within: {absolute: 4e-6}
     reason: oneDNN's log is off by up to 4e-6, however small the result
   - {<<: *log, check: special}
-  - {<<: *log, check: special, match: wrong on subnormal inputs, reason: oneDNN's log misreads subnormals}
+  - <<: *log
+    check: special
+    match: wrong on subnormal inputs
+    within: {inputs: {data: 1e-45..1.1754942e-38}, output: -88.03..-87.33}   # the logs of 2**-127 and 2**-126
+    reason: oneDNN's log misreads subnormals
 
   - &minus_zero
     where: {kind: onednn, op: cast}
     check: special
     match: is 0, expected -0
+    within: {reference: -0, output: 0}
     reason: oneDNN's reorder turns -0 into 0
   - {<<: *minus_zero, where: {kind: onednn, op: cast, dtype: float16}, check: exhaustive}
 
@@ -253,22 +276,30 @@ known_failures:
     where: {<<: *opencl, op: [relu, maximum]}
     check: special
     match: should be NaN
+    within: {nan_in_max: restart}
     reason: TVM calls OpenCL's max, which may drop a NaN
   - {<<: *opencl_nan, where: {<<: *opencl, op: max}, unless: {shape: [5, 1], axis: 1}}
   - {<<: *opencl_nan, where: {<<: *opencl, op: max_pool2d}, unless: {kernel: 1}}
   - where: {<<: *opencl, op: [max, max_pool2d]}
     check: special
     match: should be infinite
+    within: {reference: -inf, output: &start [lowest, -3.402823e38]}
     reason: TOPI's max starts from the lowest finite number, so it never gives -inf
-  - where: {<<: *opencl, op: [max, max_pool2d, softmax]}
+  - &digits
+    where: {<<: *opencl, op: [max, max_pool2d]}
     check: special
     match: wrong on extreme inputs
+    within: {reference: lowest, output: -3.402823e38}
     reason: TVM writes OpenCL's constants to 7 digits, so a maximum starts above the lowest float32
+  - <<: *digits
+    where: {<<: *opencl, op: softmax}
+    within: {inputs: {data: lowest}, reference: 1e-45..1, output: nan}   # a row of nothing else
 
   - &cuda_max
     where: {<<: *cuda, op: [relu, maximum, max, max_pool2d]}
     check: special
     match: [should be NaN, should be infinite]
+    within: [*pooled, {reference: -inf, output: *start}]
     flaky_until: "2028-12-31"
     reason: TVM's max for CUDA drops NaN, and a maximum has a floor; read in its source, and not yet observed
   - {<<: *cuda_max, where: {<<: *cuda, op: relu}, check: exhaustive}

@@ -42,12 +42,14 @@ known_failures:
   - where: {op: matmul_bias_relu, kind: llvm, tvm: ">=0.27"}
     check: special
     match: should be NaN
+    within: {nan_in_max: drop}
     reason: TVM's max drops a NaN in its first operand
 
   # Faults of oneDNN's own. docs/libraries.md has an example of each.
   - where: {<<: *dnnl, op: matmul_bias_relu}
     check: special
     match: is 0, expected nan
+    within: {nan_in_max: drop}
     reason: oneDNN's ReLU turns NaN into 0
 
   - &log
@@ -55,9 +57,15 @@ known_failures:
     unless: {shape: [7, 1]}
     check: random
     match: [e-06 against a bound, e-07 against a bound]
+    within: {absolute: 4e-6}
     reason: oneDNN's log is off by up to 4e-6, however small the result
   - {<<: *log, check: special}
-  - &exp {<<: *log, check: special, match: "is inf, expected nan", reason: oneDNN's exp turns NaN into infinity}
+  - &exp
+    <<: *log
+    check: special
+    match: is inf, expected nan
+    within: {reference: nan, output: inf}
+    reason: oneDNN's exp turns NaN into infinity
   # Where both operands broadcast, 3.2 has only its reference code, which is right.
   - &both {<<: *log, where: &outer {<<: *dnnl, op: log_exp_add, shape: [7, 1]}, unless: [], flaky_until: "2028-12-31"}
   - {<<: *both, check: special}
@@ -66,6 +74,7 @@ known_failures:
   - where: {<<: *dnnl, op: log_exp_add}
     check: random
     match: ["is -inf, expected -86.9", "is -inf, expected -87."]
+    within: {reference: -87.34..-86.98, output: -inf}   # the logs of the least normal number and of 1.67e-38
     flaky_until: "2028-12-31"
     reason: oneDNN's exp gives 0 for a result under 1.66e-38, even a normal one
 
@@ -73,9 +82,11 @@ known_failures:
   - where: {op: matmul_bias_relu, kind: opencl, tvm: ">=0.27", dtype: [float32, bfloat16]}
     check: special
     match: should be NaN
+    within: {nan_in_max: drop}
     reason: TVM calls OpenCL's max, which may drop a NaN
   - where: {op: matmul_bias_relu, kind: cuda, tvm: ">=0.27"}
     check: special
     match: should be NaN
+    within: {nan_in_max: drop}
     flaky_until: "2028-12-31"
     reason: TVM's max for CUDA drops NaN; read in its source, and not yet observed

@@ -55,6 +55,7 @@ known_failures:
     unless: {groups: [2, 3]}   # its reference code takes these
     check: exact
     match: wrong
+    within: {halved: weight, relative: 1.2e-7}   # it also adds the bias in float32, as below
     reason: without VNNI, oneDNN's convolution halves its weights and loses their last bit
   - {<<: *halved, check: special, match: wrong on extreme inputs}
 
@@ -62,6 +63,7 @@ known_failures:
     where: {target: *onednn, op: conv2d, groups: 2}
     check: exact
     match: wrong
+    within: {reference: [-inf..-16777216, 16777216..inf], relative: 1.2e-7}   # the bias and the result, 2**-24 each
     reason: oneDNN adds the bias in float32, which rounds a result beyond 2**24
   - {<<: *rounded, check: special, match: wrong on extreme inputs}
 
@@ -70,6 +72,7 @@ known_failures:
     unless: {k: [1, 2, 3, 4, 5, 7]}
     check: exact
     match: wrong
+    within: {int8_pairs: saturate}
     reason: without VNNI, oneDNN's matmul saturates each pair of products at 16 bits
   - {<<: *saturated, unless: {k: 1}, check: special, match: wrong on extreme inputs}
   # Few pairs saturate, so a short sum may have none.

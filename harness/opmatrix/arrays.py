@@ -11,6 +11,8 @@ Array = NDArray[Any]
 
 POISON = 0xFF
 """Fills an output before a kernel runs, and the fences around the inputs. In any float it is a NaN."""
+SECOND_POISON = 0x5A
+"""Fills the output when a launch is repeated, to tell whether the kernel wrote `POISON` or nothing."""
 OUTPUT_FENCE = 0xA5
 """Not `POISON`: a NaN keeps its bits, so a loop that overran an input and the output would leave no mark."""
 _UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
@@ -31,3 +33,8 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
 
 def bits(array: Array) -> Array:
     return array.view(_UNSIGNED[array.itemsize])
+
+
+def holds(array: Array, filling: int) -> Array:
+    """A mask of the elements that have this value in every byte."""
+    return np.asarray(bits(array) == int.from_bytes(bytes([filling] * array.itemsize)))

@@ -57,8 +57,8 @@ class Verdict:
 
 def decide(execution: Execution, known: Sequence[KnownFailure], today: datetime.date) -> Verdict:
     findings = execution.findings
-    unexcused = tuple(finding for finding in findings if not any(_excuses(each, finding) for each in known))
-    excuses = tuple(each for each in known if any(_excuses(each, finding) for finding in findings))
+    unexcused = tuple(finding for finding in findings if not any(each.excuses(finding) for each in known))
+    excuses = tuple(each for each in known if any(each.excuses(finding) for finding in findings))
     passed = _ON_EVERY_CASE - {each.check for each in findings} if execution.complete else set()
     # Entries on one check stand for different faults, so each of them must happen.
     explained = set(execution.judged) - {each.check for each in unexcused}
@@ -75,8 +75,3 @@ def decide(execution: Execution, known: Sequence[KnownFailure], today: datetime.
     if execution.declined:
         return Verdict(Outcome.UNSUPPORTED, (), (), ())
     return Verdict(Outcome.PASSED if execution.complete else Outcome.COMPILED, (), (), ())
-
-
-def _excuses(known: KnownFailure, finding: Finding) -> bool:
-    text = "\n".join((finding.summary, *finding.details))
-    return known.check is finding.check and any(each in text for each in known.match or [""])

@@ -11,11 +11,12 @@ from opmatrix.oracle.trials import make_trials
 
 
 def test_how_many_where_and_the_worst():
-    (trial,) = make_trials(Check.EXACT, Conv2d(in_channels=1, size=(4, 20), out_channels=10, kernel=1), "", 0)
+    params = Conv2d(in_channels=1, size=(4, 20), out_channels=10, kernel=1)
+    (trial,) = make_trials(Check.EXACT, params, "", 0)
     outputs = trial.expected.astype(np.float32)
     outputs[0, 0, 8:, :, ::2] += 2
     outputs[0, 0, 9, 3, 6] += 4
-    (finding,) = judge_output(trial, outputs, "NCHW")
+    (finding,) = judge_output(trial, outputs, params)
     expected = trial.expected[0, 0, 9, 3, 6]
     assert finding.summary == "80 of 800 elements (10%) wrong"
     assert finding.details == (

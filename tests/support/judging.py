@@ -20,16 +20,17 @@ def launches(trial):
     return [[array[launch, ...] for array in trial.inputs.values()] for launch in range(trial.launches)]
 
 
-def judge(trial, kernel, params):
+def judge(trial, kernel, params, known=()):
     with np.errstate(all="ignore"):
-        return list(judge_output(trial, np.stack([kernel(params, *inputs) for inputs in launches(trial)])))
+        outputs = np.stack([kernel(params, *inputs) for inputs in launches(trial)])
+    return list(judge_output(trial, outputs, params, known))
 
 
-def findings(kernel, params, only=None, seed=0, inexact=0.0):
+def findings(kernel, params, only=None, seed=0, inexact=0.0, known=()):
     """Lazily, so that a test can stop at the first."""
     for check in [only] if only else checks(params):
         for trial in make_trials(check, params, params.label(), seed, inexact):
-            yield from judge(trial, kernel, params)
+            yield from judge(trial, kernel, params, known)
 
 
 @functools.cache

@@ -139,6 +139,10 @@ class KnownFailure(Section):
     match: Many[Text] = Field(
         [], description="Text that the failure must hold, such as SIGSEGV; or alternatives."
     )
+    within: Many[Annotated[Mapping, _defined("Within")]] = Field(
+        [],
+        description="The limits of the fault, or alternatives. A wrong element beyond them fails the case.",
+    )
     flaky_until: datetime.date | None = Field(None, description="Up to this day the check may also pass.")
 
 

@@ -11,6 +11,7 @@ from opmatrix.errors import InputError, Location, located
 from opmatrix.matrix import document, files
 from opmatrix.matrix.filters import Filter, find_operator, parse_filter
 from opmatrix.matrix.model import Declared
+from opmatrix.matrix.within import read_allowances
 from opmatrix.matrix.workloads import count_rows
 from opmatrix.matrix.yaml_file import MOST_CASES, read_yaml
 from opmatrix.matrix.yaml_tree import YamlMapping
@@ -166,7 +167,13 @@ def _suite(
 
 def _known(entry: document.KnownFailure, operators: Mapping[str, Operator], ours: bool) -> Known:
     failure = KnownFailure(
-        entry.check, entry.reason, entry.source.where, tuple(entry.match), entry.flaky_until, bundled=ours
+        entry.check,
+        entry.reason,
+        entry.source.where,
+        tuple(entry.match),
+        entry.flaky_until,
+        bundled=ours,
+        within=read_allowances(entry),
     )
     exceptions = tuple(Lift(parse_filter(each, operators)) for each in entry.unless)
     return Known(parse_filter(entry.where, operators), failure, exceptions)

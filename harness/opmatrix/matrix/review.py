@@ -2,15 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Set
 
-from opmatrix.checks import Check
+from opmatrix.checks import VALUE_CHECKS
 from opmatrix.errors import InputError, Location
 from opmatrix.matrix.filters import Filter
 from opmatrix.matrix.load import Known, Matrix, Suite
 from opmatrix.matrix.model import Declared, Entry, Repeat
 from opmatrix.matrix.workloads import Row
 from opmatrix.targets.parse import spell
-
-_ON_SOME_WORKLOADS = {Check.EXACT, Check.RANDOM, Check.SPECIAL, Check.EXHAUSTIVE}
 
 
 class Review:
@@ -34,7 +32,7 @@ class Review:
                 lifts = [each.cases for each in known.lifts if each.cases in matching]
                 self._useful.update(lifts)
                 check = known.failure.check
-                has_check = check in row.workload.checks or check not in _ON_SOME_WORKLOADS
+                has_check = check in row.workload.checks or check not in VALUE_CHECKS
                 if has_check and all(each.when for each in lifts):
                     self._useful.add(known.cases)
         seen = suite, row, declared

@@ -10,6 +10,7 @@ from pydantic_core import core_schema
 from opmatrix.api.registry import Operator
 from opmatrix.cpus import ARCHS
 from opmatrix.matrix.document import ANCHOR_KEYS, Document, TargetWithNeeds
+from opmatrix.matrix.within import Within
 from opmatrix.targets.isas import ISAS
 
 _TEXT = {"type": "string"}
@@ -26,7 +27,7 @@ class _DocumentGenerator(_Generator):
 
 
 def matrix_schema(operators: Mapping[str, Operator]) -> dict[str, Any]:
-    models: list[type[BaseModel]] = [Document, TargetWithNeeds]
+    models: list[type[BaseModel]] = [Document, TargetWithNeeds, Within]
     _, schema = models_json_schema(
         [(model, "validation") for model in models], schema_generator=_DocumentGenerator
     )

@@ -1,12 +1,15 @@
 """Compares what a kernel left behind with what it should have."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from opmatrix.api.params import Params
 from opmatrix.api.signature import Tensor
-from opmatrix.arrays import POISON, Array, Fence, bits
-from opmatrix.checks import Check, Finding
+from opmatrix.arrays import POISON, Array, Fence, bits, holds
+from opmatrix.checks import Check, Finding, KnownFailure
+from opmatrix.oracle.allowance import Inapplicable, allowed
 from opmatrix.oracle.conversion import converted
 from opmatrix.oracle.projection import picture_of
 from opmatrix.oracle.trial import Trial
@@ -16,21 +19,51 @@ _WRONG = "wrong"
 
 
 @np.errstate(all="ignore")
-def judge_output(trial: Trial, outputs: Array, axes: str = "") -> dict[Finding, int]:
-    """`outputs` has every launch's. Each finding comes with the launch that it describes, the worst.
+def judge_output(
+    trial: Trial,
+    outputs: Array,
+    params: Params,
+    known: Sequence[KnownFailure] = (),
+    unwritten: Array | None = None,
+) -> dict[Finding, int]:
+    """Compare the outputs of all the trial's launches. Each finding comes with its worst launch.
 
-    A lost NaN or infinity is a finding of its own, so that a known failure can excuse it and nothing else.
+    The wrong elements that a known failure's `within` allows form findings of their own, so that no other
+    element can hide behind them. `unwritten` marks the elements that the kernel left alone: they are wrong
+    whatever the reference is, and no `within` allows them.
     """
-    low, high = trial.limits
-    got = converted(outputs, low.dtype)
-    right = (low <= got) & (got <= high)
-    if trial.signed_zero:
-        right &= (low != 0) | (high != 0) | (np.signbit(got) == np.signbit(trial.expected))
-    if right.all():
-        return {}
-    wrong = ~(right | (np.isnan(low) & np.isnan(got)) | (trial.error == np.inf))
+    got = converted(outputs, trial.limits[0].dtype)
+    unwritten = np.zeros(got.shape, bool) if unwritten is None else unwritten
+    wrong = ~trial.passes(got) | unwritten
     if not wrong.any():
         return {}
+    axes, findings, unexcused, notes = params.output().axes, {}, wrong.copy(), []
+
+    def described(elements: Array) -> Iterator[tuple[Array, Finding, int]]:
+        for fault, mask in _by_fault(trial, got, elements).items():
+            yield mask, *_described(trial, outputs, mask, mask & unwritten, axes, fault)
+
+    for entry in known:
+        if not entry.within or entry.check is not trial.check:
+            continue
+        try:
+            own = np.any([allowed(each, params, trial, got, wrong & ~unwritten) for each in entry.within], 0)
+        except Inapplicable as error:
+            notes.append(f"the 'within' at {entry.where} can't apply: {error}")
+            continue
+        for mask, finding, launch in described(own):
+            if entry.matches(finding):
+                theme = f"{finding.theme} as {entry.where} expects"
+                findings[replace(finding, theme=theme, excuse=entry)] = launch
+                unexcused &= ~mask
+    for _, finding, launch in described(unexcused):
+        findings[replace(finding, details=(*finding.details, *notes))] = launch
+    return findings
+
+
+def _by_fault(trial: Trial, got: Array, wrong: Array) -> dict[str, Array]:
+    """Split wrong elements by their reference, so that a `match` can name a lost NaN and nothing else."""
+    low, _ = trial.limits
     finite = wrong & np.isfinite(trial.expected)
     flushed = (got[finite] == 0) & (low[finite] != 0) & (np.abs(low[finite]) < 2.0**trial.dtype.min_exponent)
     faults = {
@@ -38,10 +71,12 @@ def judge_output(trial: Trial, outputs: Array, axes: str = "") -> dict[Finding, 
         "should be infinite": wrong & np.isinf(trial.expected),
         "should be NaN": wrong & np.isnan(trial.expected),
     }
-    return dict(_described(trial, outputs, mask, axes, fault) for fault, mask in faults.items() if mask.any())
+    return {fault: mask for fault, mask in faults.items() if mask.any()}
 
 
-def _described(trial: Trial, outputs: Array, wrong: Array, axes: str, fault: str) -> tuple[Finding, int]:
+def _described(
+    trial: Trial, outputs: Array, wrong: Array, unwritten: Array, axes: str, fault: str
+) -> tuple[Finding, int]:
     low, high = trial.limits
     got = outputs.astype(np.float64)
     expected = np.where(low == high, np.copysign(low, trial.expected), trial.expected)
@@ -49,11 +84,8 @@ def _described(trial: Trial, outputs: Array, wrong: Array, axes: str, fault: str
     badness = distance / np.where(trial.error > 0, np.maximum(trial.error, high - low), 1)
     worst = launch, *index = _first(np.where(wrong, badness, -1))  # a NaN is the worst
     summary = f"{_count(wrong[launch])} {fault}{trial.theme and f' on {trial.theme} inputs'}"
-    poison = int.from_bytes(bytes([POISON] * outputs.itemsize))
-    unwritten = np.count_nonzero((bits(outputs) == poison)[launch] & wrong[launch])
-    # As an integer the poison is -1, which a wrong sum can also give.
-    if unwritten >= (np.count_nonzero(wrong[launch]) if trial.dtype.integer else 1):
-        summary += f"; {unwritten:,} were never written, or came from outside a buffer"
+    if unwritten[launch].any():
+        summary += f"; {np.count_nonzero(unwritten[launch]):,} were never written"
     comparison = f"worst: {index} is {_number(got[worst])}, expected {_number(expected[worst])}"
     if 0 < distance[worst] < np.inf:
         limit = (low if got[worst] < low[worst] else high)[worst]
@@ -61,6 +93,10 @@ def _described(trial: Trial, outputs: Array, wrong: Array, axes: str, fault: str
     details = [f"where: {_where(wrong[launch], axes)}", comparison]
     if trial.elementwise:
         details.append(f"from: {_operands(trial, launch, tuple(index))}")
+    if not trial.dtype.integer and (holds(outputs, POISON) & ~unwritten)[worst]:
+        details.append(
+            "every bit of that NaN is set, as in a fence or a fresh output, which it may come from"
+        )
     if trial.launches > 1:
         details.append(f"in all {trial.launches} launches: {_count(wrong)}")
     theme = trial.theme if fault == _WRONG else f"{trial.theme} {fault}".strip()

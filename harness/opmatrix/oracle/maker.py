@@ -35,6 +35,25 @@ def _by_launch(values: Array) -> Iterable[Array]:
     return values if values.ndim > 1 else [values[launch, ...] for launch in range(len(values))]
 
 
+def _each(params: Params, function: Callable[..., Array], inputs: Mapping[str, Array]) -> Array:
+    wide = [_by_launch(converted(inputs[name], _FLOAT64)) for name in params.inputs()]
+    results = [function(*arrays) for arrays in zip(*wide, strict=True)]
+    return np.array(results, order="C")
+
+
+def reference_of(params: Params, inputs: Mapping[str, Array]) -> Array:
+    """The operator's reference for each launch of these inputs."""
+    shape = params.output().shape
+
+    def checked(*arrays: Array) -> Array:
+        result = np.asarray(params.reference(*arrays))
+        if result.shape != shape or result.dtype != _FLOAT64:
+            raise TypeError(f"reference() gave {result.dtype} {result.shape}, not float64 {shape}")
+        return result
+
+    return _each(params, checked, inputs)
+
+
 class Maker:
     """What every kind of arithmetic needs to make the trials of one check on one workload."""
 
@@ -69,19 +88,11 @@ class Maker:
         return {name: _stored(values[name], numpy_dtype(each.name)) for name, each in self.dtypes.items()}
 
     def reference(self, inputs: Mapping[str, Array]) -> Array:
-        def checked(*arrays: Array) -> Array:
-            result = np.asarray(self.params.reference(*arrays))
-            if result.shape != self.output.shape or result.dtype != _FLOAT64:
-                raise TypeError(
-                    f"reference() gave {result.dtype} {result.shape}, not float64 {self.output.shape}"
-                )
-            return result
-
-        return self._each(checked, inputs)
+        return reference_of(self.params, inputs)
 
     def stated_error(self, error: Callable[..., Array], inputs: Inputs, expected: Array) -> Array:
         """The operator's own bound."""
-        bound = self._each(lambda *arrays: np.broadcast_to(error(*arrays), self.output.shape), inputs)
+        bound = _each(self.params, lambda *arrays: np.broadcast_to(error(*arrays), self.output.shape), inputs)
         bound = np.where(np.isfinite(expected), bound, 0)
         if not (bound >= 0).all():
             raise ValueError("error() gave NaN or a negative number for a finite output")
@@ -92,8 +103,3 @@ class Maker:
     ) -> Trial:
         dtype = DTYPES[self.output.dtype]
         return Trial(self.check, theme, inputs, expected, np.asarray(error), dtype, **flags)
-
-    def _each(self, function: Callable[..., Array], inputs: Mapping[str, Array]) -> Array:
-        wide = [_by_launch(converted(inputs[name], _FLOAT64)) for name in self.tensors]
-        results = [function(*arrays) for arrays in zip(*wide, strict=True)]
-        return np.array(results, order="C")

@@ -53,6 +53,16 @@ class Trial:
             return np.minimum(limits[0], directly[0]), np.maximum(limits[1], directly[1])
         return limits
 
+    def passes(self, got: Array) -> Array:
+        """A mask of the right elements among outputs that have been converted to the type of the limits."""
+        low, high = self.limits
+        right = (low <= got) & (got <= high)
+        if self.signed_zero:
+            right &= (low != 0) | (high != 0) | (np.signbit(got) == np.signbit(self.expected))
+        if not right.all():
+            right |= (np.isnan(low) & np.isnan(got)) | (self.error == np.inf)
+        return np.asarray(right)
+
 
 def _to_odd(values: Array) -> Array:
     """Rounded to the odd float32 neighbour, which leaves a second rounding no false tie."""

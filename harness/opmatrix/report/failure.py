@@ -62,6 +62,11 @@ def failure_text(
             for each in verdict.excuses
         ),
         *(
+            ("beyond", [f"{each.where} excuses {each.check} only{_limits(each)}"])
+            for each in planned.known
+            if each.within and each.check in by_check
+        ),
+        *(
             (
                 "stale",
                 [
@@ -86,8 +91,13 @@ def diagnosis_fields(diagnosis: Diagnosis) -> list[tuple[str, Sequence[str]]]:
 
 def _stale(known: KnownFailure, verdict: Verdict) -> str:
     if any(each.check is known.check for each in verdict.excuses):
-        return f"{known.check} didn't fail with {' or '.join(map(repr, known.match))}"
+        match = f" with {' or '.join(map(repr, known.match))}" if known.match else ""
+        return f"{known.check} didn't fail{match}{_limits(known)}"
     return f"{known.check} passed"
+
+
+def _limits(known: KnownFailure) -> str:
+    return f" within {' or '.join(map(str, known.within))}" if known.within else ""
 
 
 def titled(fields: Iterable[tuple[str, Sequence[str]]]) -> list[str]:

@@ -6,9 +6,9 @@ import numpy as np
 
 from opmatrix.api.params import Params
 from opmatrix.api.registry import REGISTRY
-from opmatrix.arrays import POISON, Array
+from opmatrix.arrays import POISON, SECOND_POISON, Array, holds
 from opmatrix.buffers import Buffers
-from opmatrix.checks import Check, Finding
+from opmatrix.checks import Check, Finding, KnownFailure
 from opmatrix.matrix.model import Workload
 from opmatrix.oracle.judge import judge_fences, judge_inputs, judge_output
 from opmatrix.oracle.maker import joined
@@ -29,7 +29,7 @@ class Bench:
         self.params: Params = REGISTRY.operators[workload.op].params.model_validate_json(workload.params)
         self.buffers = Buffers(memory, self.params, guarded=False)
         self.backlog = Backlog(self.buffers)
-        self.tensors, self.axes = self.params.inputs(), self.params.output().axes
+        self.tensors = self.params.inputs()
         self._arguments = self.params, workload.id, seed
         self._kept: dict[tuple[Check, float], list[Trial]] = {}
         self._room = max(_LEAST_KEPT_BYTES, _KEPT_BYTES_PER_ELEMENT * workload.elements)
@@ -53,19 +53,21 @@ class Examination:
 
     def __init__(self, job: Job, bench: Bench) -> None:
         self._bench = bench
-        self._findings: dict[tuple[Check, str], Finding] = {}
+        self._findings: dict[tuple[Check, str, KnownFailure | None], Finding] = {}
         self._judged: dict[Check, None] = {}
         self.evidence: dict[Finding, tuple[Trial, int, Array]] = {}
         self.latest: tuple[Trial, int, None]
         self.abandoned = False
-        self._saving = job.saving
+        self._saving, self._known = job.saving, job.known
         self.steps = self._steps(job)
 
     def _steps(self, job: Job) -> Generator[Progress, None, None]:
         plain = [check for check in job.checks if check in _PLAIN]
         for checks in (plain, [check for check in job.checks if check not in _PLAIN]):
-            if {failed for failed, _ in self._findings} >= _PLAIN:
-                break  # a kernel that is wrong on plain numbers would fail the rest by the same fault
+            # A kernel that is wrong on plain numbers would fail the rest by the same fault. But where
+            # a known failure gives the limits of that fault, the rest can still show another.
+            if {each.check for each in self._findings.values() if not each.excuse} >= _PLAIN:
+                break
             trials = (
                 each for check in checks for each in self._bench.trials(check, job.implementation.inexact)
             )
@@ -96,9 +98,27 @@ class Examination:
                 done += 1
             for end, (trial, launch) in enumerate(launches[start:done], start + 1):
                 if launch == trial.launches - 1:
-                    self._judge(trial, outputs[end - trial.launches : end])
+                    own = outputs[end - trial.launches : end]
+                    self._judge(trial, own, (yield from self._unwritten(trial, own)))
             if self.abandoned:
                 yield self._progress(self.latest[0].check)
+
+    def _unwritten(self, trial: Trial, outputs: Array) -> Generator[Progress, None, Array]:
+        """Find the output elements that the kernel left alone, and return them as a mask.
+
+        An element that still holds the poison may have been written all the same: the poison is a NaN, or
+        the integer -1. So its launch is repeated on an output that is filled with something else.
+        """
+        buffers, suspects = self._bench.buffers, holds(outputs, POISON)
+        if self.abandoned:  # no launch can follow
+            return np.zeros_like(suspects)
+        for launch in np.flatnonzero(suspects.reshape(len(suspects), -1).any(1)).tolist():
+            _fill(buffers, {name: each[launch, ...] for name, each in trial.inputs.items()}, SECOND_POISON)
+            self.latest = trial, launch, None
+            yield self._progress(trial.check)
+            self._inspect(trial, launch, buffers.output.copy())
+            suspects[launch] &= holds(buffers.output, SECOND_POISON)
+        return suspects
 
     def _inspect(self, trial: Trial, launch: int, output: Array) -> None:
         """The inputs and the fences, after the launch that the buffers hold."""
@@ -106,15 +126,17 @@ class Examination:
         found = [*judge_inputs(given, buffers.inputs, self._bench.tensors), *judge_fences(buffers.fences)]
         self._record(found, trial, launch, output)
 
-    def _judge(self, trial: Trial, outputs: Array) -> None:
+    def _judge(self, trial: Trial, outputs: Array, unwritten: Array) -> None:
         self._judged[trial.check] = None
-        for finding, launch in judge_output(trial, outputs, self._bench.axes).items():
+        found = judge_output(trial, outputs, self._bench.params, self._known, unwritten)
+        for finding, launch in found.items():
             self._record([finding], trial, launch, outputs[launch])
 
     def _record(self, findings: Sequence[Finding], trial: Trial, launch: int, output: Array) -> None:
         """An input that is overwritten in every launch is one fault."""
         for finding in findings:
-            if self._findings.setdefault((finding.check, finding.theme), finding) is finding and self._saving:
+            key = finding.check, finding.theme, finding.excuse
+            if self._findings.setdefault(key, finding) is finding and self._saving:
                 self.evidence[finding] = trial, launch, output
 
     def _progress(self, upcoming: Check | None, waiting: int = 0) -> Progress:
@@ -134,9 +156,9 @@ def _batches(trials: Iterable[Trial], room: int) -> Iterator[list[Trial]]:
         yield batch
 
 
-def _fill(buffers: Buffers, inputs: Mapping[str, Array]) -> None:
+def _fill(buffers: Buffers, inputs: Mapping[str, Array], poison: int = POISON) -> None:
     for name, values in inputs.items():
         buffers.inputs[name][...] = values
-    buffers.output.reshape(-1).view(np.uint8).fill(POISON)
+    buffers.output.reshape(-1).view(np.uint8).fill(poison)
     for fence in buffers.fences:
         fence.memory.fill(fence.filling)

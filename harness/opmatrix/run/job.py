@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from opmatrix.checks import Check, Finding
+from opmatrix.checks import Check, Finding, KnownFailure
 from opmatrix.code import Code, Reuse
 from opmatrix.matrix.model import Workload
 from opmatrix.plan.model import Implementation
@@ -25,6 +25,8 @@ class Job:
     """The oracle will be asked to save the arrays behind its findings."""
     cached: bool
     """The kernel may come from the compile cache."""
+    known: tuple[KnownFailure, ...]
+    """The oracle holds each wrong element to the limits of these."""
 
 
 @dataclass(frozen=True)
