@@ -13,8 +13,8 @@ _MOST_ULPS = 2**16
 @dataclass(frozen=True, kw_only=True)
 class SumOfProducts:
     """Each output is a sum of at most `terms` products of the `factors`, plus one element of every
-    other input. A ReLU may follow. The sum is held in the `accumulator` and rounded once, to the
-    output's dtype. Integers are summed exactly.
+    other input. Any term may be subtracted or multiplied by a constant, and a ReLU may follow. The sum is
+    held in the `accumulator` and rounded once, to the output's dtype. Integers are summed exactly.
 
     With one factor it is a plain sum.
     """
@@ -29,6 +29,7 @@ class SumOfProducts:
 
     def __post_init__(self) -> None:
         _check_terms(self.terms)
+        object.__setattr__(self, "factors", tuple(self.factors))
         object.__setattr__(self, "accumulator", dtype_name(self.accumulator))
         if DTYPES[self.accumulator].integer:
             raise ValueError("accumulator= names a float type; integers are summed exactly without it")

@@ -21,7 +21,10 @@ def trials(make: Maker, sums: SumOfProducts) -> Iterator[Trial]:
     else:
         whole = EXTREME, _extremes(make, sums)
     for theme, inputs in make.in_parts([whole]):
-        yield make.trial(theme, inputs, make.reference(inputs))
+        expected, held = make.reference(inputs), np.iinfo(make.output.dtype)
+        # The inputs leave room for terms that are added or subtracted, but a scaled term may overflow.
+        overflows = (expected < held.min) | (expected > held.max)
+        yield make.trial(theme, inputs, expected, np.where(overflows, np.inf, 0) if overflows.any() else 0.0)
 
 
 def _full_range(make: Maker, sums: SumOfProducts, launches: int) -> Inputs:

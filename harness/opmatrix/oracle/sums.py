@@ -1,7 +1,9 @@
 """The `exact` and `random` checks on floating-point sums of products."""
 
+import functools
 import math
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from opmatrix.arrays import Array, bits
 from opmatrix.checks import Check
 from opmatrix.dtypes import DTYPES
 from opmatrix.oracle.maker import Inputs, Maker, joined
+from opmatrix.oracle.terms import estimated_size, largest_of, weights_of
 from opmatrix.oracle.trial import Trial
 from opmatrix.oracle.values import ordinary, signs
 
@@ -28,25 +31,58 @@ def trials(make: Maker, sums: SumOfProducts) -> Iterator[Trial]:
     expected = make.reference(inputs)
     if not np.isfinite(expected).all():
         raise ValueError("reference() gave NaN or infinity for finite inputs")
-    yield make.trial("", inputs, expected, 0.0 if make.check is Check.EXACT else bound(make, sums, inputs))
+    exact = make.check is Check.EXACT and weights_of(make.params, sums).whole
+    yield make.trial("", inputs, expected, 0.0 if exact else bound(make, sums, inputs))
 
 
 def bound(make: Maker, sums: SumOfProducts, inputs: Inputs) -> Array:
+    """How far each sum may lie from its reference, in any order of summation."""
     accumulator = DTYPES[sums.accumulator]
-    magnitude = make.reference({name: np.abs(array) for name, array in inputs.items()})
-    terms: Array | int = sums.terms + len(inputs) - len(sums.factors)
-    if sums.terms > _RANDOM_TERMS[accumulator.name]:
-        counted = make.reference({name: _non_zero(array) for name, array in inputs.items()})
-        terms = counted * sums.terms if sums.mean else counted
-    # In any order, a term is rounded as a product and in at most n - 1 additions. A mean may also
-    # round the count's reciprocal, and the product with it. Among subnormals, each can lose half a step.
-    roundings = terms + 2 * sums.mean
+    measure = _plain_terms if weights_of(make.params, sums).plain else _weighted_terms
+    magnitude, roundings, gain = measure(make, sums, inputs)
     error = _gamma(roundings * 2.0**-accumulator.precision) * magnitude
-    error += roundings * 2.0 ** (accumulator.least_exponent - 1)
+    error += roundings * gain * 2.0 ** (accumulator.least_exponent - 1)  # half a step each, among subnormals
     if make.inexact:
         # A transform such as Winograd's spreads error between outputs, so take the largest magnitude.
         error += make.inexact * magnitude.max(initial=0, where=np.isfinite(magnitude))
     return np.asarray(error)
+
+
+class _Terms(NamedTuple):
+    magnitude: Array
+    """The sum of the terms' absolute values."""
+    roundings: Array | float
+    """How often any one term can be rounded."""
+    gain: Array | float = 1.0
+    """How much a product can enlarge a value that has already been rounded."""
+
+
+def _plain_terms(make: Maker, sums: SumOfProducts, inputs: Inputs) -> _Terms:
+    magnitude = make.reference({name: np.abs(array) for name, array in inputs.items()})
+    terms: Array | int = sums.terms + len(inputs) - len(sums.factors)
+    if sums.terms > _RANDOM_TERMS[sums.accumulator]:
+        counted = make.reference({name: _non_zero(array) for name, array in inputs.items()})
+        terms = counted * sums.terms if sums.mean else counted
+    # In any order, a term is rounded as a product and in at most n - 1 additions. A mean may also
+    # round the count's reciprocal, and the product with it.
+    return _Terms(magnitude, terms + 2 * sums.mean)
+
+
+def _weighted_terms(make: Maker, sums: SumOfProducts, inputs: Inputs) -> _Terms:
+    """Where terms are subtracted or scaled, the reference can neither add up their sizes nor count them."""
+    weights = weights_of(make.params, sums)
+    finite = {
+        name: np.nan_to_num(each.astype(np.float64), posinf=0, neginf=0) for name, each in inputs.items()
+    }
+    # A long sum is thinned at random, so the densest launch tells how many terms any sum is likely to keep.
+    share = max(np.count_nonzero(each) / each.size for each in finite[sums.factors[-1]][:, None])
+    terms = min(sums.terms, 2 * share * sums.terms + 8) + len(inputs) - len(sums.factors)
+    magnitude = estimated_size(make.params, sums, finite, terms)
+    if weights.whole:
+        return _Terms(magnitude, terms + 1)
+    # A term's weight and the whole sum's may each be rounded, and so may the products with them.
+    largest = functools.reduce(np.maximum, (largest_of(finite[name], magnitude) for name in sums.factors))
+    return _Terms(magnitude, terms + 4, np.maximum(largest, 1) * max(weights.reach, 1))
 
 
 def _non_zero(array: Array) -> Array:

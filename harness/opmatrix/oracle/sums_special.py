@@ -1,6 +1,6 @@
 """The `special` check on floating-point sums of products.
 
-The finite terms are exact in any order, so each output has one right value.
+The finite terms are exact in any order, so each output has one right value, unless they are scaled.
 """
 
 import itertools
@@ -14,6 +14,7 @@ from opmatrix.arrays import Array, bits
 from opmatrix.oracle import values
 from opmatrix.oracle.maker import Inputs, Maker, joined
 from opmatrix.oracle.sums import WholeNumbers, bound
+from opmatrix.oracle.terms import Weights, weights_of
 from opmatrix.oracle.trial import Trial
 
 
@@ -22,10 +23,14 @@ def trials(make: Maker, sums: SumOfProducts) -> Iterator[Trial]:
     base = numbers.moderate()
     # A reference that loses a NaN, in its ReLU say, can't tell what a kernel should do with one.
     knows_nan = np.isnan(make.reference(_filled(make, dict.fromkeys(make.tensors, np.nan)))).any()
-    short = make.reference(_filled(make, dict.fromkeys(sums.factors, 1.0))) < sums.terms
+    weights = weights_of(make.params, sums)
+    if weights.plain:
+        short = make.reference(_filled(make, dict.fromkeys(sums.factors, 1.0))) < sums.terms
+    else:
+        short = np.logical_not(weights.full)
     padded = short.any()
     themes = itertools.chain(
-        _non_finite(make, sums, base) if knows_nan else (), _finite(make, sums, numbers, base)
+        _non_finite(make, sums, base) if knows_nan else (), _finite(make, sums, weights, numbers, base)
     )
     # A transform such as Winograd's spreads a NaN, and needs headroom. It still can't lose a NaN.
     for theme, inputs in make.in_parts(itertools.islice(themes, int(knows_nan) if make.inexact else None)):
@@ -33,11 +38,27 @@ def trials(make: Maker, sums: SumOfProducts) -> Iterator[Trial]:
         error: Array | float = 0.0
         if make.inexact:
             error = np.where(np.isnan(expected), 0, np.inf)
-        elif sums.mean:
+        elif not weights.whole:
             error = np.where(np.isfinite(expected), bound(make, sums, inputs), 0)
         if padded and (open_to_choice := short & _may_meet_padding(sums, inputs, expected.ndim)).any():
+            if not weights.plain:  # most of these outputs have all their terms, though that is hard to show
+                open_to_choice = open_to_choice & ~(np.isnan(expected) & _reached_by_nan(make, inputs))
             error = np.where(open_to_choice, np.inf, error)
         yield make.trial(theme, inputs, expected, error)
+
+
+def _reached_by_nan(make: Maker, inputs: Inputs) -> Array:
+    """The outputs that change when a number takes a NaN's place. They are NaN with or without padding."""
+    random = np.random.default_rng(0)
+    wide = {name: each.astype(np.float64) for name, each in inputs.items()}
+    stand_ins = {name: values.ordinary(each.shape, random) * 2.0**40 for name, each in wide.items()}
+    one, other = (
+        make.reference(
+            {name: np.where(np.isnan(each), sign * stand_ins[name], each) for name, each in wide.items()}
+        )
+        for sign in (1, -1)
+    )
+    return np.asarray(np.abs(one - other) > 0)
 
 
 def _may_meet_padding(sums: SumOfProducts, inputs: Inputs, rank: int) -> Array:
@@ -67,13 +88,16 @@ def _non_finite(make: Maker, sums: SumOfProducts, base: Inputs) -> Iterator[tupl
 
 
 def _finite(
-    make: Maker, sums: SumOfProducts, numbers: WholeNumbers, base: Inputs
+    make: Maker, sums: SumOfProducts, weights: Weights, numbers: WholeNumbers, base: Inputs
 ) -> Iterator[tuple[str, Inputs]]:
     yield values.ZERO, _zeroed(base, sums.factors[0])
     yield values.SUBNORMAL, joined(*(_subnormal(make, sums, numbers, name) for name in sums.factors))
     large = [_large(make, sums, numbers, name) for name in sums.factors]
-    overflowing = [] if sums.mean else [_overflowing(make, sums)]  # a mean's sum may overflow, or not
-    yield values.EXTREME, joined(*large, _one_largest(make, sums), *overflowing)
+    if weights.plain:
+        overflowing = [] if sums.mean else [_overflowing(make, sums)]  # a mean's sum may overflow, or not
+        yield values.EXTREME, joined(*large, _one_largest(make, sums), *overflowing)
+    elif weights.whole:  # whether terms of both signs overflow depends on their order
+        yield values.EXTREME, joined(*large)
 
 
 def _zeroed(inputs: Inputs, name: str) -> Inputs:
