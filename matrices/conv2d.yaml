@@ -256,7 +256,7 @@ known_failures:
   - where: {op: conv2d, kind: onednn, relu: true, groups: [4, 5]}
     check: special
     match: [should be NaN, "is nan, expected 0"]
-    within: [{nan_in_max: drop}, {non_finite: spread, reference: 0, output: nan}]
+    within: [{nan_in_max: drop}, {reference: 0, non_finite: spread}]
     reason: oneDNN's ReLU turns NaN into 0 or, after a GEMM, -inf into NaN
 
   # Every row with an odd number of channels in a group can show this, but for the depthwise and the one pixel wide.
@@ -269,7 +269,7 @@ known_failures:
       size: [33, 37, 65, 67, [31, 67]]
     check: special
     match: [wrong on NaN inputs, wrong on infinite inputs, infinite on infinite inputs, wrong on zero inputs]
-    within: {non_finite: spread, output: [nan, 0]}   # a ReLU turns the NaN into 0
+    within: {non_finite: spread}
     reason: oneDNN pairs an odd last channel with a stray element and a 0, so NaN and infinity spread
   - <<: *neighbour
     where: &sure_with_bf16 {<<: *bf16, isa: avx512_core_bf16, groups: 7, size: [10, 36]}

@@ -43,7 +43,7 @@ class Finding:
 class Allowance:
     """The limits of a known failure: which output elements may be wrong, and what they may hold.
 
-    An element must meet `inputs`, `reference` and `non_finite`, and hold what one of the other fields allows.
+    An element must meet both `inputs` and `reference`, and hold what one of the other fields allows.
     A set of numbers is kept as its text, such as `("nan", "0..1e-5")`, because NaN isn't equal to itself.
     `matrix/within.py` describes each field.
     """

@@ -1,10 +1,12 @@
 """The bundled matrices' known failures, on the real TVM."""
 
 import os
+import re
 
 import pytest
 
-from workspace import table
+from opmatrix.errors import InputError
+from workspace import expand_file, table
 
 RELU = "matrices/bf16.yaml::relu-33-bf16-llvm"
 # Stands in for a build of TVM whose relu keeps a NaN: it patches TOPI as a worker loads the backend.
@@ -95,3 +97,87 @@ def test_one_of_two_faults_on_a_check_can_be_fixed_and_lifted(workspace):
     workspace.kernels("opmatrix.kernel('max', 'floor')(lambda _, x: x.max(1, initial=np.finfo(x.dtype).min))")
     workspace.run("--matrix=m").stdout.fnmatch_lines(["stale      special didn't fail with 'NaN', but*"])
     assert table(workspace.run("--matrix=mine")) == {"floor": {"known": 1}}
+
+
+# Stands in for a build of TVM with worse faults than the bundled matrix lists.
+WORSE_TVM = """
+import sys
+
+class Patch:
+    def find_spec(self, name, path, target=None):
+        if name == "opmatrix.backends.llvm":
+            from tvm import te, topi
+            topi.tanh = lambda x: te.compute(x.shape, lambda *i: te.const(0.5, x.dtype))
+            topi.sigmoid = lambda x: te.compute(x.shape, lambda *i: te.const(0, x.dtype))
+
+sys.meta_path.insert(0, Patch())
+"""
+
+
+def test_a_tvm_that_returns_a_constant_is_not_excused(workspace, monkeypatch):
+    cases = [f"matrices/float.yaml::{op}-1024-fp16-llvm" for op in ("tanh", "sigmoid")]
+    workspace.write("fork/sitecustomize.py", WORSE_TVM)
+    monkeypatch.setenv("PYTHONPATH", str(workspace.path / "fork"), prepend=os.pathsep)
+    result = workspace.run(*cases)
+    assert table(result) == {"llvm": {"failed": 2}}
+    result.stdout.fnmatch_lines(
+        ["beyond     *float.yaml:* excuses random only within {absolute: 0.000245, *"]
+    )
+
+
+def test_the_later_checks_still_run_behind_a_fault_that_has_limits(workspace):
+    workspace.write(
+        "matrices/m.yaml",
+        """
+        targets: [coarse, lossy]
+        suites: {op: add, axes: {shape: 33}}
+        known_failures:
+          - &coarse {where: {op: add}, check: exact, within: {relative: 1e-6}, reason: the last bit}
+          - {<<: *coarse, check: random}
+        """,
+    )
+    workspace.kernels(
+        """
+        def coarse(params, a, b):
+            total = a + b
+            ordinary = (abs(total) > 1e-30) & (abs(total) < 1e30) & (total != total.astype("f2"))
+            return np.where(ordinary, np.nextafter(total, 0), total)
+
+        opmatrix.kernel("add", "coarse")(coarse)
+        opmatrix.kernel("add", "lossy")(lambda p, a, b: np.where(np.isnan(a), 0, coarse(p, a, b)))
+        """
+    )
+    result = workspace.run("--matrix=m")
+    assert table(result) == {"coarse": {"known": 1}, "lossy": {"failed": 1}}
+    result.stdout.fnmatch_lines(["special: * should be NaN on NaN inputs"])
+
+
+@pytest.mark.parametrize(
+    ("check", "within", "message"),
+    [
+        ("crash", "{output: 0}", "m.yaml:7: 'within' limits wrong values, and the crash check compares none"),
+        ("exact", "[]", "m.yaml:7: 'within' is empty"),
+        ("exact", "", "m.yaml:7: 'within' is empty"),
+        ("exact", "{reference: nan}", "m.yaml:7: 'within' must say what a wrong element may hold"),
+        ("exact", "{absolut: 1}", "m.yaml:7: unknown key 'absolut' for 'within'; did you mean 'absolute'?"),
+        ("exact", "{absolute: inf}", "bad absolute 'inf'"),
+        ("exact", "{output: 2..1}", "a range starts with its lower end"),
+        ("exact", "{inputs: {data: big}, output: 0}", "expected a number, nan, inf, lowest, bits such as"),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_bad_limits_are_refused(workspace, check, within, message):
+    workspace.write(
+        "matrices/m.yaml",
+        f"""
+        targets: llvm
+        suites: {{op: relu, axes: {{shape: 3}}}}
+        known_failures:
+          - where: {{op: relu}}
+            check: {check}
+            reason: why
+            within: {within}
+        """,
+    )
+    with pytest.raises(InputError, match=re.escape(message)):
+        expand_file(workspace.path / "matrices/m.yaml")

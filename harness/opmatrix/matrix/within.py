@@ -1,9 +1,9 @@
 """Reads the `within` of a known failure, which gives the limits of its fault."""
 
 import re
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
+from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from opmatrix.checks import VALUE_CHECKS, Allowance
 from opmatrix.errors import InputError
@@ -11,7 +11,7 @@ from opmatrix.matrix.document import KnownFailure, Many, Section, Text
 
 _REAL = r"[-+]?((\d+(\.\d+)?|\.\d+)(e[-+]?\d+)?|inf)"
 _BITS = r"0x[0-9a-f]{1,8}"
-_SELECTORS = {"inputs", "reference", "non_finite"}
+_SELECTORS = {"inputs", "reference"}
 
 
 def _numbers(value: object) -> str:
@@ -56,18 +56,11 @@ class Within(Section):
         None, description="A maximum may ignore a NaN. With 'restart' it may lose other elements with it."
     )
     non_finite: Literal["spread"] | None = Field(
-        None, description="Only the elements that a NaN or infinite input reaches, or its neighbour does."
+        None, description="A NaN or infinite input may also spoil the outputs next to its own."
     )
     subnormals: Literal["flush"] | None = Field(
         None, description="A sum of products may flush subnormal inputs, products and partial sums to zero."
     )
-
-    @model_validator(mode="after")
-    def _allows_something(self) -> Self:
-        results = [name for name in type(self).model_fields if name not in _SELECTORS]
-        if not any(getattr(self, name) for name in results):
-            raise ValueError(f"it must say what a wrong element may hold, with one of {', '.join(results)}")
-        return self
 
 
 def read_allowances(entry: KnownFailure) -> tuple[Allowance, ...]:
@@ -82,7 +75,11 @@ def read_allowances(entry: KnownFailure) -> tuple[Allowance, ...]:
 
 
 def _allowance(within: Within) -> Allowance:
-    lists = {
+    results = [name for name in Within.model_fields if name not in _SELECTORS]
+    if not any(getattr(within, name) for name in results):
+        message = f"'within' must say what a wrong element may hold, with one of {', '.join(results)}"
+        raise InputError(message, within.source.where)
+    lists: dict[str, Any] = {
         "inputs": tuple((name, tuple(numbers)) for name, numbers in within.inputs.items()),
         "reference": tuple(within.reference),
         "output": tuple(within.output),

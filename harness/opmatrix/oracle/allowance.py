@@ -26,8 +26,6 @@ def allowed(within: Allowance, params: Params, trial: Trial, got: Array, wrong: 
         )
     if within.reference:
         chosen &= _among(within.reference, rounded(trial.expected, trial.dtype), trial.dtype)
-    if within.non_finite and chosen.any():
-        chosen &= defects.near_non_finite(params, trial)
     covered = np.zeros_like(chosen)
     if chosen.any():
         for mask in _possible(within, params, trial, got, chosen):
@@ -40,7 +38,7 @@ def _possible(within: Allowance, params: Params, trial: Trial, got: Array, chose
 
     def near(expected: Array, more: Array | float = 0.0) -> Array:
         error = trial.error + within.absolute + within.relative * np.nan_to_num(np.abs(expected)) + more
-        return replace(trial, expected=expected, error=error, signed_zero=False).passes(got)
+        return replace(trial, expected=expected, error=error).passes(got)
 
     if within.output:
         yield _among(within.output, got, trial.dtype)
@@ -53,6 +51,8 @@ def _possible(within: Allowance, params: Params, trial: Trial, got: Array, chose
         yield near(trial.expected - defects.lost_to_saturation(params, trial))
     if within.subnormals:
         yield near(trial.expected, defects.lost_to_flushing(params, trial))
+    if within.non_finite:
+        yield defects.spoiled_by_neighbour(params, trial, got)
     if within.nan_in_max:
         yield defects.ignores_nan(params, trial, got)
     if within.nan_in_max == "restart":

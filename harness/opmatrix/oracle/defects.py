@@ -63,8 +63,8 @@ def in_window(params: Params, trial: Trial, got: Array, asked: Array) -> Array:
     return found
 
 
-def near_non_finite(params: Params, trial: Trial) -> Array:
-    """A mask of the outputs that a kernel which reads one element too far could spoil.
+def spoiled_by_neighbour(params: Params, trial: Trial, got: Array) -> Array:
+    """A mask of the outputs that are NaN where a kernel which reads one element too far could make them so.
 
     They are the outputs that depend on a NaN or infinite input or on its neighbour, and the neighbours of
     those outputs, since a kernel may first gather the inputs of neighbouring outputs side by side.
@@ -73,7 +73,11 @@ def near_non_finite(params: Params, trial: Trial) -> Array:
         name: np.where(_with_neighbours(~np.isfinite(each)), np.nan, 1.0)
         for name, each in _wide(trial).items()
     }
-    return _with_neighbours(np.isnan(reference_of(params, inputs)))
+    first, *others = (np.ones(each[:1].shape) for each in inputs.values())
+    lowest = reference_of(params, dict(zip(inputs, (-np.inf * first, *others), strict=True)))
+    has_relu = not (lowest < 0).any()  # which may turn the NaN into 0
+    spoiled = np.isnan(got) | (has_relu & (got == 0))
+    return np.asarray(spoiled & _with_neighbours(np.isnan(reference_of(params, inputs))))
 
 
 def _with_neighbours(mask: Array) -> Array:
@@ -124,14 +128,14 @@ def lost_to_saturation(params: Params, trial: Trial) -> Array:
 def _dot_products(
     params: Params, trial: Trial, along: Mapping[str, int]
 ) -> Iterator[tuple[int, slice, Array, Array]]:
-    """Give the two vectors behind each output, a few outputs at a time. `along` has each factor's summed axis."""
+    """Give the two vectors behind each output, a few at a time. `along` has each factor's summed axis."""
     rows, taken = [], []
     for name, axis in along.items():
         vectors = np.moveaxis(trial.inputs[name], axis + 1, -1).astype(np.int64)
         rows.append(vectors.reshape(trial.launches, -1, vectors.shape[-1]))
         # If each vector holds just its own number and the other factor is all ones, an output is that number.
         numbered = np.zeros(vectors[:1].shape)
-        numbered[..., 0].flat = np.arange(rows[-1].shape[1])
+        numbered[..., 0].flat[:] = np.arange(rows[-1].shape[1])
         probe = {each: np.full(array[:1].shape, each in along) for each, array in trial.inputs.items()}
         numbers = reference_of(params, probe | {name: np.moveaxis(numbered, -1, axis + 1)})
         taken.append(numbers.reshape(-1).astype(np.intp).clip(0, rows[-1].shape[1] - 1))

@@ -1,0 +1,189 @@
+"""A known failure's `within` excuses the fault that it describes, and nothing worse.
+
+The entries are the bundled matrices' own. The kernels are NumPy imitations of the faults, so that those of
+hardware which this machine may lack are covered too.
+"""
+
+import functools
+
+import numpy as np
+import pytest
+from opmatrix.ops.elementwise.definition import Relu
+from opmatrix.ops.reduce.definition import Max
+
+from judging import findings
+from loop_conv2d import right
+from opmatrix.checks import Allowance, Check, KnownFailure
+from opmatrix.errors import Location
+from opmatrix.matrix.yaml_file import read_yaml
+from opmatrix.project import bundled
+from workspace import expand_file
+
+
+@functools.cache
+def expanded(matrix):
+    return expand_file(bundled("matrices") / f"{matrix}.yaml")
+
+
+def bundled_case(matrix, name):
+    """The case's parameters, and its known failures on any host."""
+    expansion, params = expanded(matrix)
+    case = next(each for each in expansion.cases if each.name == name)
+    return params[case.workload.id], [each.known for each in case.excuses]
+
+
+def outcome(kernel, params, known, check=None):
+    found = list(findings(kernel, params, check, known=known))
+    return "failed" if any(not each.excuse for each in found) else "known" if found else "passed"
+
+
+def entry(check="special", match=(), **limits):
+    return KnownFailure(Check(check), "why", Location("m.yaml", 1), match, within=(Allowance(**limits),))
+
+
+def tanh(_, x):
+    e = np.exp(-2 * np.abs(x))
+    return np.where(x >= 0, 1 - e, e - 1) / (1 + e)
+
+
+def restarting_max(params, data):
+    return functools.reduce(lambda a, b: np.where(a > b, a, b), data.T, np.finfo(data.dtype).min)
+
+
+def rounding_bits(params, data):
+    words = data.view("u4")
+    return ((words + 0x7FFF + (words >> 16 & 1)) >> 16).astype("u2").view("bfloat16")
+
+
+def saturating(params, a, b):
+    a, b = (a.T if params.transpose_a else a).astype("i4"), (b.T if params.transpose_b else b).astype("i4")
+    pairs = np.add.reduceat((a[:, :, None] + 128) * b, np.arange(0, params.k, 2), 1)
+    return (pairs.clip(-(2**15), 2**15 - 1).sum(1) - 128 * b.sum(0)).astype("i4")
+
+
+def halving(params, data, weight):
+    return params.reference(data.astype("f8"), 2 * np.rint(weight / 2)).astype("i4")
+
+
+def flushing(params, *inputs):
+    def flushed(array):
+        return np.where(np.abs(array.astype("f4")) < 2.0**-126, np.zeros_like(array), array)
+
+    return flushed(right(params, *map(flushed, inputs)))
+
+
+def reading_on(params, data, weight):
+    """It adds 0 times the first channel of the next pixel."""
+    stray = np.zeros_like(data)
+    stray[0, -1].flat[:-1] = 0 * data[0, 0].flat[1:]
+    return right(params, data + stray, weight)
+
+
+CONV = "conv2d-c5-9x14-o13-k1x3-bf16-onednn"
+FAULTS = [
+    ("float", "tanh-1024-fp16-llvm", tanh),
+    ("float", "tanh-33-fp32-llvm", lambda p, x: tanh(p, x.astype("f8")).astype("f4")),
+    ("float", "sigmoid-1024-fp16-llvm", lambda _, x: 1 / (1 + np.exp(-x))),
+    ("float", "maximum-33-fp32-llvm", lambda _, a, b: np.where(a > b, a, b)),
+    ("float", "max-1031x3-axis1-fp16-llvm", restarting_max),
+    ("bf16", "cast-33-to-bf16-from-fp32-llvm", rounding_bits),
+    ("int8", "matmul-m32-k32-n32-ta-int8-onednn-isa_avx2", saturating),
+    ("int8", "matmul-m5-k771-n19-int8-onednn-isa_avx2", saturating),
+    ("int8", "conv2d-n3-c259-7x5-o9-k3-d2x1-p2x0-int8-onednn-isa_avx2", halving),
+    ("conv2d", CONV, flushing),
+    ("conv2d", CONV, reading_on),
+]
+WORSE = {
+    "a constant": np.ones_like,
+    "zeros": np.zeros_like,
+    "a flipped sign": np.negative,
+    "a dropped tail": lambda out: np.append(out.flat[:-1], out.dtype.type(0)).reshape(out.shape),
+    "garbage in one element": lambda out: np.append(out.dtype.type(7), out.flat[1:]).reshape(out.shape),
+    "NaN": lambda out: np.full(out.shape, np.nan).astype(out.dtype),
+}
+
+
+@pytest.mark.parametrize("matrix", sorted(path.stem for path in bundled("matrices").glob("*.yaml")))
+def test_every_bundled_entry_has_limits(matrix):
+
+    entries = read_yaml(bundled("matrices") / f"{matrix}.yaml", matrix)["known_failures"]
+    assert [str(each.where) for each in entries if not each.get("within")] == []
+
+
+@pytest.mark.parametrize(("matrix", "name", "kernel"), FAULTS)
+def test_a_fault_is_excused_and_nothing_worse_is_on_any_of_its_checks(matrix, name, kernel):
+    params, known = bundled_case(matrix, name)
+    assert outcome(kernel, params, known) == "known"
+    for check in {each.check for each in known} - {Check.EXHAUSTIVE}:
+        for fault, worsen in WORSE.items():
+            worse = lambda *inputs, worsen=worsen: worsen(kernel(*inputs))  # noqa: E731
+            assert outcome(worse, params, known, check) == "failed", (check, fault)
+
+
+def on_nan(kernel, change):
+    """The kernel, with its output changed only in the launches that have a NaN."""
+    return lambda p, x, *rest: change(kernel(p, x, *rest), x) if np.isnan(x).any() else kernel(p, x, *rest)
+
+
+@pytest.mark.parametrize(
+    ("matrix", "name", "kernel"),
+    [
+        ("float", "tanh-1024-fp16-llvm", lambda p, x: tanh(p, x) * (abs(x) > 5e-4)),
+        ("float", "sigmoid-1024-fp16-llvm", lambda _, x: (x > -11) / (1 + np.exp(-x))),
+        ("float", "relu-33-fp32-llvm", lambda _, x: np.where(np.isnan(x), 1, np.maximum(x, 0))),
+        ("float", "maximum-33-fp32-llvm", lambda _, a, b: np.fmax(a, b)),
+        ("float", "max-2x771-axis1-fp32-llvm", lambda _, x: np.nan_to_num(x.max(1), posinf=np.inf)),
+        ("bf16", "cast-33-to-bf16-from-fp32-llvm", lambda _, x: np.where(x == x, x, 0).astype("bfloat16")),
+        ("int8", "matmul-m5-k771-n19-int8-onednn-isa_avx2", lambda p, a, b: saturating(p, a, b) + 1),
+        ("conv2d", CONV, on_nan(right, lambda out, _: out * np.array(np.nan, out.dtype))),
+    ],
+)
+def test_a_fault_of_the_same_kind_that_goes_further_fails(matrix, name, kernel):
+    assert outcome(kernel, *bundled_case(matrix, name)) == "failed"
+
+
+def test_one_worse_element_in_one_launch_is_a_finding_of_its_own():
+    seen = []
+
+    def kernel(_, data):
+        seen.append(None)
+        lost = np.isnan(data)
+        return np.where(lost, 9 * (np.cumsum(lost) == 2) * (len(seen) == 5), np.maximum(data, 0)).astype("f4")
+
+    known = entry(match=("should be NaN",), nan_in_max="drop")
+    excused, worse = findings(kernel, Relu(shape=7), Check.SPECIAL, known=[known])
+    assert [known.excuses(each) for each in (excused, worse)] == [True, False]
+    assert worse.summary == "1 of 7 elements (14.3%) should be NaN on NaN inputs"
+    assert "is 9, expected nan" in worse.details[1]
+
+
+def test_a_restarted_maximum_must_come_from_its_own_window():
+    params, known = Max(shape=(40, 5), axis=1), [entry(nan_in_max="restart")]
+
+    def least(shift):
+        return lambda _, x: np.where(np.isnan(x.max(1)), np.roll(np.fmin.reduce(x, 1), shift), x.max(1))
+
+    assert [outcome(least(shift), params, known) for shift in (0, 1)] == ["known", "failed"]
+    assert outcome(least(0), params, [entry(nan_in_max="drop")]) == "failed"
+
+
+def test_match_narrows_the_limits():
+    def kernel(_, data):
+        return np.fmax(data, 0)
+
+    known = [[entry(match=(text,), output=("0",))] for text in ("on NaN inputs", "on zero inputs")]
+    assert [outcome(kernel, Relu(shape=7), each) for each in known] == ["known", "failed"]
+
+
+@pytest.mark.parametrize(
+    ("limits", "cause"),
+    [
+        ({"halved": "weight"}, "the operator has no input 'weight'; it has data"),
+        ({"subnormals": "flush"}, "'subnormals' needs an operator that is a sum of products"),
+        ({"inputs": (("data", ("nan",)),), "output": ("0",)}, "'inputs' needs an input that broadcasts"),
+    ],
+)
+def test_limits_that_cannot_apply_excuse_nothing_and_say_why(limits, cause):
+    params = Max(shape=(3, 5), axis=1)
+    (found,) = findings(lambda _, x: np.fmax.reduce(x, 1), params, Check.SPECIAL, known=[entry(**limits)])
+    assert found.details[-1].startswith(f"the 'within' at m.yaml:1 can't apply: {cause}")
