@@ -72,11 +72,14 @@ def flushing(params, *inputs):
     return flushed(right(params, *map(flushed, inputs)))
 
 
-def reading_on(params, data, weight):
-    """It adds 0 times the first channel of the next pixel."""
-    stray = np.zeros_like(data)
-    stray[0, -1].flat[:-1] = 0 * data[0, 0].flat[1:]
-    return right(params, data + stray, weight)
+def reading_on(params, data, *others):
+    """To a group's last channel it adds 0 times the next element in channels-last order."""
+    last = data.transpose(0, 2, 3, 1).astype("f4")
+    stray = np.append(0 * last.flat[1:], 0).astype(data.dtype).reshape(last.shape).transpose(0, 3, 1, 2)
+    ends = slice(params.in_channels // params.groups - 1, None, params.in_channels // params.groups)
+    data = data.copy()
+    data[:, ends] += stray[:, ends]
+    return right(params, data, *others)
 
 
 CONV = "conv2d-c5-9x14-o13-k1x3-bf16-onednn"
@@ -92,6 +95,7 @@ FAULTS = [
     ("int8", "conv2d-n3-c259-7x5-o9-k3-d2x1-p2x0-int8-onednn-isa_avx2", halving),
     ("conv2d", CONV, flushing),
     ("conv2d", CONV, reading_on),
+    ("conv2d", "conv2d-n2-c7-10x36-o21-k2x3-s1x2-d3x1-p1x0x2x1-g7-bias-bf16-onednn", reading_on),
 ]
 WORSE = {
     "a constant": np.ones_like,

@@ -70,7 +70,7 @@ def spoiled_by_neighbour(params: Params, trial: Trial, got: Array) -> Array:
     those outputs, since a kernel may first gather the inputs of neighbouring outputs side by side.
     """
     inputs = {
-        name: np.where(_with_neighbours(~np.isfinite(each)), np.nan, 1.0)
+        name: np.where(_with_neighbours(_wrapped(~np.isfinite(each))), np.nan, 1.0)
         for name, each in _wide(trial).items()
     }
     first, *others = (np.ones(each[:1].shape) for each in inputs.values())
@@ -78,6 +78,14 @@ def spoiled_by_neighbour(params: Params, trial: Trial, got: Array) -> Array:
     has_relu = not (lowest < 0).any()  # which may turn the NaN into 0
     spoiled = np.isnan(got) | (has_relu & (got == 0))
     return np.asarray(spoiled & _with_neighbours(np.isnan(reference_of(params, inputs))))
+
+
+def _wrapped(mask: Array) -> Array:
+    """Mark the end of each axis where its start is marked. A kernel may have put any axis innermost."""
+    wrapped = mask.copy()
+    for axis in range(1, mask.ndim):
+        wrapped.swapaxes(0, axis)[-1] |= mask.swapaxes(0, axis)[0]
+    return wrapped
 
 
 def _with_neighbours(mask: Array) -> Array:
