@@ -223,7 +223,7 @@ known_failures:
     reason: TVM calls OpenCL's max, which may drop a NaN
   - {<<: *opencl_nan, where: {<<: *opencl, op: relu}, check: exhaustive}
   - {<<: *opencl_nan, where: {<<: *opencl, op: max}, unless: {shape: [5, 1], axis: 1}}
-  - {<<: *opencl_nan, where: {<<: *opencl, op: max_pool2d}, unless: {kernel: 1}}
+  - {<<: *opencl_nan, where: {<<: *opencl, op: max_pool2d}, unless: {kernel: 1}, within: *pooled}
   - {<<: *rounded_nan, where: {<<: *opencl, op: cast, to: bfloat16}}
 
   - &cuda_max

@@ -263,6 +263,17 @@ known_failures:
     within: {inputs: {data: 1e-45..1.1754942e-38}, output: -88.03..-87.33}   # the logs of 2**-127 and 2**-126
     reason: oneDNN's log misreads subnormals
 
+  # For --matrix-target='onednn -isa=sse41' and avx, where each product is rounded for want of FMA.
+  - where: {<<: *dnnl, isa: &no_fma [sse41, avx], op: [exp, sigmoid]}
+    check: random
+    match: [on large inputs, on wide inputs]
+    within: {relative: 4.1e-6}   # half an ULP of an argument up to 128, and the ln 2 as above
+    reason: without FMA, oneDNN's exp rounds the multiple of ln 2 that it subtracts
+  - where: {<<: *dnnl, isa: *no_fma, op: log}
+    check: random
+    within: {absolute: 7.9e-6}   # 4e-6 as above, and half an ULP of a term up to 128
+    reason: without FMA, oneDNN's log is off by up to 8e-6, however small the result
+
   - &minus_zero
     where: {kind: onednn, op: cast}
     check: special
@@ -279,11 +290,14 @@ known_failures:
     within: {nan_in_max: restart}
     reason: TVM calls OpenCL's max, which may drop a NaN
   - {<<: *opencl_nan, where: {<<: *opencl, op: max}, unless: {shape: [5, 1], axis: 1}}
-  - {<<: *opencl_nan, where: {<<: *opencl, op: max_pool2d}, unless: {kernel: 1}}
+  - <<: *opencl_nan
+    where: {<<: *opencl, op: max_pool2d}
+    unless: {kernel: 1}
+    within: {<<: *pooled, output: &start [lowest, -3.402823e38]}
   - where: {<<: *opencl, op: [max, max_pool2d]}
     check: special
     match: should be infinite
-    within: {reference: -inf, output: &start [lowest, -3.402823e38]}
+    within: {reference: -inf, output: *start}
     reason: TOPI's max starts from the lowest finite number, so it never gives -inf
   - &digits
     where: {<<: *opencl, op: [max, max_pool2d]}
@@ -299,7 +313,7 @@ known_failures:
     where: {<<: *cuda, op: [relu, maximum, max, max_pool2d]}
     check: special
     match: [should be NaN, should be infinite]
-    within: [*pooled, {reference: -inf, output: *start}]
+    within: [{<<: *pooled, output: *start}, {reference: -inf, output: *start}]
     flaky_until: "2028-12-31"
     reason: TVM's max for CUDA drops NaN, and a maximum has a floor; read in its source, and not yet observed
   - {<<: *cuda_max, where: {<<: *cuda, op: relu}, check: exhaustive}

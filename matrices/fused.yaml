@@ -77,6 +77,14 @@ known_failures:
     within: {reference: -87.34..-86.98, output: -inf}   # the logs of the least normal number and of 1.67e-38
     flaky_until: "2028-12-31"
     reason: oneDNN's exp gives 0 for a result under 1.66e-38, even a normal one
+  # For --matrix-target='onednn -isa=sse41' and avx.
+  - &no_fma
+    where: {<<: *dnnl, isa: [sse41, avx], op: log_exp_add}
+    unless: {shape: [7, 1]}
+    check: random
+    within: {absolute: 1.2e-5}   # the log's 7.9e-6 and the exp's 4.1e-6, as in float.yaml
+    reason: without FMA, oneDNN's exp and log are less accurate still
+  - {<<: *no_fma, where: {<<: *outer, isa: [sse41, avx]}, unless: [], flaky_until: "2028-12-31"}
 
   # For --matrix-target=opencl and cuda. docs/gpus.md explains them.
   - where: {op: matmul_bias_relu, kind: opencl, tvm: ">=0.27", dtype: [float32, bfloat16]}
