@@ -212,7 +212,7 @@ known_failures:
     match: on subnormal inputs
     within: {subnormals: flush}
     flaky_until: "2028-12-31"
-    reason: avx512_bf16 and AMX flush subnormals; MKL uses neither on an AMD CPU, and hasn't been observed on Intel's
+    reason: avx512_bf16 and AMX flush subnormals; MKL uses neither on an AMD CPU, and no Intel CPU that has them has been observed
 
   # For --matrix-target=opencl and cuda. docs/gpus.md explains them.
   - &opencl_nan

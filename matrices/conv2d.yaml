@@ -247,17 +247,20 @@ suites:
 # Faults of the libraries' own. docs/libraries.md has an example of each.
 known_failures:
   - where: {op: conv2d, kind: onednn, relu: true}
-    unless: {groups: [4, 5]}
+    unless: [{groups: [4, 5]}, &narrow {op: conv2d, relu: true, isa: [sse41, avx]}]
     check: special
     match: should be NaN
     within: {nan_in_max: drop}
     reason: oneDNN's ReLU turns NaN into 0
   # With so few channels in a group, 3.2 falls back on a GEMM whose ReLU multiplies by zero.
-  - where: {op: conv2d, kind: onednn, relu: true, groups: [4, 5]}
+  - &gemm
+    where: {op: conv2d, kind: onednn, relu: true, groups: [4, 5]}
     check: special
     match: [should be NaN, "is nan, expected 0"]
     within: [{nan_in_max: drop}, {reference: 0, non_finite: spread}]
     reason: oneDNN's ReLU turns NaN into 0 or, after a GEMM, -inf into NaN
+  # Below AVX2 it takes that GEMM for many other shapes too.
+  - {<<: *gemm, where: *narrow, unless: {groups: [4, 5]}}
 
   # Every row with an odd number of channels in a group can show this, but for the depthwise and the one pixel wide.
   # With many pixels and few channels, some NaN is sure to lie beside a window.
@@ -305,4 +308,4 @@ known_failures:
   - <<: *flushed
     where: {op: conv2d, kind: mkl, dtype: bfloat16}
     flaky_until: "2028-12-31"
-    reason: avx512_bf16 and AMX flush subnormals; MKL uses neither on an AMD CPU, and hasn't been observed on Intel's
+    reason: avx512_bf16 and AMX flush subnormals; MKL uses neither on an AMD CPU, and no Intel CPU that has them has been observed

@@ -18,6 +18,8 @@ from opmatrix.oracle.maker import Inputs, reference_of
 from opmatrix.oracle.values import signed, signs
 
 _OUTPUTS_WANTED = 16
+_DISTINCT = 1021
+"""A probe repeats so many random integers, which is quicker than drawing a large tensor."""
 _SIGN_DRAWS = 32
 _SIZE_DRAWS = 16
 _MARGIN = 2
@@ -45,14 +47,15 @@ def weights_of(params: Params, sums: SumOfProducts) -> Weights:
 @functools.lru_cache(maxsize=1)
 def _weights(operator: type[Params], fields: str, sums: SumOfProducts) -> Weights:
     probes = _Probes(operator.model_validate_json(fields), sums)
-    on_integers = probes.on_integers(1)
+    on_ones, count = probes.filled({}).max(), sums.terms + len(probes.addends)
+    # Weights that average to 1 and are whole for each element of the last factor are taken to be whole.
+    on_integers = probes.on_integers(sums.factors[-1:] if on_ones == count else sums.factors, 1)
     integers = all((each == np.rint(each)).all() for each in on_integers)
-    on_ones = probes.filled({}).max()
     if sums.mean:
         unscaled = 0.5 <= on_ones <= (1 + len(probes.addends)) * (1 + 2.0**-30)
     else:
-        unscaled = integers and on_ones <= sums.terms + len(probes.addends)
-    if unscaled and probes.never_subtracts(on_integers):
+        unscaled = integers and on_ones <= count
+    if unscaled and probes.never_subtracts():
         return Weights(plain=True, whole=not sums.mean)
     products, addends = (probes.largest_on_signs(names) for names in (sums.factors, probes.addends))
     reach = float(products.max())
@@ -73,28 +76,25 @@ class _Probes:
 
     def filled(self, values: Mapping[str, Array | float]) -> Array:
         """The reference for one launch. An input that isn't given is all ones."""
-        inputs = {
-            name: np.full(shape, values.get(name, 1), np.float64) for name, shape in self._shapes.items()
-        }
+        inputs = {name: np.full(shape, values.get(name, np.int8(1))) for name, shape in self._shapes.items()}
         return reference_of(self._params, inputs)
 
-    def on_integers(self, sign: int) -> list[Array]:
-        """Each factor in turn holds random integers of this sign, and so do the addends."""
+    def on_integers(self, factors: Sequence[str], sign: int) -> list[Array]:
+        """Each of these factors in turn holds random integers of this sign, and so do the addends."""
         return [
             self.filled({name: sign * self._integers(name) for name in (factor, *self.addends)})
-            for factor in self._sums.factors
+            for factor in factors
             for _ in range(-(-_OUTPUTS_WANTED // self._params.output().size))
         ]
 
-    def never_subtracts(self, on_integers: list[Array]) -> bool:
+    def never_subtracts(self) -> bool:
         """On infinite inputs a sum is +inf only if all its weights are positive. One with no terms is 0."""
         factors = [self._sums.padded] if self._sums.padded else self._sums.factors  # 0 * inf would be NaN
         results = [self.filled(dict.fromkeys((name, *self.addends), np.inf)) for name in factors]
         if all((each == np.inf).all() for each in results):
             return True
-        empty = ~np.any(
-            [*on_integers, *self.on_integers(-1)], 0
-        )  # a ReLU also gives 0, but for one sign only
+        # A ReLU also gives 0, but for one sign only.
+        empty = ~np.any([each for sign in (1, -1) for each in self.on_integers(self._sums.factors, sign)], 0)
         return all((each == np.where(empty, 0, np.inf)).all() for each in results)
 
     def largest_on_signs(self, names: Sequence[str]) -> Array:
@@ -107,7 +107,7 @@ class _Probes:
         return largest
 
     def _integers(self, name: str) -> Array:
-        return self._random.integers(1, 2**15, self._shapes[name], np.int16)
+        return np.resize(self._random.integers(1, 2**15, _DISTINCT, np.int16), self._shapes[name])
 
 
 def _both_signs(inputs: Mapping[str, Any], sums: SumOfProducts) -> Iterator[Mapping[str, Any]]:
