@@ -230,7 +230,7 @@ known_failures:
     where: {<<: *cuda, op: [relu, maximum, max, max_pool2d]}
     check: special
     match: should be NaN
-    within: *pooled
+    within: {<<: *pooled, output: [-inf, lowest]}
     flaky_until: "2028-12-31"
     reason: TVM's max for CUDA drops NaN; read in its source, and not yet observed
   - {<<: *cuda_max, where: {<<: *cuda, op: relu}, check: exhaustive}

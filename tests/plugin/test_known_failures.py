@@ -181,3 +181,18 @@ def test_bad_limits_are_refused(workspace, check, within, message):
     )
     with pytest.raises(InputError, match=re.escape(message)):
         expand_file(workspace.path / "matrices/m.yaml")
+
+
+def test_a_bundle_keeps_the_limits(workspace):
+    workspace.write(
+        "matrices/m.yaml",
+        """
+        targets: llvm
+        suites: {op: relu, axes: {shape: [7, 9]}}
+        known_failures:
+          - {where: {shape: 7}, check: special, within: {inputs: {data: nan}, output: 0}, reason: its fault}
+          - {where: {shape: 9}, check: special, within: {inputs: {data: nan}, output: 1}, reason: another}
+        """,
+    )
+    assert workspace.command("bundle", "--matrix=m", "--target=llvm", "-o", "b.zip")[0] == 0
+    assert table(workspace.run("--matrix-bundle=b.zip")) == {"llvm": {"known": 1, "failed": 1}}
