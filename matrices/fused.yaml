@@ -42,12 +42,14 @@ known_failures:
   - where: {op: matmul_bias_relu, kind: llvm}
     check: special
     match: should be NaN
+    within: {nan_in_max: drop}
     reason: TVM's max drops a NaN in its first operand
 
   # Faults of oneDNN's own. docs/libraries.md has an example of each.
   - where: {<<: *dnnl, op: matmul_bias_relu}
     check: special
     match: is 0, expected nan
+    within: {nan_in_max: drop}
     reason: oneDNN's ReLU turns NaN into 0
 
   - &log
@@ -55,9 +57,15 @@ known_failures:
     unless: {shape: [7, 1]}
     check: random
     match: [e-06 against a bound, e-07 against a bound]
+    within: {absolute: 4e-6}
     reason: oneDNN's log is off by up to 4e-6, however small the result
   - {<<: *log, check: special}
-  - &exp {<<: *log, check: special, match: "is inf, expected nan", reason: oneDNN's exp turns NaN into infinity}
+  - &exp
+    <<: *log
+    check: special
+    match: is inf, expected nan
+    within: {reference: nan, output: inf}
+    reason: oneDNN's exp turns NaN into infinity
   # Where both operands broadcast, 3.2 has only its reference code, which is right.
   - &both {<<: *log, where: &outer {<<: *dnnl, op: log_exp_add, shape: [7, 1]}, unless: [], flaky_until: "2028-12-31"}
   - {<<: *both, check: special}
@@ -66,16 +74,27 @@ known_failures:
   - where: {<<: *dnnl, op: log_exp_add}
     check: random
     match: ["is -inf, expected -86.9", "is -inf, expected -87."]
+    within: {reference: -87.34..-86.98, output: -inf}   # the logs of the least normal number and of 1.67e-38
     flaky_until: "2028-12-31"
     reason: oneDNN's exp gives 0 for a result under 1.66e-38, even a normal one
+  # For --matrix-target='onednn -isa=sse41' and avx.
+  - &no_fma
+    where: {<<: *dnnl, isa: [sse41, avx], op: log_exp_add}
+    unless: {shape: [7, 1]}
+    check: random
+    within: {absolute: 1.2e-5}   # the log's 7.9e-6 and the exp's 4.1e-6, as in float.yaml
+    reason: without FMA, oneDNN's exp and log are less accurate still
+  - {<<: *no_fma, where: {<<: *outer, isa: [sse41, avx]}, unless: [], flaky_until: "2028-12-31"}
 
   # For --matrix-target=opencl and cuda. docs/gpus.md explains them.
   - where: {op: matmul_bias_relu, kind: opencl, dtype: [float32, bfloat16]}
     check: special
     match: should be NaN
+    within: {nan_in_max: drop}
     reason: TVM calls OpenCL's max, which may drop a NaN
   - where: {op: matmul_bias_relu, kind: cuda}
     check: special
     match: should be NaN
+    within: {nan_in_max: drop}
     flaky_until: "2028-12-31"
     reason: TVM's max for CUDA drops NaN; read in its source, and not yet observed
