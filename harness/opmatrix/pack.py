@@ -154,6 +154,7 @@ def _stored_kernel(planned: PlannedCase, folder: str, entry: str) -> StoredKerne
                 where=_place(each.where),
                 match=each.match,
                 flaky_until=each.flaky_until,
+                within=each.within,
             )
             for each in planned.known
         ),

@@ -14,9 +14,10 @@ def convolve(data: Reals, weight: Reals, window: Window, groups: int) -> Reals:
     images = data.reshape(len(data), groups, -1, *window.size)
     filters = weight.reshape(groups, -1, *weight.shape[1:])
     # The checks often fill a tensor with one number, as when they count terms.
-    if _is_uniform(weight):
+    if one_weight := _is_uniform(weight):
         filters = filters[:, :1]
-    if _is_uniform(data) and not math.isinf(data.flat[0]):  # infinity doesn't distribute over a sum
+    # Infinity distributes only over a sum of one sign.
+    if _is_uniform(data) and (one_weight or not math.isinf(data.flat[0])):
         images, filters = images[:, :, :1], np.einsum("goihw->gohw", filters)[:, :, None]
     sums = (_with_padding if any(window.padding) else _by_patches)(images, filters, window)
     if (copies := len(weight) // groups // filters.shape[1]) > 1:

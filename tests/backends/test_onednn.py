@@ -145,7 +145,6 @@ def test_unimplemented_is_unsupported_and_does_not_meet_a_requirement(workspace)
 
 
 def test_int8_is_exact_on_values_that_the_instructions_can_take(workspace):
-    """The bundled matrix excuses nearly every int8 value, so it wouldn't show a fault in the binding."""
     workspace.kernels(IN_DIGITS)
     workspace.matrix(
         AVX2,

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from opmatrix.checks import Check
+from opmatrix.checks import Allowance, Check
 
 FORMAT_VERSION = 1
 
@@ -25,6 +25,7 @@ class StoredKnownFailure(_Stored):
     where: Place
     match: tuple[str, ...]
     flaky_until: datetime.date | None
+    within: tuple[Allowance, ...] = ()
 
 
 class StoredKernel(_Stored):

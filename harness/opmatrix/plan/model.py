@@ -97,7 +97,7 @@ class PlannedCase(Numerous):
     @property
     def may_check_nothing(self) -> bool:
         """Whether its known failures could let it end with no check of its values passed."""
-        excused = {each.check for each in self.known}
+        excused = {each.check for each in self.known if not each.within}
         return not excused.isdisjoint(_ENDS_A_CASE) or excused.issuperset(
             _PLAIN & set(self.checks) or self.checks
         )

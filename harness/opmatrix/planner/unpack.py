@@ -124,7 +124,9 @@ def _planned(stored: StoredCase, path: Path, host: Host, fit: Fit) -> PlannedCas
         inexact=kernel.inexact,
     )
     known = tuple(
-        KnownFailure(each.check, each.reason, _location(each.where), each.match, each.flaky_until)
+        KnownFailure(
+            each.check, each.reason, _location(each.where), each.match, each.flaky_until, within=each.within
+        )
         for each in kernel.known
     )
     return PlannedCase(case, resolved, *activity(resolved), implementation, known, kernel.checks)

@@ -1,36 +1,14 @@
 """What a failed case shows."""
 
 import json
-import shlex
 from collections.abc import Iterable, Sequence
 
 from opmatrix.checks import KnownFailure
 from opmatrix.diagnosis.model import Diagnosis
-from opmatrix.plan.model import Plan, PlannedCase
+from opmatrix.plan.model import PlannedCase
 from opmatrix.verdict import Execution, Verdict
 
 _INDENT = 11
-
-
-def repeat_command(
-    plan: Plan, planned: PlannedCase, targets: Sequence[str], seed: int, extra: Sequence[str]
-) -> str:
-    """`--matrix-resolve` pins the code: a machine that can't run exactly it fails rather than run its own.
-
-    `targets` are the run's `--matrix-target` options, without which the case may not exist.
-    """
-    case = planned.case
-    words = ["pytest", case.id]
-    if path := plan.paths.get(case.matrix):
-        words.append(f"--matrix={path}")
-    resolved = planned.resolved
-    if resolved.packed:
-        words.append(f"--matrix-bundle={resolved.packed.bundle}")
-    else:
-        words += [*(f"--matrix-target={each}" for each in targets), f"--matrix-resolve={resolved.target}"]
-    words += [f"--matrix-emulate-cpu={resolved.emulator[-1]}"] if resolved.emulator else []
-    words += [f"--matrix-seed={seed}", *extra]
-    return " ".join(map(_quoted, words))
 
 
 def failure_text(
@@ -110,8 +88,3 @@ def titled(fields: Iterable[tuple[str, Sequence[str]]]) -> list[str]:
 
 def _value(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value)
-
-
-def _quoted(word: str) -> str:
-    option, equals, value = word.partition("=")
-    return f"{option}={shlex.quote(value)}" if word.startswith("--") and equals else shlex.quote(word)

@@ -18,7 +18,7 @@ class Result:
     reason: str = ""
     """Why it didn't pass."""
     executed: bool = False
-    """Its kernel was launched. For a known failure, a check of its values must also have passed."""
+    """Its kernel was launched. For a known failure, a check of its values must also have held."""
     emulator: str = ""
     """The command that it was launched under."""
     checks: tuple[str, ...] = ()
@@ -59,7 +59,7 @@ def result_of(planned: PlannedCase, execution: Execution, verdict: Verdict) -> R
         Outcome.COMPILED: planned.resolved.compile_only,
         Outcome.UNSUPPORTED: execution.declined,
     }
-    passed = set(execution.judged) - {each.check for each in verdict.excuses}
+    passed = set(execution.judged) - {each.check for each in verdict.excuses if not each.within}
     reuse = execution.reuse or Reuse()
     pictures: dict[str, Picture] = {}
     for finding in verdict.findings:

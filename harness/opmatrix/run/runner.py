@@ -138,6 +138,7 @@ class Runner:
             settings.keep / planned.case.name if settings.keep and keeps else None,
             saving=bool(settings.save),
             cached=settings.cached and not settings.keep,
+            known=planned.known,
         )
 
     def _ask(self, function: str, *arguments: object, operator_of: Implementation | None = None) -> Any:
