@@ -6,8 +6,9 @@ EXTRAS ?= dev
 READY := $(VENV)/.installed-$(EXTRAS)
 TEST := $(BIN)/pytest -n auto --maxprocesses=8 --dist=worksteal
 BACKEND_TESTS := tests/backends tests/cache tests/diagnosis
+COMMAND_TESTS := tests/audit tests/bundle tests/ci tests/cli tests/shrink
 
-.PHONY: fast full targets test test-backends lint faults bench install-check schema checksums constraints
+.PHONY: fast full targets test test-backends test-commands lint faults bench install-check schema checksums constraints
 
 fast: $(READY)
 	$(BIN)/pytest --matrix=conv2d --fast
@@ -19,10 +20,13 @@ targets: $(READY)
 	PYTEST="$(BIN)/pytest -q -n auto" .ci/targets
 
 test: $(READY)
-	$(TEST) $(addprefix --ignore=,$(BACKEND_TESTS))
+	$(TEST) $(addprefix --ignore=,$(BACKEND_TESTS) $(COMMAND_TESTS))
 
 test-backends: $(READY)
 	$(TEST) $(BACKEND_TESTS)
+
+test-commands: $(READY)
+	$(TEST) $(COMMAND_TESTS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

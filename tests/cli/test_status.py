@@ -90,7 +90,12 @@ def test_ctrl_c_while_a_plan_is_printed_gives_no_traceback(workspace):
         "llvm", "{size: 3, out_channels: 1, kernel: 2}", suite=f"axes: {{in_channels: {channels}}}"
     )
     command = [sys.executable, "-m", "opmatrix", "plan", "--matrix=m", "--json"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+    with subprocess.Popen(
+        command,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),  # a shell's & ignores it
+    ) as process:
         process.stdout.read(1)
         process.send_signal(signal.SIGINT)
         _, errors = process.communicate()

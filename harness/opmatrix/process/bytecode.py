@@ -37,7 +37,7 @@ def restart_if_stale() -> None:
 
 def _get_data(self: SourceFileLoader, path: str) -> bytes:
     """Present any other `.pyc` as one with a wrong hash, so that Python replaces it with the right kind."""
-    if not (path.endswith(".pyc") and _is_editable(self.path)):
+    if not (os.fspath(path).endswith(".pyc") and _is_editable(os.fspath(self.path))):
         return _read(self, path)
     try:
         stored = _read(self, path)
