@@ -70,7 +70,7 @@ def test_the_folder_of_matrices_runs_them_beside_the_tests(workspace, ini, argum
     workspace.write("tests/test_it.py", "def test_it(): pass")
     workspace.kernels(KERNELS)
     workspace.matrix("good")
-    workspace.matrix("error", name="other")
+    workspace.matrix("error", name="sub/other")
     workspace.run(*arguments).assert_outcomes(passed=2, failed=1)
 
 

@@ -137,7 +137,7 @@ def test_a_demanded_job_without_results_is_shown_as_not_run(workspace):
         (
             f"    import pytest; pytest.importorskip('absent'){MARKED.format(comment='')}",
             1,
-            "whole file was skipped",
+            "all of it was skipped",
         ),
     ],
     ids=["skipif", "accepted", "importorskip"],
@@ -163,3 +163,54 @@ def test_a_job_is_narrowed_by_a_filter_however_it_is_given(project, monkeypatch,
     assert run(project, "cpu", "--matrix-job=cpu", *options) == 0
     merged = project.command("report", "r", "--job=cpu")
     assert (merged[0], "holds only a part of the job" in merged[2]) == (status, bool(status))
+
+
+def test_a_comment_on_a_test_accepts_only_the_target_that_it_means(project):
+    job(project, "matrices: m, tests: tests")
+    text = MARKED.replace('"llvm")\n    def test_other', '"llvm", "cuda")\n    def test_other')
+    project.write("tests/test_marked.py", text.format(comment="# opmatrix: accept not-executed: no GPU"))
+    assert run(project, "cpu", "--matrix-job=cpu") == 0
+    status, _, problems = project.command("report", "r")
+    assert (status, "accept not-executed[llvm]: REASON" in problems) == (1, True)
+
+
+def test_a_skipped_folder_fails_the_merge_and_a_filtered_test_is_listed(project):
+    job(project, "matrices: m, tests: tests")
+    project.write("pytest.ini", "[pytest]\naddopts = -k 'not other'")
+    project.write("tests/test_marked.py", MARKED.format(comment=""))
+    project.write("tests/sub/conftest.py", "import pytest\npytest.importorskip('absent')")
+    project.write(
+        "tests/sub/test_more.py", "from helpers import on_cpus\n@on_cpus\ndef test_it(target): pass"
+    )
+    assert run(project, "cpu", "--matrix-job=cpu") == 0
+    status, out, problems = project.command("report", "r")
+    assert (status, problems.count("not run: "), "not run: tests/sub: all of it" in problems) == (1, 1, True)
+    assert "test_other[llvm]: a filter such as -m left it out" in out
+
+
+def test_a_target_that_takes_no_case_is_refused_by_ci(project):
+    job(project)
+    project.write("matrices/m.yaml", "targets: [llvm, mine]\nsuites: {op: relu, workloads: {shape: 3}}")
+    status, _, problems = project.command("ci", "github")
+    assert (status, "mine executes none of these" in problems) == (1, True)
+
+
+def test_a_change_to_a_tracked_file_between_shards_does_not_merge(project):
+    project.write("ops/mine.py", (project.path / "ops/mine.py").read_text().replace("import late", "pass"))
+    commit(project)
+    assert run(project, "1", "--matrix=m", "--matrix-shard=1/2") == 0
+    project.write("late.py", "VERSION = 2")
+    assert run(project, "2", "--matrix=m", "--matrix-shard=2/2") == 0
+    assert "the uncommitted change is none and " in project.command("report", "r")[2]
+
+
+def test_shards_that_generate_code_merge_and_a_retry_replaces_an_early_death(project):
+    generating = "open('late.py', 'w').write(f'BATCH = {params.batch}'); import late"
+    project.write(
+        "ops/mine.py", (project.path / "ops/mine.py").read_text().replace("import late", generating)
+    )
+    assert [run(project, each, "--matrix=m", f"--matrix-shard={each}/2") for each in (1, 2)] == [0, 0]
+    assert run(project, "2", "--matrix=m", "--matrix-shard=2/2", "--no-such-option") == 4
+    assert project.command("report", "r")[0] == 1
+    assert run(project, "again", "--matrix=m", "--matrix-shard=2/2", "--matrix-attempt=2") == 0
+    assert project.command("report", "r")[::2] == (0, "")

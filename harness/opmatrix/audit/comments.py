@@ -4,7 +4,7 @@ import importlib.util
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -54,15 +54,19 @@ class Comments:
         self._used.update(covering)
         return covering[0].acceptance if covering else None
 
-    def accept_idle_test(self, where: Location) -> Acceptance | None:
-        """For a test that no job executes: a comment at it, among its decorators, or at `pytestmark`."""
+    def accept_idle_test(self, where: Location, topics: Container[str | None]) -> Acceptance | None:
+        """For a test that no job executes: a comment at it or its decorators, its class or `pytestmark`."""
         lines, first = self._lines(where.source), where.line or 1
         last = first
         if _stands_alone(lines, first):
             last = next((it for it in range(first, len(lines)) if _DEFINITION.match(lines[it - 1])), first)
-        marks = (number for number, text in enumerate(lines, 1) if text.startswith("pytestmark"))
-        near = (each for line in (*range(first, last + 1), *marks) for each in self._at(where.source, line))
-        return next((each.acceptance for each in near if each.kind is Kind.NOT_EXECUTED), None)
+        outer = [number for number, text in enumerate(lines, 1) if text.startswith("pytestmark")]
+        if "".join(lines[first - 1 : first])[:1].isspace():
+            outer += [it for it in range(1, first) if lines[it - 1].startswith("class ")][-1:]
+        near = (each for line in (*range(first, last + 1), *outer) for each in self._at(where.source, line))
+        return next(
+            (it.acceptance for it in near if it.kind is Kind.NOT_EXECUTED and it.topic in topics), None
+        )
 
     def _covers(self, comment: Comment, finding: Finding) -> bool:
         if comment.kind is not finding.kind:

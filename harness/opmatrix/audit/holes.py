@@ -25,7 +25,7 @@ _Cell = tuple[Declared, str, str]
 def find_holes(survey: Survey, runs: Sequence[Run]) -> Iterator[Finding]:
     yield from _declined(survey, runs)
     if survey.jobs:
-        yield from beyond_jobs(survey)
+        yield from _beyond_jobs(survey)
 
 
 def unexecuted_without_jobs(survey: Survey) -> list[str]:
@@ -37,7 +37,7 @@ def unexecuted_without_jobs(survey: Survey) -> list[str]:
     )
 
 
-def beyond_jobs(survey: Survey) -> Iterator[Finding]:
+def _beyond_jobs(survey: Survey) -> Iterator[Finding]:
     """A case is covered by its own code in any matrix, as a matrix is by one that extends it."""
     offers: dict[Hashable, list[Bid[PlannedCase]]] = defaultdict(list)
     best: dict[Hashable, Bid[PlannedCase]] = {}

@@ -2,7 +2,7 @@
 
 from opmatrix.audit.comments import Comments
 from opmatrix.audit.finding import Finding, Kind
-from opmatrix.audit.holes import beyond_jobs, find_holes
+from opmatrix.audit.holes import find_holes
 from opmatrix.plan.fingerprint import Hole
 from opmatrix.planner.client import open_planner
 from opmatrix.planner.request import Request
@@ -12,9 +12,17 @@ from opmatrix.project import BUNDLED_MATRICES, Project
 def unrun_cases(project: Project) -> tuple[Hole, ...]:
     with open_planner(project) as planner:
         survey = planner.survey(Request(project.root, "--"), (), proving=False)
-    comments = Comments(project, list(find_holes(survey, ())))
-    findings = (each for each in beyond_jobs(survey) if each.kind is not Kind.ONLY_EMULATED)
-    return tuple(_hole(each, comments) for each in findings)
+    findings = list(find_holes(survey, ()))
+    comments = Comments(project, findings)
+    # A report shows each case that a kernel declines. It is a hole only if its target takes no case at all.
+    cases = (each for placed in survey.placed.values() for each in placed)
+    working = {(it.case.declared.where, it.case.declared.spelling) for it in cases if it.status.active}
+    return tuple(
+        _hole(each, comments)
+        for each in findings
+        if each.kind is not Kind.ONLY_EMULATED
+        if each.topic != "unsupported" or (each.where, *each.targets) not in working
+    )
 
 
 def _hole(finding: Finding, comments: Comments) -> Hole:
@@ -23,7 +31,7 @@ def _hole(finding: Finding, comments: Comments) -> Hole:
     comment = f"# opmatrix: accept {finding.kind}[{finding.topic}]: REASON"
     tolerated = acceptance or finding.where.source.startswith(BUNDLED_MATRICES)
     return Hole(
-        subject=finding.topic if finding.topic in finding.targets else finding.subject,
+        subject=finding.subject if finding.topic == "matrix" else finding.targets[0],
         where=str(finding.where),
         message=finding.message,
         cases=finding.cases or 0,

@@ -1,5 +1,6 @@
 """The end of a matrix run: gathers the outcomes, and gives the summary and the exit status."""
 
+import time
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -59,6 +60,7 @@ class Closing:
         self._tests = tests
         self._file = file
         self._project = project
+        self._started = time.time()
         self._rerun: set[str] = set()
         self.aftermaths: list[Aftermath] = []
         if file:
@@ -105,9 +107,18 @@ class Closing:
     def _finish(self, file: ResultsFile, session: pytest.Session, account: Account) -> None:
         from opmatrix.report.tested import tested_at_end  # here, since most runs write no results
 
-        tested = tested_at_end(self._project, Inventory.of_all(each.inventory for each in self.aftermaths))
+        inventory = Inventory.of_all(each.inventory for each in self.aftermaths)
+        tested = tested_at_end(
+            self._project, self._plan, self._config.getini("pythonpath"), inventory, self._started
+        )
         tests = tests_record(self._project, self._tests)
-        file.finish(account.results, session.exitstatus, self._problems, tests=tests, tested=tested)
+        file.finish(
+            account.results,
+            session.exitstatus,
+            [*self._tests.problems, *self._problems],
+            tests=tests,
+            tested=tested,
+        )
         if file.failure:
             self._problems.append(file.failure)
             session.exitstatus = (

@@ -3,21 +3,19 @@
 import os
 import platform
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import pytest
 
 from opmatrix.cpus import arch_name
-from opmatrix.errors import InputError, Location
+from opmatrix.errors import InputError
 from opmatrix.plan.marked.model import Roster
 from opmatrix.plan.model import Elsewhere, Plan, Shard
-from opmatrix.plugin.marked import REQUIRES, TARGETS
 from opmatrix.plugin.marked.hooks import HandWritten
 from opmatrix.plugin.options import only_lists
 from opmatrix.plugin.selection import Selection
 from opmatrix.project import Project
-from opmatrix.report.marked import RAN
+from opmatrix.report.marked import CHECKED, RAN
 from opmatrix.report.results_file import ResultsFile
 
 
@@ -45,6 +43,8 @@ def begin_results(file: ResultsFile, config: pytest.Config, project: Project, pl
 
 def tests_record(project: Project, tests: HandWritten) -> dict[str, object]:
     """Only a job itself knows what it collected and skipped, so the report needs that from each."""
+    from opmatrix.plugin.idle_tests import idle_tests  # here, since most runs write no results
+
     roster = tests.roster or Roster(())
     outcomes = {each.id: tests.outcomes.get(each.stand_in or each.id) for each in roster.own}
     record: dict[str, object] = {
@@ -60,41 +60,11 @@ def tests_record(project: Project, tests: HandWritten) -> dict[str, object]:
         "collected": sorted({each.name for each in entries if each.marked}),
         "ceded": ceded,
         "unassigned": [each.id for each in entries if each.elsewhere is Elsewhere.NOWHERE],
-        "executed": {each.id: each.name for each in entries if each.marked and outcomes.get(each.id) in RAN},
-        "idle": list(_idle(project, roster, tests.skips)) if roster.job else [],
+        "executed": {
+            each.id: each.name for each in entries if each.marked and outcomes.get(each.id) in CHECKED
+        },
+        "idle": list(idle_tests(project, roster, tests)) if roster.job else [],
     }
-
-
-def _idle(
-    project: Project, roster: Roster, skips: Mapping[str, tuple[Location, str]]
-) -> Iterator[dict[str, str]]:
-    """The marked tests, and whole files of them, that this job skipped or that no job can run."""
-    from opmatrix.audit.comments import Comments  # here, since few runs are a job's
-
-    found = []
-    for each in roster.entries:
-        if not each.where:
-            continue
-        if each.elsewhere is Elsewhere.NOWHERE:
-            found.append((each.id, each.name, each.where, "no job can run it"))
-        elif not each.elsewhere and (skip := skips.get(each.id)):
-            found.append((each.id, each.name, each.where, f"it was skipped: {skip[1]}"))
-    for name, (where, reason) in skips.items():
-        if "::" not in name and _has_marked_tests(project, name):
-            found.append((name, name, where, f"the whole file was skipped: {reason}"))
-    comments = Comments(project)
-    for test, name, where, why in found:
-        try:
-            acceptance = comments.accept_idle_test(where)
-        except InputError as error:
-            acceptance, why = None, f"{why}; {error}"
-        yield {"id": test, "name": name, "why": why, "accepted": acceptance.reason if acceptance else ""}
-
-
-def _has_marked_tests(project: Project, name: str) -> bool:
-    """A file that skips itself as it is imported shows no marks, so only its text can tell."""
-    path = project.root / name
-    return path.is_file() and any(each.encode() in path.read_bytes() for each in (TARGETS, REQUIRES))
 
 
 def _surveyed(project: Project, plan: Plan) -> Plan:

@@ -45,26 +45,30 @@ def _matrix_arguments(config: pytest.Config) -> list[str]:
     named = config.option.opmatrix or config.option.opmatrix_bundle or config.option.opmatrix_job is not None
     if named and config.args_source is not pytest.Config.ArgsSource.ARGS:
         return []  # `testpaths` is for a run that names nothing
-    words = [each for word in config.args for each in _matrices_in(config, word) or [word]]
-    matches = filter(None, map(_MATRIX_ARGUMENT.fullmatch, words))
-    return [match[0] for match in matches if is_matrix(Path(match["file"]))]
+    matches = filter(None, map(_MATRIX_ARGUMENT.fullmatch, config.args))
+    in_folders = [each for word in config.args for each in _matrices_in(config, word)]
+    return [*(match[0] for match in matches if is_matrix(Path(match["file"]))), *in_folders]
 
 
 def _matrices_in(config: pytest.Config, word: str) -> list[str]:
-    """An argument or a test path that is the project's folder of matrices stands for all of them."""
-    folder, cwd = config.rootpath / config.getini("opmatrix_matrices"), config.invocation_params.dir
-    if config.args_source is pytest.Config.ArgsSource.INVOCATION_DIR:
+    """An argument that is the project's folder of matrices, or a folder in it, stands for all their files.
+
+    A subfolder with Python files is taken for tests, whose YAML is their own.
+    """
+    cwd, given = config.invocation_params.dir, Path(os.path.realpath(config.invocation_params.dir / word))
+    top = (config.rootpath / config.getini("opmatrix_matrices")).resolve()
+    if config.args_source is pytest.Config.ArgsSource.INVOCATION_DIR or not given.is_relative_to(top):
         return []
-    if os.path.realpath(cwd / word) != os.path.realpath(folder) or not folder.is_dir():
+    if not os.path.isdir(given):  # noqa: PTH112 - Path's raises for a long name
         return []
-    ignored = {(cwd / each).resolve() for each in config.getoption("ignore", None) or ()}
-    files = (each for each in sorted(folder.iterdir()) if each.suffix in {".yaml", ".yml"})
-    kept = (
-        it
-        for it in files
-        if not it.name.startswith(".") and ignored.isdisjoint([it.resolve(), folder.resolve()])
-    )
-    return [os.path.relpath(each, cwd) for each in kept]
+    ignored = [(cwd / each).resolve() for each in config.getoption("ignore", None) or ()]
+    return [
+        os.path.relpath(each, cwd)
+        for each in sorted([*given.rglob("*.yaml"), *given.rglob("*.yml")])
+        if not any(part.startswith(".") for part in each.relative_to(top).parts)
+        if not any(map(each.is_relative_to, ignored))
+        if not any(any(it.glob("*.py")) for it in each.parents if top in it.parents)
+    ]
 
 
 def other_arguments(config: pytest.Config, selection: Selection) -> list[str]:

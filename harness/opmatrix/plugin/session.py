@@ -30,7 +30,7 @@ from opmatrix.plugin.recording import open_results
 from opmatrix.plugin.rootdir import read_project
 from opmatrix.plugin.selection import Selection, other_arguments
 from opmatrix.plugin.workers import Sender, local_workers, receive
-from opmatrix.process.inventory import Inventory, take_inventory
+from opmatrix.process.inventory import Inventory, loaded_files
 from opmatrix.project import Project
 
 if TYPE_CHECKING:
@@ -192,7 +192,7 @@ class MatrixRun:
         pool = self._executor.pool if "_executor" in vars(self) else None
         loaded = []
         if self._config.option.opmatrix_results:  # this process has the conftests and the hand-written tests
-            loaded = [Inventory(take_inventory(self._project.root, set()).files)]
+            loaded = [Inventory(loaded_files())]
             loaded += [pool.inventory()] if pool else []
         self._close()  # now, so that a wrapper's last words come before the summary
         aftermath = Aftermath(pool.deaths if pool else (), Inventory.of_all(loaded))

@@ -10,14 +10,15 @@ from types import ModuleType
 from typing import Self
 
 from opmatrix.process import symbols
+from opmatrix.project import is_installed
 
 
 @dataclass(frozen=True)
 class Inventory:
     files: Set[Path] = frozenset()
-    """The project's own modules and shared libraries."""
+    """The modules and shared libraries that belong to no installed package."""
     packages: Mapping[str, tuple[Path, str]] = field(default_factory=dict)
-    """The packages from outside the project, each with its folder or file and its version."""
+    """The top-level packages, each with its folder or file and its version."""
 
     @classmethod
     def of_all(cls, parts: Iterable[Self]) -> Self:
@@ -26,32 +27,32 @@ class Inventory:
         return cls(files, {name: found for each in listed for name, found in each.packages.items()})
 
 
-def inventory_from_here() -> Callable[[Path], Inventory]:
+def inventory_from_here() -> Callable[[], Inventory]:
     """For a worker that has just started. What it has imported so far is the harness's own plumbing."""
-    return functools.partial(take_inventory, ignored=sys.modules.keys() - {"numpy", "ml_dtypes", "opmatrix"})
+    ignored = sys.modules.keys() - {"numpy", "ml_dtypes", "opmatrix"} | sys.stdlib_module_names
+    return functools.partial(_inventory, ignored, set(map(_normal, sys.path)))
 
 
-def take_inventory(root: Path, ignored: Set[str]) -> Inventory:
-    """`ignored` names the packages that take no part in a kernel or a reference."""
-    files = set(map(_normal, symbols.libraries())) if sys.platform == "linux" else set()
+def loaded_files() -> set[Path]:
+    names = [*(symbols.libraries() if sys.platform == "linux" else ()), *(file for _, _, file in _modules())]
+    return {_normal(each) for each in names if not is_installed(each)}
+
+
+def _inventory(ignored: Set[str], searched: Set[Path]) -> Inventory:
+    """A package from outside the `searched` folders is named with its place: generated ones share names."""
     packages = {}
-    for name, module in list(sys.modules.items()):
-        if isinstance(module, ModuleType) and isinstance(file := vars(module).get("__file__"), str):
-            files.add(path := _normal(file))
-            if not ("." in name or name in ignored or name in sys.stdlib_module_names or _is_own(path, root)):
-                place = path.parent if path.stem == "__init__" else path
-                packages[name] = place, str(vars(module).get("__version__", ""))
-    return Inventory({each for each in files if _is_own(each, root)}, packages)
+    for name, module, file in _modules():
+        if "." not in name and name not in ignored:
+            place = path.parent if (path := _normal(file)).stem == "__init__" else path
+            shown = name if place.parent in searched else f"{name} in {place.parent}"
+            packages[shown] = place, str(vars(module).get("__version__", ""))
+    return Inventory(loaded_files(), packages)
+
+
+def _modules() -> list[tuple[str, ModuleType, str]]:
+    modules = ((name, each) for name, each in list(sys.modules.items()) if isinstance(each, ModuleType))
+    return [(name, it, file) for name, it in modules if isinstance(file := vars(it).get("__file__"), str)]
 
 
 def _normal(name: str) -> Path:
     return Path(os.path.normpath(Path(name).absolute()))
-
-
-def _is_own(path: Path, root: Path) -> bool:
-    """A virtual environment or a cache may lie in the project's folder, and is no part of the project."""
-    if not path.is_relative_to(root) or (
-        root in Path(sys.prefix).parents and path.is_relative_to(sys.prefix)
-    ):
-        return False
-    return not any(part == "site-packages" or part.startswith(".") for part in path.relative_to(root).parts)

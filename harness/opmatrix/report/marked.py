@@ -10,7 +10,8 @@ from opmatrix.report.summary import counted, table
 
 _ALWAYS = ("passed", "failed", "skipped", "duplicate", "unavailable")
 _IF_ANY = ("xfailed", "unchecked", "excluded", "not run")
-RAN = {"passed", "failed", "xfailed", "unchecked"}
+CHECKED = {"passed", "failed", "xfailed"}
+RAN = CHECKED | {"unchecked"}
 """The outcomes of a test whose body ran."""
 _PLACES = {Elsewhere.NOWHERE: "no job can run"}
 
@@ -92,8 +93,8 @@ class Tally:
         return str(entry.fate) if entry.stand_in and outcome in RAN else outcome
 
     def _executed(self, requirement: Requirement) -> bool:
-        """An expected error has checked nothing, so it doesn't meet `--matrix-require`."""
-        return bool(requirement.ids & self._ended_as(RAN - {"unchecked"} if requirement.explicit else RAN))
+        """An expected error has checked nothing, so it meets no requirement."""
+        return bool(requirement.ids & self._ended_as(CHECKED))
 
     def _ended_as(self, outcomes: Set[str]) -> set[str]:
         return {it.id for it in self.roster.own if self.outcomes.get(it.stand_in or it.id) in outcomes}

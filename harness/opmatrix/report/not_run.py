@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
 from opmatrix.report.records import Run
 from opmatrix.report.summary import counted
@@ -53,14 +54,16 @@ def _holes(runs: Sequence[Run]) -> Iterator[Gap]:
 def _idle_tests(runs: Sequence[Run]) -> Iterator[Gap]:
     ends = [run.end.tests for run in runs if run.end]
     executed = {test: name for each in ends for test, name in each.executed.items()}
-    reached = {*executed, *(each.partition("::")[0] for each in executed)}
+    files = {PurePosixPath(test.partition("::")[0]) for each in ends for test in each.tried or ()}
+    reached = {*executed, *(str(each) for file in files for each in (file, *file.parents))}
     on_some_target = set(executed.values())
     unassigned = {test for each in ends for test in each.unassigned}
     # A job that has tests and no results here may be the one that runs them.
     awaited = {job for run in runs for job in run.header.origin.testing} - {run.header.job for run in runs}
     for test in {it.id: it for each in ends for it in each.idle if it.id not in reached}.values():
-        tolerated = test.accepted or awaited or (test.id in unassigned and test.name in on_some_target)
-        remedy = "let a job run it, or write '# opmatrix: accept not-executed: REASON' above it"
+        elsewhere = awaited or (test.id in unassigned and test.name in on_some_target)
+        tolerated = test.accepted or elsewhere or not test.comment
+        remedy = f"let a job run it, or write '# opmatrix: accept {test.comment}: REASON' above it"
         yield Gap(test.id, "", f"{test.why}{_excuse(test.accepted)}", "" if tolerated else remedy)
 
 

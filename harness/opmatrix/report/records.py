@@ -32,7 +32,8 @@ class TestedCode(BaseModel):
 
     date: AwareDatetime | None = None
     commit: str = ""
-    modified: bool = False
+    changes: str = ""
+    """A digest of the uncommitted changes to tracked files, if there are any."""
     files: dict[str, str] = {}
     built: dict[str, str] = {}
     packages: dict[str, str] = {}
@@ -78,12 +79,14 @@ class Record(BaseModel):
 
 
 class IdleTest(BaseModel):
-    """A marked test that a job skipped, or that no job can run."""
+    """A marked test, or a whole file or folder of tests, that a job didn't execute."""
 
     id: str
     name: str
     why: str
     accepted: str = ""
+    comment: str = ""
+    """The kind and topic of the comment that would accept it. It is empty if none is needed."""
 
 
 class Tests(BaseModel):

@@ -31,6 +31,8 @@ def code_notes(runs: Sequence[Run]) -> Iterator[str]:
     first_of_groups = list({run.group: run for run in reversed(runs)}.values())[::-1]
     for one, other, what in _differences(first_of_groups, lambda run: None, _versions):
         yield f"{one.group} and {other.group} have different libraries: {what}"
+    for one, other, _ in _differences(first_of_groups, lambda run: None, _changes):
+        yield f"{one.group} and {other.group} have different uncommitted changes"
     for one, other, what in _differences(runs, lambda run: run.group, _built):
         if _from_one_commit(one, other):
             yield f"{one.shown} and {other.shown} have different builds of one commit: {what}"
@@ -51,7 +53,7 @@ def provenance(runs: Sequence[Run]) -> str:
     """Which commit the runs tested, and when."""
     records = [run.header.tested for run in runs if run.header.tested]
     commits = dict.fromkeys(
-        f"commit {each.commit[:12]}{' with uncommitted changes' * each.modified}"
+        f"commit {each.commit[:12]}{' with uncommitted changes' * bool(each.changes)}"
         for each in records
         if each.commit
     )
@@ -89,7 +91,14 @@ def _sources(run: Run) -> dict[str, str]:
 
 
 def _built(run: Run) -> dict[str, str]:
-    return {name: digest for each in reversed(run.tested) for name, digest in each.built.items()}
+    """A job's set-up may also patch tracked files, so its uncommitted changes count among its builds."""
+    built = {name: digest for each in reversed(run.tested) for name, digest in each.built.items()}
+    return built | _changes(run)
+
+
+def _changes(run: Run) -> dict[str, str]:
+    tested = run.header.tested
+    return {"the uncommitted change": tested.changes or "none"} if tested and tested.commit else {}
 
 
 def _versions(run: Run) -> dict[str, str]:
@@ -108,4 +117,4 @@ def _from_one_commit(one: Run, other: Run) -> bool:
     first, second = one.header.tested, other.header.tested
     if not (first and second and first.commit):
         return False
-    return first.commit == second.commit and not (first.modified or second.modified)
+    return first.commit == second.commit and not (first.changes or second.changes)

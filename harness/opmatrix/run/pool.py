@@ -99,7 +99,7 @@ class Pool:
 
     def inventory(self) -> Inventory:
         """The code that the living workers have loaded."""
-        answers = (self._ask_idle(each, "inventory", self._project.root) for each in self._members.values())
+        answers = (self._ask_idle(each, "inventory") for each in self._members.values())
         return Inventory.of_all(filter(None, answers))
 
     def close(self) -> None:
@@ -146,11 +146,11 @@ class Pool:
                 member.worker.call("load", self._project, module, timeout=timeout)
                 member.loaded.add(module)
 
-    def _ask_idle(self, member: Member, function: str, *arguments: object) -> Any:
+    def _ask_idle(self, member: Member, function: str) -> Any:
         """The answer of a worker that has no case, or `None` if it gives none."""
         with suppress(WorkerError):
             try:
-                return member.worker.call(function, *arguments, timeout=START_SECONDS)
+                return member.worker.call(function, timeout=START_SECONDS)
             except Crashed as error:
                 self._note_death(member, str(error))
                 raise

@@ -66,6 +66,8 @@ class Roster:
     requirements: tuple[Requirement, ...] = ()
     job: str = ""
     shard: Shard | None = None
+    filtered: tuple[str, ...] = ()
+    """The ids of the marked tests that those filters have dropped."""
 
     @property
     def own(self) -> list[Entry]:

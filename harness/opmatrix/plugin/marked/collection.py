@@ -43,6 +43,7 @@ class Collection:
         """For each class or module with `matrix_targets`, whether a test in it takes a target."""
         self._works = naming.Works()
         self._numbers: dict[pytest.Item, int] = {}
+        self._marked: list[pytest.Item] = []
         self._error: InputError | None = None
         self._order = Order()
         with self._deferring():
@@ -99,6 +100,7 @@ class Collection:
     def check(self, item: pytest.Item) -> None:
         """Before any filter, so that a mistake shows whichever tests are selected."""
         self._number(item)
+        self._marked.append(item)
         with self._deferring():
             for condition in self._places.conditions(item):
                 for target in condition.targets:
@@ -133,7 +135,8 @@ class Collection:
         if dropped:
             session.items[:] = [item for item in session.items if item not in dropped]
             self._config.hook.pytest_deselected(items=list(dropped))
-        return roster
+        kept = set(items)
+        return replace(roster, filtered=tuple(each.nodeid for each in self._marked if each not in kept))
 
     def _refuse_bad_input(self) -> None:
         if self._error:

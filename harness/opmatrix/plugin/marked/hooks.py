@@ -51,6 +51,10 @@ class HandWritten:
     def roster(self) -> "Roster | None":
         return None if isinstance(self._planned, InputError) else self._planned
 
+    @property
+    def problems(self) -> list[str]:
+        return list(self._ending.problems) if self._ending else []
+
     @cached_property
     def _collection(self) -> "Collection":
         from opmatrix.plugin.marked.collection import Collection
