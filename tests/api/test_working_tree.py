@@ -188,3 +188,26 @@ def test_an_installed_tvm_is_not_tested_in_place_of_the_checkout(workspace):
     workspace.matrix("llvm, good")
     assert "python/tvm/__init__.py: this file differs from the TVM in" in workspace.refusal("--matrix=m")
     assert table(workspace.run("--matrix=m", "--matrix-target=good")) == {"good": {"passed": 1}}
+
+
+@pytest.mark.parametrize(
+    "own", ["lib/mylib/__init__.py", "packages/a/src/mylib/__init__.py", "ops/cpu/mylib.py"]
+)
+def test_a_copy_in_another_layout_is_refused_not_overlooked(project, own):
+    project.install("mylib/__init__.py", OLD)
+    project.write(own, NEW)
+    assert "ops/k.py:2: 'import mylib' would import" in project.refusal("--matrix=m")
+
+
+def test_a_package_gets_its_generated_version_from_the_installed_copy(project):
+    project.install("mylib/__init__.py", OLD)
+    project.install("mylib/_version.py", "")
+    project.write("src/mylib/__init__.py", f"from . import _version\n{NEW}")
+    assert passes(project)
+
+
+def test_a_package_of_kernels_may_have_the_name_of_its_library(project):
+    project.install("mylib/__init__.py", NEW)
+    project.write("ops/mylib/__init__.py", "")
+    (project.path / "ops/k.py").rename(project.path / "ops/mylib/k.py")
+    assert table(project.run("--matrix=m")) == {"mine": {"passed": 1}}

@@ -80,7 +80,28 @@ def test_a_fast_math_library_fails_its_own_kernel_and_no_other(workspace):
     workspace.write("matrices/m.yaml", f"targets: mine\nsuites: [{', '.join(suites)}]")
     result = workspace.run("--matrix=m", "--matrix-results=r.jsonl")
     assert outcomes(workspace) == ["failed", "passed"]
-    result.stdout.fnmatch_lines(["special: *"])
+    result.stdout.fnmatch_lines(
+        ["special: *", "*loading it set the floating-point mode to *flushed to zero'"]
+    )
+
+
+def test_a_kernel_in_another_file_does_not_flush_because_of_its_operators(workspace):
+    suite = subtraction(workspace, "fast", at_import=LOAD)
+    workspace.write(
+        "ops/plain.py", "import opmatrix\nopmatrix.kernel('fast', 'plain')(lambda _, a, b: a - b)"
+    )
+    workspace.write("matrices/m.yaml", f"targets: [plain, mine]\nsuites: {suite}")
+    assert table(workspace.run("--matrix=m")) == {"plain": {"passed": 1}, "mine": {"failed": 1}}
+
+
+def test_a_kernel_that_loads_a_fast_math_library_as_it_runs_is_judged_in_that_mode(workspace):
+    suite = subtraction(workspace, "lazy")
+    workspace.write(
+        "ops/late.py",
+        f"import ctypes, opmatrix\nopmatrix.kernel('lazy', 'late')(lambda _, a, b: {LOAD} and a - b)",
+    )
+    workspace.write("matrices/m.yaml", f"targets: late\nsuites: {suite}")
+    workspace.run("--matrix=m").stdout.fnmatch_lines(["special: *subnormal*"])
 
 
 def test_a_reference_that_loads_a_fast_math_library_is_computed_again(workspace):

@@ -8,6 +8,7 @@ import ast
 import functools
 import itertools
 import os
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec, PathFinder
@@ -24,6 +25,9 @@ _RESERVED = sys.stdlib_module_names | {
     *("pydantic", "pydantic_core", "annotated_types", "typing_extensions", "typing_inspection", "yaml"),
 }
 """What opmatrix itself imports. All of a run's processes must agree on these, so `sys.path` alone decides."""
+_MADE_BY_A_BUILD = re.compile(r"_*(version|config|about|build_?info)_*")
+_NOT_THE_PROJECTS = {"3rdparty", "third_party", "thirdparty", "vendor", "external", "extern", "build", "dist"}
+_DEEPEST_PACKAGE = 4
 _IMPORTING_CALLS = {"import_module", "__import__", "importorskip"}
 
 
@@ -49,6 +53,8 @@ class _TreeFinder:
             return merged
         if not own.origin or _wraps(own) or self._needs_its_build(own, other):
             return None
+        if _locations(own) and _locations(other) and _adds_only_metadata(own, other):
+            own.submodule_search_locations = [*_locations(own), *_locations(other)]
         return own
 
     def _needs_its_build(self, own: ModuleSpec, other: ModuleSpec) -> bool:
@@ -77,10 +83,41 @@ def refuse_hidden(project: Project) -> None:
     hidden = dict(_hidden_modules(project))
     if "tvm" in hidden:  # the bundled kernels import it
         raise InputError(hidden["tvm"])
-    for file in python_files(project.ops) if hidden else ():
+    files = python_files(project.ops)
+    elsewhere = dict(_packages_elsewhere(project, project.root, 1)) if files else {}
+    for file in files if hidden or elsewhere else ():
         for name, line in _imports(file):
-            if name in hidden:
-                raise InputError(hidden[name], Location(project.show(file), line))
+            if problem := hidden.get(name) or (name in elsewhere and _outdated(project, elsewhere[name])):
+                raise InputError(problem, Location(project.show(file), line))
+
+
+def _packages_elsewhere(project: Project, folder: Path, depth: int) -> Iterator[tuple[str, Path]]:
+    """The top-level packages in other layouts than those searched, such as `lib/NAME`."""
+    for path in sorted(folder.glob("[!.]*/")):
+        if path.name in _NOT_THE_PROJECTS or path == project.ops or os.path.exists(path / "pyvenv.cfg"):  # noqa: PTH110
+            continue
+        if not os.path.isfile(path / "__init__.py"):  # noqa: PTH113 - Path's raises in an unreadable folder
+            yield from _packages_elsewhere(project, path, depth + 1) if depth < _DEEPEST_PACKAGE else ()
+        elif folder not in (project.root / each for each in _LAYOUTS) and path.name not in _RESERVED:
+            yield path.name, path
+
+
+def _outdated(project: Project, tree: Path) -> str:
+    """What to tell the user if Python would import a copy of this package that differs from it."""
+    searched = [str(project.root / each) for each in _LAYOUTS]
+    if (
+        _chosen(tree.name)
+        or PathFinder.find_spec(tree.name, searched)
+        or tree.name in sys.stdlib_module_names
+    ):
+        return ""
+    other = _found_otherwise(tree.name)
+    if not (other and _locations(other) and _first_difference(tree, Path(_locations(other)[0]))):
+        return ""
+    return (
+        f"'import {tree.name}' would import {_locations(other)[0]}, which differs from {project.show(tree)}; "
+        f"put '{project.show(tree.parent)}' in pytest's pythonpath, or install yours again"
+    )
 
 
 def refuse_other_tvm(project: Project) -> None:
@@ -108,7 +145,8 @@ def _first_difference(tree: Path, installed: Path) -> Path | None:
 def _hidden_modules(project: Project) -> Iterator[tuple[str, str]]:
     """The project's top-level modules that can't win over another copy, each with what to tell the user."""
     chosen = (each for each in map(Path, _chosen_folders()) if each.is_relative_to(project.root))
-    for folder in dict.fromkeys((project.ops, project.root / "src", project.root, *chosen)):
+    under_ops = (project.ops, *(each.parent for each in python_files(project.ops)))
+    for folder in dict.fromkeys((*under_ops, project.root / "src", project.root, *chosen)):
         for path in sorted(folder.glob("[!.]*")):
             name = path.name.removesuffix(".py")
             if name in sys.stdlib_module_names or not name.isidentifier() or path == project.ops:
@@ -131,11 +169,12 @@ def _remedy(project: Project, folder: Path, own: ModuleSpec, other: ModuleSpec) 
         names = {each.name for each in (folder / name).glob("*.py")} if name not in _RESERVED else set()
         copied = any(Path(place, each).exists() for place in _locations(other) for each in names)
         return "give that folder an __init__.py, or rename it" if copied else ""
-    if folder == project.ops:
+    if folder.is_relative_to(project.ops):
         in_root = PathFinder.find_spec(name, [str(project.root)])
-        if name in _RESERVED or (in_root and _is_same(in_root, other)):
+        if name in _RESERVED or (in_root and _is_same(in_root, other)) or _holds_kernels(own):
             return ""
-        return f"import yours as '{project.ops.name}.{name}', or rename it"
+        package = ".".join(folder.relative_to(project.ops.parent).parts)
+        return f"import yours as '{package}.{name}', or rename it"
     if name in _RESERVED and _locations(own):
         return f"put '{folder.relative_to(project.root)}' in pytest's pythonpath, or rename yours"
     if name not in _RESERVED and name in sys.modules and is_installed(origin):
@@ -176,6 +215,18 @@ def _is_same(own: ModuleSpec, other: ModuleSpec) -> bool:
 def _wraps(own: ModuleSpec) -> bool:
     """Whether it is a file such as `torch.py` that says `import torch`, and so is no copy of that library."""
     return not _locations(own) and any(name == own.name for name, _ in _imports(Path(str(own.origin))))
+
+
+def _holds_kernels(own: ModuleSpec) -> bool:
+    """Whether it is a package such as `ops/torch/`, which is named after the library that it tests."""
+    files = (file for folder in _locations(own) for file in python_files(Path(folder)))
+    return any(name == "opmatrix" for file in files for name, _ in _imports(file))
+
+
+def _adds_only_metadata(own: ModuleSpec, other: ModuleSpec) -> bool:
+    """Whether the installed package has further modules, all of the kind that a build writes: `_version`."""
+    ours, theirs = ({it.stem for it in Path(_locations(spec)[0]).glob("*.py")} for spec in (own, other))
+    return bool(theirs - ours) and all(map(_MADE_BY_A_BUILD.fullmatch, theirs - ours))
 
 
 def _locations(spec: ModuleSpec) -> list[str]:

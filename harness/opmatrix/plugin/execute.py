@@ -25,7 +25,7 @@ from opmatrix.verdict import Execution, Outcome, Verdict, decide
 _REPLAYS = {
     True: "It fails again after {}, as in the repeat command. The fault may lie there.",
     False: "It also passes after the same cases, so it comes and goes. Repeating it may take many tries.",
-    None: "The repeat command runs them all again. That takes long, so it wasn't tried.",
+    None: "The repeat command runs them all again. There was no time to confirm that it fails then.",
 }
 
 
@@ -46,7 +46,9 @@ class Executor:
             wrapper=option.opmatrix_wrapper,
         )
         self._runner = Runner(project, self._settings)
-        self._isolator = Isolator(self._runner, lambda *case: self._decide(*case).findings)
+        self._isolator = Isolator(
+            self._runner, lambda *case: self._decide(*case).findings, pytest.fail.Exception
+        )
         self.pool = self._runner.pool
 
     def __call__(self, item: CaseItem) -> None:

@@ -29,9 +29,13 @@ class Dependence:
 
 class Isolator:
     def __init__(
-        self, runner: Runner, unexcused: Callable[[PlannedCase, Execution], Sequence[Finding]]
+        self,
+        runner: Runner,
+        unexcused: Callable[[PlannedCase, Execution], Sequence[Finding]],
+        interruption: type[BaseException],
     ) -> None:
-        self._runner, self._unexcused = runner, unexcused
+        """`interruption` is the exception by which another plugin ends a test that takes too long."""
+        self._runner, self._unexcused, self._interruption = runner, unexcused, interruption
         self._alone: Counter[Hashable] = Counter()
 
     def examine(self, planned: PlannedCase, findings: Sequence[Finding]) -> Dependence | None:
@@ -45,6 +49,8 @@ class Isolator:
             return None
         try:
             culprits, repeats = self._culprits(earlier, planned)
+        except self._interruption:
+            culprits, repeats = earlier, None
         finally:
             self._runner.pool.retire()
         return Dependence(len(earlier), [each.planned for each in culprits], repeats)

@@ -1,5 +1,6 @@
 """A backend's worker: builds one kernel at a time, and launches it on the shared buffers."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import cast
@@ -11,13 +12,24 @@ from opmatrix.buffers import Buffers
 from opmatrix.checks import Check, Finding
 from opmatrix.code import Reuse
 from opmatrix.host.cpu import request_amx
-from opmatrix.process.float_mode import DEFAULT_MODE, FloatMode, current_mode
+from opmatrix.process import symbols
+from opmatrix.process.float_mode import DEFAULT_MODE, FloatMode, SavedEnvironment, current_mode
 from opmatrix.process.importing import import_module
 from opmatrix.process.inventory import inventory_from_here
+from opmatrix.project import Project
 from opmatrix.run.backlog import Backlog
 from opmatrix.run.job import Answer, Job
 
-__all__ = ["build", "export", "has_changed_mode", "inventory", "launch", "load", "load_backend"]
+__all__ = [
+    "build",
+    "export",
+    "has_changed_mode",
+    "inventory",
+    "launch",
+    "load",
+    "load_backend",
+    "load_operator",
+]
 
 inventory = inventory_from_here()
 
@@ -29,25 +41,44 @@ class _Kernel:
     launches: int = 0
     mode: FloatMode = field(default_factory=current_mode)
     """The floating-point mode once its libraries were loaded, which every launch must leave as it is."""
+    libraries: int = field(default_factory=lambda: _count_libraries())
 
     def launch(self) -> None:
         self.launches += 1
         try:
             self.function()
         finally:
-            if current_mode() != self.mode:
-                raise _changed_mode(self.mode)
+            if (mode := current_mode()) != self.mode:
+                self._adopt(mode)
+
+    def _adopt(self, mode: FloatMode) -> None:
+        """A kernel may import its library as it runs, and loading that may turn flushing on."""
+        if mode.rounding != self.mode.rounding or (count := _count_libraries()) <= self.libraries:
+            raise _changed_mode(self.mode)
+        self.mode, self.libraries = mode, count
 
 
 _built: list[_Kernel] = []
+_undone: list[str] = []
+"""The operators' modules whose change of the floating-point mode was undone."""
 
 
 def load_backend(name: str) -> None:
     _backend(name)
 
 
+def load_operator(project: Project, module: str) -> None:
+    """What an operator's file loads for itself is no part of a kernel that doesn't import that file."""
+    before, environment = current_mode(), SavedEnvironment()
+    load(project, module)
+    if current_mode() != before:
+        environment.restore()
+        _undone.append(module)
+
+
 def has_changed_mode() -> bool:
-    return current_mode() != DEFAULT_MODE
+    """Whether another kernel could find a different mode here than in a new worker."""
+    return bool(_undone) or current_mode() != DEFAULT_MODE
 
 
 def build(job: Job) -> Answer:
@@ -63,7 +94,7 @@ def build(job: Job) -> Answer:
         if current_mode().rounding != before.rounding:  # loading a library may only turn flushing on
             raise _changed_mode(before)
         _built.extend([_Kernel(built.launch, Backlog(buffers))] if built.launch else [])
-        return Answer(compiled_only=not built.launch, implementation=built.implementation)
+        return Answer(compiled_only=not built.launch, implementation=_with_mode(built.implementation))
 
     return replace(_answer(attempt), libraries=libraries, reuse=source.reuse)
 
@@ -87,6 +118,16 @@ def launch(waiting: int) -> Answer:
         summary = f"the kernel took this workload, and then declined some values: {answer.declined}"
         return Answer((Finding(Check.ERROR, summary),))
     return answer
+
+
+def _with_mode(implementation: str) -> str:
+    if (mode := current_mode()) == DEFAULT_MODE:
+        return implementation
+    return "; ".join(filter(None, [implementation, f"loading it set the floating-point mode to '{mode}'"]))
+
+
+def _count_libraries() -> int:
+    return len(symbols.libraries()) if sys.platform == "linux" else 0
 
 
 def _changed_mode(before: FloatMode) -> Poisoned:

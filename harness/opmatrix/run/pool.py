@@ -74,7 +74,7 @@ class Pool:
         return self._members[_ORACLE].worker
 
     def load_operator(self, implementation: Implementation, timeout: float | None) -> None:
-        self._load(self._members[_ORACLE], [implementation.operator_module], timeout)
+        self._load(self._members[_ORACLE], "load", implementation.operator_module, timeout)
 
     def backend(self, implementation: Implementation, resolved: Resolved, timeout: float | None) -> Worker:
         # The kernel's file comes first, since it may choose which build of a library is imported.
@@ -84,7 +84,8 @@ class Pool:
             self._start(slot, "kernel_service", self._threads, self._wrapper)
         self.current = member = self._members[slot]
         member.modules = modules
-        self._load(member, modules, timeout)
+        self._load(member, "load", implementation.module, timeout)
+        self._load(member, "load_operator", implementation.operator_module, timeout)
         if fresh:
             member.worker.call("load_backend", resolved.backend, timeout=timeout)
         return member.worker
@@ -140,11 +141,10 @@ class Pool:
         )
         self._members[slot] = Member(worker)
 
-    def _load(self, member: Member, modules: Sequence[str], timeout: float | None) -> None:
-        for module in modules:
-            if module and module not in member.loaded:
-                member.worker.call("load", self._project, module, timeout=timeout)
-                member.loaded.add(module)
+    def _load(self, member: Member, function: str, module: str, timeout: float | None) -> None:
+        if module and module not in member.loaded:
+            member.worker.call(function, self._project, module, timeout=timeout)
+            member.loaded.add(module)
 
     def _ask_idle(self, member: Member, function: str) -> Any:
         """The answer of a worker that has no case, or `None` if it gives none."""
