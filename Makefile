@@ -5,8 +5,8 @@ SEEDS ?= 20
 EXTRAS ?= dev
 READY := $(VENV)/.installed-$(EXTRAS)
 TEST := $(BIN)/pytest -n auto --maxprocesses=8 --dist=worksteal
-BACKEND_TESTS := tests/backends tests/cache tests/diagnosis
-COMMAND_TESTS := tests/audit tests/bundle tests/ci tests/cli tests/shrink
+BACKEND_TESTS := tests/backends tests/cache tests/diagnosis tests/run
+COMMAND_TESTS := tests/audit tests/bundle tests/ci tests/cli tests/jobs tests/report tests/shrink
 
 .PHONY: fast full targets test test-backends test-commands lint faults bench install-check schema checksums constraints
 
