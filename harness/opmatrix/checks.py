@@ -23,6 +23,8 @@ class Check(StrEnum):
 
 VALUE_CHECKS = frozenset({Check.EXACT, Check.RANDOM, Check.SPECIAL, Check.EXHAUSTIVE})
 """The checks that compare an output with the reference."""
+PLAIN_CHECKS = frozenset({Check.EXACT, Check.RANDOM})
+"""The checks on ordinary numbers. A case that fails both, beyond any known limits, skips the others."""
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,12 @@ from contextlib import contextmanager
 from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
-from types import ModuleType
 
 from opmatrix.api import working_tree
 from opmatrix.api.registry import REGISTRY
 from opmatrix.errors import InputError, Location
 from opmatrix.process.importing import import_module
+from opmatrix.process.inventory import imported_modules
 from opmatrix.project import Project, bundled, is_installed, python_files
 
 _executed: set[str] = set()
@@ -47,8 +47,7 @@ def load(project: Project, module: str) -> None:
 
 def imported_files(project: Project) -> tuple[str, ...]:
     """The project's own files that this process has imported or run, as paths from its rootdir."""
-    modules = [each for each in sys.modules.copy().values() if isinstance(each, ModuleType)]
-    names = {name for each in modules if isinstance(name := vars(each).get("__file__"), str)} | _executed
+    names = {file for _, _, file in imported_modules()} | _executed
     files = {Path(name).absolute() for name in names if not is_installed(name)}
     found = {_from_root(project, each) for each in files if each.is_file()}
     return tuple(sorted(filter(None, found)))

@@ -105,11 +105,7 @@ def _packages_elsewhere(project: Project, folder: Path, depth: int) -> Iterator[
 def _outdated(project: Project, tree: Path) -> str:
     """What to tell the user if Python would import a copy of this package that differs from it."""
     searched = [str(project.root / each) for each in _LAYOUTS]
-    if (
-        _chosen(tree.name)
-        or PathFinder.find_spec(tree.name, searched)
-        or tree.name in sys.stdlib_module_names
-    ):
+    if _chosen(tree.name) or PathFinder.find_spec(tree.name, searched):
         return ""
     other = _found_otherwise(tree.name)
     if not (other and _locations(other) and _first_difference(tree, Path(_locations(other)[0]))):

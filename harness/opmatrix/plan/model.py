@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from opmatrix.api.registry import KernelKey
-from opmatrix.checks import Check, KnownFailure
+from opmatrix.checks import PLAIN_CHECKS, Check, KnownFailure
 from opmatrix.errors import Location
 from opmatrix.host.model import Host
 from opmatrix.matrix.model import Case, Exclusion, Numerous
@@ -14,7 +14,6 @@ from opmatrix.plan.fingerprint import Origin
 from opmatrix.targets.target import Resolved
 
 _ENDS_A_CASE = frozenset({Check.SIGNATURE, Check.ERROR, Check.CRASH, Check.TIMEOUT})
-_PLAIN = frozenset({Check.EXACT, Check.RANDOM})
 
 
 class Mode(StrEnum):
@@ -97,10 +96,11 @@ class PlannedCase(Numerous):
     @property
     def may_check_nothing(self) -> bool:
         """Whether its known failures could let it end with no check of its values passed."""
+        if not self.known:
+            return False
         excused = {each.check for each in self.known if not each.within}
-        return not excused.isdisjoint(_ENDS_A_CASE) or excused.issuperset(
-            _PLAIN & set(self.checks) or self.checks
-        )
+        sure_to_run = PLAIN_CHECKS.intersection(self.checks) or self.checks
+        return not excused.isdisjoint(_ENDS_A_CASE) or excused.issuperset(sure_to_run)
 
 
 def activity(resolved: Resolved) -> tuple[Status, str]:

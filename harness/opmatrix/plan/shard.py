@@ -33,7 +33,11 @@ def take_shard(
     own = tuple(each for each in plan.cases if shards[each.case.workload.id] == shard.number)
     others = [each for each in plan.cases if shards[each.case.workload.id] != shard.number]
     # Were a shard to rely on cases that check nothing, every shard could leave a requirement to the others.
-    taken = {each.case.id for each in others if each.status is not Status.UNSUPPORTED and not _doubtful(each)}
+    taken = {
+        each.case.id
+        for each in others
+        if each.status is not Status.UNSUPPORTED and not each.may_check_nothing
+    }
     return replace(
         plan,
         cases=own,
@@ -47,11 +51,7 @@ def take_shard(
 
 
 def _executes(cases: Sequence[PlannedCase]) -> bool:
-    return any(each.status in {Status.RUN, Status.EMULATE} and not _doubtful(each) for each in cases)
-
-
-def _doubtful(planned: PlannedCase) -> bool:
-    return bool(planned.known) and planned.may_check_nothing
+    return any(each.status in {Status.RUN, Status.EMULATE} and not each.may_check_nothing for each in cases)
 
 
 def weigh(

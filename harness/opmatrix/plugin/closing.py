@@ -98,9 +98,8 @@ class Closing:
         self._conclude(session, cases, account)
         if deaths := dict.fromkeys(death for each in self.aftermaths for death in each.deaths):
             self._problems += deaths
-            session.exitstatus = (
-                pytest.ExitCode.TESTS_FAILED if session.exitstatus in GREEN else session.exitstatus
-            )
+            if session.exitstatus in GREEN:
+                session.exitstatus = pytest.ExitCode.TESTS_FAILED
         if self._file:
             self._finish(self._file, session, account)
 
@@ -121,9 +120,8 @@ class Closing:
         )
         if file.failure:
             self._problems.append(file.failure)
-            session.exitstatus = (
-                pytest.ExitCode.USAGE_ERROR if session.exitstatus in GREEN else session.exitstatus
-            )
+            if session.exitstatus in GREEN:
+                session.exitstatus = pytest.ExitCode.USAGE_ERROR
 
     def _conclude(self, session: pytest.Session, cases: list[PlannedCase], account: Account) -> None:
         config = self._config

@@ -14,7 +14,7 @@ from opmatrix.plugin.items import CaseItem
 from opmatrix.plugin.rootdir import locating_arguments
 from opmatrix.plugin.selection import Selection
 from opmatrix.project import Project
-from opmatrix.report.failure import failure_text, titled
+from opmatrix.report.failure import failure_text
 from opmatrix.report.repeat import repeat_command
 from opmatrix.report.result import Result, result_of
 from opmatrix.report.summary import counted
@@ -104,12 +104,11 @@ class Executor:
         finally:
             self.pool.take_output()
         repeat = self._repeat([*(dependence.earlier if dependence else ()), planned])
-        lines = failure_text(planned, verdict, execution, diagnosis, saved, repeat).splitlines()
         if dependence:
             remarks = _dependence_lines(dependence)
             result = replace(result, reason=f"{result.reason}; it passes alone")
-            lines = [each for each in lines if not each.startswith("shrink ")]
-        return replace(result, failure="\n".join([*lines, *titled([("alone", remarks)])]), repeat=repeat)
+        text = failure_text(planned, verdict, execution, diagnosis, saved, repeat, remarks, bool(dependence))
+        return replace(result, failure=text, repeat=repeat)
 
     def _repeat(self, cases: Sequence[PlannedCase]) -> str:
         limit = self._config.option.opmatrix_timeout

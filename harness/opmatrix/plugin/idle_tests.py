@@ -29,11 +29,12 @@ class _Idle:
 def idle_tests(project: Project, roster: Roster, tests: HandWritten) -> Iterator[dict[str, object]]:
     """A comment with no topic holds only if its test's idle cases have one target, or one cause."""
     found, comments = list(_find(project, roster, tests)), Comments(project)
-    alike = defaultdict(list)
+    targets, causes = defaultdict(set), defaultdict(set)
     for each in found:
-        alike[each.where].append(each)
+        targets[each.where].add(each.target)
+        causes[each.where].add(each.why)
     for each in found:
-        clear = 1 in (len({it.target for it in alike[each.where]}), len({it.why for it in alike[each.where]}))
+        clear = len(targets[each.where]) == 1 or len(causes[each.where]) == 1
         topics, why = {each.target, *[None] * clear}, each.why
         try:
             acceptance = each.where and comments.accept_idle_test(each.where, topics)

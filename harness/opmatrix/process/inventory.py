@@ -34,14 +34,14 @@ def inventory_from_here() -> Callable[[], Inventory]:
 
 
 def loaded_files() -> set[Path]:
-    names = [*(symbols.libraries() if sys.platform == "linux" else ()), *(file for _, _, file in _modules())]
+    names = [*symbols.libraries(), *(file for _, _, file in imported_modules())]
     return {_normal(each) for each in names if not is_installed(each)}
 
 
 def _inventory(ignored: Set[str], searched: Set[Path]) -> Inventory:
     """A package from outside the `searched` folders is named with its place: generated ones share names."""
     packages = {}
-    for name, module, file in _modules():
+    for name, module, file in imported_modules():
         if "." not in name and name not in ignored:
             place = path.parent if (path := _normal(file)).stem == "__init__" else path
             shown = name if place.parent in searched else f"{name} in {place.parent}"
@@ -49,7 +49,8 @@ def _inventory(ignored: Set[str], searched: Set[Path]) -> Inventory:
     return Inventory(loaded_files(), packages)
 
 
-def _modules() -> list[tuple[str, ModuleType, str]]:
+def imported_modules() -> list[tuple[str, ModuleType, str]]:
+    """Each imported module that has a file, with its name and that file."""
     modules = ((name, each) for name, each in list(sys.modules.items()) if isinstance(each, ModuleType))
     return [(name, it, file) for name, it in modules if isinstance(file := vars(it).get("__file__"), str)]
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +33,9 @@ _Visitor = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.POINTER(_Object), ctypes.c_size
 
 
 def libraries() -> list[str]:
-    """On Linux: each by the path at which it was found, which may be a link."""
+    """The loaded shared libraries, by the paths at which they were found. Only Linux lists them."""
+    if sys.platform != "linux":
+        return []
     names: list[bytes] = []
 
     def visit(found: Any, size: int, data: None) -> int:

@@ -18,7 +18,10 @@ def failure_text(
     diagnosis: Diagnosis,
     saved: Sequence[str],
     repeat: str,
+    alone: Sequence[str],
+    passes_alone: bool,
 ) -> str:
+    """`alone` says what came of running the case by itself, if there is anything to say."""
     case = planned.case
     by_check: dict[str, list[str]] = {}
     for finding in verdict.findings:  # the details of a check's first finding stand for the rest
@@ -27,7 +30,7 @@ def failure_text(
     checks = ", ".join(by_check)
     headline = f"{checks}: {verdict.findings[0].summary}" if checks else "a known failure has passed"
     params = ", ".join(f"{name}: {_value(value)}" for name, value in json.loads(case.workload.params).items())
-    shrinks = checks and not (planned.resolved.packed or planned.resolved.compile_only)
+    shrinks = checks and not (passes_alone or planned.resolved.packed or planned.resolved.compile_only)
     fields: list[tuple[str, Sequence[str]]] = [
         ("case", [case.name, f"{case.workload.op} {{{params}}}", ", ".join(map(str, case.sources))]),
         ("target", [f"{case.declared.spelling}, resolved to {planned.resolved.target}"]),
@@ -58,6 +61,7 @@ def failure_text(
         ("saved", saved),
         ("repeat", [repeat]),
         ("shrink", ["the same, with 'opmatrix shrink' in place of 'pytest'"] if shrinks else []),
+        ("alone", alone),
     ]
     return "\n".join([headline, "", *titled(fields)])
 

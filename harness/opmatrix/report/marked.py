@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Set
 from dataclasses import dataclass
+from functools import cached_property
 
 from opmatrix.plan.marked.model import Entry, Fate, Roster
 from opmatrix.plan.model import Elsewhere, Requirement
@@ -94,7 +95,11 @@ class Tally:
 
     def _executed(self, requirement: Requirement) -> bool:
         """An expected error has checked nothing, so it meets no requirement."""
-        return bool(requirement.ids & self._ended_as(CHECKED))
+        return bool(requirement.ids & self._checked)
+
+    @cached_property
+    def _checked(self) -> set[str]:
+        return self._ended_as(CHECKED)
 
     def _ended_as(self, outcomes: Set[str]) -> set[str]:
         return {it.id for it in self.roster.own if self.outcomes.get(it.stand_in or it.id) in outcomes}

@@ -57,6 +57,8 @@ class Part:
     run: Run
     replaced: Sequence[Run]
     """Its earlier attempts."""
+    not_replaced: str = ""
+    """Why a later attempt of its shard doesn't take its place, if there is one."""
 
     @cached_property
     def rows(self) -> list[Row]:
@@ -99,7 +101,8 @@ def merge(runs: Sequence[Run], unplanned: Sequence[str] = (), jobs: Sequence[str
     parts = [part for each in tries.values() for part in _parts(each)]
     last = [part.run for part in parts]
     gaps = find_gaps(last, jobs)
-    problems = [*_false_retries(tries.values())] or disagreements(last) or [*code_problems(last)]
+    false_retries = [part.not_replaced for part in parts if part.not_replaced]
+    problems = false_retries or disagreements(last) or [*code_problems(last)]
     problems += [*_repeated_shards(tries.values()), *_missing_shards(parts)]
     problems += [*_missing_jobs(last, jobs), *lost_tests(last)]
     problems += [f"not run: {each}; {each.remedy}" for each in gaps if each.remedy]
@@ -119,21 +122,16 @@ def _parts(tries: Sequence[Run]) -> list[Part]:
     So does each earlier attempt of which the last is no retry.
     """
     attempt = tries[0].header.attempt
-    earlier = [run for run in tries if run.header.attempt < attempt]
-    replaced = [run for run in earlier if not why_no_retry(run, tries[0])]
+    earlier = [(run, why_no_retry(run, tries[0])) for run in tries if run.header.attempt < attempt]
+    replaced = [run for run, cause in earlier if not cause]
     plans = {run.header.fingerprint: run for run in reversed(tries) if run.header.attempt == attempt}
-    standing = [Part(run, ()) for run in earlier if why_no_retry(run, tries[0])]
+    last = f"{tries[0].shown} (attempt {attempt})"
+    standing = [
+        Part(run, (), f"{last} is no retry of {run.shown}, so it doesn't replace it: {cause}")
+        for run, cause in earlier
+        if cause
+    ]
     return [*(Part(run, replaced) for run in reversed(plans.values())), *standing]
-
-
-def _false_retries(tries: Iterable[Sequence[Run]]) -> Iterator[str]:
-    for last, *others in tries:
-        for run in (each for each in others if each.header.attempt < last.header.attempt):
-            if cause := why_no_retry(run, last):
-                yield (
-                    f"{last.shown} (attempt {last.header.attempt}) is no retry of {run.shown}, "
-                    f"so it doesn't replace it: {cause}"
-                )
 
 
 def _category(record: Record) -> Category:

@@ -13,10 +13,8 @@ _MOST_NAMED = 50
 def why_no_retry(earlier: Run, later: Run) -> str:
     """Empty if the later attempt tried everything again, so that it can take the earlier one's place."""
     before, after = earlier.header, later.header
-    if "start" in {
-        before.type,
-        after.type,
-    }:  # one had no plan, and as the last attempt it is a problem anyway
+    # An attempt with no plan tried nothing. If it is the last one, the report fails for that anyway.
+    if "start" in {before.type, after.type}:
         return ""
     if before.fingerprint != after.fingerprint:
         return "its plan has other cases, or another mode"

@@ -8,7 +8,7 @@ from opmatrix.api.params import Params
 from opmatrix.api.registry import REGISTRY
 from opmatrix.arrays import POISON, SECOND_POISON, Array, holds
 from opmatrix.buffers import Buffers
-from opmatrix.checks import Check, Finding, KnownFailure
+from opmatrix.checks import PLAIN_CHECKS, Check, Finding, KnownFailure
 from opmatrix.matrix.model import Workload
 from opmatrix.oracle.judge import judge_fences, judge_inputs, judge_output
 from opmatrix.oracle.maker import joined
@@ -19,7 +19,6 @@ from opmatrix.run.job import Job, Progress
 
 _LEAST_KEPT_BYTES = 2**28
 _KEPT_BYTES_PER_ELEMENT = 16
-_PLAIN = {Check.EXACT, Check.RANDOM}
 
 
 class Bench:
@@ -62,11 +61,11 @@ class Examination:
         self.steps = self._steps(job)
 
     def _steps(self, job: Job) -> Generator[Progress, None, None]:
-        plain = [check for check in job.checks if check in _PLAIN]
-        for checks in (plain, [check for check in job.checks if check not in _PLAIN]):
+        plain = [check for check in job.checks if check in PLAIN_CHECKS]
+        for checks in (plain, [check for check in job.checks if check not in PLAIN_CHECKS]):
             # A kernel that is wrong on plain numbers would fail the rest by the same fault. But where
             # a known failure gives the limits of that fault, the rest can still show another.
-            if {each.check for each in self._findings.values() if not each.excuse} >= _PLAIN:
+            if {each.check for each in self._findings.values() if not each.excuse} >= PLAIN_CHECKS:
                 break
             trials = (
                 each for check in checks for each in self._bench.trials(check, job.implementation.inexact)

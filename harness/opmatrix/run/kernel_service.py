@@ -1,6 +1,5 @@
 """A backend's worker: builds one kernel at a time, and launches it on the shared buffers."""
 
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import cast
@@ -41,7 +40,7 @@ class _Kernel:
     launches: int = 0
     mode: FloatMode = field(default_factory=current_mode)
     """The floating-point mode once its libraries were loaded, which every launch must leave as it is."""
-    libraries: int = field(default_factory=lambda: _count_libraries())
+    libraries: int = field(default_factory=lambda: len(symbols.libraries()))
 
     def launch(self) -> None:
         self.launches += 1
@@ -53,7 +52,7 @@ class _Kernel:
 
     def _adopt(self, mode: FloatMode) -> None:
         """A kernel may import its library as it runs, and loading that may turn flushing on."""
-        if mode.rounding != self.mode.rounding or (count := _count_libraries()) <= self.libraries:
+        if mode.rounding != self.mode.rounding or (count := len(symbols.libraries())) <= self.libraries:
             raise _changed_mode(self.mode)
         self.mode, self.libraries = mode, count
 
@@ -124,10 +123,6 @@ def _with_mode(implementation: str) -> str:
     if (mode := current_mode()) == DEFAULT_MODE:
         return implementation
     return "; ".join(filter(None, [implementation, f"loading it set the floating-point mode to '{mode}'"]))
-
-
-def _count_libraries() -> int:
-    return len(symbols.libraries()) if sys.platform == "linux" else 0
 
 
 def _changed_mode(before: FloatMode) -> Poisoned:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Hashable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -148,13 +148,12 @@ class Pool:
 
     def _ask_idle(self, member: Member, function: str) -> Any:
         """The answer of a worker that has no case, or `None` if it gives none."""
-        with suppress(WorkerError):
-            try:
-                return member.worker.call(function, timeout=START_SECONDS)
-            except Crashed as error:
+        try:
+            return member.worker.call(function, timeout=START_SECONDS)
+        except WorkerError as error:
+            if isinstance(error, Crashed):
                 self._note_death(member, str(error))
-                raise
-        return None
+            return None
 
     def _note_death(self, member: Member, cause: str = "") -> None:
         if (cause := cause or member.worker.unnoticed_death()) and member.served:

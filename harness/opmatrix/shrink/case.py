@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from opmatrix.checks import Check, Finding
+from opmatrix.checks import VALUE_CHECKS, Check, Finding
 from opmatrix.matrix.model import Variant
 from opmatrix.plan.model import PlannedCase
 from opmatrix.plan.select import choose_checks
@@ -17,7 +17,6 @@ from opmatrix.verdict import Execution, decide
 
 _ALWAYS_AFFORDABLE = 2**20
 """Elements. A stride that goes back to 1 makes a row simpler, but its workload larger."""
-_OF_VALUES = {Check.EXACT, Check.RANDOM, Check.SPECIAL, Check.EXHAUSTIVE}
 
 
 class Unshrinkable(Exception):
@@ -143,4 +142,4 @@ def _like(fault: Finding, execution: Execution) -> list[Finding]:
 
 def _was_checked(check: Check, execution: Execution) -> bool:
     """Whether the run could have failed this check. A check of values doesn't apply to every workload."""
-    return execution.complete and (check not in _OF_VALUES or check in execution.judged)
+    return execution.complete and (check not in VALUE_CHECKS or check in execution.judged)

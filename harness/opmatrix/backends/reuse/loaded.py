@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from types import ModuleType
 
+from opmatrix.process.inventory import imported_modules
 from opmatrix.process.symbols import libraries
 from opmatrix.project import is_standard
 
@@ -21,8 +22,7 @@ _STARTED = time.time() - 0.05
 
 def module_files() -> set[str]:
     """The files of the imported modules, excluding the standard library's."""
-    names = (vars(each).get("__file__") for each in _modules().values())
-    return {each for each in names if isinstance(each, str) and _is_foreign_file(each)}
+    return {file for _, _, file in imported_modules() if _is_foreign_file(file)}
 
 
 def library_files() -> set[str]:

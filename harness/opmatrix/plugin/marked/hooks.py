@@ -120,13 +120,17 @@ class HandWritten:
                 getattr(report, _IF_EXPECTED, "skipped") if expected else report.outcome
             )
             if self.outcomes[report.nodeid] == "skipped":
-                self.pytest_collectreport(report)
+                self._note_skip(report)
 
-    def pytest_collectreport(self, report: pytest.CollectReport | pytest.TestReport) -> None:
-        if report.skipped and isinstance(report.longrepr, tuple):
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.skipped:
+            self._note_skip(report)
+
+    def _note_skip(self, report: pytest.CollectReport | pytest.TestReport) -> None:
+        if isinstance(report.longrepr, tuple):
             file, line, reason = report.longrepr
             self.skips[report.nodeid] = Location(file, line), reason.removeprefix("Skipped: ")
-        elif report.skipped:
+        else:
             self.skips[report.nodeid] = Location(report.fspath), getattr(report, "wasxfail", "")
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
