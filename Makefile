@@ -5,8 +5,8 @@ SEEDS ?= 20
 EXTRAS ?= dev
 READY := $(VENV)/.installed-$(EXTRAS)
 TEST := $(BIN)/pytest -n auto --maxprocesses=8 --dist=worksteal
-BACKEND_TESTS := tests/backends tests/cache tests/diagnosis tests/run
-COMMAND_TESTS := tests/audit tests/bundle tests/ci tests/cli tests/jobs tests/report tests/shrink
+BACKEND_TESTS := tests/backends tests/base tests/running
+COMMAND_TESTS := tests/commands tests/planning/jobs tests/results
 
 .PHONY: fast full targets test test-backends test-commands lint faults bench install-check schema checksums constraints
 
@@ -50,7 +50,7 @@ schema: $(READY)
 # Declares the files now in ops/ to be opmatrix's own, so that the cache may skip their lowering.
 checksums:
 	cd ops && git ls-files -co --exclude-standard '*.py' | LC_ALL=C sort | xargs sha256sum \
-		> ../harness/opmatrix/backends/reuse/bundled.sha256
+		> ../harness/opmatrix/backends/tvm/reuse/bundled.sha256
 
 # Pins whatever the environment holds now.
 constraints: $(READY)

@@ -6,8 +6,8 @@ from importlib.metadata import version
 from typing import NamedTuple
 
 from bench.runs import Run
-from opmatrix.host.detect import open_host
-from opmatrix.report.listing import host_line
+from opmatrix.machine.detect import open_host
+from opmatrix.results.listing import host_line
 
 _PACKAGES = ("opmatrix", "apache-tvm", "numpy", "scipy", "pytest", "pytest-xdist")
 

@@ -35,7 +35,7 @@ def _environment(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def live(_environment):
-    from opmatrix.host.detect import open_host
+    from opmatrix.machine.detect import open_host
 
     with open_host() as opened:
         yield opened
@@ -70,3 +70,10 @@ def pytest_runtest_makereport():
 def pytest_make_collect_report():
     refuse_skip(report := (yield))
     return report
+
+
+@pytest.fixture
+def cache_entries(tmp_path, monkeypatch):
+    """The folder of entries in an empty cache of the test's own."""
+    monkeypatch.setenv("OPMATRIX_CACHE_DIR", str(tmp_path / "cache"))
+    return tmp_path / "cache" / "entries"

@@ -1,5 +1,5 @@
 import sys
 
-from opmatrix.cli import main
+from opmatrix.commands import main
 
 sys.exit(main())

@@ -170,7 +170,7 @@ sys.path.append(os.path.dirname(__file__) + "/../lib")
 sys.path.append(os.path.abspath(".venv/site-packages"))
 import dotted, installed
 from opmatrix.api.discovery import imported_files
-from opmatrix.project import Project
+from opmatrix.base.project import Project
 from pathlib import Path
 Path("listed").write_text(" ".join(imported_files(Project(Path.cwd(), Path.cwd(), Path.cwd() / "ops", ()))))
 """

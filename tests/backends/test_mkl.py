@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 from equipment import need, need_hardware
-from opmatrix.host.copies import files_of, find_copies
+from opmatrix.api.copies import files_of, find_copies
 from workspace import table
 
 # Every way in which an operand can lie: as stored, transposed, shared, with a wider step, and copied.

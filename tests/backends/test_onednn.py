@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from equipment import need, need_hardware
-from opmatrix.host.copies import find_copies
+from opmatrix.api.copies import find_copies
 from workspace import table
 
 AVX2 = "onednn -isa=avx2"

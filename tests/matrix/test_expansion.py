@@ -5,8 +5,8 @@ import pytest
 import yaml
 
 from opmatrix.api.registry import REGISTRY
+from opmatrix.base.project import bundled
 from opmatrix.matrix.schema import matrix_schema
-from opmatrix.project import bundled
 from workspace import ROW, WORKLOAD, expand_file, matrix_text
 
 PARTIAL = "{in_channels: 1, out_channels: 1, kernel: 3}"

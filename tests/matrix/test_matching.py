@@ -4,11 +4,11 @@ from dataclasses import replace
 import pytest
 
 from opmatrix.api.registry import REGISTRY
-from opmatrix.errors import Location
+from opmatrix.base.errors import Location
+from opmatrix.base.project import bundled
 from opmatrix.matrix.filters import parse_filter
 from opmatrix.matrix.matching import Matcher
 from opmatrix.matrix.yaml_tree import YamlMapping
-from opmatrix.project import bundled
 from workspace import expand_file
 
 

@@ -6,7 +6,7 @@ import jsonschema
 import pytest
 
 from opmatrix.api.registry import REGISTRY
-from opmatrix.errors import InputError
+from opmatrix.base.errors import InputError
 from opmatrix.matrix.schema import matrix_schema
 from workspace import expand_file
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from opmatrix.errors import InputError
+from opmatrix.base.errors import InputError
 from opmatrix.matrix import workloads
 from workspace import expand_file
 

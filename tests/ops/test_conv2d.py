@@ -12,8 +12,8 @@ from opmatrix.ops.conv2d.llvm import Tile, choose_tile, conv2d, schedule
 
 from judging import findings
 from loop_conv2d import convolve, stored
-from opmatrix.checks import Check
-from opmatrix.project import bundled
+from opmatrix.base.checks import Check
+from opmatrix.base.project import bundled
 from strategies import convolutions
 from workspace import expand_file
 

@@ -9,10 +9,10 @@ import pytest
 from onnx.backend.test.case import node as onnx_cases
 
 import onnx_nodes as nodes
+from opmatrix.api.dtypes import DTYPES
 from opmatrix.api.registry import REGISTRY
-from opmatrix.dtypes import DTYPES
+from opmatrix.base.project import bundled
 from opmatrix.oracle.trial import rounded
-from opmatrix.project import bundled
 
 # Our operator, ONNX's, the translation, and how many of onnx 1.24's cases it can express.
 COUNTERPARTS = [

@@ -11,8 +11,8 @@ from opmatrix.ops.pool.definition import AvgPool2d, MaxPool2d
 from opmatrix.ops.window import Window
 
 from judging import fast_workloads
-from opmatrix.errors import InputError
-from opmatrix.project import bundled
+from opmatrix.base.errors import InputError
+from opmatrix.base.project import bundled
 from workspace import expand_file
 
 

@@ -10,8 +10,8 @@ from opmatrix.ops.reduce.definition import Max, Sum
 
 import opmatrix
 from judging import checks, findings
-from opmatrix.arrays import bits, numpy_dtype
-from opmatrix.checks import Check
+from opmatrix.api.arrays import bits, numpy_dtype
+from opmatrix.base.checks import Check
 from opmatrix.oracle.trials import make_trials
 
 DTYPES = ["float32", "float16", "bfloat16"]

@@ -5,7 +5,7 @@ from opmatrix.ops.conv2d.definition import Conv2d
 from opmatrix.ops.elementwise.definition import Exp, Relu
 
 from judging import findings
-from opmatrix.checks import Check
+from opmatrix.base.checks import Check
 from opmatrix.oracle.judge import judge_output
 from opmatrix.oracle.trials import make_trials
 

@@ -4,7 +4,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from opmatrix.arrays import bits
+from opmatrix.api.arrays import bits
 from opmatrix.oracle import sums, sums_special, values
 from opmatrix.oracle.conversion import converted, through
 

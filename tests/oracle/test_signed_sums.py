@@ -7,8 +7,8 @@ import pytest
 
 import opmatrix
 from judging import findings
-from opmatrix.arrays import numpy_dtype
-from opmatrix.checks import Check
+from opmatrix.api.arrays import numpy_dtype
+from opmatrix.base.checks import Check
 from opmatrix.oracle.terms import weights_of
 from workspace import table
 

@@ -10,7 +10,7 @@ from opmatrix.ops.matmul.definition import Matmul
 
 from judging import findings, launches
 from loop_conv2d import right
-from opmatrix.checks import Check
+from opmatrix.base.checks import Check
 from opmatrix.oracle.trials import make_trials
 from strategies import convolutions
 

@@ -13,10 +13,10 @@ from opmatrix.ops.reduce.definition import Max
 
 from judging import findings
 from loop_conv2d import right
-from opmatrix.checks import Allowance, Check, KnownFailure
-from opmatrix.errors import Location
+from opmatrix.base.checks import Allowance, Check, KnownFailure
+from opmatrix.base.errors import Location
+from opmatrix.base.project import bundled
 from opmatrix.matrix.yaml_file import read_yaml
-from opmatrix.project import bundled
 from workspace import expand_file
 
 

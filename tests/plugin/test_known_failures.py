@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from opmatrix.errors import InputError
+from opmatrix.base.errors import InputError
 from workspace import expand_file, table
 
 RELU = "matrices/bf16.yaml::relu-33-bf16-llvm"
@@ -15,7 +15,7 @@ import sys
 
 class Patch:
     def find_spec(self, name, path, target=None):
-        if name == "opmatrix.backends.llvm":
+        if name == "opmatrix.backends.tvm.llvm":
             from tvm import te, topi
             topi.nn.relu = lambda x: te.compute(x.shape, lambda *i: te.max(te.const(0, x.dtype), x(*i)))
 
@@ -105,7 +105,7 @@ import sys
 
 class Patch:
     def find_spec(self, name, path, target=None):
-        if name == "opmatrix.backends.llvm":
+        if name == "opmatrix.backends.tvm.llvm":
             from tvm import te, topi
             topi.tanh = lambda x: te.compute(x.shape, lambda *i: te.const(0.5, x.dtype))
             topi.sigmoid = lambda x: te.compute(x.shape, lambda *i: te.const(0, x.dtype))

@@ -9,11 +9,11 @@ from dataclasses import replace
 
 import pytest
 
-from opmatrix.host.profiles import load_profile
-from opmatrix.plan.capable import shortcomings
-from opmatrix.planner.client import make_plan
-from opmatrix.planner.request import Request
-from opmatrix.project import Project
+from opmatrix.base.project import Project
+from opmatrix.machine.profiles import load_profile
+from opmatrix.planning.capable import shortcomings
+from opmatrix.planning.client import make_plan
+from opmatrix.planning.request import Request
 from workspace import Workspace, results, table
 
 SERVER = [sys.executable, "-u", "-m", "execnet.script.socketserver", "127.0.0.1:0"]

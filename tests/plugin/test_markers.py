@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from opmatrix.host.detect import hide, tvm_versions
-from opmatrix.host.profiles import load_profile
-from opmatrix.planner import marked
-from opmatrix.targets.devices import Devices
+from opmatrix.backends.tvm.targets.devices import Devices
+from opmatrix.machine.detect import hide, tvm_versions
+from opmatrix.machine.profiles import load_profile
+from opmatrix.planning.marked import planner as marked
 from workspace import table
 
 PREAMBLE = (

@@ -4,7 +4,7 @@ import importlib
 from pathlib import Path
 
 from opmatrix.api.discovery import find_modules, load
-from opmatrix.project import Project
+from opmatrix.base.project import Project
 
 KERNELS = Path(__file__).resolve().parents[1] / "faults" / "kernels"
 

@@ -5,10 +5,10 @@ import functools
 import numpy as np
 
 from opmatrix.api.applicable import checks_of
+from opmatrix.base.project import bundled
 from opmatrix.oracle.judge import judge_output
 from opmatrix.oracle.trials import make_trials
-from opmatrix.plan.fast import select_fast
-from opmatrix.project import bundled
+from opmatrix.planning.fast import select_fast
 from workspace import expand_file
 
 

@@ -3,9 +3,9 @@
 import sys
 import textwrap
 
-from opmatrix.planner.client import open_planner
-from opmatrix.planner.request import Request
-from opmatrix.project import Project
+from opmatrix.base.project import Project
+from opmatrix.planning.client import open_planner
+from opmatrix.planning.request import Request
 
 
 def write_project(root, files):

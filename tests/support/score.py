@@ -13,7 +13,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from faults import FAULTY, KERNELS, RIGHT
-from opmatrix.host.detect import count_cores
+from opmatrix.machine.detect import count_cores
 
 # An exception or a wrong shape would be a slip in the kernel, and not the fault that it was written to have.
 SLIPS = {"error", "signature"}

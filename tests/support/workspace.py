@@ -6,12 +6,12 @@ import shlex
 import textwrap
 from pathlib import Path
 
-from opmatrix import cli
+from opmatrix import commands
 from opmatrix.api.discovery import find_modules, load
 from opmatrix.api.registry import REGISTRY
+from opmatrix.base.project import Project, bundled
 from opmatrix.matrix.expand import expand
 from opmatrix.matrix.load import load_matrix
-from opmatrix.project import Project, bundled
 
 ROW = "{in_channels: 3, size: [6, 7], out_channels: 5, kernel: 3}"
 WORKLOAD = "conv2d-c3-6x7-o5-k3-fp32"
@@ -88,7 +88,7 @@ class Workspace:
 
     def command(self, *arguments):
         self._capsys.readouterr()
-        status = cli.main(list(arguments))
+        status = commands.main(list(arguments))
         return (status, *self._capsys.readouterr())
 
     def plan(self, *arguments):

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from opmatrix.api.arithmetic import Arithmetic, Elementwise, Normalization, Selection, SumOfProducts
+from opmatrix.api.dtypes import DTYPES
 from opmatrix.api.signature import Tensor
-from opmatrix.checks import Check
-from opmatrix.dtypes import DTYPES
+from opmatrix.base.checks import Check
 
 _LEAST_EXHAUSTIVE_SIZE = 256
 """A smaller tensor would take too many launches to see every 16-bit value."""

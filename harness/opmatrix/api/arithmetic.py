@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from opmatrix.dtypes import DTYPES, dtype_name
+from opmatrix.api.dtypes import DTYPES, dtype_name
 
 _MOST_ULPS = 2**16
 """One ULP of bfloat16."""

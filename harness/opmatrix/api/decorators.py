@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from opmatrix.api.registry import REGISTRY, Kernel, KernelKey, Operator, Origin
-from opmatrix.cpus import feature_names
-from opmatrix.errors import InputError, Location, unknown
+from opmatrix.base.errors import InputError, Location, unknown
+from opmatrix.machine.cpus import feature_names
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Class = TypeVar("_Class", bound=type)

@@ -12,10 +12,10 @@ from pathlib import Path
 
 from opmatrix.api import working_tree
 from opmatrix.api.registry import REGISTRY
-from opmatrix.errors import InputError, Location
-from opmatrix.process.importing import import_module
-from opmatrix.process.inventory import imported_modules
-from opmatrix.project import Project, bundled, is_installed, python_files
+from opmatrix.base.errors import InputError, Location
+from opmatrix.base.process.importing import import_module
+from opmatrix.base.process.inventory import imported_modules
+from opmatrix.base.project import Project, bundled, is_installed, python_files
 
 _executed: set[str] = set()
 

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, WithJsonSchema, model_validator
 
 from opmatrix.api.arithmetic import Arithmetic
+from opmatrix.api.dtypes import SPELLINGS, dtype_name
 from opmatrix.api.signature import Tensor
-from opmatrix.dtypes import SPELLINGS, dtype_name
 
 if TYPE_CHECKING:
     import numpy as np

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from opmatrix.errors import InputError, Location
+from opmatrix.base.errors import InputError, Location
 
 if TYPE_CHECKING:
     from opmatrix.api.params import Params

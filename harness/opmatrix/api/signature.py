@@ -3,7 +3,7 @@
 import math
 from dataclasses import KW_ONLY, dataclass
 
-from opmatrix.dtypes import DTYPES, dtype_name
+from opmatrix.api.dtypes import DTYPES, dtype_name
 
 
 @dataclass(frozen=True)

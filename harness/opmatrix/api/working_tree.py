@@ -15,8 +15,8 @@ from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec, PathFinder
 from pathlib import Path
 from typing import Any
 
-from opmatrix.errors import InputError, Location
-from opmatrix.project import Project, is_installed, python_files
+from opmatrix.base.errors import InputError, Location
+from opmatrix.base.project import Project, is_installed, python_files
 
 _LAYOUTS = ("", "src", "python")
 """The folders under the rootdir in which projects keep their packages."""

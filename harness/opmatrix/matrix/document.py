@@ -17,8 +17,8 @@ from pydantic import (
     model_validator,
 )
 
-from opmatrix.checks import Check
-from opmatrix.errors import InputError, nearest, unknown
+from opmatrix.base.checks import Check
+from opmatrix.base.errors import InputError, nearest, unknown
 from opmatrix.matrix.explain import explain
 from opmatrix.matrix.yaml_tree import YamlMapping
 

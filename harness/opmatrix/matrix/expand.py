@@ -5,7 +5,9 @@ from collections.abc import Sequence, Set
 from dataclasses import replace
 
 from opmatrix.api.params import Params
-from opmatrix.errors import InputError, suggestion
+from opmatrix.base.errors import InputError, suggestion
+from opmatrix.machine.spelling import GPU_KINDS
+from opmatrix.machine.target import Target
 from opmatrix.matrix.columns import Column, column
 from opmatrix.matrix.filters import Filter
 from opmatrix.matrix.load import Matrix, Suite, refuse_oversized
@@ -13,8 +15,6 @@ from opmatrix.matrix.matching import Matcher
 from opmatrix.matrix.model import Case, Declared, Exclusion, Expansion, HostTest
 from opmatrix.matrix.review import Review
 from opmatrix.matrix.workloads import Row, count_rows, expand_rows
-from opmatrix.targets.parse import GPU_KINDS
-from opmatrix.targets.target import Target
 
 
 def expand(

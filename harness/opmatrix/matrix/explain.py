@@ -6,7 +6,7 @@ from collections.abc import Collection
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from opmatrix.errors import unknown
+from opmatrix.base.errors import unknown
 from opmatrix.matrix.numbers import Dotted, cause_of_refusal
 
 

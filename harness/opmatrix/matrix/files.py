@@ -4,8 +4,8 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from opmatrix.errors import InputError, Location, unknown
-from opmatrix.project import Project, bundled
+from opmatrix.base.errors import InputError, Location, unknown
+from opmatrix.base.project import Project, bundled
 
 SUFFIXES = (".yaml", ".yml")
 

@@ -4,14 +4,14 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from opmatrix import cpus
 from opmatrix.api.registry import Operator
-from opmatrix.errors import InputError, Location, located, unknown
+from opmatrix.backends.onednn.isas import parse_isa
+from opmatrix.base.errors import InputError, Location, located, unknown
+from opmatrix.machine import cpus
+from opmatrix.machine.spelling import parse_target
+from opmatrix.machine.target import Target
 from opmatrix.matrix.model import HostTest
 from opmatrix.matrix.yaml_tree import YamlMapping, typed
-from opmatrix.targets.isas import parse_isa
-from opmatrix.targets.parse import parse_target
-from opmatrix.targets.target import Target
 
 KEYS = ("op", "target", "kind", "arch", "tvm")
 

@@ -4,10 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from opmatrix import cpus
 from opmatrix.api.registry import Operator
-from opmatrix.checks import Check, KnownFailure
-from opmatrix.errors import InputError, Location, located
+from opmatrix.base.checks import Check, KnownFailure
+from opmatrix.base.errors import InputError, Location, located
+from opmatrix.base.project import Project
+from opmatrix.machine import cpus
+from opmatrix.machine.spelling import parse_target, spell
 from opmatrix.matrix import document, files
 from opmatrix.matrix.filters import Filter, find_operator, parse_filter
 from opmatrix.matrix.model import Declared
@@ -15,8 +17,6 @@ from opmatrix.matrix.within import read_allowances
 from opmatrix.matrix.workloads import count_rows
 from opmatrix.matrix.yaml_file import MOST_CASES, read_yaml
 from opmatrix.matrix.yaml_tree import YamlMapping
-from opmatrix.project import Project
-from opmatrix.targets.parse import parse_target, spell
 
 
 @dataclass(frozen=True)

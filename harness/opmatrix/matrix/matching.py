@@ -8,7 +8,7 @@ from pydantic.fields import FieldInfo
 
 from opmatrix.api.params import Params
 from opmatrix.api.registry import Operator
-from opmatrix.errors import InputError
+from opmatrix.base.errors import InputError
 from opmatrix.matrix.explain import explain
 from opmatrix.matrix.filters import Filter
 from opmatrix.matrix.parameters import read_params

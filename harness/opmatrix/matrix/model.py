@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from opmatrix.checks import Check, KnownFailure
-from opmatrix.errors import Location
-from opmatrix.targets.target import Target
+from opmatrix.base.checks import Check, KnownFailure
+from opmatrix.base.errors import Location
+from opmatrix.machine.target import Target
 
 
 class Numerous:

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Set
 
-from opmatrix.checks import VALUE_CHECKS
-from opmatrix.errors import InputError, Location
+from opmatrix.base.checks import VALUE_CHECKS
+from opmatrix.base.errors import InputError, Location
+from opmatrix.machine.spelling import spell
 from opmatrix.matrix.filters import Filter
 from opmatrix.matrix.load import Known, Matrix, Suite
 from opmatrix.matrix.model import Declared, Entry, Repeat
 from opmatrix.matrix.workloads import Row
-from opmatrix.targets.parse import spell
 
 
 class Review:

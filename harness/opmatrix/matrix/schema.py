@@ -8,11 +8,11 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_jso
 from pydantic_core import core_schema
 
 from opmatrix.api.registry import Operator
-from opmatrix.cpus import ARCHS
+from opmatrix.backends.onednn.isas import ISAS
+from opmatrix.machine.cpus import ARCHS
 from opmatrix.matrix.document import ANCHOR_KEYS, Document, TargetWithNeeds
 from opmatrix.matrix.numbers import SEQUENCE
 from opmatrix.matrix.within import Within
-from opmatrix.targets.isas import ISAS
 
 _TEXT = {"type": "string"}
 

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
-from opmatrix.checks import VALUE_CHECKS, Allowance
-from opmatrix.errors import InputError
+from opmatrix.base.checks import VALUE_CHECKS, Allowance
+from opmatrix.base.errors import InputError
 from opmatrix.matrix.document import KnownFailure, Many, Section, Text
 
 _REAL = r"[-+]?((\d+(\.\d+)?|\.\d+)(e[-+]?\d+)?|inf)"

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 from pydantic import TypeAdapter, ValidationError
 
 from opmatrix.api.applicable import checks_of
+from opmatrix.api.dtypes import DTYPES
 from opmatrix.api.params import Params
 from opmatrix.api.registry import Operator
-from opmatrix.checks import Check
-from opmatrix.dtypes import DTYPES
-from opmatrix.errors import InputError, Location, located
+from opmatrix.base.checks import Check
+from opmatrix.base.errors import InputError, Location, located
 from opmatrix.matrix.document import Suite
 from opmatrix.matrix.explain import explain
 from opmatrix.matrix.model import Workload

@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from opmatrix.errors import InputError, Location
+from opmatrix.base.errors import InputError, Location
 from opmatrix.matrix.numbers import ambiguous_comma
 
 _LEAVES = {yaml.ScalarEvent, yaml.AliasEvent}

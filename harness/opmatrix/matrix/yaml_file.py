@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from opmatrix.errors import InputError, Location
+from opmatrix.base.errors import InputError, Location
 from opmatrix.matrix.yaml_commas import mended_events
 from opmatrix.matrix.yaml_tree import Plain, YamlList, YamlMapping
 

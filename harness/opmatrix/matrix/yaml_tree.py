@@ -6,7 +6,7 @@ and `size: 010` isn't 8. An alias is the same object as its anchor: nothing is e
 
 import re
 
-from opmatrix.errors import Location
+from opmatrix.base.errors import Location
 from opmatrix.matrix.numbers import read_real
 
 _INTEGER = re.compile(r"[-+]?\d{1,100}")

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from opmatrix.api.arrays import Array, bits, numpy_dtype
+from opmatrix.api.dtypes import DTYPES, DType
 from opmatrix.api.params import Params
-from opmatrix.arrays import Array, bits, numpy_dtype
-from opmatrix.checks import Allowance
-from opmatrix.dtypes import DTYPES, DType
+from opmatrix.base.checks import Allowance
 from opmatrix.oracle import defects
 from opmatrix.oracle.defects import Inapplicable
 from opmatrix.oracle.maker import reference_of

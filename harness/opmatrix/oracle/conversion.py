@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from opmatrix.arrays import Array, bits
+from opmatrix.api.arrays import Array, bits
 
 _BLOCK = 2**15
 """The temporaries of so many elements stay in the cache."""

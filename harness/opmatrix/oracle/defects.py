@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from opmatrix.api.arithmetic import Selection, SumOfProducts
+from opmatrix.api.arrays import Array
+from opmatrix.api.dtypes import DTYPES
 from opmatrix.api.params import Params
-from opmatrix.arrays import Array
-from opmatrix.dtypes import DTYPES
 from opmatrix.oracle.maker import Inputs, reference_of
 from opmatrix.oracle.trial import Trial, rounded
 

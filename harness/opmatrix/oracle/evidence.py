@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from opmatrix.arrays import Array
+from opmatrix.api.arrays import Array
 from opmatrix.oracle.trial import Trial
 
 _TAKEN = {"output", "reference", "lowest", "highest", "file", "allow_pickle"}

@@ -7,7 +7,7 @@ import numpy as np
 
 from opmatrix.api.applicable import headroom
 from opmatrix.api.arithmetic import SumOfProducts
-from opmatrix.checks import Check
+from opmatrix.base.checks import Check
 from opmatrix.oracle.maker import Inputs, Maker, joined
 from opmatrix.oracle.trial import Trial
 from opmatrix.oracle.values import EXTREME

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from opmatrix.api.arrays import POISON, Array, Fence, bits, holds
 from opmatrix.api.params import Params
 from opmatrix.api.signature import Tensor
-from opmatrix.arrays import POISON, Array, Fence, bits, holds
-from opmatrix.checks import Check, Finding, KnownFailure
+from opmatrix.base.checks import Check, Finding, KnownFailure
 from opmatrix.oracle.allowance import Inapplicable, allowed
 from opmatrix.oracle.conversion import converted
 from opmatrix.oracle.projection import picture_of

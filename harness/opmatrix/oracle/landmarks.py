@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from opmatrix.arrays import Array, numpy_dtype
-from opmatrix.dtypes import DType
+from opmatrix.api.arrays import Array, numpy_dtype
+from opmatrix.api.dtypes import DType
 from opmatrix.oracle.values import EXTREME, INFINITE, NAN, SUBNORMAL, ZERO, nans
 
 _PLAIN = (1.5, -0.5)

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from opmatrix.api.arrays import Array, numpy_dtype
+from opmatrix.api.dtypes import DTYPES
 from opmatrix.api.params import Params
-from opmatrix.arrays import Array, numpy_dtype
-from opmatrix.checks import Check
-from opmatrix.dtypes import DTYPES
+from opmatrix.base.checks import Check
 from opmatrix.oracle.conversion import converted
 from opmatrix.oracle.trial import Trial
 

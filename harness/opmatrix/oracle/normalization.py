@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from opmatrix.api.arithmetic import Normalization
-from opmatrix.arrays import Array
-from opmatrix.checks import Check
+from opmatrix.api.arrays import Array
+from opmatrix.base.checks import Check
 from opmatrix.oracle import values
 from opmatrix.oracle.maker import Inputs, Maker, joined
 from opmatrix.oracle.trial import Trial

@@ -4,8 +4,8 @@ import itertools
 
 import numpy as np
 
-from opmatrix.arrays import Array
-from opmatrix.picture import MOST_BINS, Picture, Plane, Share
+from opmatrix.api.arrays import Array
+from opmatrix.base.picture import MOST_BINS, Picture, Plane, Share
 
 _MOST_CHAINED = 5
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from opmatrix.api.arithmetic import Selection
-from opmatrix.arrays import Array, numpy_dtype
-from opmatrix.checks import Check
-from opmatrix.dtypes import DType
+from opmatrix.api.arrays import Array, numpy_dtype
+from opmatrix.api.dtypes import DType
+from opmatrix.base.checks import Check
 from opmatrix.oracle import values
 from opmatrix.oracle.maker import Inputs, Maker, joined
 from opmatrix.oracle.trial import Trial

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from opmatrix.api.arithmetic import SumOfProducts
-from opmatrix.arrays import Array, bits
-from opmatrix.checks import Check
-from opmatrix.dtypes import DTYPES
+from opmatrix.api.arrays import Array, bits
+from opmatrix.api.dtypes import DTYPES
+from opmatrix.base.checks import Check
 from opmatrix.oracle.maker import Inputs, Maker, joined
 from opmatrix.oracle.terms import estimated_size, largest_of, weights_of
 from opmatrix.oracle.trial import Trial

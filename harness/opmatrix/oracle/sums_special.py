@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from opmatrix.api.arithmetic import SumOfProducts
-from opmatrix.arrays import Array, bits
+from opmatrix.api.arrays import Array, bits
 from opmatrix.oracle import values
 from opmatrix.oracle.maker import Inputs, Maker, joined
 from opmatrix.oracle.sums import WholeNumbers, bound

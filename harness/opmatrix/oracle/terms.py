@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from opmatrix.api.arithmetic import SumOfProducts
+from opmatrix.api.arrays import Array
 from opmatrix.api.params import Params
-from opmatrix.arrays import Array
 from opmatrix.oracle.maker import Inputs, reference_of
 from opmatrix.oracle.values import signed, signs
 

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from opmatrix.arrays import Array, bits, numpy_dtype
-from opmatrix.checks import Check
-from opmatrix.dtypes import DType
+from opmatrix.api.arrays import Array, bits, numpy_dtype
+from opmatrix.api.dtypes import DType
+from opmatrix.base.checks import Check
 from opmatrix.oracle.conversion import through
 
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from opmatrix.api.arithmetic import Elementwise, Normalization, Selection, SumOfProducts
+from opmatrix.api.dtypes import DTYPES
 from opmatrix.api.params import Params
-from opmatrix.checks import Check
-from opmatrix.dtypes import DTYPES
+from opmatrix.base.checks import Check
 from opmatrix.oracle import elementwise, integers, normalization, selection, sums, sums_special
 from opmatrix.oracle.maker import Maker
 from opmatrix.oracle.trial import Trial

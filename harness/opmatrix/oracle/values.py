@@ -6,8 +6,8 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from opmatrix.arrays import Array, numpy_dtype
-from opmatrix.dtypes import DType
+from opmatrix.api.arrays import Array, numpy_dtype
+from opmatrix.api.dtypes import DType
 from opmatrix.oracle.maker import Inputs, joined
 
 Shape = tuple[int, ...]

@@ -42,7 +42,7 @@ def pytest_xdist_auto_num_workers(config: pytest.Config) -> int | None:
     chosen = "PYTEST_XDIST_AUTO_NUM_WORKERS" in os.environ or answering - {__name__, "xdist.plugin"}
     if chosen or not read_selection(config):
         return None
-    from opmatrix.host.detect import count_cores
+    from opmatrix.machine.detect import count_cores
 
     return count_cores()
 

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 
 import pytest
 
-from opmatrix.plan.model import Elsewhere, Plan, PlannedCase
+from opmatrix.base.process.inventory import Inventory
+from opmatrix.base.project import Project
+from opmatrix.planning.plan import Elsewhere, Plan, PlannedCase
 from opmatrix.plugin import last_failed
 from opmatrix.plugin.items import REPORT_ATTRIBUTE
 from opmatrix.plugin.marked.ending import GREEN
@@ -16,15 +18,13 @@ from opmatrix.plugin.marked.hooks import HandWritten
 from opmatrix.plugin.options import only_lists
 from opmatrix.plugin.recording import begin_results, tests_record
 from opmatrix.plugin.selection import Selection
-from opmatrix.process.inventory import Inventory
-from opmatrix.project import Project
-from opmatrix.report.account import Account, account_for
-from opmatrix.report.listing import plan_header
-from opmatrix.report.marked import Cases
-from opmatrix.report.result import Result
-from opmatrix.report.results_file import ResultsFile
-from opmatrix.report.summary import counted, elsewhere_lines, run_summary, scope
-from opmatrix.verdict import Outcome
+from opmatrix.results.account import Account, account_for
+from opmatrix.results.listing import plan_header
+from opmatrix.results.marked import Cases
+from opmatrix.results.result import Result
+from opmatrix.results.results_file import ResultsFile
+from opmatrix.results.summary import counted, elsewhere_lines, run_summary, scope
+from opmatrix.results.verdict import Outcome
 
 _parsed = lru_cache(maxsize=1)(Result.from_json)  # two hooks in turn read each report
 
@@ -104,7 +104,7 @@ class Closing:
             self._finish(self._file, session, account)
 
     def _finish(self, file: ResultsFile, session: pytest.Session, account: Account) -> None:
-        from opmatrix.report.tested import tested_at_end  # here, since most runs write no results
+        from opmatrix.results.tested import tested_at_end  # here, since most runs write no results
 
         inventory = Inventory.of_all(each.inventory for each in self.aftermaths)
         tested = tested_at_end(

@@ -7,20 +7,20 @@ from dataclasses import replace
 
 import pytest
 
-from opmatrix.checks import Check
-from opmatrix.diagnosis.model import Diagnosis
-from opmatrix.plan.model import Plan, PlannedCase
+from opmatrix.base.checks import Check
+from opmatrix.base.project import Project
+from opmatrix.planning.plan import Plan, PlannedCase
 from opmatrix.plugin.items import CaseItem
 from opmatrix.plugin.rootdir import locating_arguments
 from opmatrix.plugin.selection import Selection
-from opmatrix.project import Project
-from opmatrix.report.failure import failure_text
-from opmatrix.report.repeat import repeat_command
-from opmatrix.report.result import Result, result_of
-from opmatrix.report.summary import counted
-from opmatrix.run.isolation import Dependence, Isolator
-from opmatrix.run.runner import DEFAULT_TIMEOUT, Runner, Settings, Unjudged
-from opmatrix.verdict import Execution, Outcome, Verdict, decide
+from opmatrix.results.failure import failure_text
+from opmatrix.results.repeat import repeat_command
+from opmatrix.results.result import Result, result_of
+from opmatrix.results.summary import counted
+from opmatrix.results.verdict import Execution, Outcome, Verdict, decide
+from opmatrix.running.diagnosis.model import Diagnosis
+from opmatrix.running.isolation import Dependence, Isolator
+from opmatrix.running.runner import DEFAULT_TIMEOUT, Runner, Settings, Unjudged
 
 _REPLAYS = {
     True: "It fails again after {}, as in the repeat command. The fault may lie there.",

@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from opmatrix.audit.comments import Comments
-from opmatrix.errors import InputError, Location
-from opmatrix.plan.marked.model import Roster
-from opmatrix.plan.model import Elsewhere
+from opmatrix.base.errors import InputError, Location
+from opmatrix.base.project import Project, python_files
+from opmatrix.planning.marked.model import Roster
+from opmatrix.planning.plan import Elsewhere
 from opmatrix.plugin.marked import REQUIRES, TARGETS
 from opmatrix.plugin.marked.hooks import HandWritten
-from opmatrix.project import Project, python_files
+from opmatrix.results.findings.comments import Comments
 
 _MARKED = re.compile(rf"{TARGETS}|{REQUIRES}|def test\w*\([^)]*\btarget\b".encode())
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import pytest
 
-from opmatrix.plan.model import PlannedCase, Status
-from opmatrix.report.result import Result
+from opmatrix.planning.plan import PlannedCase, Status
+from opmatrix.results.result import Result
 
 REPORT_ATTRIBUTE = "opmatrix"
 

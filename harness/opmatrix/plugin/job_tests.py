@@ -6,11 +6,11 @@ from contextlib import suppress
 
 import pytest
 
-from opmatrix.errors import InputError
-from opmatrix.jobs.load import find_job, read_jobs
-from opmatrix.jobs.model import Job
+from opmatrix.base.errors import InputError
+from opmatrix.base.project import Project
+from opmatrix.planning.jobs.load import find_job, read_jobs
+from opmatrix.planning.jobs.model import Job
 from opmatrix.plugin.rootdir import read_project
-from opmatrix.project import Project
 
 _FILTERS = ("keyword", "markexpr", "deselect", "ignore", "ignore_glob", "lf", "stepwise", "stepwise_skip")
 _COLLECTING = ("addopts", "python_files", "python_classes", "python_functions", "norecursedirs")

@@ -7,16 +7,16 @@ from dataclasses import replace
 
 import pytest
 
-from opmatrix.cpus import arch_name
-from opmatrix.errors import InputError
-from opmatrix.plan.marked.model import Roster
-from opmatrix.plan.model import Elsewhere, Plan, Shard
+from opmatrix.base.errors import InputError
+from opmatrix.base.project import Project
+from opmatrix.machine.cpus import arch_name
+from opmatrix.planning.marked.model import Roster
+from opmatrix.planning.plan import Elsewhere, Plan, Shard
 from opmatrix.plugin.marked.hooks import HandWritten
 from opmatrix.plugin.options import only_lists
 from opmatrix.plugin.selection import Selection
-from opmatrix.project import Project
-from opmatrix.report.marked import CHECKED, RAN
-from opmatrix.report.results_file import ResultsFile
+from opmatrix.results.marked import CHECKED, RAN
+from opmatrix.results.results_file import ResultsFile
 
 
 def open_results(config: pytest.Config, selection: Selection) -> ResultsFile | None:
@@ -34,7 +34,7 @@ def open_results(config: pytest.Config, selection: Selection) -> ResultsFile | N
 
 
 def begin_results(file: ResultsFile, config: pytest.Config, project: Project, plan: Plan, seed: int) -> None:
-    from opmatrix.report.tested import tested_at_start  # here, since most runs write no results
+    from opmatrix.results.tested import tested_at_start  # here, since most runs write no results
 
     file.begin(_surveyed(project, plan), seed, _attempt(config), tested_at_start(project, plan))
     if file.failure:
@@ -71,7 +71,7 @@ def _surveyed(project: Project, plan: Plan) -> Plan:
     """A report has no project to look at, so each job's results list the cases that no job runs."""
     if not plan.job:
         return plan
-    from opmatrix.audit.unrun import unrun_cases  # here, since few runs are a job's
+    from opmatrix.results.findings.unrun import unrun_cases  # here, since few runs are a job's
 
     try:
         return replace(plan, origin=replace(plan.origin, holes=unrun_cases(project)))

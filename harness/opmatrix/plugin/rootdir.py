@@ -9,9 +9,9 @@ from typing import TypeVar
 
 import pytest
 
-from opmatrix.errors import InputError
+from opmatrix.base.errors import InputError
+from opmatrix.base.project import Project, bundled, python_files
 from opmatrix.plugin import options
-from opmatrix.project import Project, bundled, python_files
 
 _Result = TypeVar("_Result")
 

@@ -9,8 +9,8 @@ from xdist.remote import Producer
 from xdist.scheduler import LoadScheduling
 from xdist.workermanage import WorkerController
 
-from opmatrix.plan.cost import milliseconds
-from opmatrix.plan.model import Plan, Status
+from opmatrix.planning.cost import milliseconds
+from opmatrix.planning.plan import Plan, Status
 
 _LEAST_QUEUED = 2
 """A worker starts a test only when it knows the next one, or that there is none."""

@@ -16,13 +16,15 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from opmatrix.errors import InputError
-from opmatrix.jobs.model import Unfit
+from opmatrix.base.errors import InputError
+from opmatrix.base.process.inventory import Inventory, loaded_files
+from opmatrix.base.project import Project
 from opmatrix.matrix.model import matrix_id
-from opmatrix.plan.dedupe import dedupe
-from opmatrix.plan.model import Mode, Plan, PlannedCase, Shard, Status
-from opmatrix.planner.client import make_plan, plan_bundle
-from opmatrix.planner.request import Request
+from opmatrix.planning.client import make_plan, plan_bundle
+from opmatrix.planning.dedupe import dedupe
+from opmatrix.planning.jobs.model import Unfit
+from opmatrix.planning.plan import Mode, Plan, PlannedCase, Shard, Status
+from opmatrix.planning.request import Request
 from opmatrix.plugin.closing import Aftermath, Closing
 from opmatrix.plugin.items import AbsentItem, CaseItem, MatrixNode
 from opmatrix.plugin.marked.hooks import HandWritten
@@ -30,8 +32,6 @@ from opmatrix.plugin.recording import open_results
 from opmatrix.plugin.rootdir import read_project
 from opmatrix.plugin.selection import Selection, other_arguments
 from opmatrix.plugin.workers import Sender, local_workers, receive
-from opmatrix.process.inventory import Inventory, loaded_files
-from opmatrix.project import Project
 
 if TYPE_CHECKING:
     from opmatrix.plugin.execute import Executor
@@ -42,7 +42,7 @@ _KEY, _AFTERMATH = "opmatrix", "opmatrix-aftermath"
 def _project_of(config: pytest.Config, selection: Selection) -> Project:
     if not selection.bundle:
         return read_project(config)
-    from opmatrix.bundle.archive import Archive  # here, since few runs have one
+    from opmatrix.planning.bundle.archive import Archive  # here, since few runs have one
 
     folder = tempfile.TemporaryDirectory()
     config.add_cleanup(folder.cleanup)

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 import pytest
 
-from opmatrix.errors import InputError
-from opmatrix.plan.model import Plan
-from opmatrix.planner.client import unpickle_plan
-from opmatrix.process.worker import exit_with_parent
-from opmatrix.project import Project, bundled, python_files
+from opmatrix.base.errors import InputError
+from opmatrix.base.process.worker import exit_with_parent
+from opmatrix.base.project import Project, bundled, python_files
+from opmatrix.planning.client import unpickle_plan
+from opmatrix.planning.plan import Plan
 
 _PLAN, _REFUSED = "opmatrix", "opmatrix-refused"
 
@@ -105,9 +105,9 @@ def local_workers(config: pytest.Config) -> int:
 
 def _examine(plan: Plan, neighbours: int) -> int:
     """This machine's cores, if it lacks nothing."""
-    from opmatrix.host.detect import open_host  # here, since few runs have a worker elsewhere
-    from opmatrix.plan.capable import shortcomings
-    from opmatrix.plan.select import refuse_too_big
+    from opmatrix.machine.detect import open_host  # here, since few runs have a worker elsewhere
+    from opmatrix.planning.capable import shortcomings
+    from opmatrix.planning.select import refuse_too_big
 
     try:
         with open_host() as (host, _):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from opmatrix.arrays import Array, numpy_dtype
+from opmatrix.api.arrays import Array, numpy_dtype
 from opmatrix.backends.onednn.runtime import CPU, Handle, Runtime, Unimplemented, dims
 from opmatrix.backends.onednn.tensor import Tensor
 

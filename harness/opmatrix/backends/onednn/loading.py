@@ -6,11 +6,11 @@ from ctypes import POINTER, c_int
 from functools import cache
 from pathlib import Path
 
-from opmatrix.backends.base import Broken
-from opmatrix.backends.linker import bind, first_copy, intruder, open_library
+from opmatrix.api.copies import Copy, find_copies
+from opmatrix.api.linker import bind, first_copy, intruder, open_library
+from opmatrix.api.session import Broken
 from opmatrix.backends.onednn.runtime import Runtime
-from opmatrix.host.copies import Copy, find_copies
-from opmatrix.process.symbols import provider
+from opmatrix.base.process.symbols import provider
 
 # dnnl_cpu_isa_t
 _ISAS = {

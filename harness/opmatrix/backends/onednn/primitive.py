@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from ctypes import byref, c_char_p, c_int, c_void_p
 from enum import IntEnum
 
-from opmatrix.arrays import Array
+from opmatrix.api.arrays import Array
 from opmatrix.backends.onednn.runtime import Handle, Runtime, dims
 from opmatrix.backends.onednn.tensor import Tensor
 

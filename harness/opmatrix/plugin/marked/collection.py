@@ -6,21 +6,21 @@ from dataclasses import dataclass, replace
 
 import pytest
 
-from opmatrix.errors import InputError, Location, refuse_other_systems
-from opmatrix.jobs.load import read_jobs
-from opmatrix.jobs.model import line_ups_of
+from opmatrix.base.errors import InputError, Location, refuse_other_systems
 from opmatrix.matrix.load import declare
-from opmatrix.plan.marked.choose import Choice, choose
-from opmatrix.plan.marked.model import Entry, Fate, Roster
-from opmatrix.plan.model import Plan, Shard
-from opmatrix.planner.marked import MarkedPlanner, Order
+from opmatrix.planning.jobs.load import read_jobs
+from opmatrix.planning.jobs.model import line_ups_of
+from opmatrix.planning.marked.choose import Choice, choose
+from opmatrix.planning.marked.model import Entry, Fate, Roster
+from opmatrix.planning.marked.planner import MarkedPlanner, Order
+from opmatrix.planning.marked.uses import only_for_matrices
+from opmatrix.planning.plan import Plan, Shard
 from opmatrix.plugin.items import CaseItem
 from opmatrix.plugin.marked import TARGETS, marks, naming
 from opmatrix.plugin.marked.parametrize import add_parameters, parameter, takes_target, why_no_target
 from opmatrix.plugin.marked.value import TargetText
 from opmatrix.plugin.rootdir import read_project
 from opmatrix.plugin.selection import Selection
-from opmatrix.targets.uses import only_for_matrices
 
 
 @dataclass(frozen=True)

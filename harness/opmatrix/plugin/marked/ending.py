@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import pytest
 
-from opmatrix.errors import InputError
-from opmatrix.plan.marked.model import Roster
+from opmatrix.base.errors import InputError
+from opmatrix.planning.marked.model import Roster
 from opmatrix.plugin.options import only_lists
-from opmatrix.report.marked import Cases, Tally
+from opmatrix.results.marked import Cases, Tally
 
 GREEN = {pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED}
 

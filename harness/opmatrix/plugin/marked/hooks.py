@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from opmatrix.errors import InputError, Location
+from opmatrix.base.errors import InputError, Location
 from opmatrix.plugin.marked import REQUIRES, TARGETS
 from opmatrix.plugin.selection import Selection
 
 if TYPE_CHECKING:
-    from opmatrix.plan.marked.model import Roster
-    from opmatrix.plan.model import Plan
+    from opmatrix.planning.marked.model import Roster
+    from opmatrix.planning.plan import Plan
     from opmatrix.plugin.marked.collection import Collection
     from opmatrix.plugin.marked.ending import Ending
-    from opmatrix.report.marked import Cases
+    from opmatrix.results.marked import Cases
 
 _KEY = "opmatrix-tests"
 _IF_EXPECTED = "opmatrix_if_expected"
@@ -95,7 +95,7 @@ class HandWritten:
     def pytest_runtestloop(self) -> Generator[None, object, object]:
         result = yield
         if isinstance(self._planned, InputError) and not hasattr(self._config, "workerinput"):
-            from opmatrix.jobs.model import Unfit
+            from opmatrix.planning.jobs.model import Unfit
 
             if not isinstance(self._planned, Unfit):
                 error, self._planned = self._planned, None

@@ -9,12 +9,12 @@ from typing import Any
 
 import pytest
 
-from opmatrix.errors import InputError, Location, unknown
+from opmatrix.base.errors import InputError, Location, unknown
 from opmatrix.matrix.load import declare
 from opmatrix.matrix.model import Declared
-from opmatrix.plan.marked.choose import Marker
+from opmatrix.planning.marked.choose import Marker
+from opmatrix.planning.marked.conditions import Condition, parse_condition
 from opmatrix.plugin.marked import REQUIRES, TARGETS
-from opmatrix.targets.conditions import Condition, parse_condition
 
 _VARIABLE = "TVM_TEST_TARGETS"
 _WHEN_UNSET = "llvm;cuda;nvptx;vulkan -from_device=0;opencl;metal;rocm;hexagon"

@@ -7,7 +7,7 @@ from typing import Any
 
 import pytest
 
-from opmatrix.plan.marked.choose import Choice
+from opmatrix.planning.marked.choose import Choice
 from opmatrix.plugin.marked import TARGETS
 from opmatrix.plugin.marked.marks import Written
 from opmatrix.plugin.marked.value import TargetText

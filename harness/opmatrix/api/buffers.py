@@ -1,0 +1,90 @@
+"""A case's tensors in shared memory, each one fenced.
+
+    | margin | tensor, 64-byte aligned | gap under 64 bytes | guard page | margin ...
+
+A read past either end of an input meets NaNs or the guard page, and a write leaves a mark or faults.
+"""
+
+import ctypes
+import mmap
+import os
+from typing import NamedTuple
+
+import numpy as np
+
+from opmatrix.api.arrays import OUTPUT_FENCE, POISON, Array, Fence, numpy_dtype
+from opmatrix.api.params import Params
+from opmatrix.base.process.libc import libc
+
+_ALIGNMENT = 64
+_LEAST_MARGIN = 1024
+_PROT_NONE = 0
+_lasting: dict[int, Array] = {}
+
+
+class Region(NamedTuple):
+    """A tensor with its fences. A device gets a copy of all of it, so the fences work there too."""
+
+    tensor: Array
+    memory: Array
+    """Bytes: the margin, the tensor and the gap. The guard page follows."""
+    front: int
+    """Where the tensor starts in `memory`."""
+    offset: int
+    """Where `memory` starts in the file."""
+
+
+class Buffers:
+    """The layout follows from the parameters alone, so every process that maps it sees the same."""
+
+    def __init__(self, descriptor: int, params: Params, *, guarded: bool = True) -> None:
+        """A process that runs no kernel needs no guard pages, and so can keep its mapping."""
+        inputs = params.inputs()
+        tensors = [*inputs.items(), ("the output", params.output())]
+        spans = [
+            _round_up(_LEAST_MARGIN + tensor.nbytes + _ALIGNMENT, mmap.PAGESIZE) for _, tensor in tensors
+        ]
+        size = sum(spans) + len(spans) * mmap.PAGESIZE
+        memory = _map(descriptor, size) if guarded else _lasting_map(descriptor, size)
+
+        self.descriptor, self.size = descriptor, size
+        self.regions: list[Region] = []
+        """The inputs', then the output's."""
+        self.fences: list[Fence] = []
+        margin = 0
+        for (name, tensor), span in zip(tensors, spans, strict=True):
+            guard = margin + span
+            start = guard - _round_up(tensor.nbytes, _ALIGNMENT)
+            end = start + tensor.nbytes
+            array = memory[start:end].view(numpy_dtype(tensor.dtype)).reshape(tensor.shape)
+            self.regions.append(Region(array, memory[margin:guard], start - margin, margin))
+            filling = POISON if name in inputs else OUTPUT_FENCE
+            self.fences.append(Fence(f"before the start of {name}", memory[margin:start], filling))
+            self.fences.append(Fence(f"past the end of {name}", memory[end:guard], filling))
+            if guarded:
+                _forbid(memory[guard : guard + mmap.PAGESIZE])
+            margin = guard + mmap.PAGESIZE
+        *arrays, self.output = (region.tensor for region in self.regions)
+        self.inputs = dict(zip(inputs, arrays, strict=True))
+
+
+def _map(descriptor: int, size: int) -> Array:
+    if os.fstat(descriptor).st_size < size:  # it never shrinks: a kernel may still hold an old array
+        os.ftruncate(descriptor, size)
+    return np.frombuffer(mmap.mmap(descriptor, size), np.uint8)
+
+
+def _lasting_map(descriptor: int, size: int) -> Array:
+    """A new mapping would fault on every page again."""
+    if len(_lasting.get(descriptor, ())) < size:
+        _lasting[descriptor] = _map(descriptor, size)
+    return _lasting[descriptor]
+
+
+def _forbid(page: Array) -> None:
+    if libc().mprotect(ctypes.c_void_p(page.ctypes.data), ctypes.c_size_t(len(page)), _PROT_NONE):
+        raise OSError(ctypes.get_errno(), "can't make a guard page")
+
+
+def _round_up(size: int, unit: int) -> int:
+    return -(-size // unit) * unit

@@ -1,0 +1,46 @@
+"""Opens a native library, and asks the dynamic linker what else is in the process."""
+
+import ctypes
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from opmatrix.api.copies import Copy, preferred_copy
+from opmatrix.api.session import Broken
+from opmatrix.base.process.symbols import provider
+
+
+def first_copy(name: str, title: str) -> Copy:
+    if not (copy := preferred_copy(name)):
+        raise Broken(f"{title} was there when the run was planned, and now it can't be found")
+    return copy
+
+
+def open_library(copy: Copy, title: str) -> ctypes.CDLL:
+    try:
+        return ctypes.CDLL(copy.path)
+    except OSError as error:
+        cause = str(error).removeprefix(f"{copy.path}: ")
+        raise Broken(f"{title} at {copy.path}, from {copy.source}, doesn't load: {cause}") from None
+
+
+def bind(dll: ctypes.CDLL, name: str, arguments: Sequence[Any] | None, result: Any = ctypes.c_int) -> Any:
+    """A function object of its own, so that these types don't bind a kernel that calls `dll` itself."""
+    try:
+        function: Any = dll[name]
+    except AttributeError:
+        raise Broken(f"{dll._name} lacks {name}; use a newer or a complete build") from None
+    function.argtypes, function.restype = arguments, result
+    return function
+
+
+def intruder(symbol: str) -> tuple[str, str]:
+    """What put the provider of this symbol in the global scope, and how to keep it out."""
+    for entry in os.environ.get("LD_PRELOAD", "").replace(":", " ").split():
+        try:
+            preloaded = ctypes.CDLL(entry, os.RTLD_NOLOAD)
+        except OSError:  # the loader passed over it too
+            continue
+        if provider(symbol, preloaded) == provider(symbol):  # itself, or by a library that it needs
+            return f"LD_PRELOAD={entry}", "take it out of LD_PRELOAD"
+    return "an earlier import that loaded it globally", "keep that import out of the kernel's file"

@@ -1,0 +1,92 @@
+"""Calls the functions that a user's shared library exports by TVM-FFI's C ABI."""
+
+import ctypes
+import functools
+import importlib.util
+from pathlib import Path
+from typing import Any
+
+import tvm_ffi
+
+from opmatrix.api.buffers import Buffers
+from opmatrix.api.dlpack import share
+from opmatrix.api.dtypes import DTYPES
+from opmatrix.api.params import Params
+from opmatrix.api.session import Broken, Built, Source, Unsupported
+from opmatrix.backends.library.exports import PREFIX, Exports
+from opmatrix.base.errors import unknown
+from opmatrix.machine.target import Resolved
+
+_exports = functools.cache(Exports)
+
+
+def load(resolved: Resolved) -> dict[str, str]:
+    if resolved.mistake:
+        raise Broken(resolved.mistake)
+    _module(resolved.target.text("path"))
+    return {"tvm-ffi": str(tvm_ffi.__version__)}
+
+
+def build(source: Source, buffers: Buffers) -> Built:
+    module, op = _module(source.resolved.target.text("path")), source.op
+    name = _kernel_name(module, source)
+    wanted = module[f"{op}_params"]() if module.implements_function(f"{op}_params") else ""
+    values = [
+        value for each in str(wanted).replace(",", " ").split() for value in _values(source.params, each, op)
+    ]
+    function, arguments = module[name], [*(share(region.tensor) for region in buffers.regions), *values]
+
+    def launch() -> None:
+        try:
+            function(*arguments)
+        except NotImplementedError as error:
+            raise Unsupported(str(error)) from None
+
+    return Built(launch, PREFIX + name)
+
+
+def _kernel_name(module: Any, source: Source) -> str:
+    """A library may lack a kernel. It is a mistake to have it under a wrong name, or to have none at all."""
+    resolved, op, dtype = source.resolved, source.op, DTYPES[source.params.dtype]
+    exports = _exports(path := resolved.target.text("path"))
+    for name, its_dtype in ((f"{op}_{dtype.short}", dtype), (op, None)):
+        if module.implements_function(name):
+            return name
+        if mistake := exports.misnamed(op, its_dtype, resolved.operators):
+            raise Broken(mistake)
+    if mistake := exports.unprefixed(op, dtype):
+        raise Broken(mistake)
+    if resolved.listed_for and not any(map(exports.has_kernel, resolved.listed_for)):
+        found = ", ".join(exports.listed()[:8]) or f"no name that starts with {PREFIX}"
+        raise Broken(
+            f"{path} has a kernel for no operator that the matrix lists it for, and exports {found}; "
+            f"export {PREFIX}{op}, correct -path, or take the target out of the matrix"
+        )
+    raise Unsupported(f"the library exports neither OP_{dtype.short} nor OP, for {op}")
+
+
+def _values(params: Params, name: str, op: str) -> list[Any]:
+    """A list becomes an argument for each element."""
+    if name not in type(params).model_fields:
+        raise ValueError(f"{op}_params: {unknown('parameter', name, type(params).model_fields, op)}")
+    value = params.model_dump(mode="json").get(name, getattr(params, name))
+    return value if isinstance(value, list) else [value]
+
+
+@functools.cache
+def _module(path: str) -> Any:
+    tvm_ffi.register_error("NotImplementedError", NotImplementedError)
+    try:
+        if b"TVMBackend" in Path(path).read_bytes():
+            _load_tvm_runtime()
+        ctypes.CDLL(path)  # binds every symbol now, so that a missing one is named here
+        return tvm_ffi.get_global_func("ffi.Module.load_from_file.so")(path, "so")
+    except (OSError, RuntimeError) as error:
+        raise Broken(f"can't load {path}: {error}") from None
+
+
+def _load_tvm_runtime() -> None:
+    """A library that TVM exported allocates and starts threads through it."""
+    if not importlib.util.find_spec("tvm"):
+        raise OSError("it calls TVM's runtime, and TVM isn't installed")
+    importlib.import_module("tvm")

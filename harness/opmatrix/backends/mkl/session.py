@@ -1,0 +1,154 @@
+"""Loads MKL with the target's threading layer and instruction set, and lends its GEMMs to a kernel."""
+
+import ctypes
+import re
+from collections.abc import Callable
+from ctypes import c_char_p, c_float, c_int, c_void_p
+from functools import cache
+
+import numpy as np
+
+from opmatrix.api.arrays import Array
+from opmatrix.api.buffers import Buffers
+from opmatrix.api.linker import bind, first_copy, intruder, open_library
+from opmatrix.api.session import Broken, Built, Source
+from opmatrix.backends.onednn.isas import MKL_INSTRUCTIONS
+from opmatrix.base.process.symbols import provider
+from opmatrix.machine.target import Resolved
+
+# The values of mkl_service.h and mkl_cblas.h.
+_LP64 = 0
+_LAYERS = {"intel": 0, "sequential": 1, "pgi": 2, "gnu": 3, "tbb": 4}
+_INSTRUCTIONS = {
+    "sse4_2": 0,
+    "avx2": 2,
+    "avx2_e1": 10,
+    "avx512": 4,
+    "avx512_e1": 6,
+    "avx512_e2": 7,
+    "avx512_e3": 8,
+    "avx512_e4": 9,
+    "avx512_e5": 11,
+}
+_ROW_MAJOR, _AS_STORED, _TRANSPOSED = 101, 111, 112
+
+_GEMMS = {"float32": "cblas_sgemm", "bfloat16": "cblas_gemm_bf16bf16f32", "float16": "cblas_gemm_f16f16f32"}
+_MATRIX = (c_void_p, c_int)
+_GEMM_ARGUMENTS = (*[c_int] * 6, c_float, *_MATRIX, *_MATRIX, c_float, *_MATRIX)
+
+
+class _MklVersion(ctypes.Structure):
+    """MKLVersion. Its fourth number is padding in older releases."""
+
+    _fields_ = (("numbers", c_int * 4), *((name, c_char_p) for name in ("status", "build", "code", "system")))
+
+
+class Library:
+    """What one case's kernel is given."""
+
+    def __init__(self, dll: ctypes.CDLL) -> None:
+        self.dll = dll
+        self.routines: list[str] = []
+
+    def gemm(self, dtype: str) -> Callable[[Array, Array, Array], None]:
+        """`multiply(a, b, product)`, for matrices of this dtype and a float32 product stored by rows.
+
+        MKL reads an operand where it lies, unless it has no stride of one element.
+        """
+        routine = bind(self.dll, _GEMMS[dtype], _GEMM_ARGUMENTS, None)
+        self.routines.append(_GEMMS[dtype])
+
+        def multiply(a: Array, b: Array, product: Array) -> None:
+            (a, a_order, a_step), (b, b_order, b_step) = _operand(a), _operand(b)
+            (m, k), n = a.shape, b.shape[1]
+            operands = a.ctypes.data, a_step, b.ctypes.data, b_step
+            result = product.ctypes.data, _row_step(product)
+            routine(_ROW_MAJOR, a_order, b_order, m, n, k, 1, *operands, 0, *result)
+
+        return multiply
+
+
+def load(resolved: Resolved) -> dict[str, str]:
+    return {"mkl": _open(resolved.target.text("threading"), resolved.target.text("instructions"))[1]}
+
+
+def build(source: Source, buffers: Buffers) -> Built:
+    layer = source.resolved.target.text("threading")
+    dll, _, limit = _open(layer, source.resolved.target.text("instructions"))
+    library = Library(dll)
+    launch = source.call(library)
+    implementation = ", ".join([*library.routines, f"{layer} threading", *filter(None, [limit])])
+    return Built(lambda: launch(*(region.tensor.view() for region in buffers.regions)), implementation)
+
+
+@cache
+def _open(layer: str, instructions: str) -> tuple[ctypes.CDLL, str, str]:
+    """The library, its version, and a few words on what became of the limit on its instructions."""
+    dll = open_library(first_copy("mkl", "MKL"), "MKL")
+    # These outrank MKL's environment variables. Once MKL has been called they change nothing, and
+    # only say what it has.
+    interface = bind(dll, "MKL_Set_Interface_Layer", [c_int])(_LP64)
+    chosen = bind(dll, "MKL_Set_Threading_Layer", [c_int])(_LAYERS[layer])
+    if chosen != _LAYERS[layer] or interface != _LP64:
+        name = next((name for name, value in _LAYERS.items() if value == chosen), f"number {chosen}")
+        has = f"the {name} threading layer, not {layer}" if name != layer else "64-bit integers, not 32"
+        raise Broken(
+            f"MKL at {dll._name} already uses {has}: something set it up before opmatrix could, such as an "
+            "import in the kernel's file or a NumPy built on it; keep that out, or give it the same setting"
+        )
+    limit = instructions and _limit(dll, instructions)
+    bind(dll, "MKL_Get_Max_Threads", [])()  # loads the layer, and its OpenMP runtime
+    if layer != "sequential":
+        _check_runtime(layer)
+    text = ctypes.create_string_buffer(256)
+    bind(dll, "MKL_Get_Version_String", [c_char_p, c_int], None)(text, len(text))
+    version = re.search(r"Version ([\d.]+)", text.value.decode())
+    return dll, version[1] if version else text.value.decode().strip(), limit
+
+
+def _limit(dll: ctypes.CDLL, instructions: str) -> str:
+    """MKL refuses a limit on other makers' CPUs. Once it has been used, it accepts one and ignores it."""
+    accepted = bind(dll, "MKL_Enable_Instructions", [c_int])(_INSTRUCTIONS[instructions])
+    bind(dll, "MKL_Get_Version", [c_void_p], None)(ctypes.byref(version := _MklVersion()))
+    allowed = MKL_INSTRUCTIONS[instructions]
+    for title, feature in (("AMX", "amx_"), ("AVX-512", "avx512f"), ("AVX2", "avx")):
+        if title in version.code.decode() and feature not in allowed:
+            raise Broken(
+                f"MKL at {dll._name} already uses {title}, which is beyond {instructions}: something used it "
+                "before opmatrix could limit it, such as an import in the kernel's file or a NumPy built on "
+                f"it; keep that out, or set MKL_ENABLE_INSTRUCTIONS={instructions.upper()}"
+            )
+    return f"at most {instructions}" if accepted else f"MKL's own choice of code, not {instructions}"
+
+
+def _check_runtime(layer: str) -> None:
+    """A threading layer links to no runtime: it calls whichever comes first in the global scope.
+
+    On GNU's, Intel's layer starts its threads in one runtime and numbers them in the other, and its
+    sums come out wrong. Only Intel's and LLVM's have `__kmpc_fork_call`.
+    """
+    runtime = provider("omp_get_thread_num")
+    if runtime and (runtime == provider("__kmpc_fork_call")) != (layer == "intel"):
+        cause, remedy = intruder("omp_get_thread_num")
+        other = "gnu" if layer == "intel" else "intel"
+        raise Broken(
+            f"MKL's {layer} threading layer would run on another OpenMP runtime, {runtime}, brought in by "
+            f"{cause}; {remedy}, or use 'mkl -threading={other}'"
+        )
+
+
+def _operand(matrix: Array) -> tuple[Array, int, int]:
+    """The matrix as CBLAS takes it: its memory, whether that holds its transpose, and the step of a row."""
+    if step := _row_step(matrix):
+        return matrix, _AS_STORED, step
+    if step := _row_step(matrix.T):
+        return matrix, _TRANSPOSED, step
+    return np.array(matrix, order="C"), _AS_STORED, matrix.shape[1]
+
+
+def _row_step(matrix: Array) -> int:
+    """The elements from one row to the next, or 0 if the rows are scattered or overlap."""
+    rows, columns = matrix.shape
+    down, across = (stride // matrix.itemsize for stride in matrix.strides)
+    step = down if rows > 1 else columns
+    return int(step) if (across == 1 or columns == 1) and step >= columns else 0

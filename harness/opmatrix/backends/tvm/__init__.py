@@ -1,0 +1,1 @@
+"""The `llvm`, `cuda` and `opencl` targets, whose kernels TVM compiles."""

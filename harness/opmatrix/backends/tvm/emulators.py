@@ -1,0 +1,67 @@
+"""The CPUs that this machine's QEMU can play. Each is asked for its features."""
+
+import re
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from opmatrix.backends.tvm.launcher.command import launcher_command
+from opmatrix.backends.tvm.launcher.compiler import build_launcher, compiler_for, package_for
+from opmatrix.base.errors import InputError, unknown
+from opmatrix.machine.feature_words import features_in
+from opmatrix.machine.host import Emulator
+
+# From the least: the least that has a target's features also shows code that needs more than it says.
+_MODELS = {"aarch64": ("cortex-a53", "max"), "x86_64": ("max",)}
+
+# QEMU 7.2's `max`. Later versions only add to it.
+_MOST_FEATURES = {
+    "aarch64": "fp neon crc lse rcpc rcpc2 flagm jscvt frint rdm fcma fp16 fp16fml dotprod i8mm bf16 sve sve2"
+    " f32mm f64mm sme sme_f64f64 sme_i16i64 aes sha2 sha3 sm4",
+    "x86_64": "sse2 sse3 ssse3 sse4_1 sse4_2 sse4a popcnt cx16 movbe lzcnt bmi1 bmi2 avx f16c fma avx2 adx"
+    " aes vaes pclmulqdq",
+}
+
+
+def assumed_emulators(arch: str) -> tuple[Emulator, ...]:
+    """What a CI job that emulates is taken to have."""
+    return (Emulator((f"qemu-{arch}", "-cpu", "max"), frozenset(_MOST_FEATURES[arch].split())),)
+
+
+def find_emulators(arch: str, model: str = "") -> tuple[Emulator, ...] | str:
+    """Or what is missing. A `model` of this architecture is the only one."""
+    program = f"qemu-{arch}"
+    packages = {program: "qemu-user", compiler_for(arch): package_for(arch)}
+    if missing := [name for name in packages if not shutil.which(name)]:
+        remedy = f"install Debian's {' and '.join(packages[name] for name in missing)}, or the like"
+        return f"can't be emulated without {' and '.join(missing)}; {remedy}"
+    models = [model] if model and model.partition(",")[0] in _models_of(program) else _MODELS[arch]
+    return tuple(_asked(arch, (program, "-cpu", each)) for each in models)
+
+
+def check_model(model: str) -> None:
+    known = [each for arch in _MODELS if shutil.which(f"qemu-{arch}") for each in _models_of(f"qemu-{arch}")]
+    if known and (name := model.partition(",")[0]) not in known:
+        raise InputError(unknown("CPU model", name, known, "QEMU"))
+
+
+def _models_of(program: str) -> list[str]:
+    listing = _run([program, "-cpu", "help"]).stdout  # its exit status says nothing
+    return re.findall(r"^(?:x86 | +)(\S+)", listing.partition("Recognized")[0], re.MULTILINE)
+
+
+def _asked(arch: str, command: tuple[str, ...]) -> Emulator:
+    with tempfile.TemporaryDirectory() as folder:
+        done = _run(launcher_command(build_launcher(arch), Path(folder), arch, command))
+    if done.returncode or not re.fullmatch(r"( [0-9a-f]+)+\n", done.stdout):
+        cause = done.stderr.strip() or f"it exited with status {done.returncode}"
+        raise InputError(f"'{' '.join(command)}' can't run a program: {cause}")
+    return Emulator(command, features_in(arch, done.stdout))
+
+
+def _run(command: list[str]) -> subprocess.CompletedProcess[str]:
+    try:
+        return subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=60)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise InputError(f"{command[0]} is installed but doesn't work: {error}") from None

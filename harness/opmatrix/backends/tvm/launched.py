@@ -1,0 +1,80 @@
+"""Runs a compiled CPU kernel in a launcher, which maps the same buffers."""
+
+import socket
+import subprocess
+import tempfile
+import weakref
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from opmatrix.api.buffers import Buffers, Region
+from opmatrix.api.code import Code
+from opmatrix.api.session import Built, Died
+from opmatrix.backends.tvm.launcher.command import launcher_command
+from opmatrix.base.process import notes
+from opmatrix.base.process.endings import ending
+from opmatrix.machine.target import Resolved
+
+_DLPACK_CODES = {"int": 0, "float": 2, "bfloat": 4}
+_BY_SIGNAL = 128
+
+
+def launch_apart(code: Code, runtime: Mapping[str, bytes], resolved: Resolved, buffers: Buffers) -> Built:
+    with tempfile.TemporaryDirectory() as folder:
+        library = Path(folder, "kernel.so")
+        library.write_bytes(code.files[library.name])
+        command = launcher_command(runtime["launcher"], Path(folder), resolved.arch, resolved.emulator)
+        arguments = [
+            str(buffers.size),
+            str(library),
+            f"__tvm_ffi_{code.entry}",
+            *map(_described, buffers.regions),
+        ]
+        return Built(_Launcher(command, buffers.descriptor, arguments).launch)
+
+
+def _described(region: Region) -> str:
+    dtype = region.tensor.dtype
+    start, guard = region.offset + region.front, region.offset + region.memory.size
+    kind = _DLPACK_CODES[dtype.name.rstrip("0123456789")]
+    return " ".join(map(str, (start, guard, kind, 8 * dtype.itemsize, *region.tensor.shape)))
+
+
+class _Launcher:
+    """Its process ends when it is dropped."""
+
+    def __init__(self, command: Sequence[str], memory: int, arguments: Sequence[str]) -> None:
+        self._socket, theirs = socket.socketpair()
+        with theirs:
+            descriptors = theirs.fileno(), notes.descriptor(), memory
+            self._process = subprocess.Popen(
+                [*command, *map(str, descriptors), *arguments], pass_fds=descriptors
+            )
+        weakref.finalize(self, _end, self._socket, self._process)
+        self._await()
+
+    def launch(self) -> None:
+        with suppress(ConnectionError):  # the wait says how it died
+            self._socket.sendall(b".")
+        self._await()
+
+    def _await(self) -> None:
+        answer = b""
+        while not answer.endswith(b"\0"):
+            try:
+                part = self._socket.recv(4096)
+            except ConnectionError:
+                part = b""
+            if not part:
+                status = self._process.wait()
+                raise Died(f"the launcher {ending(_BY_SIGNAL - status if status > _BY_SIGNAL else status)}")
+            answer += part
+        if error := answer[:-1].decode(errors="replace"):
+            raise RuntimeError(error)
+
+
+def _end(channel: socket.socket, process: subprocess.Popen[bytes]) -> None:
+    channel.close()
+    process.kill()
+    process.wait()

@@ -1,0 +1,14 @@
+"""The command that starts a launcher."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from opmatrix.backends.tvm.launcher.compiler import system_root
+
+
+def launcher_command(launcher: bytes, folder: Path, arch: str, emulator: Sequence[str]) -> list[str]:
+    """Writes the launcher into the folder, which may go once it has started."""
+    program = folder / "launcher"
+    program.write_bytes(launcher)
+    program.chmod(0o700)
+    return [*emulator, "-L", str(system_root(arch)), str(program)] if emulator else [str(program)]

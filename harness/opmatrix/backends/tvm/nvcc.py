@@ -1,0 +1,95 @@
+"""NVIDIA's compiler: which one it is, and compiling TVM's CUDA source with it."""
+
+import functools
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+from typing import Any
+
+import tvm_ffi
+
+from opmatrix.api.session import Broken, Source
+from opmatrix.backends.tvm.cuda_device import COMPILE_CALLBACK
+from opmatrix.machine.equipment import find_nvcc, version_of
+
+_NO_FAST_MATH = "TVM_CUDA_NVCC_NO_FAST_MATH"
+_PROGRAMS = ("nvcc", "nvcc.profile", "cicc", "ptxas", "fatbinary", "gcc", "g++", "ld")
+# Under _GNU_SOURCE, which g++ defines, glibc 2.42 declares C23's rsqrt as noexcept. CUDA's headers before
+# 13.2 declare it without, and then nothing compiles. These flags hide glibc's declaration.
+_GLIBC_CLASH = re.compile(r"exception specification is incompatible .*math_functions")
+_WITHOUT_C23_MATH = ["-U_GNU_SOURCE", "-D_DEFAULT_SOURCE"]
+
+
+@functools.cache
+def version() -> str:
+    """TVM looks for it on PATH alone."""
+    path = find_nvcc() or "nvcc"
+    if (found := version_of(path)) == "broken":
+        raise Broken(f"'{path} --version' fails")
+    os.environ["PATH"] += os.pathsep + str(Path(path).parent)
+    return found
+
+
+@functools.cache
+def files() -> list[str]:
+    """Its programs, libraries and headers. The nvcc on PATH may be a script, so it is asked for them."""
+    version()
+    said = subprocess.run(["nvcc", "--dryrun", "--cubin", "x.cu"], capture_output=True).stderr
+    settings = dict(re.findall(r"(?m)^#\$ (\w+)=(.*)", os.fsdecode(said)))
+    paths = None, settings.get("PATH"), settings.get("CICC_PATH")
+    programs = {shutil.which(name, os.F_OK, path) for name in _PROGRAMS for path in paths}
+    folders = re.findall(r'"-I([^"]+)"', settings.get("INCLUDES", ""))
+    folders += filter(None, [settings.get("NVVMIR_LIBRARY_DIR")])
+    read = [file for each in folders for name in ("*.*", "crt/*") for file in Path(each).glob(name)]
+    return sorted([*filter(None, programs), *(str(each) for each in read if each.is_file())])
+
+
+def compile_kernel(source: Source, form: str) -> tuple[Any, str, bytes]:
+    """TVM's executable, its entry, and the cubin or fatbin.
+
+    With no driver on the machine, TVM only writes the CUDA source. With one, it asks for the binary.
+    """
+    import tvm
+
+    from opmatrix.backends.tvm import tir
+
+    version()
+    target = source.resolved.target
+    os.environ[_NO_FAST_MATH] = "" if target.text("fast-math") else "1"
+    arch = target.text("arch").removeprefix("sm_")
+    codes = f"sm_{arch}" if form == "cubin" else f"[sm_{arch},compute_{arch}]"
+
+    @functools.cache
+    def binary(text: str) -> bytes:
+        if source.keep:
+            (source.keep / "kernel.cu").write_text(text)
+        try:
+            return _run_nvcc(text, form, ["-gencode", f"arch=compute_{arch},code={codes}"])
+        except RuntimeError as error:  # it starts with the whole source
+            said = str(error).rpartition("Compilation error:")[2].strip()
+            first = re.search(r"(error|fatal) *:.*", said)
+            raise RuntimeError(f"nvcc: {first[0] if first else 'failed'}\n{said}") from None
+
+    tvm_ffi.register_global_func(COMPILE_CALLBACK, lambda text: binary(str(text)), override=True)
+    with tir.scheduled(source) as (module, entry, compile_for):
+        executable = tvm.compile(module, target=compile_for)
+        if len(devices := executable.mod.imports) != 1:
+            raise ValueError(f"the schedule gives {len(devices)} CUDA modules in place of one")
+        made = binary(str(devices[0].inspect_source("cuda")))
+    if source.keep:
+        (source.keep / f"kernel.{form}").write_bytes(made)
+    return executable, entry, made
+
+
+def _run_nvcc(text: str, form: str, flags: list[str]) -> bytes:
+    """Compile as TVM does. C++'s own headers may need _GNU_SOURCE, so it goes only after a clash."""
+    from tvm.support import nvcc
+
+    try:
+        return bytes(nvcc.compile_cuda(text, form, flags, compiler="nvcc"))
+    except RuntimeError as error:
+        if not _GLIBC_CLASH.search(str(error)):
+            raise
+    return bytes(nvcc.compile_cuda(text, form, flags, _WITHOUT_C23_MATH, compiler="nvcc"))

@@ -1,0 +1,88 @@
+"""The OpenCL device of this process: which one it is, and building and launching on it."""
+
+import functools
+import math
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from opmatrix.api.session import Broken, Poisoned, Unsupported
+from opmatrix.backends.tvm.opencl.pocl import PoclFiles
+from opmatrix.backends.tvm.opencl.program import Launch, Pointer
+
+_OPTIONAL_DTYPES = {"float16": ("cl_khr_fp16", "cl_amd_fp16"), "float64": ("cl_khr_fp64", "cl_amd_fp64")}
+"""TVM's source names the first extension if it uses the dtype, and takes either."""
+
+
+@functools.cache
+def open_device() -> "Device":
+    """The first device of the first platform, unless PYOPENCL_CTX names another."""
+    files = PoclFiles()
+    # Importing pyopencl would otherwise create a database under HOME, and fail where it can't.
+    os.environ.setdefault("PYOPENCL_NO_CACHE", "1")
+    try:
+        import pyopencl
+    except Exception as error:
+        raise Broken(f"pyopencl can't be imported: {error}; reinstall it") from None
+    try:
+        return Device(pyopencl, pyopencl.choose_devices(interactive=False)[0], files)
+    except (pyopencl.Error, RuntimeError) as error:
+        chosen = os.environ.get("PYOPENCL_CTX")
+        advice = f"check PYOPENCL_CTX={chosen}" if chosen else "check the driver, or set PYOPENCL_CTX"
+        raise Broken(f"no OpenCL device can be opened: {error}; {advice}") from None
+
+
+class Device:
+    def __init__(self, cl: Any, device: Any, files: PoclFiles) -> None:
+        self.cl, self._device, self.files = cl, device, files
+        self.context = cl.Context([device])
+        self.queue = cl.CommandQueue(self.context)
+        self.name = str(device.name).strip()
+        self.alignment = int(device.mem_base_addr_align) // 8
+        """In bytes, of where a sub-buffer may start."""
+        self.versions = {
+            "pyopencl": str(cl.VERSION_TEXT),
+            "opencl": " ".join(device.platform.version.split()),
+        }
+
+    def compile(self, text: str, launches: Sequence[Launch]) -> dict[str, Any]:
+        """The kernels of these launches, by name."""
+        for dtype, extensions in _OPTIONAL_DTYPES.items():
+            if extensions[0] in text and set(extensions).isdisjoint(self._device.extensions.split()):
+                raise Unsupported(f"the OpenCL device has no {dtype} ({extensions[0]})")
+        program = self.cl.Program(self.context, text).build(["-w"])
+        kernels = {name: self.cl.Kernel(program, name) for name in {each.kernel for each in launches}}
+        for launch in launches:
+            self._check(kernels[launch.kernel], launch)
+        return kernels
+
+    def enqueue(self, kernel: Any, launch: Launch, pointers: Sequence[Any]) -> None:
+        for index, each in enumerate(launch.arguments):
+            kernel.set_arg(index, pointers[each.buffer] if isinstance(each, Pointer) else each)
+        whole = tuple(groups * items for groups, items in zip(launch.groups, launch.items, strict=True))
+        self.cl.enqueue_nd_range_kernel(self.queue, kernel, whole, launch.items)
+
+    @contextmanager
+    def watched(self) -> Iterator[None]:
+        """A driver reports a kernel's fault at any later call, and may have lost the context by then."""
+        try:
+            yield
+        except self.cl.Error as error:
+            raise Poisoned(f"OpenCL failed on {self.name}: {error}") from None
+
+    def _check(self, kernel: Any, launch: Launch) -> None:
+        """Past these limits a driver gives a bare error code, or aborts."""
+        device, info = self._device, self.cl.kernel_work_group_info
+        most = kernel.get_work_group_info(info.WORK_GROUP_SIZE, device)
+        sides = device.max_work_item_sizes
+        if math.prod(launch.items) > most or any(map(int.__gt__, launch.items, sides)):
+            raise ValueError(
+                f"{launch.kernel} has blocks of {'x'.join(map(str, launch.items))} threads, and {self.name} "
+                f"allows it {most}, within {'x'.join(map(str, sides))}; bind fewer, or lower -max_num_threads"
+            )
+        if (shared := kernel.get_work_group_info(info.LOCAL_MEM_SIZE, device)) > device.local_mem_size:
+            raise ValueError(
+                f"{launch.kernel} needs {shared} bytes of shared memory, "
+                f"and {self.name} has {device.local_mem_size}"
+            )

@@ -1,0 +1,30 @@
+"""From a `tvm_kernel` to OpenCL C, and to what TVM's own host code would do with it."""
+
+from typing import Any
+
+import tvm
+
+from opmatrix.api.session import Source
+from opmatrix.backends.tvm import tir
+from opmatrix.backends.tvm.opencl.host_code import follow
+from opmatrix.backends.tvm.opencl.program import Program
+
+
+def lower(source: Source) -> Program:
+    split: list[Any] = []
+
+    # After this pass the entry is allocations and launches. The next buries them in TVM's calling convention.
+    class Listener:
+        def run_after_pass(self, module: Any, info: Any) -> None:
+            if info.name == "tirx.SplitHostDevice":
+                split.append(module[entry])
+
+    listener = tvm.instrument.pass_instrument(Listener)()
+    with tir.scheduled(source) as (module, entry, target), tvm.transform.PassContext(instruments=[listener]):
+        executable = tvm.compile(module, target=target)
+    text = "\n".join(str(each.inspect_source()) for each in executable.mod.imports)
+    if source.keep:
+        (source.keep / "kernel.cl").write_text(text)
+    if len(split) != 1:
+        raise RuntimeError(f"opmatrix can't find the launches in the lowering of TVM {tvm.__version__}")
+    return Program(text, follow(split[0], source.params))

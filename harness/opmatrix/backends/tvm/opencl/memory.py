@@ -1,0 +1,73 @@
+"""A case's buffers on the device, each one fenced as it is on the host.
+
+    | padding | margin | tensor, aligned as the device needs | gap | guard |
+
+A kernel gets a sub-buffer that starts at the tensor. A device has no inaccessible pages, so the guard is
+one more fence, and is checked here.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from opmatrix.api.arrays import OUTPUT_FENCE, POISON, Array
+from opmatrix.api.buffers import Buffers
+from opmatrix.api.session import Poisoned
+from opmatrix.backends.tvm.opencl.device import Device
+
+_GUARD = 4096
+
+
+class Memory:
+    def __init__(self, device: Device, buffers: Buffers, temporaries: Sequence[int]) -> None:
+        names = [*buffers.inputs, "the output"]
+        self._copies = [
+            _Copy(
+                device,
+                name,
+                region.memory,
+                slice(region.front, region.front + region.tensor.nbytes),
+                POISON if name in buffers.inputs else OUTPUT_FENCE,
+            )
+            for name, region in zip(names, buffers.regions, strict=True)
+        ]
+        self._temporaries = [
+            _Copy(device, "a temporary", np.empty(size, np.uint8), slice(0, size), OUTPUT_FENCE)
+            for size in temporaries
+        ]
+        self.pointers = [each.pointer for each in (*self._copies, *self._temporaries)]
+        """The inputs', the output's and then the temporaries'."""
+
+    def upload(self) -> None:
+        for each in self._temporaries:
+            each.memory.fill(POISON)
+        for each in (*self._copies, *self._temporaries):
+            each.upload()
+
+    def download(self) -> None:
+        for each in (*self._copies, *self._temporaries):
+            each.download()
+
+
+class _Copy:
+    def __init__(self, device: Device, name: str, memory: Array, tensor: slice, filling: int) -> None:
+        self._device, self._name, self.memory = device, name, memory
+        self._gap, self._filling = memory[tensor.stop :], filling
+        self._start = -tensor.start % device.alignment
+        self._end = self._start + memory.size
+        size, origin = self._end + _GUARD, self._start + tensor.start
+        self._whole = device.cl.Buffer(device.context, device.cl.mem_flags.READ_WRITE, size)
+        self.pointer = self._whole.get_sub_region(origin, size - origin)
+
+    def upload(self) -> None:
+        copy, queue = self._device.cl.enqueue_copy, self._device.queue
+        copy(queue, self._whole, self.memory, dst_offset=self._start)
+        copy(queue, self._whole, np.full(_GUARD, self._filling, np.uint8), dst_offset=self._end)
+
+    def download(self) -> None:
+        copy, queue = self._device.cl.enqueue_copy, self._device.queue
+        copy(queue, self.memory, self._whole, src_offset=self._start)
+        copy(queue, guard := np.empty(_GUARD, np.uint8), self._whole, src_offset=self._end)
+        # A mark in the gap is left for the `bounds` check, which says more.
+        if (guard != self._filling).any() and (self._gap == self._filling).all():
+            raise Poisoned(f"the kernel wrote past the end of {self._name}")

@@ -1,0 +1,105 @@
+"""What identifies the compiler in this process, so that an entry is used only by one that is the same.
+
+A stock process's key has what can be known without importing TVM. What else was loaded, such as the C++
+library, shows only after a compile. So an entry names a list of those files, its witness, and they must be
+unchanged and still be the ones that would be loaded.
+"""
+
+import functools
+import json
+import os
+import platform
+import re
+import sys
+from collections.abc import Iterable, Mapping
+from importlib.machinery import EXTENSION_SUFFIXES
+
+from opmatrix.backends.tvm.reuse import loaded
+from opmatrix.backends.tvm.reuse.stock import OutsiderWatch
+from opmatrix.backends.tvm.toolchain.files import code_under, tvm_files
+from opmatrix.base.cache.digests import digest
+from opmatrix.base.cache.store import Store, key_of
+from opmatrix.base.process.clock import untimed
+from opmatrix.base.project import HARNESS, bundled
+
+_READ_BY_COMPILERS = re.compile(r"(TVM|LLVM|NVCC|LD)_.*|CUDA_(PATH|HOME)|CC|CXX|CPATH|CPLUS_INCLUDE_PATH")
+_CHANGES_NO_CODE = re.compile(
+    r"TVM_(NUM_THREADS|BIND_THREADS|THREAD_POOL_SPIN_COUNT|CUDA_NVCC_NO_FAST_MATH)|LD_DEBUG.*"
+)
+"""The harness sets these: by the number of workers, or from the target."""
+_PYTHON_EXTENSIONS = tuple(each for each in EXTENSION_SUFFIXES if each != ".so")
+
+
+class Unsure(Exception):
+    """What a kernel was compiled from isn't known, so it isn't kept."""
+
+
+class Compiler:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._digest = functools.cache(lambda path: digest(path, store))
+        self.outsider = OutsiderWatch(self._digest).first
+        self._unchanged: dict[str, bool] = {}
+        self._listed: dict[tuple[object, ...], str] = {}
+
+    def key(self, tools: Iterable[str]) -> str:
+        """Identify a stock process's compiler. `tools` are the files of the programs that it starts."""
+        return key_of(self._identity[1], self._digests(tools), compiler_variables(os.environ))
+
+    def translator_key(self, tools: Iterable[str]) -> str:
+        """Identify what turns lowered code into machine code: the loaded libraries, `tools` and opmatrix."""
+        libraries = (each for each in loaded.library_files() if not each.endswith(_PYTHON_EXTENSIONS))
+        files = [*tools, *libraries, *self._own_translators]
+        if changed := loaded.first_changed(files):
+            raise Unsure(f"{changed} changed during the run")
+        return key_of(self._digests(files), compiler_variables(os.environ))
+
+    def witness(self, tools: Iterable[str]) -> str:
+        """After a compile: stores the list of the other files that are loaded, and gives its key."""
+        libraries = frozenset(loaded.library_files())
+        state = len(sys.modules), libraries
+        named = self._identity[0]
+        others = set() if state in self._listed else (loaded.module_files() | libraries) - named
+        # A library that is loaded stays as it was, but a program is read each time that it starts.
+        if changed := loaded.first_changed([*tools, *others, *(named if others else ())]):
+            raise Unsure(f"{changed} changed during the run")
+        if state not in self._listed:
+            self._listed[state] = json.dumps(self._present(others, loaded.packages()), sort_keys=True)
+        key = key_of(listing := self._listed[state])
+        if self._store.get(key) is None:
+            self._store.put(key, listing.encode())
+        return key
+
+    def vouches(self, witness: str) -> bool:
+        if (listing := self._store.get(witness)) and witness not in self._unchanged:
+            with untimed():
+                past = json.loads(listing)
+                self._unchanged[witness] = past == self._present(*past)
+        return self._unchanged.get(witness, False)
+
+    @functools.cached_property
+    def _identity(self) -> tuple[frozenset[str], str]:
+        """The files of TVM and of the bundled kernels, and a digest of them and of this Python."""
+        with untimed():
+            files = [*tvm_files(), *code_under(str(bundled("ops")))]
+            python = sys.version, sys.prefix, platform.machine(), HARNESS
+            return frozenset(files), key_of(self._digests(files), python)
+
+    @functools.cached_property
+    def _own_translators(self) -> list[str]:
+        return code_under(f"{HARNESS}backends/tvm")
+
+    def _present(self, files: Iterable[str], packages: Iterable[str]) -> list[object]:
+        return [self._digests(files), {name: loaded.origin(name) for name in packages}]
+
+    def _digests(self, paths: Iterable[str]) -> dict[str, str]:
+        return {path: self._digest(path) for path in paths}
+
+
+def compiler_variables(environment: Mapping[str, str]) -> dict[str, str]:
+    """The variables that a released TVM, LLVM, nvcc or a linker reads while it compiles."""
+    return {
+        name: environment[name]
+        for name in environment
+        if _READ_BY_COMPILERS.fullmatch(name) and not _CHANGES_NO_CODE.fullmatch(name)
+    }

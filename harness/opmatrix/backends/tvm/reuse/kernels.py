@@ -1,0 +1,117 @@
+"""Compiles a kernel, or finds what an earlier run made of it.
+
+Code that TVM runs while it lowers a kernel may read anything, so there are two ways to reuse work. In a
+stock process (see `stock`), a kernel depends on its case alone, and `compiled` finds it without TVM. In any
+other, the kernel is lowered each time, and `translated` finds the machine code for what that gave.
+"""
+
+import functools
+import pickle
+import sys
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from opmatrix.api import discovery
+from opmatrix.api.code import Reuse
+from opmatrix.api.session import Source
+from opmatrix.backends.tvm.reuse.compiler import Compiler, Unsure
+from opmatrix.base.cache.store import Store, key_of
+from opmatrix.base.process.clock import untimed
+from opmatrix.base.process.importing import import_module
+from opmatrix.base.project import Project
+
+_Made = TypeVar("_Made")
+_TIR = "opmatrix.backends.tvm.tir"
+
+store = functools.cache(Store)
+_compiler = functools.cache(lambda: Compiler(store()))
+
+
+def enabled() -> bool:
+    """The linking of kernels, and the listing of libraries, are Linux's."""
+    return bool(store().limit) and sys.platform == "linux"
+
+
+def import_compiler() -> None:
+    """It is part of a worker's start, however late it comes."""
+    if _TIR not in sys.modules:
+        with untimed():
+            import_module(_TIR)
+
+
+def load(project: Project, module: str) -> None:
+    """A project's file may choose a TVM, but not once this process has used another's cached kernels."""
+    if not discovery.is_bundled(module) and _compiler.cache_info().currsize:
+        import_compiler()
+    discovery.load(project, module)
+
+
+def compiled(source: Source, form: str, make: Callable[[Source], _Made], tools: Sequence[str] = ()) -> _Made:
+    """Return what `make` gives, from the cache if this is a stock process.
+
+    `form` names the kind of result, and `tools` lists the files of the programs that `make` starts.
+    """
+    if source.reuse is None or not enabled():
+        import_compiler()
+        return make(source)
+    target = source.resolved.target
+    case = source.op, source.params.model_dump_json(), str(target), source.resolved.kernel
+    return _kept((form, *case), lambda: make(source), tools, source.reuse, target.kind)
+
+
+def translated(
+    source: Source, form: str, code: Callable[[], str], make: Callable[[], _Made], tools: Sequence[str] = ()
+) -> _Made:
+    """Return the machine code that `make` gives for a kernel that has just been lowered.
+
+    `code` gives all that `make` reads, such as the LLVM IR, or raises `Unsure`.
+    """
+    if not (source.reuse and is_lowered_each_time(source)):
+        return make()
+    reuse = source.reuse
+    try:
+        key = key_of(form, code(), _compiler().translator_key(tools))
+    except Unsure as error:
+        reuse.found, reuse.problem = False, str(error)
+        return make()
+    reuse.found = (pickled := store().get(key)) is not None
+    made: _Made = make() if pickled is None else pickle.loads(pickled)
+    if pickled is None:
+        reuse.problem = store().put(key, pickle.dumps(made))
+    return made
+
+
+def is_lowered_each_time(source: Source) -> bool:
+    """Whether the cache is in use for this kernel, but can't skip its lowering."""
+    return bool(source.reuse and enabled() and _compiler().outsider(source.resolved.target.kind))
+
+
+def answer(question: str, ask: Callable[[], _Made]) -> _Made:
+    """What TVM says of itself."""
+    if not enabled():
+        import_compiler()
+        return ask()
+    return _kept((question,), ask, (), Reuse(), kind="")
+
+
+def _kept(
+    what: tuple[str, ...], make: Callable[[], _Made], tools: Sequence[str], reuse: Reuse, kind: str
+) -> _Made:
+    """Only a stock process reads or writes these entries. `make` may import what ends that."""
+    compiler, key, reuse.found = _compiler(), "", False
+    if not compiler.outsider(kind):
+        key = key_of(what, compiler.key(tools))
+        witness, _, pickled = (store().get(key) or b"").partition(b"\n")
+        if witness and compiler.vouches(witness.decode()):
+            reuse.found = True
+            found: _Made = pickle.loads(pickled)
+            return found
+    import_compiler()
+    made = make()
+    reuse.outsider = compiler.outsider(kind)
+    if key and not reuse.outsider:
+        try:
+            reuse.problem = store().put(key, f"{compiler.witness(tools)}\n".encode() + pickle.dumps(made))
+        except Unsure as error:
+            reuse.problem = str(error)
+    return made

@@ -1,0 +1,68 @@
+"""The code that this process has loaded, as files."""
+
+import functools
+import importlib.util
+import os
+import sys
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from types import ModuleType
+
+from opmatrix.base.process.inventory import imported_modules
+from opmatrix.base.process.symbols import libraries
+from opmatrix.base.project import is_standard
+
+SCRATCH = "opmatrix-kernel-"
+"""Starts the name of a temporary folder whose libraries are kernels, and no part of a compiler."""
+
+# A worker imports this file before any kernel or compiler. The clock that dates files lags by a tick.
+_STARTED = time.time() - 0.05
+
+
+def module_files() -> set[str]:
+    """The files of the imported modules, excluding the standard library's."""
+    return {file for _, _, file in imported_modules() if _is_foreign_file(file)}
+
+
+def library_files() -> set[str]:
+    """Paths of the loaded shared libraries, excluding compiled kernels."""
+    kernels = SCRATCH, os.environ.get("POCL_CACHE_DIR") or "/pocl/kcache/"
+    return {each for each in libraries() if not any(folder in each for folder in kernels)}
+
+
+def packages() -> list[str]:
+    """The top-level ones, but for the standard library's."""
+    specs = {name: vars(each).get("__spec__") for name, each in _modules().items() if "." not in name}
+    return [
+        name
+        for name, spec in specs.items()
+        if spec and spec.name == name and _is_foreign_file(spec.origin or "")
+    ]
+
+
+def origin(package: str) -> str | None:
+    """Where it is, or would be, imported from."""
+    spec = importlib.util.find_spec(package)
+    return spec.origin if spec else None
+
+
+def first_changed(paths: Iterable[str]) -> str | None:
+    """Such a file may not hold what this process has read from it."""
+    for path in paths:
+        try:
+            if Path(path).stat().st_ctime > _STARTED:
+                return path
+        except OSError:
+            return path
+    return None
+
+
+def _modules() -> dict[str, ModuleType]:
+    return {name: each for name, each in sys.modules.copy().items() if isinstance(each, ModuleType)}
+
+
+@functools.cache
+def _is_foreign_file(path: str) -> bool:
+    """Made-up modules have no absolute path, and one from a zip file has a path that doesn't exist."""
+    return path.startswith("/") and not is_standard(path)

@@ -1,0 +1,106 @@
+"""From a `tvm_kernel` to a checked IRModule, for every backend that compiles with TVM."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import tvm
+
+from opmatrix.api.params import Params
+from opmatrix.api.session import Source, Unsupported, WrongSignature
+from opmatrix.backends.tvm.reuse.compiler import Unsure
+from opmatrix.base.process.memory import anonymous_file
+from opmatrix.machine.target import Target
+
+
+class Scheduled(NamedTuple):
+    module: Any
+    entry: str
+    """The function that takes the inputs and the output."""
+    target: Any
+
+
+def versions() -> dict[str, str]:
+    return {"tvm": str(tvm.__version__), "llvm": str(tvm.target.codegen.llvm_version_major(allow_none=True))}
+
+
+@contextmanager
+def scheduled(source: Source) -> Iterator[Scheduled]:
+    """Calls the kernel. Its target is TVM's current one inside the block."""
+    with tvm_target(source.resolved.target) as target:
+        module, entry = _module(source.call(target))
+        if source.keep:
+            (source.keep / "kernel.tir.py").write_text(module.script())
+        _check_signature(module[entry], source.params)
+        if source.maybe_cpu_only and source.resolved.target.kind != "llvm" and "Idx." not in module.script():
+            raise Unsupported("the project's kernel binds no threads; if it is for CPUs, add kinds='llvm'")
+        yield Scheduled(module, entry, target)
+
+
+def compile_for_cpu(source: Source) -> tuple[Any, str]:
+    """TVM's executable, and the name of its entry."""
+    with scheduled(source) as (module, entry, target):
+        executable = tvm.compile(module, target=target)
+    if source.keep:
+        (source.keep / "kernel.ll").write_text(executable.mod.inspect_source("ll"))
+        (source.keep / "kernel.s").write_text(executable.mod.inspect_source("asm"))
+    return executable, entry
+
+
+def object_code(executable: Any) -> bytes:
+    """By way of memory: LLVM ends the process if a disk has no room for its file."""
+    with os.fdopen(anonymous_file(), "rb") as file:
+        executable.mod.write_to_file(f"/dev/fd/{file.fileno()}", "o")
+        file.seek(0)
+        return file.read()
+
+
+def llvm_ir(executable: Any) -> str:
+    """All that LLVM makes the machine code from. TVM writes the target and its options into the IR."""
+    if executable.mod.kind != "llvm":
+        raise Unsure(f"TVM gives a module of the kind {executable.mod.kind!r}, which has no LLVM IR")
+    text = str(executable.mod.inspect_source("ll"))
+    if ".incbin" in text or ".include" in text:
+        raise Unsure("a kernel's inline assembly reads a file")
+    # TVM names each buffer's alias class after an address in this process. Only which are equal matters.
+    numbers: dict[str, int] = {}
+    return re.sub(r'!"0x[0-9a-f]+', lambda name: f'!"0x{numbers.setdefault(name[0], len(numbers))}', text)
+
+
+def tvm_target(target: Target) -> Any:
+    return tvm.target.Target(target.config(tvm.target.TargetKind.options_from_name(target.kind)))
+
+
+def _module(built: object) -> tuple[Any, str]:
+    """The IRModule, and the name of the function to call."""
+    module: Any = built
+    if isinstance(module, tvm.tirx.PrimFunc):
+        module = tvm.IRModule({"main": module.with_attr("global_symbol", "main")})
+    if not isinstance(module, tvm.IRModule):
+        raise TypeError(f"a tvm_kernel returns a PrimFunc or an IRModule, not {type(built).__name__}")
+    names = [str(name.name_hint) for name in module.get_global_vars()]
+    entry = names[0] if len(names) == 1 else "main"
+    if entry not in names or not isinstance(module[entry], tvm.tirx.PrimFunc):
+        raise TypeError(f"the IRModule needs a PrimFunc called main; it has {', '.join(names) or 'nothing'}")
+    module = module.clone()
+    module[entry] = module[entry].with_attr("global_symbol", entry)
+    return module, entry
+
+
+def _check_signature(function: Any, params: Params) -> None:
+    """TVM checks this too, at the call, but its message doesn't say what the operator expects."""
+    tensors = {**params.inputs(), "the output": params.output()}
+    if len(function.params) != len(tensors):
+        raise WrongSignature(
+            f"the PrimFunc takes {len(function.params)} tensors, expected {', '.join(tensors)}"
+        )
+    for (name, tensor), buffer in zip(tensors.items(), function.params, strict=True):
+        extents = getattr(buffer, "shape", None)
+        if extents is None or not all(isinstance(each, tvm.tirx.IntImm) for each in extents):
+            continue
+        if (shape := tuple(map(int, extents))) != tensor.shape:
+            raise WrongSignature(f"{name} has the shape {shape}, expected {tensor.shape}")
+        if str(buffer.dtype) != tensor.dtype:
+            raise WrongSignature(f"{name} has the dtype {buffer.dtype}, expected {tensor.dtype}")

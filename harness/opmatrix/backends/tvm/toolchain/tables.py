@@ -1,0 +1,135 @@
+"""The cached answers of `probe`."""
+
+import importlib.util
+import json
+import os
+import platform
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from opmatrix.backends.tvm.toolchain.files import tvm_files
+from opmatrix.backends.tvm.toolchain.version import OLDEST_TVM, is_too_old, written_version
+from opmatrix.base.cache.digests import stamp
+from opmatrix.base.cache.store import Store, key_of
+from opmatrix.base.errors import InputError
+from opmatrix.base.process.worker import START_SECONDS, Worker, WorkerError
+
+
+@dataclass(frozen=True)
+class Description:
+    tvm: str
+    llvm: str
+    """Empty for a TVM that was built without LLVM."""
+    archs: list[str]
+    host_cpu: str
+    host_features: list[str]
+    tags: list[str]
+    cuda_runtime: bool
+    gpu_api: bool
+    """Whether it has the API of 0.27, for which the bundled GPU schedules and the OpenCL backend are written.
+
+    The version can't tell, since a source build of 0.27 may call itself 0.26.dev0.
+    """
+    options: dict[str, dict[str, str]]
+    """For each target kind, its options and their types."""
+
+
+class Toolchain:
+    """Answers from the cache where it can, and otherwise starts one probe that lives until `close`.
+
+    `cpu` identifies the machine: a cache that CI restores elsewhere must not describe the old one.
+    """
+
+    def __init__(self, cpu: str) -> None:
+        self._cpu = cpu
+        self._store = Store()
+        self._spec = importlib.util.find_spec("tvm")
+        self._probe: Worker | None = None
+        self._failure: InputError | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._probe is not None:
+            self._probe.close()
+            self._store.put(self._key, json.dumps(self._answers).encode())
+
+    @property
+    def installed(self) -> bool:
+        # A source checkout called `tvm` in the working folder is found too, as a package with no origin.
+        return self._spec is not None and self._spec.origin is not None
+
+    @cached_property
+    def description(self) -> Description:
+        try:
+            description = Description(**self._ask("describe"))
+        except InputError:
+            self._refuse_old(written_version())  # an old TVM can't answer, or even be imported
+            raise
+        self._refuse_old(description.tvm)
+        return description
+
+    def tag(self, name: str) -> dict[str, object]:
+        return dict(self._ask("tag", name))
+
+    def cpus(self, triple: str) -> list[str]:
+        return list(self._ask("cpus", triple))
+
+    def is_cpu(self, triple: str, cpu: str) -> bool:
+        return bool(self._ask("is_cpu", triple, cpu))
+
+    def features(self, triple: str, cpu: str = "", attributes: Sequence[str] = ()) -> frozenset[str]:
+        """Everything that LLVM turns on, tuning flags included."""
+        return frozenset(self._ask("features", triple, cpu, list(attributes)))
+
+    def is_feature(self, triple: str, name: str) -> bool:
+        return name in self.features(triple, "", [f"+{name}"])
+
+    def all_features(self, triple: str) -> list[str]:
+        return list(self._ask("all_features", triple))
+
+    def _refuse_old(self, version: str) -> None:
+        if is_too_old(version):
+            raise InputError(
+                f"the TVM at {self._spec and self._spec.origin} is too old: it is {version}, and opmatrix "
+                f"needs {OLDEST_TVM} or later; update your build, or run 'pip install --upgrade apache-tvm'"
+            ) from None
+
+    def _ask(self, question: str, *arguments: object) -> Any:
+        key = json.dumps([question, *arguments])
+        if key not in self._answers:
+            if self._failure:
+                raise self._failure
+            self._probe = self._probe or Worker(
+                "opmatrix.backends.tvm.toolchain.probe",
+                python_path=sys.path,
+                environment={"OPENBLAS_NUM_THREADS": "1"},
+            )
+            try:
+                self._answers[key] = self._probe.call(question, *arguments, timeout=5 * START_SECONDS)
+            except WorkerError as error:
+                origin = self._spec and self._spec.origin
+                problem = f"can't describe {arguments[0]}" if arguments else "is installed but doesn't work"
+                self._failure = InputError(f"the TVM at {origin} {problem}: {error}")
+                raise self._failure from None
+        return self._answers[key]
+
+    @cached_property
+    def _answers(self) -> dict[str, Any]:
+        return dict(json.loads(self._store.get(self._key) or "{}"))
+
+    @cached_property
+    def _key(self) -> str:
+        """By the stamps of TVM's files: to read them would cost a plan more than a miss does."""
+        stamps = {}
+        for path in tvm_files():
+            with suppress(OSError):  # a broken link
+                stamps[path] = stamp(os.stat(path))  # noqa: PTH116 - a Path for each is slow
+        questions = Path(__file__).with_name("probe.py").read_text()
+        return key_of(stamps, questions, platform.machine(), self._cpu, os.getenv("TVM_USE_RUNTIME_LIB"))

@@ -1,0 +1,62 @@
+"""Keeps an edited file from running as its old bytecode.
+
+Python takes a `.pyc` for current if the source has the size and the second of modification that it records,
+so it misses a quick edit. Outside installed packages, a worker accepts only the other kind of `.pyc`, which
+records a hash of the source (PEP 552).
+"""
+
+import functools
+import marshal
+import os
+import sys
+from importlib.machinery import SourceFileLoader
+from importlib.util import MAGIC_NUMBER
+from pathlib import Path
+
+from opmatrix.base.project import HARNESS, is_installed
+
+_CHECKED_BY_HASH = MAGIC_NUMBER + (0b11).to_bytes(4, "little")
+_HEADER_BYTES = 16
+_read = SourceFileLoader.get_data
+
+
+@functools.cache
+def check_by_hash() -> None:
+    """Change the loader's class, which also serves editable installs and files imported by their path."""
+    SourceFileLoader.get_data = _get_data  # type: ignore[assignment,method-assign]
+
+
+def restart_if_stale() -> None:
+    """Start this process again if a start-up hook, such as `sitecustomize`, ran from an outdated `.pyc`."""
+    stale = [path for module in list(sys.modules.values()) if (path := _stale_bytecode(module))]
+    for path in stale:
+        path.unlink(missing_ok=True)
+    if stale:
+        os.execv(sys.executable, sys.orig_argv)
+
+
+def _get_data(self: SourceFileLoader, path: str) -> bytes:
+    """Present any other `.pyc` as one with a wrong hash, so that Python replaces it with the right kind."""
+    if not (os.fspath(path).endswith(".pyc") and _is_editable(os.fspath(self.path))):
+        return _read(self, path)
+    try:
+        stored = _read(self, path)
+    except OSError:
+        stored = b""
+    return stored if stored.startswith(_CHECKED_BY_HASH) else _CHECKED_BY_HASH.ljust(_HEADER_BYTES, b"\0")
+
+
+def _stale_bytecode(module: object) -> Path | None:
+    spec = getattr(module, "__spec__", None)
+    if not (spec and isinstance(spec.loader, SourceFileLoader) and spec.cached and _is_editable(spec.origin)):
+        return None
+    current = spec.loader.source_to_code(Path(spec.origin).read_bytes(), spec.origin)
+    try:
+        ran = marshal.loads(Path(spec.cached).read_bytes()[_HEADER_BYTES:])
+    except (OSError, EOFError, ValueError):  # Python couldn't have used it either
+        return None
+    return None if ran == current else Path(spec.cached)
+
+
+def _is_editable(source: str) -> bool:
+    return not (source.startswith(HARNESS) or is_installed(source) or is_installed(os.path.realpath(source)))

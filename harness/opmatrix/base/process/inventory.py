@@ -1,0 +1,59 @@
+"""Lists the code that a process has loaded, so that the results can say what was tested."""
+
+import functools
+import os
+import sys
+from collections.abc import Callable, Iterable, Mapping, Set
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import ModuleType
+from typing import Self
+
+from opmatrix.base.process import symbols
+from opmatrix.base.project import is_installed
+
+
+@dataclass(frozen=True)
+class Inventory:
+    files: Set[Path] = frozenset()
+    """The modules and shared libraries that belong to no installed package."""
+    packages: Mapping[str, tuple[Path, str]] = field(default_factory=dict)
+    """The top-level packages, each with its folder or file and its version."""
+
+    @classmethod
+    def of_all(cls, parts: Iterable[Self]) -> Self:
+        listed = list(parts)
+        files = {file for each in listed for file in each.files}
+        return cls(files, {name: found for each in listed for name, found in each.packages.items()})
+
+
+def inventory_from_here() -> Callable[[], Inventory]:
+    """For a worker that has just started. What it has imported so far is the harness's own plumbing."""
+    ignored = sys.modules.keys() - {"numpy", "ml_dtypes", "opmatrix"} | sys.stdlib_module_names
+    return functools.partial(_inventory, ignored, set(map(_normal, sys.path)))
+
+
+def loaded_files() -> set[Path]:
+    names = [*symbols.libraries(), *(file for _, _, file in imported_modules())]
+    return {_normal(each) for each in names if not is_installed(each)}
+
+
+def _inventory(ignored: Set[str], searched: Set[Path]) -> Inventory:
+    """A package from outside the `searched` folders is named with its place: generated ones share names."""
+    packages = {}
+    for name, module, file in imported_modules():
+        if "." not in name and name not in ignored:
+            place = path.parent if (path := _normal(file)).stem == "__init__" else path
+            shown = name if place.parent in searched else f"{name} in {place.parent}"
+            packages[shown] = place, str(vars(module).get("__version__", ""))
+    return Inventory(loaded_files(), packages)
+
+
+def imported_modules() -> list[tuple[str, ModuleType, str]]:
+    """Each imported module that has a file, with its name and that file."""
+    modules = ((name, each) for name, each in list(sys.modules.items()) if isinstance(each, ModuleType))
+    return [(name, it, file) for name, it in modules if isinstance(file := vars(it).get("__file__"), str)]
+
+
+def _normal(name: str) -> Path:
+    return Path(os.path.normpath(Path(name).absolute()))

@@ -1,0 +1,138 @@
+"""What a worker writes down for its owner, who reads it if the worker crashes or hangs.
+
+A line that starts with `! ` is a word and its values. The other lines are stacks.
+"""
+
+import ctypes
+import faulthandler
+import mmap
+import os
+import signal
+import sys
+from contextlib import suppress
+from typing import Any
+
+from opmatrix.base.process.libc import libc
+
+OUR_LOG = "OPMATRIX_LOADER_LOG"
+_SA_SIGINFO, _SA_NODEFER = 4, 0x40000000
+_MOST_FRAMES = 64
+_CPUID_LEAVES = (0, 1, 6, 2)  # glibc's indices of 1, 7.0, 7.1 and 0x80000001
+_AT_HWCAPS = (16, 26)
+
+
+class _Signal(ctypes.Structure):
+    """The start of Linux's siginfo_t."""
+
+    _fields_ = (
+        ("number", ctypes.c_int),
+        ("errno", ctypes.c_int),
+        ("code", ctypes.c_int),
+        ("at", ctypes.c_void_p),
+    )
+
+
+_Handler = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.POINTER(_Signal), ctypes.c_void_p)
+
+
+class _Action(ctypes.Structure):
+    """glibc's struct sigaction."""
+
+    _fields_ = (
+        ("handler", ctypes.c_void_p),
+        ("mask", ctypes.c_ulong * 16),
+        ("flags", ctypes.c_int),
+        ("restorer", ctypes.c_void_p),
+    )
+
+
+_file = [2]
+
+
+def descriptor() -> int:
+    return _file[0]
+
+
+def keep_notes(file: int) -> None:
+    _file[0] = file
+    os.set_inheritable(file, False)
+    if os.environ.pop(OUR_LOG, None):  # the loader has read them, and the programs that we start need not
+        del os.environ["LD_DEBUG"], os.environ["LD_DEBUG_OUTPUT"]
+    sys.addaudithook(_note_opening)
+    os.register_at_fork(after_in_child=_leave_a_child_out)
+    glibc = hasattr(libc(), "gnu_get_libc_version") and os.uname().machine in {"x86_64", "aarch64"}
+    action = _Action(_entry(), flags=_SA_SIGINFO | _SA_NODEFER) if glibc else None
+    if action:
+        libc().sigaction(signal.SIGTERM, ctypes.byref(action), None)
+    faulthandler.enable(file)
+    faulthandler.register(signal.SIGTERM, file, chain=True)  # the safe handler goes first
+    if action:
+        libc().sigaction(signal.SIGILL, ctypes.byref(action), None)
+
+
+def _leave_a_child_out() -> None:
+    """A process that a kernel forks and ends would otherwise write its stack among the worker's."""
+    faulthandler.unregister(signal.SIGTERM)
+    faulthandler.enable()
+    for number in (signal.SIGTERM, signal.SIGILL):
+        libc().signal(number, ctypes.c_void_p(signal.SIG_DFL))
+
+
+def _note_opening(event: str, arguments: tuple[Any, ...]) -> None:
+    """The loader's own log only says that ctypes opened it."""
+    if event == "ctypes.dlopen" and arguments[0]:
+        frame = sys._getframe(1)
+        while frame.f_back and frame.f_globals.get("__name__") == "ctypes":
+            frame = frame.f_back
+        _write(f"! opened {os.fsdecode(arguments[0])}\t{frame.f_code.co_filename}:{frame.f_lineno}")
+
+
+def _end(number: int, info: Any, context: int) -> None:
+    """Runs Python in a signal handler. So it isn't for SIGSEGV or SIGABRT, where the heap may be damaged."""
+    try:
+        frames = (ctypes.c_void_p * _MOST_FRAMES)()
+        found = frames[: libc().backtrace(frames, _MOST_FRAMES)]
+        if number == signal.SIGILL:
+            faulthandler.dump_traceback(descriptor())
+        if number == signal.SIGILL and info.contents.code > 0:  # no process sent it
+            at = info.contents.at
+            _write(f"! instruction {ctypes.string_at(at, 4).hex()}")
+            _write(f"! cpu {' '.join(f'{word:x}' for word in _feature_words())}")
+            found = found[found.index(at) :] if at in found else [at]
+        _write("Native stack of the worker:")
+        libc().backtrace_symbols_fd((ctypes.c_void_p * len(found))(*found), len(found), descriptor())
+    finally:
+        libc().signal(number, ctypes.c_void_p(signal.SIG_DFL))
+        getattr(libc(), "raise")(number)
+
+
+_HANDLER = _Handler(_end)
+_pages: list[mmap.mmap] = []
+
+
+def _entry() -> int | None:
+    """QEMU 7.2 enters an x86 handler with the stack 8 bytes off, which Python doesn't survive."""
+    handler = ctypes.cast(_HANDLER, ctypes.c_void_p)
+    if os.uname().machine == "x86_64":
+        with suppress(PermissionError):  # a hardened kernel
+            _pages.append(page := mmap.mmap(-1, 1024, prot=mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC))
+            # test spl, 8; jnz aligned; push 0; aligned: mov rax, handler; jmp rax
+            page.write(bytes.fromhex("40f6c408 7502 6a00 48b8") + bytes(handler) + bytes.fromhex("ffe0"))
+            return ctypes.addressof(ctypes.c_char.from_buffer(page))
+    return handler.value
+
+
+def _feature_words() -> list[int]:
+    """As the launcher prints them."""
+    if os.uname().machine == "aarch64":
+        auxiliary = ctypes.CFUNCTYPE(ctypes.c_ulong, ctypes.c_ulong)(("getauxval", libc()))
+        return [auxiliary(each) for each in _AT_HWCAPS]
+    if not hasattr(libc(), name := "__x86_get_cpuid_feature_leaf"):  # before glibc 2.33
+        return []
+    leaf = ctypes.CFUNCTYPE(ctypes.POINTER(ctypes.c_uint), ctypes.c_uint)((name, libc()))
+    return [word for each in _CPUID_LEAVES for word in leaf(each)[:4]]
+
+
+def _write(line: str) -> None:
+    with suppress(OSError):  # a full disk costs only the diagnosis
+        os.write(descriptor(), os.fsencode(f"{line}\n"))

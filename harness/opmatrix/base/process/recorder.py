@@ -1,0 +1,89 @@
+"""The owner's record of a worker: its notes, and the libraries that it has loaded.
+
+The libraries come from the log of glibc's loader, which is written as they load and so survives a crash.
+"""
+
+import os
+import re
+import tempfile
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from opmatrix.base.process.notes import OUR_LOG
+
+# A request that makes no link map found the library loaded, or only asked whether it is.
+_LOADING = re.compile(
+    r"file=(.+) \[\d+\];  (?:needed|dynamically loaded) by (.+) \[\d+\]\n.*generating link map"
+)
+
+
+@dataclass(frozen=True)
+class Loaded:
+    path: str
+    by: str
+    """The library that needs it or opened it, the Python line that opened it, or `LD_PRELOAD`."""
+
+
+@dataclass(frozen=True)
+class Record:
+    loaded: tuple[Loaded, ...] = ()
+    stacks: tuple[str, ...] = ()
+    instruction: bytes = b""
+    """The start of the illegal one."""
+    feature_words: str = ""
+    """Those of the CPU that met it."""
+
+
+class Recorder:
+    def __init__(self) -> None:
+        self.notes = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115 - closed in close()
+        self._folder = tempfile.TemporaryDirectory()
+        self._log: IO[bytes] | None = None
+
+    def environment(self) -> dict[str, str]:
+        """A user who is debugging the loader keeps its log."""
+        ours = {"LD_DEBUG": "files", "LD_DEBUG_OUTPUT": f"{self._folder.name}/log", OUR_LOG: "1"}
+        return {} if "LD_DEBUG" in os.environ else ours
+
+    def attach(self, pid: int, wrapped: bool) -> None:
+        """Once the log is open it needs no name, so nothing is left behind. A wrapper may log more."""
+        with suppress(FileNotFoundError):
+            self._log = Path(self._folder.name, f"log.{pid}").open("rb")  # noqa: SIM115
+        if not wrapped:
+            self._folder.cleanup()
+
+    def read(self) -> Record:
+        lines = _text(self.notes).splitlines()
+        noted = [line[2:].partition(" ") for line in lines if line.startswith("! ")]
+        last = {word: value for word, _, value in noted}
+        opened = dict(value.rpartition("\t")[::2] for word, _, value in reversed(noted) if word == "opened")
+        return Record(
+            _loaded(_text(self._log), opened) if self._log else (),
+            tuple(line for line in lines if not line.startswith("! ")),
+            bytes.fromhex(last.get("instruction", "")),
+            last.get("cpu", ""),
+        )
+
+    def close(self) -> None:
+        self._folder.cleanup()
+        for file in filter(None, (self.notes, self._log)):
+            file.close()
+
+
+def _text(file: IO[bytes]) -> str:
+    file.seek(0)
+    return file.read().decode(errors="replace")
+
+
+def _loaded(log: str, opened: dict[str, str]) -> tuple[Loaded, ...]:
+    # A wrapper that became Python in the same process has logged its own libraries first.
+    log = "".join(re.split(r"transferring control: .*", log)[-2:])
+    preloaded = re.split(r"[: ]+", os.environ.get("LD_PRELOAD", ""))
+    askers: dict[str, str] = {}
+    for name, asker in _LOADING.findall(log):
+        by_ctypes = opened.get(name, asker) if "/_ctypes." in asker else asker
+        askers.setdefault(name, "LD_PRELOAD" if name in preloaded else by_ctypes)
+    paths = dict.fromkeys(re.findall(r"calling init: (.+)", log))
+    return tuple(Loaded(path, askers.get(path) or askers.get(Path(path).name, "")) for path in paths)

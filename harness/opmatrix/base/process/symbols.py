@@ -1,0 +1,46 @@
+"""Asks the dynamic linker what is in this process."""
+
+import ctypes
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from opmatrix.base.process.libc import libc
+
+
+class _SymbolInfo(ctypes.Structure):
+    """`Dl_info`."""
+
+    _fields_ = (("file", ctypes.c_char_p), *((name, ctypes.c_void_p) for name in ("base", "name", "address")))
+
+
+def provider(symbol: str, dll: ctypes.CDLL | None = None) -> Path | None:
+    """The real file that defines a symbol. By default it is the one that wins in the global scope."""
+    info, dll = _SymbolInfo(), dll or libc()
+    if hasattr(dll, symbol) and libc().dladdr(dll[symbol], ctypes.byref(info)):
+        return Path(os.fsdecode(info.file)).resolve()
+    return None
+
+
+class _Object(ctypes.Structure):
+    """The start of `dl_phdr_info`."""
+
+    _fields_ = (("base", ctypes.c_void_p), ("name", ctypes.c_char_p))
+
+
+_Visitor = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.POINTER(_Object), ctypes.c_size_t, ctypes.c_void_p)
+
+
+def libraries() -> list[str]:
+    """The loaded shared libraries, by the paths at which they were found. Only Linux lists them."""
+    if sys.platform != "linux":
+        return []
+    names: list[bytes] = []
+
+    def visit(found: Any, size: int, data: None) -> int:
+        names.append(found.contents.name)
+        return 0
+
+    libc().dl_iterate_phdr(_Visitor(visit), None)
+    return [os.fsdecode(each) for each in names if each and b"/" in each]

@@ -1,0 +1,101 @@
+"""A file of accepted findings, so that only new ones fail."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Set
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, StringConstraints
+
+from opmatrix.base.errors import Location
+from opmatrix.base.project import BUNDLED_MATRICES, Project
+from opmatrix.base.stored import read_json, validated, write_whole
+from opmatrix.results.findings.finding import Acceptance, Finding, Kind
+
+FORMAT_VERSION: Literal[1] = 1
+DEFAULT_REASON = "it was there when the baseline was written"
+
+
+class Entry(BaseModel):
+    """It has no line number, so it holds while the file is edited."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+    kind: Kind
+    file: str
+    subject: str
+    operators: tuple[str, ...] = ()
+    """Each with its dtype. A finding that spreads to another is new."""
+    reason: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+class _File(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+    version: Literal[1]
+    findings: list[Entry]
+
+
+class Baseline:
+    """An entry accepts one finding: a second one like it is new.
+
+    Its paths start at its own folder, since outside a project the rootdir is wherever the user stands.
+    """
+
+    def __init__(self, project: Project, path: Path, may_be_new: bool) -> None:
+        self._project, self._path = project, path
+        self.where = Location(project.show(path))
+        self._left: dict[tuple[Kind, str, str], list[Entry]] = defaultdict(list)
+        for each in sorted(
+            self._read() if path.exists() or not may_be_new else (), key=lambda it: len(it.operators)
+        ):
+            self._left[each.kind, each.file, each.subject].append(each)
+
+    def accept(self, finding: Finding) -> Acceptance | None:
+        entries = self._left[finding.kind, self._name(finding.where.source), finding.subject]
+        for each in entries:
+            if set(_operators(finding)) <= set(each.operators):
+                entries.remove(each)
+                return Acceptance(each.reason, self.where)
+        return None
+
+    def unused(self, kinds: Set[Kind], sources: Iterable[str]) -> tuple[list[Entry], list[Entry]]:
+        """Those that are mended, and those that an audit of these kinds and files wouldn't have found."""
+        files = set(map(self._name, sources))
+        mended: list[Entry] = []
+        unseen: list[Entry] = []
+        for each in (each for entries in self._left.values() for each in entries):
+            gone = not (each.file.startswith(BUNDLED_MATRICES) or (self._path.parent / each.file).exists())
+            (mended if gone or (each.kind in kinds and each.file in files) else unseen).append(each)
+        return mended, unseen
+
+    def write(self, kept: Iterable[Entry], accepted: Iterable[tuple[Finding, str]]) -> int:
+        """`accepted` has each finding with its reason. Returns the number of entries."""
+        fresh = (
+            Entry(
+                kind=it.kind,
+                file=self._name(it.where.source),
+                subject=it.subject,
+                operators=_operators(it),
+                reason=reason,
+            )
+            for it, reason in accepted
+        )
+        entries = sorted(
+            [*kept, *fresh], key=lambda each: (each.file, each.kind, each.subject, each.operators)
+        )
+        text = _File(version=FORMAT_VERSION, findings=entries).model_dump_json(indent=2)
+        write_whole(self._path, self.where.source, f"{text}\n")
+        return len(entries)
+
+    def _read(self) -> list[Entry]:
+        command = "opmatrix audit --write-baseline"
+        document = read_json(self._path, self.where.source, "baseline", FORMAT_VERSION, command)
+        return validated(_File, document, self.where).findings
+
+    def _name(self, source: str) -> str:
+        file = self._project.locate(source)
+        return source if file != self._project.root / source else os.path.relpath(file, self._path.parent)
+
+
+def _operators(finding: Finding) -> tuple[str, ...]:
+    return tuple(sorted(f"{op} {dtype}" for op, dtype in finding.scope))

@@ -1,0 +1,48 @@
+"""Cases that an earlier run executed, and a later one doesn't."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+
+from opmatrix.base.errors import Location
+from opmatrix.matrix.model import Case
+from opmatrix.results.changes import Change, lost_cases
+from opmatrix.results.findings.finding import Finding, Kind
+from opmatrix.results.records import Run
+
+
+def find_losses(base: Sequence[Run], runs: Sequence[Run], cases: Mapping[str, Case]) -> Iterator[Finding]:
+    groups: dict[tuple[str, str, str, str], dict[str, Change]] = defaultdict(dict)
+    for each in lost_cases(base, runs):
+        record = each.record
+        groups[record.id.partition("::")[0], record.target, each.run.group, each.remark][record.id] = each
+    targets = {
+        (name.partition("::")[0], it.declared.spelling): it.declared.where for name, it in cases.items()
+    }
+    for (matrix, target, group, fate), lost in groups.items():
+        first = next(iter(lost.values()))
+        there, declared = Location(first.run.shown, first.record.line), targets.get((matrix, target))
+        yield Finding(
+            Kind.NO_LONGER_RUN,
+            declared or there,
+            subject=f"{matrix}: {target} on {group}",
+            topic=target,
+            targets=(target,),
+            message=f"these cases of {target} ran on {group} in {first.run.shown}; now they are {fate}",
+            remedy="restore the cases, their job or what its runner lost; if it is meant, take a later base",
+            related=(there,) if declared else (),
+            cases=len(lost),
+            scope=Counter((it.record.op, str(it.record.params.get("dtype"))) for it in lost.values()),
+            ids=tuple(lost),
+        )
+
+
+def repeated_runs(runs: Sequence[Run]) -> list[tuple[str, str]]:
+    """Files that look like one run made twice, and not like parts of one."""
+    seen: dict[Hashable, str] = {}
+    pairs = {
+        (first, run.shown): None
+        for run in runs
+        for record in run.records
+        if (first := seen.setdefault((record.id, run.group, run.header.attempt), run.shown)) != run.shown
+    }
+    return list(pairs)

@@ -1,0 +1,91 @@
+"""The features that make a target special: which workloads suit each, and which instructions use it."""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from opmatrix.commands.audit.prove.assembly import instructions
+from opmatrix.matrix.model import Workload
+
+
+@dataclass(frozen=True)
+class Special:
+    name: str
+    """As in `cpus`."""
+    sign: str
+    """What its use looks like, in words."""
+    pattern: str
+    """Matches the start of an instruction. In doubt it matches: a miss would be a false finding."""
+    suits: Callable[[Workload], bool]
+    yields_to: str = ""
+    """A CPU that has this feature too is special for that one instead."""
+
+
+def _any(workload: Workload) -> bool:
+    return True
+
+
+def _none(workload: Workload) -> bool:
+    return False
+
+
+def _of(dtype: str) -> Callable[[Workload], bool]:
+    """Any parameter counts, since a cast's `dtype` is only its input's."""
+    return lambda workload: dtype in json.loads(workload.params).values()
+
+
+def _int8_sum(workload: Workload) -> bool:
+    """Only a sum of products can have integers."""
+    return workload.dtype == "int8"
+
+
+_BF16, _FP16 = _of("bfloat16"), _of("float16")
+_YMM = r".*%[yz]mm\d"
+_VNNI = r"vpdp(bus|wss)ds? "
+_X86_FP16 = r"v(?!cvtps2ph |cvtph2ps )(\w+[ps]h[lqxyz]?|cvtt?[ps]h2\w+|movw) "
+# A branch's operand is a symbol, which may be called anything.
+_OPERAND = r"(?!(bl?|b\.\w+|adrp?) )\S+ (.*[ {\[])?"
+_SVE = (
+    rf"{_OPERAND}[zp]\d+(\.[bhsdq]\b|/[zm])|(ldr|str|movprfx) [zp]\d+,"
+    r"|(rdvl|add[vp]l|(cnt|(sq|uq)?(inc|dec))[bhwd]) "
+)
+_SME = rf"(smstart|smstop|rdsvl|adds[vp]l)\b|{_OPERAND}(za\d*[hv]?[.\[}}]|zt0\b)"
+# Conversions between half and single are in the baseline. Apple's syntax puts `.8h` on the mnemonic.
+_ARM_FP16 = r"(?!fcvt([ln]2?)?[ .])(f\w+|[su]cvtf)(\.[48]h | (.*[ {])?(h\d+|v\d+\.[248]?h|z\d+\.h)\b)"
+
+SPECIALS: dict[str, tuple[Special, ...]] = {
+    "x86_64": (
+        Special("avx", "a ymm register", _YMM, _any, "avx2"),
+        Special("avx2", "a ymm register", _YMM, _any, "avx512f"),
+        Special("avx512f", "a zmm register", r".*%zmm\d", _any),
+        Special("f16c", "vcvtph2ps or vcvtps2ph", r"vcvt(ph2ps|ps2ph)", _FP16, "avx512_fp16"),
+        Special(
+            "avx_vnni", "a VEX-encoded VNNI dot product", rf"\{{vex\}} {_VNNI}", _int8_sum, "avx512_vnni"
+        ),
+        Special("avx512_vnni", "a VNNI dot product", rf"(\{{\w+\}} )?{_VNNI}", _int8_sum),
+        Special("avx512_bf16", "a bf16 instruction", r"(\{\w+\} )?v\w*bf16", _BF16),
+        Special("avx512_fp16", "a half-precision instruction", _X86_FP16, _FP16),
+        Special("amx_tile", "a tile instruction", r".*%tmm\d|(ld|st)tilecfg |tilerelease", _none),
+        Special("amx_int8", "an int8 tile product", r"tdpb[su][su]d ", _int8_sum),
+        Special("amx_bf16", "tdpbf16ps", r"tdpbf16ps ", _BF16),
+        Special("amx_fp16", "tdpfp16ps", r"tdpfp16ps ", _FP16),
+    ),
+    "aarch64": (
+        Special("fp16", "half-precision arithmetic", _ARM_FP16, _FP16),
+        Special("bf16", "a bf16 instruction", r"bf(?!(c|i|m|xil) )\w+[ .]", _BF16),
+        Special("dotprod", "sdot or udot", r"[su]dot[ .]", _int8_sum),
+        Special("i8mm", "an int8 matrix product or mixed dot", r"((s|u|us)mmla|usdot|sudot)[ .]", _int8_sum),
+        Special("sve", "an SVE instruction", _SVE, _any, "sve2"),
+        Special("sve2", "an SVE instruction", _SVE, _any),
+        Special("sme", "an SME instruction", _SME, _any, "sme2"),
+        Special("sme2", "an SME instruction", _SME, _any),
+    ),
+}
+
+
+def features_used(arch: str, assembly: str) -> frozenset[str]:
+    if arch not in SPECIALS:
+        return frozenset()
+    text = "\n".join(instructions(arch, assembly))
+    return frozenset(each.name for each in SPECIALS[arch] if re.search(f"(?m)^({each.pattern})", text))

@@ -1,0 +1,102 @@
+"""From planned cases to the findings that their machine code proves."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from datetime import date
+from typing import NamedTuple
+
+from opmatrix.base.checks import Check
+from opmatrix.base.project import Project
+from opmatrix.commands.audit.prove.claims import Absent, Build, Failed, Key, Order, key_of
+from opmatrix.commands.audit.prove.compilers import Compilers
+from opmatrix.commands.audit.prove.entries import entries_of
+from opmatrix.commands.audit.prove.search import search
+from opmatrix.commands.audit.prove.twins import pairings, same_code
+from opmatrix.commands.audit.prove.unused import promises, unused_features
+from opmatrix.machine.equipment import find_nvcc
+from opmatrix.planning.plan import PlannedCase
+from opmatrix.results.findings.finding import Finding
+from opmatrix.results.verdict import Execution, decide
+
+
+class Proof(NamedTuple):
+    findings: list[Finding]
+    compiled: int
+    """How many compiles it took, the failed ones included."""
+    notes: list[str]
+    """What was left out, and why."""
+    failures: list[str]
+    """The compiles that failed unexpectedly. No finding rests on one."""
+
+
+def prove(
+    project: Project,
+    cases: Sequence[PlannedCase],
+    *,
+    workers: int,
+    timeout: float,
+    progress: Callable[[int, int], None],
+) -> Proof:
+    """`cases` all have TVM kernels, and come once for each identity that they have on the audited hosts.
+
+    `timeout` is for one compile. The total that `progress` gets is an upper bound, and falls.
+    """
+    with Compilers(project, timeout) as compilers:
+        return prove_with(compilers.build, cases, workers=workers, progress=progress)
+
+
+def prove_with(
+    build: Callable[[Order], Build],
+    cases: Sequence[PlannedCase],
+    *,
+    workers: int,
+    progress: Callable[[int, int], None],
+) -> Proof:
+    notes = [f"{each.case.declared.spelling} was left out: {why}" for each in cases if (why := _vague(each))]
+    entries = entries_of([each for each in cases if not _vague(each)])
+    paired, promised = list(pairings(entries)), list(promises(entries))
+    for_cuda = {each for each in paired if each.ours[0].resolved.target.kind == "cuda"}
+    if for_cuda and not find_nvcc():
+        notes.append("the cuda targets weren't compared: nvcc isn't installed")
+        paired = [each for each in paired if each not in for_cuda]
+    by_key = _by_key(cases)
+    claims = [*(each.claim for each in paired), *(each.claim for each in promised)]
+    evidence = search(claims, by_key, lambda order: _excused(build(order), order.planned), workers, progress)
+    findings = [
+        *same_code([each for each in paired if each.claim in evidence.proven]),
+        *unused_features([each for each in promised if each.claim in evidence.proven], evidence.builds),
+    ]
+    failures = []
+    for key, built in evidence.builds.items():
+        what = f"{by_key[key].case.id}, as {by_key[key].resolved.target},"
+        if isinstance(built, Failed):
+            failures.append(f"{what} didn't compile: {built.finding.summary}")
+        elif isinstance(built, Absent):
+            notes.append(f"{what} has no code to read: {built.reason}")
+    return Proof(findings, evidence.compiles, list(dict.fromkeys(notes)), failures)
+
+
+def _vague(planned: PlannedCase) -> str:
+    """Why the case stands for no particular code."""
+    if not planned.resolved.identity:
+        return planned.resolved.unavailable
+    foreign = planned.resolved.target.text("mcpu") == "native"
+    return "only a host of that kind knows what -mcpu=native is" if foreign else ""
+
+
+def _by_key(cases: Sequence[PlannedCase]) -> Mapping[Key, PlannedCase]:
+    """Declared duplicates are the same code, so they share known failures."""
+    by_key: dict[Key, PlannedCase] = {}
+    for each in cases:
+        first = by_key.setdefault(key := key_of(each), each)
+        if more := tuple(known for known in each.known if known not in first.known):
+            by_key[key] = replace(first, known=first.known + more)
+    return by_key
+
+
+def _excused(built: Build, planned: PlannedCase) -> Build:
+    # With more time there might have been code.
+    if not isinstance(built, Failed) or built.finding.check is Check.TIMEOUT:
+        return built
+    excuses = decide(Execution((built.finding,), (), False, False), planned.known, date.today()).excuses
+    return Absent(f"a known failure ({excuses[0].reason})") if excuses else built

@@ -1,0 +1,103 @@
+"""Excludes, known failures and jobs that no longer do anything."""
+
+import datetime
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import InvalidVersion, Version
+
+from opmatrix.base.checks import KnownFailure
+from opmatrix.base.errors import Location
+from opmatrix.matrix.model import Entry
+from opmatrix.planning.jobs.model import line_ups
+from opmatrix.planning.survey import Survey
+from opmatrix.results.findings.finding import Finding, Kind
+from opmatrix.results.records import Run
+from opmatrix.results.summary import counted
+
+_REMOVE = "remove it, or correct its filter"
+
+
+def find_stale(survey: Survey, runs: Sequence[Run], today: datetime.date) -> Iterator[Finding]:
+    uses: dict[tuple[Location, str, str], list[Entry]] = defaultdict(list)
+    for matrix in survey.matrices:
+        for entry in matrix.expansion.entries:
+            uses[entry.where, entry.role, entry.text].append(entry)
+    own = {matrix.where.source for matrix in survey.matrices if not matrix.borrowed}
+    passed = _passed(survey, runs)
+    for entries in uses.values():
+        entry = next((each for each in entries if each.fatal), entries[0])
+        if entry.fatal:
+            cause = entry.idle.removeprefix("this filter ").removesuffix("; correct it or remove it")
+            yield _finding(entry, f"{cause} (so a run refuses the matrix)", _REMOVE)
+        elif count := passed.get(entry.known):
+            cause = f"didn't happen in {counted(count, 'case')} of the results"
+            yield _finding(entry, cause, "remove it, narrow it, or lift it", count)
+        elif entry.where.source not in own:
+            continue  # a matrix that isn't audited may need it
+        elif all(each.idle for each in entries):
+            yield _finding(entry, f"does nothing: {entry.idle}", _REMOVE)
+        elif cause := _past(entry, survey):
+            yield _finding(entry, cause, _REMOVE)
+        elif entry.known and entry.known.flaky_until and entry.known.flaky_until < today:
+            cause = f"was flaky until {entry.known.flaky_until}, and is strict now"
+            yield _finding(entry, cause, "remove flaky_until, or the entry, or give a later date")
+    yield from _idle_jobs(survey)
+
+
+def _finding(entry: Entry, cause: str, remedy: str, cases: int = 0) -> Finding:
+    check = f" on {entry.known.check}" if entry.known else ""
+    subject = f"{entry.role}{check} {entry.text}"
+    return Finding(Kind.STALE, entry.where, subject, f"the {subject} {cause}", remedy, cases=cases)
+
+
+def _past(entry: Entry, survey: Survey) -> str:
+    """An entry for a later TVM isn't stale: it is early."""
+    tvm = next(iter(survey.hosts.values())).libraries.get("tvm", "")
+    if _outgrown(entry.when.tvm, tvm):
+        return f"is for TVM {entry.when.tvm}, and this is {tvm}"
+    archs = {bid.resolved.arch for bid in survey.division.offered}
+    if archs and entry.when.archs and archs.isdisjoint(entry.when.archs):
+        return f"is for {' or '.join(sorted(entry.when.archs))}, which no target resolves to in any job"
+    return ""
+
+
+def _outgrown(specifiers: str, tvm: str) -> bool:
+    try:
+        version = Version(tvm)
+        return any(
+            each.operator in {"<", "<=", "==", "~="}
+            and not each.contains(version, prereleases=True)
+            and version >= Version(each.version.removesuffix(".*"))
+            for each in SpecifierSet(specifiers)
+        )
+    except InvalidVersion:
+        return False  # no TVM
+
+
+def _passed(survey: Survey, runs: Sequence[Run]) -> Counter[KnownFailure | None]:
+    """A record names a known failure by its check and reason, which hold when lines move."""
+    stale = {each.id: each.stale for run in runs for each in run.records if each.stale}
+    return Counter(
+        excuse.known
+        for matrix in survey.matrices
+        for case in matrix.expansion.cases
+        for excuse in case.excuses
+        if str(excuse.known) in stale.get(case.id, ())
+    )
+
+
+def _idle_jobs(survey: Survey) -> Iterator[Finding]:
+    audited = {matrix.file for matrix in survey.matrices}
+    busy = {bid.job for each in line_ups(survey.jobs) for bid in survey.division.granted(each)}
+    for job in survey.jobs:
+        if job.name not in busy and not job.tests and job.matrices <= audited:
+            yield Finding(
+                Kind.STALE,
+                job.where,
+                subject=f"job {job.name}",
+                message=f"the job {job.name} gets no case: each is another job's, or its host can't run it",
+                remedy="remove the job, declare a target for its host, or list one under its targets",
+                cases=0,
+            )

@@ -1,0 +1,204 @@
+"""Follows a call: into the function if its source is at hand, and otherwise by its name."""
+
+import ast
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from opmatrix.commands.audit.suites import arguments, conditions, library, lists, marks, operations, sequences
+from opmatrix.commands.audit.suites.events import Purpose, Use
+from opmatrix.commands.audit.suites.flow import Exit
+from opmatrix.commands.audit.suites.frame import Outcome
+from opmatrix.commands.audit.suites.hardware import NONE, topics
+from opmatrix.commands.audit.suites.operations import MORE
+from opmatrix.commands.audit.suites.statements import Statements
+from opmatrix.commands.audit.suites.values import (
+    UNKNOWN,
+    Call,
+    Const,
+    Either,
+    Function,
+    Items,
+    Opaque,
+    Role,
+    Scope,
+    Value,
+    either,
+    has_targets,
+    items,
+    leaves,
+    options,
+    text_of,
+)
+
+_DEEPEST = 12
+_CHANGES = {"append", "extend", "insert", "remove"}
+
+
+class Follower(Statements):
+    def call(self, node: ast.Call) -> Value:
+        # An old test calls one helper a hundred times, with other sizes and the same targets.
+        helper = self.scope.find(node.func.id) if type(node.func) is ast.Name else None
+        if type(helper) is not Function or helper.closure or (shape := arguments.shape(node)) is None:
+            return self._call(node)
+        key = helper, shape, self.ambient
+        if (outcome := self.session.outcomes.get(key)) is None:
+            alone = Follower(self.session, self.scope, self.in_function, ambient=self.ambient)
+            outcome = self.session.outcomes[key] = Outcome(alone._call(node), alone.settled(), alone.lasting)
+        return self.absorb(outcome)
+
+    def _call(self, node: ast.Call) -> Value:
+        owner = None
+        if isinstance(node.func, ast.Attribute):
+            owner = self.value(node.func.value)
+            callee = operations.attribute(owner, node.func.attr)
+        else:
+            callee = self.value(node.func)
+        name = callee.name if isinstance(callee, Opaque) else f".{getattr(node.func, 'attr', '')}"
+        listing = name.endswith(("_targets", ".parameter", ".param", ".append", ".insert"))
+        call = Call(name, tuple(self.entries(node.args, place=listing)), self._keywords(node))
+        if isinstance(node.func, ast.Attribute) and owner:
+            if call.last in _CHANGES and call.args and isinstance(options(owner)[0], Items):
+                self.change(node.func.value, owner, call)
+                return UNKNOWN
+            if (result := operations.method(owner, call)) is not None:
+                return self.respelled(result, node) if text_of(owner) else result
+        if isinstance(callee, Either):
+            return either([self._apply(each, call, owner, node) for each in callee.options])
+        return self._apply(callee, call, owner, node)
+
+    def _keywords(self, node: ast.Call) -> dict[str, Value]:
+        keywords = {}
+        for keyword in node.keywords:
+            value = self.value(keyword.value)
+            if keyword.arg:
+                keywords[keyword.arg] = lists.called(keyword.arg, value)
+            elif isinstance(value, Items) and value.keys is not None:
+                keywords |= {
+                    text_of(key) or "**": each for key, each in zip(value.keys, value.values, strict=True)
+                }
+            else:
+                keywords["**"] = UNKNOWN
+        return keywords
+
+    def _apply(self, callee: Value, call: Call, owner: Value | None, node: ast.Call) -> Value:
+        if isinstance(callee, Function):
+            return self._enter(callee, call, owner)
+        if isinstance(callee, Scope):
+            instance = replace(callee, names=dict(callee.names))
+            if isinstance(init := callee.names.get("__init__"), Function):
+                self._enter(init, call, instance)
+            return instance
+        if not isinstance(callee, Opaque) or (_is_idle(callee.name) and library.is_unrelated(call, callee)):
+            return UNKNOWN
+        if call.last == "map" and len(call.args) == 2 and has_targets(call.args[1]):
+            return self._map(call.args[0], operations.spread(call.args[1]), node)
+        if call.name == "functools.partial" and call.args and isinstance(inner := call.args[0], Function):
+            return (
+                replace(inner, defaults={**inner.defaults, **call.keywords})
+                if len(call.args) == 1
+                else UNKNOWN
+            )
+        if (known := sequences.builtin(call) or marks.declared(call)) is not None:
+            self._note_declared(call)
+            return self.table(known, node) if call.name == "dict" else known
+        effect = library.effect_of(call, callee, self.ambient, lambda text: self.spelled(Const(text), node))
+        # Outside a function, what a decorator or a constant hands to unknown code is only being declared.
+        declares = self.constant and not (self.in_function or callee.role or library.is_tvm(call.name))
+        for how, target in () if declares else effect.uses:
+            self.record(Use(how, target, NONE))
+        self.skip_unless(effect.guards)
+        if isinstance(effect.result, Opaque) and effect.result.role is Role.BUILT and effect.result.targets:
+            self.ambient = either(effect.result.targets)
+        if library.may_run_targets(call):
+            for name, value in (*(("", each) for each in call.args), *call.keywords.items()):
+                self.note_list(Purpose.ITERATED, value, name)
+        return effect.result
+
+    def _map(self, callee: Value, rows: Sequence[Value], node: ast.Call) -> Value:
+        name = callee.name if isinstance(callee, Opaque) else ""
+        made = items(
+            row if row is MORE else self._apply(callee, Call(name, (row,), {}), None, node) for row in rows
+        )
+        self.note_rows(Purpose.DECLARED if has_targets(made) else Purpose.ITERATED, rows, "")
+        return made
+
+    def _note_declared(self, call: Call) -> None:
+        if call.last in {"parameter", "parameters"}:
+            self.note_rows(Purpose.DECLARED, call.args, self.constant)
+        elif call.last == "fixture":
+            self.note_list(Purpose.DECLARED, call.keywords.get("params", UNKNOWN), self.constant)
+        elif call.last in {"exclude_targets", "known_failing_targets"}:
+            self.note_rows(Purpose.LOOKED_UP, call.args, "targets")
+        elif call.last == "matrix_targets":
+            self.note_list(Purpose.MARKED, lists.called("targets", items(leaves(call.args))), "targets")
+        elif call.name in {"set", "frozenset", "dict.fromkeys"}:
+            self.note_list(Purpose.LOOKED_UP, call.args[0], "targets")
+        else:
+            for axis in marks.axes_of([call], tvm_plugin=False):
+                self.note_rows(Purpose.DECLARED, axis.rows, ",".join(axis.names))
+
+    def _enter(self, function: Function, call: Call, owner: Value | None) -> Value:
+        result = self.invoke(function, arguments.bound(function, call, owner))
+        spoken = topics(function.name.rpartition(".")[2])
+        if spoken and all(isinstance(each, Const | Opaque) for each in options(result)):
+            plain = not any(isinstance(each, Opaque) and each.role for each in options(result))
+            return (
+                conditions.probe(f".{function.name}", spoken | conditions.about([result]))
+                if plain
+                else result
+            )
+        return result
+
+    def invoke(self, function: Function, given: Mapping[str, Value]) -> Value:
+        session, node = self.session, function.node
+        if node in session.stack or len(session.stack) > _DEEPEST:
+            return UNKNOWN
+        key = None if function.closure else (function, tuple(given.items()), self.ambient)
+        if outcome := session.outcomes.get(key):
+            return self.absorb(outcome)
+        spec = node.args
+        every = (*spec.posonlyargs, *spec.args, *spec.kwonlyargs, *filter(None, (spec.vararg, spec.kwarg)))
+        values = {arg.arg: UNKNOWN for arg in every} | {**function.defaults, **given}
+        names = {name: lists.called(name, value) for name, value in values.items()}
+        # A single target that the caller gives is judged there.
+        listed = {name: each for name, each in names.items() if name not in given or isinstance(each, Items)}
+        scope = replace(function.scope, name=function.name, parent=function.scope, names=names)
+        inner = Follower(session, scope, in_function=True, ambient=self.ambient, passing=set(names))
+        session.followed.add(node)
+        session.stack.append(node)
+        try:
+            if isinstance(node, ast.Lambda):
+                inner.results.append(inner.value(node.body))
+            elif inner.block(node.body) is not Exit.FAILS:
+                inner.offer_untouched(listed)
+        finally:
+            session.stack.pop()
+            # What was seen before the budget ran out still counts.
+            outcome = Outcome(_result(inner, function), inner.settled(), inner.lasting)
+            self.absorb(outcome)
+        if key:
+            session.outcomes[key] = outcome
+        return outcome.result
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _is_idle(name: str) -> bool:
+    """Most calls build tensors and expressions. They are passed over at once."""
+    return "." in name and not (
+        name.startswith(sequences.MODULES) or marks.is_declaration(name) or library.knows(name)
+    )
+
+
+def _result(frame: Follower, function: Function) -> Value:
+    if frame.yielded:
+        return either(frame.yielded) if marks.fixture_of(function) else items([*frame.yielded, MORE])
+    result = either(frame.results)
+    if isinstance(result, Either):
+        telling = [
+            each
+            for each in result.options
+            if not isinstance(each, Const | Opaque) or getattr(each, "role", None)
+        ]
+        return either(telling) if telling else result
+    return result

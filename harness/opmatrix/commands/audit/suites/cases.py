@@ -1,0 +1,193 @@
+"""Follows the tests of a module as pytest would run them: with marks, parameters and fixtures."""
+
+import functools
+import itertools
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from opmatrix.commands.audit.suites import conditions, lists, marks
+from opmatrix.commands.audit.suites.calls import Follower
+from opmatrix.commands.audit.suites.events import Count, Purpose, product
+from opmatrix.commands.audit.suites.hardware import NONE, TOLERATED
+from opmatrix.commands.audit.suites.marks import Axis
+from opmatrix.commands.audit.suites.operations import MORE, length, spread
+from opmatrix.commands.audit.suites.values import (
+    UNKNOWN,
+    Call,
+    Column,
+    Const,
+    Function,
+    Items,
+    Scope,
+    Value,
+    guarded,
+    has_targets,
+    leaves,
+    text_of,
+)
+
+_SET_UP = ("setup_module", "setUpModule", "setup_class", "setUpClass", "setup_method", "setup", "setUp")
+
+
+@dataclass(frozen=True)
+class Test:
+    function: Function
+    name: str
+    owners: tuple[Scope, ...]
+    """Its classes, its module and its conftest files, the nearest first."""
+    in_class: bool
+
+    def find(self, name: str) -> Value | None:
+        for owner in self.owners:
+            value = owner.names.get(name)
+            if isinstance(value, Call | Column) or marks.fixture_of(value):
+                return value
+        return None
+
+    @property
+    def marks(self) -> list[Value]:
+        own = [owner for owner in self.owners if owner.path == self.owners[0].path]
+        inherited = [(*owner.decorators, owner.names.get("pytestmark", UNKNOWN)) for owner in own]
+        return [*self.function.decorators, *itertools.chain(*inherited)]
+
+    @property
+    def ingredients(self) -> list[Value]:
+        """All that pytest runs or reads for it without being asked by name."""
+        set_up = (owner.names.get(name, UNKNOWN) for owner in self.owners for name in _SET_UP)
+        return [self.function, *self.marks, *set_up, *filter(None, map(self.find, _implied(self)))]
+
+    @property
+    def tvm_plugin(self) -> bool:
+        plugins = (owner.names.get("pytest_plugins", UNKNOWN) for owner in self.owners)
+        return Const("tvm.testing.plugin") in leaves(plugins)
+
+
+def collect(owners: tuple[Scope, ...], in_class: bool = False) -> Iterator[Test]:
+    scope = owners[0]
+    for name, value in list(scope.names.items()):
+        if isinstance(value, Function) and name.startswith("test") and not marks.fixture_of(value):
+            if value.scope.path == scope.path:
+                yield Test(value, f"{scope.name}.{name}".lstrip("."), owners, in_class)
+        elif isinstance(value, Scope) and value.parent is scope and _holds_tests(name, value):
+            yield from collect((value, *owners), in_class=True)
+
+
+def _holds_tests(name: str, scope: Scope) -> bool:
+    return "test" in name.lower() or scope.names.get("__test__") == Const(True)
+
+
+def cases_of(test: Test, whole: Follower) -> Iterator[tuple[Follower, Count]]:
+    """A frame for each case with targets of its own. `whole` takes the lists that the test is run over."""
+    axes = list(marks.axes_of(test.marks, test.tvm_plugin))
+    wanted = [*_implied(test), *_arguments(test.function)]
+    axes += _fixture_axes(test, wanted, axes)
+    varied = [axis for axis in axes if any(map(has_targets, axis.rows)) and not axis.deduplicated]
+    offered = [axis for axis in varied if lists.is_offered(axis.rows, ",".join(axis.names))]
+    times = _cases([axis for axis in axes if axis not in varied])
+    whole.guards = marks.guards_of(test.marks)
+    gained: dict[Value, frozenset[str]] = {}
+    choices = itertools.product(*(Counter(axis.rows).items() for axis in varied))
+    for choice in choices:
+        whole.session.spend(10)
+        count = product(times, math.prod(count for _, count in choice))
+        case = Follower(whole.session, test.owners[0], guards=whole.guards, times=count)
+        rows = {axis: row for axis, (row, _) in zip(varied, choice, strict=True)}
+        case.guards |= NONE.union(*(row.marks or NONE for row in rows.values() if isinstance(row, Items)))
+        yield case, count
+        _run(test, case, wanted, {axis: rows.get(axis, _only(axis)) for axis in axes})
+        for axis, row in rows.items():
+            if axis in offered:
+                case.offer(row, ",".join(axis.names))
+            gained[row] = gained.get(row, case.lasting) & case.lasting
+    for axis in varied:
+        name = ",".join(axis.names)
+        with whole.under(times=_cases([other for other in axes if other is not axis])):
+            entries = [guarded(lists.called(name, row), gained.get(row, NONE)) for row in axis.rows]
+            whole.note_rows(Purpose.ITERATED, entries, name)
+
+
+def _cases(axes: Sequence[Axis]) -> Count:
+    lengths = [length(axis.rows) for axis in axes]
+    return None if None in lengths else math.prod(filter(None, lengths))
+
+
+def _only(axis: Axis) -> Value:
+    if axis.deduplicated:
+        return guarded(axis.rows[0], frozenset({TOLERATED})) if len(axis.rows) == 1 else UNKNOWN
+    return axis.rows[0] if len(axis.rows) == 1 else UNKNOWN
+
+
+def _arguments(function: Function) -> list[str]:
+    spec = function.node.args
+    return [arg.arg for arg in (*spec.args, *spec.kwonlyargs) if arg.arg not in function.defaults]
+
+
+@functools.lru_cache(maxsize=8)
+def _autouse(owner: Scope) -> list[str]:
+    fixtures = ((name, marks.fixture_of(value)) for name, value in owner.names.items())
+    return [name for name, it in fixtures if it and conditions.truth(it.keywords.get("autouse", UNKNOWN))]
+
+
+def _implied(test: Test) -> Iterator[str]:
+    for owner in test.owners:
+        yield from _autouse(owner)
+    for mark in leaves(test.marks):
+        if isinstance(mark, Call) and mark.last == "usefixtures":
+            yield from filter(None, map(text_of, mark.args))
+
+
+def _fixture_axes(test: Test, wanted: Sequence[str], marked: Sequence[Axis]) -> list[Axis]:
+    seen = {name for axis in marked for name in axis.names}
+    axes, columns = [], dict[Call, dict[int, str]]()
+    for name in (queue := list(wanted)):
+        value = None if name in seen else test.find(name)
+        seen.add(name)
+        if isinstance(value, Column):
+            columns.setdefault(value.call, {})[value.index] = name
+        elif isinstance(value, Call) and value.last == "parameter":
+            by_dict = value.keywords.get("by_dict")
+            axes.append(Axis((name,), by_dict.values if isinstance(by_dict, Items) else value.args))
+        elif isinstance(value, Function) and (fixture := marks.fixture_of(value)):
+            queue += _arguments(value)
+            if "params" in fixture.keywords:
+                axes.append(Axis((name,), spread(fixture.keywords["params"]), indirect=True))
+    for call, names in columns.items():
+        width = len(spread(call.args[0]))
+        # With a second, empty name, a row of one value is unpacked too.
+        axes.append(
+            Axis((*(names.get(index, "") for index in range(width)), *[""] * (width == 1)), call.args)
+        )
+    return axes
+
+
+def _run(test: Test, case: Follower, wanted: Sequence[str], rows: dict[Axis, Value]) -> None:
+    values: dict[str, Value] = {}
+    params: dict[str, Value] = {}
+    for axis, row in rows.items():
+        single = len(axis.names) == 1 and not (isinstance(row, Items) and row.marks is not None)
+        cells = (row,) if single else spread(row)
+        for name, cell in itertools.zip_longest(axis.names, cells[: len(axis.names)]):
+            through_fixture = axis.indirect and marks.fixture_of(test.find(name))
+            (params if through_fixture else values)[name] = UNKNOWN if cell in (None, MORE) else cell
+    if test.in_class:
+        values["self"] = values["cls"] = replace(test.owners[0], names=dict(test.owners[0].names))
+
+    def fixture(name: str) -> Value:
+        if name not in values:
+            values[name] = UNKNOWN  # a fixture may ask for the one that it overrides
+            if isinstance(function := test.find(name), Function):
+                request = Scope(function.scope.path, names={"param": params.get(name, UNKNOWN)})
+                given = {
+                    each: request if each == "request" else fixture(each) for each in _arguments(function)
+                }
+                values[name] = case.invoke(function, given)
+        return values[name]
+
+    for owner, name in itertools.product(reversed(test.owners), _SET_UP):
+        if isinstance(set_up := owner.names.get(name), Function):
+            case.invoke(set_up, {each: values[each] for each in _arguments(set_up) if each in values})
+    for name in wanted:
+        fixture(name)
+    case.invoke(test.function, {name: values[name] for name in _arguments(test.function)})

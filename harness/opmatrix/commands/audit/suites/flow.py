@@ -1,0 +1,168 @@
+"""Follows branches and loops, keeping track of the guards that hold."""
+
+import ast
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from enum import Enum, auto
+
+from opmatrix.commands.audit.suites import conditions, lists
+from opmatrix.commands.audit.suites.comprehensions import Comprehensions
+from opmatrix.commands.audit.suites.events import Purpose, iterated
+from opmatrix.commands.audit.suites.hardware import NONE, SKIPPED, TOLERATED, Guards
+from opmatrix.commands.audit.suites.operations import MORE, length, spread
+from opmatrix.commands.audit.suites.values import (
+    UNKNOWN,
+    Items,
+    Opaque,
+    Value,
+    either,
+    guarded,
+    has_targets,
+    options,
+)
+
+
+class Exit(Enum):
+    LEAVES = auto()
+    """By `return`, `continue` or `break`."""
+    SKIPS = auto()
+    FAILS = auto()
+
+
+class Flow(Comprehensions):
+    @abstractmethod
+    def block(self, body: Sequence[ast.stmt]) -> Exit | None: ...
+
+    def branch(self, node: ast.If) -> Exit | None:
+        condition = self.value(node.test)
+        if (known := conditions.truth(condition)) is not None:
+            return self.block(node.body if known else node.orelse)
+        if_true, if_false = conditions.sides(condition)
+        return self._alternatives([(node.body, if_true), (node.orelse, if_false)])
+
+    def choose(self, node: ast.Match) -> Exit | None:
+        guards = conditions.about([self.value(node.subject)])
+        return self._alternatives([*((case.body, guards) for case in node.cases), ((), NONE)])
+
+    def _alternatives(self, branches: Sequence[tuple[Sequence[ast.stmt], Guards]]) -> Exit | None:
+        names, guards, lasting, times = self.scope.names, self.guards, self.lasting, self.times
+        about_hardware = any(own for _, own in branches)
+        exits, survivors = [], []
+        entered = gained = kept = reasons = NONE
+        for body, own in branches:
+            self.scope.names = dict(names) if body else names
+            self.guards, self.lasting, self.times = guards | own, lasting, times if about_hardware else None
+            exits.append(left := self.block(body))
+            if left is None:
+                survivors.append(self.scope.names)
+                entered, gained, kept = entered | own, gained | (self.guards - own), kept | self.lasting
+            elif left is Exit.SKIPS and not about_hardware:
+                reasons |= self.lasting - {SKIPPED}  # "needs a GPU" says what an unknown flag is for
+        self.scope.names, self.guards, self.lasting, self.times = (
+            names,
+            guards | gained,
+            lasting | kept,
+            times,
+        )
+        _merge(names, survivors)
+        if not survivors:
+            return Exit.LEAVES if Exit.LEAVES in exits else exits[0]
+        if Exit.SKIPS in exits:
+            self.skip_unless(entered | reasons)
+        elif Exit.LEAVES in exits:
+            self.guards |= entered
+        return None
+
+    def loop(self, node: ast.For | ast.AsyncFor) -> None:
+        for whole in options(self.value(node.iter)):
+            rows = spread(whole)
+            if any(map(has_targets, rows)):
+                self._unroll(node, rows, listed=isinstance(whole, Items) and whole.keys is None)
+            else:
+                self.bind(node.target, rows[0] if len(rows) == 1 and rows[0] is not MORE else UNKNOWN)
+                self.repeat(node.body, length(rows) or None)
+        self.block(node.orelse)
+
+    def repeat(self, body: Sequence[ast.stmt], times: int | None) -> None:
+        lasting = self.lasting
+        with self.under(times=times):
+            if self.block(body) is Exit.SKIPS:
+                self.lasting = lasting
+
+    def _unroll(self, node: ast.For | ast.AsyncFor, rows: Sequence[Value], listed: bool) -> None:
+        name, lasting = ast.unparse(node.target), self.lasting
+        source = getattr(node.iter, "id", "") or getattr(node.iter, "attr", "")
+        listed = listed and (lists.is_offered(rows, name) or lists.suggests_targets(source))
+        gained = {}
+        for row, count in Counter(rows).items():
+            self.bind(node.target, UNKNOWN if row is MORE else row, passing=True)
+            with self.under(times=None if row is MORE else count):
+                before = self.guards
+                if self.block(node.body) is None and listed:
+                    self.offer(row, name)
+                gained[row], self.lasting = self.guards - before, lasting
+        self.note_rows(
+            Purpose.ITERATED, [guarded(lists.called(name, row), gained[row]) for row in rows], name
+        )
+
+    def offer_untouched(self, arguments: Mapping[str, Value]) -> None:
+        """Those targets of a function's arguments that none of its loops has judged."""
+        for name, value in arguments.items():
+            rows = spread(value) if isinstance(value, Items) else (value,)
+            if has_targets(value) and lists.is_offered(rows, name):
+                looped = iterated(self.settled())
+                for entry in lists.entries_of(rows, name):
+                    if entry.target.text not in looped:
+                        self.offer(entry.target, name)
+
+    def attempt(self, node: ast.Try | ast.TryStar) -> Exit | None:
+        excuses = any(_excuses(handler) for handler in node.handlers)
+        with self.under(frozenset({TOLERATED}) if excuses else NONE):
+            left = self.block(node.body)
+            gained = self.guards - {TOLERATED}
+        self.guards |= gained
+        if node.handlers:
+            # `try: import pycuda`, or `try: tvm.cuda().compute_version`, is a probe if its handler leaves.
+            tried = conditions.named_in(node.body) if excuses else NONE
+            handlers = ((handler.body, NONE) for handler in node.handlers)
+            times = self.times
+            left = self._alternatives([(node.orelse, tried), *handlers]) if left is None else None
+            self.times = times
+        return self.block(node.finalbody) or left
+
+    def within(self, node: ast.With | ast.AsyncWith) -> Exit | None:
+        ambient, expected = self.ambient, False
+        for item in node.items:
+            value = self.value(item.context_expr)
+            expected |= value == Opaque(TOLERATED)
+            self.ambient = value if has_targets(value) else self.ambient
+            if item.optional_vars:
+                self.bind(item.optional_vars, value)
+        entered = self.ambient
+        if expected:
+            with self.under(frozenset({TOLERATED})):
+                self.block(node.body)
+        left = None if expected else self.block(node.body)
+        self.ambient = ambient if self.ambient is entered else self.ambient
+        return left
+
+
+def _merge(names: dict[str, Value], survivors: list[dict[str, Value]]) -> None:
+    changed = {
+        name: None
+        for each in survivors
+        if each is not names
+        for name, value in each.items()
+        if names.get(name) is not value
+    }
+    for name in changed:
+        names[name] = either(each[name] for each in survivors if name in each)
+
+
+def _excuses(handler: ast.ExceptHandler) -> bool:
+    """Whether it turns a failure into a skip, or into nothing."""
+    last = handler.body[-1]
+    if isinstance(last, ast.Raise | ast.Expr):
+        return "skip" in ast.unparse(last).lower()
+    return isinstance(last, ast.Return | ast.Continue | ast.Pass)

@@ -1,0 +1,170 @@
+"""The state of one body of code while it is followed."""
+
+import ast
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from opmatrix.commands.audit.suites import lists, spelling
+from opmatrix.commands.audit.suites.events import (
+    MODULE,
+    Count,
+    Events,
+    How,
+    Listing,
+    Purpose,
+    Use,
+    product,
+    total,
+)
+from opmatrix.commands.audit.suites.hardware import NONE, Guards
+from opmatrix.commands.audit.suites.operations import dict_target
+from opmatrix.commands.audit.suites.values import (
+    UNKNOWN,
+    Const,
+    Function,
+    Items,
+    Scope,
+    Spelled,
+    Spot,
+    Value,
+    items,
+    options,
+)
+
+_MOST_STEPS = 200_000
+
+
+class TooLongError(Exception):
+    """Loops and calls multiply, so each test has a budget."""
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """Of a call, whatever guards its caller."""
+
+    result: Value
+    events: Events
+    lasting: Guards
+
+
+@dataclass
+class Session:
+    """What the frames of one file share."""
+
+    load: Callable[[Path, str, int], Scope | None]
+    """The module that a file imports, by name and level, if its source is at hand."""
+    functions: dict[ast.AST, Function] = field(default_factory=dict)
+    followed: set[ast.AST] = field(default_factory=set)
+    outcomes: dict[object, Outcome] = field(default_factory=dict)
+    stack: list[ast.AST] = field(default_factory=list)
+    steps: int = 0
+
+    def spend(self, steps: int = 1) -> None:
+        self.steps += steps
+        if self.steps > _MOST_STEPS:
+            raise TooLongError
+
+
+@dataclass
+class Frame:
+    session: Session
+    scope: Scope
+    in_function: bool = False
+    events: Events = field(default_factory=dict)
+    calls: dict[tuple[Outcome, Guards], Count] = field(default_factory=dict)
+    """Counted first and copied once, as one helper may be called a hundred times."""
+    guards: Guards = NONE
+    lasting: Guards = NONE
+    """The guards that skip the whole test, and so outlast a loop or a call."""
+    times: Count = 1
+    """How often the current statement is reached."""
+    ambient: Value = UNKNOWN
+    results: list[Value] = field(default_factory=list)
+    yielded: list[Value] = field(default_factory=list)
+    passing: set[str] = field(default_factory=set)
+    """Loops' variables and arguments, which only pass on an entry of some list."""
+    constant: str = ""
+    """The constant or function that is being defined."""
+
+    def qualified(self, name: str) -> str:
+        return ".".join(filter(None, (self.scope.name, name)))
+
+    def spot(self, node: ast.expr | ast.stmt) -> Spot:
+        return Spot(
+            str(self.scope.path), node.lineno, node.col_offset, self.qualified(self.constant) or MODULE
+        )
+
+    def spelled(self, value: Value, node: ast.expr | ast.stmt) -> Value:
+        """A string or a dict as a target, if it could be one."""
+        text = value.value if isinstance(value, Const) else dict_target(value)
+        if not isinstance(text, str) or not spelling.is_target(text):
+            return value
+        sure = text.strip() in self.scope.bare_kinds or spelling.is_unmistakable(text)
+        return Spelled(text, self.spot(node), self.guards, sure)
+
+    def respelled(self, value: Value, node: ast.Call) -> Value:
+        if not isinstance(value, Items):
+            return self.spelled(value, node)
+        # `"llvm;cuda".split(";")`: each part has a spot of its own.
+        parts = [self.spelled(each, node) for each in value.values]
+        for index, part in enumerate(parts):
+            if isinstance(part, Spelled):
+                parts[index] = replace(part, spot=part.spot._replace(column=part.spot.column + index))
+        return items(parts)
+
+    def record(self, event: Use | Listing, times: Count = 1) -> None:
+        if self.guards:
+            event = replace(event, guards=event.guards | self.guards)
+        self.events[event] = total(self.events.get(event, 0), product(self.times, times))
+
+    def note_rows(self, purpose: Purpose, rows: Sequence[Value], name: str) -> None:
+        if entries := lists.entries_of(rows, name):
+            self.session.spend(len(entries) // 10)
+            self.record(Listing(purpose, entries, NONE))
+
+    def note_list(self, purpose: Purpose, value: Value, name: str = "") -> None:
+        for each in options(value):
+            if isinstance(each, Items) and each.has_targets and each.keys is None and each.marks is None:
+                self.note_rows(purpose, each.values, name)
+
+    def note_held(self, value: Value, name: str) -> None:
+        """A function's result or a dict's value. A tuple there is more often a target and its host."""
+        if isinstance(value, Items) and (not value.is_tuple or lists.is_plural(name)):
+            self.note_list(Purpose.DECLARED, lists.called(name, value), name)
+
+    def offer(self, row: Value, name: str) -> None:
+        """A test that is given a target is taken to need it, unless what it does with it shows otherwise."""
+        for entry in lists.entries_of([lists.called(name, row)], name):
+            self.record(Use(How.LISTS, entry.target, NONE))
+
+    def absorb(self, outcome: Outcome) -> Value:
+        if outcome.events:
+            key = outcome, self.guards
+            self.calls[key] = total(self.calls.get(key, 0), self.times)
+        self.skip_unless(outcome.lasting)
+        return outcome.result
+
+    def settled(self) -> Events:
+        """Its own events and those of its calls."""
+        for (outcome, guards), calls in self.calls.items():
+            self.session.steps += len(outcome.events)
+            for event, times in outcome.events.items():
+                seen = event if guards <= event.guards else replace(event, guards=event.guards | guards)
+                self.events[seen] = total(self.events.get(seen, 0), product(calls, times))
+        self.calls.clear()
+        return self.events
+
+    def skip_unless(self, guards: Guards) -> None:
+        self.guards |= guards
+        self.lasting |= guards
+
+    @contextmanager
+    def under(self, guards: Guards = NONE, times: Count = 1) -> Iterator[None]:
+        before = self.guards, self.times
+        self.guards, self.times = self.guards | guards, product(self.times, times)
+        try:
+            yield
+        finally:
+            self.guards, self.times = before[0] | self.lasting, before[1]

@@ -1,0 +1,119 @@
+"""The hardware that a guard speaks of, and the hardware that a target needs."""
+
+import functools
+import re
+from dataclasses import dataclass
+
+from opmatrix.commands.audit.suites.spelling import DEVICE_KINDS, kind_of, read, untagged
+from opmatrix.machine import cpus
+from opmatrix.machine.triple import parse_triple
+
+Guards = frozenset[str]
+"""Keys of `_WORDS`, the constants below, and the text of targets that were asked about by name."""
+
+NONE: Guards = frozenset()
+SKIPPED = "skipped"
+TOLERATED = "tolerated"
+"""A failure is expected, or is turned into a skip."""
+SOFTWARE = "software"
+"""A condition about this guards nothing, whatever its reason says."""
+FAMILIES: Guards = frozenset({"x86", "arm", "riscv", "powerpc"})
+
+_WORDS = {
+    "gpu": "(multi)?gpus?",
+    "cuda": r"(py)?cuda\w*|cudnn|cublas\w*|curand|cutlass|nvcc|nvptx|nvrtc|nvidia|nvshmem|nccl|tensor ?cores?"
+    r"|tensorrt|thrust|ampere|hopper|sm ?\d\d+a?",
+    "rocm": "rocm|rocblas|hipblas|hip|miopen|matrixcore|amdgpu",
+    "opencl": r"(py)?opencl\w*|clml|adreno|mali",
+    "vulkan": "vulkan",
+    "metal": "metal|mps|darwin|macos",
+    "webgpu": "webgpu",
+    "opengl": "opengl",
+    "hexagon": "hexagon",
+    "x86": r"x86|x64|amd64|i[36]86|intel|avx\w*|s?sse\d\w*|vnni|amx|f16c|fma|haswell|skylake|cascadelake"
+    "|sapphirerapids",
+    "arm": r"arm(64|32|v\d\w*)?|aarch64|aprofile|neon|asimd\w*|s[vm]e2?|dotprod|i8mm|cortex|neoverse"
+    r"|graviton\d?",
+    "riscv": r"riscv\d*|rvv",
+    "powerpc": r"(powerpc|ppc)\w*",
+    "cpu": "cpuinfo|cpuid|lscpu|cpu (has )?(features?|flags?)|(host|system) cpu|has features?",
+    SOFTWARE: "platform|win(32|dows)|nt|posix|linux|ci|(python|py) version|version info|(?<=^ )version(?= $)",
+}
+_TOPIC = re.compile("|".join(rf"\b(?P<{topic}>{words})\b" for topic, words in _WORDS.items()))
+_EVERY_CPU_HAS = {"", "generic", "native", "x86-64", "sse", "sse2", "fp", "fp-armv8", "neon", "64bit"}
+_X86_CPUS = r"x86.*|core.*|.*(lake|well|bridge|rapids|mont|ver\d)(-.*)?|nehalem|westmere|kn[lm]|bonnell"
+_ARM_CPUS = r"(cortex|neoverse|apple|thunderx|ampere|exynos).*|a64fx|carmel|kryo|grace"
+
+
+@dataclass(frozen=True)
+class Need:
+    what: str
+    """For a message: `a GPU`."""
+    met_by: Guards
+    mark: str
+    """A decorator that guards its kind of device or its architecture."""
+    device: bool = False
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def topics(text: str) -> Guards:
+    """What a name or a short string is about: `requires_x86_vnni` is about x86."""
+    if len(text) > 200:
+        return NONE
+    words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", text).lower()
+    return frozenset(str(match.lastgroup) for match in _TOPIC.finditer(words))
+
+
+def of_kind(text: str) -> Guards:
+    """What `device_enabled` and `exist` establish. They go by the kind, so for `llvm` it is nothing."""
+    return topics(kind_of(text))
+
+
+def family(arch: str) -> str:
+    return min(topics(arch) & FAMILIES, default="")
+
+
+def admits(guards: Guards, arch: str) -> bool:
+    """Whether code under these guards runs on this architecture."""
+    return not guards & FAMILIES or family(arch) in guards
+
+
+@functools.lru_cache(maxsize=4096)
+def need_of(text: str) -> Need | None:
+    kind = kind_of(text)
+    if kind == "hexagon":
+        return Need("a Hexagon DSP", topics(kind), "tvm.testing.requires_hexagon", device=True)
+    if kind in DEVICE_KINDS:
+        mark = f'pytest.mark.skipif(not tvm.testing.device_enabled("{kind}"), reason="needs {kind}")'
+        return Need("a GPU", topics(kind) | {"gpu"}, mark, device=True)
+    if kind != "llvm" or (target := read(text)) is None:
+        return None
+    target = untagged(target)
+    cpu = target.text("mcpu")
+    features = [word[1:] for word in target.words("mattr") if word[0] == "+"]
+    features = [name for name in features if name not in _EVERY_CPU_HAS]
+    if triple := target.text("mtriple"):
+        arch = parse_triple(triple).arch
+    elif not (arch := arch_of(cpu, features)):
+        return None
+    names = '("aarch64", "arm64")' if arch == "aarch64" else f'("{arch}",)'
+    mark = f'pytest.mark.skipif(platform.machine() not in {names}, reason="needs {arch}")'
+    special = [cpu] * (cpu not in _EVERY_CPU_HAS) + features
+    what = f"an {arch} CPU" if arch[0] in "aix" else f"a {arch} CPU"
+    met_by = (topics(arch) or FAMILIES) | {"cpu"}
+    return Need(f"{what} ({', '.join(special)})" if special else what, met_by, mark)
+
+
+def arch_of(cpu: str, features: list[str]) -> str:
+    """The architecture that has this CPU or these features, unless every one of its CPUs would do."""
+    if cpu not in _EVERY_CPU_HAS:
+        for arch, pattern in (("x86_64", _X86_CPUS), ("aarch64", _ARM_CPUS)):
+            if re.fullmatch(pattern, cpu):
+                return arch
+    for name in features:
+        if re.fullmatch(r"v[89](\.\d)?a", name):
+            return "aarch64"
+        for arch in cpus.FEATURES:
+            if cpus.find_feature(arch, name):
+                return arch
+    return ""

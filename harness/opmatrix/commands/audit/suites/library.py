@@ -1,0 +1,181 @@
+"""What a call to TVM, pytest or another library does with a target."""
+
+import builtins
+import re
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from opmatrix.commands.audit.suites import conditions, spelling
+from opmatrix.commands.audit.suites.events import How
+from opmatrix.commands.audit.suites.hardware import NONE, SKIPPED, TOLERATED, Guards, of_kind
+from opmatrix.commands.audit.suites.operations import spread, string
+from opmatrix.commands.audit.suites.values import (
+    UNKNOWN,
+    Call,
+    Const,
+    Opaque,
+    Role,
+    Spelled,
+    Value,
+    leaves,
+    text_of,
+)
+
+_TVM = {"tvm", "tvm_ffi", "topi", "relay", "relax", "te", "tir", "autotvm", "auto_scheduler", "nnvm", "vta"}
+_TAKE_NO_TARGETS = {
+    *sys.stdlib_module_names,
+    *dir(builtins),
+    *("pytest", "numpy", "np", "scipy", "torch", "tensorflow", "jax", "cupy", "mxnet", "paddle", "numba"),
+    *("onnx", "onnxruntime", "transformers", "triton", "mock", "opmatrix"),
+}
+_ONLY_STORE = {"to", "get", "add", "append", "index", "format", "write", "debug", "info", "warning"}
+_DEVICES = {"gpu": "cuda", "cl": "opencl", "cpu": "", **{kind: kind for kind in spelling.DEVICE_KINDS}}
+_MACHINE = {"platform.machine", "platform.processor", "platform.uname", "platform.platform", "os.uname"}
+_SKIPS = re.compile(r"pytest\.(skip|xfail|exit)|.*\.(skipTest|SkipTest)|sys\.exit")
+_CONNECTS = re.compile(r"rpc\.connect|request_remote$|\.upload$")
+_MAKERS = {"Target", "create", "device", "context", "device_from_target"}
+_BY_KIND = {"device_enabled", "enabled"}
+_ASKS = re.compile(
+    r"(?i)(^|_)(ha(s|ve)|is|can|exists?|enabled|available|support(s|ed)?|runnable|should)(_|$)"
+)
+_DEMANDS = re.compile(r"(?i)(^|_)(importorskip|skip\w*|requires?|needs?|ensure)(_|$)")
+_BUILDS = re.compile(r"(?i)(^|_)(build|compile|codegen|lower|jit)(_|$)")
+_RUNS = re.compile(
+    r"(?i)(^|_)(run|execute|evaluate|invoke|benchmark|profile|(create_)?executor)(_|$)|^(verify|compare)_"
+)
+_LOADS = {"GraphModule", "VirtualMachine", "create", "AotModule"}
+_ALLOCATES = {"array", "tensor", "empty", "copyto", *_LOADS}
+_STAYS_BUILT = {"jit", "time_evaluator", "get_function", "get_lib"}
+
+
+@dataclass(frozen=True)
+class Effect:
+    result: Value = UNKNOWN
+    uses: tuple[tuple[How, Spelled | None], ...] = ()
+    guards: Guards = NONE
+    """What holds for the rest of the test."""
+
+
+def is_tvm(name: str) -> bool:
+    return name.partition(".")[0] in _TVM
+
+
+def knows(name: str) -> bool:
+    """Whether a call to this may matter even when it is given no target."""
+    last = name.rpartition(".")[2]
+    return bool(
+        name in _MACHINE
+        or last in {*_DEVICES, *spelling.CONSTRUCTORS, *_MAKERS, "raises", "load_module"}
+        or last.startswith("assertRaises")
+        or any(each.search(last) for each in (_ASKS, _DEMANDS, _BUILDS))
+        or any(each.search(name) for each in (_SKIPS, _CONNECTS))
+    )
+
+
+def is_unrelated(call: Call, callee: Opaque) -> bool:
+    given = list(leaves((callee, *call.everything)))
+    about_targets = any(
+        isinstance(each, Spelled) or (isinstance(each, Opaque) and each.role) for each in given
+    )
+    return not (about_targets or conditions.about(given))
+
+
+def may_run_targets(call: Call) -> bool:
+    root = call.name.partition(".")[0]
+    if root in _TVM or root in _TAKE_NO_TARGETS or call.last in _ONLY_STORE:
+        return False
+    return bool(root or _acts(call))
+
+
+def _acts(call: Call) -> bool:
+    """Of the methods of unknown objects, most only store or compare a string."""
+    named = any(map(spelling.names_targets, call.keywords))
+    return bool(
+        named or _RUNS.search(call.last) or re.match(r"_?(check|verify|test|build|compile)", call.last)
+    )
+
+
+def effect_of(call: Call, callee: Opaque, ambient: Value, spell: Callable[[str], Value]) -> Effect:
+    """`ambient` is the target of the enclosing `with`, or else the last that was built."""
+    given = list(leaves(call.everything if _SKIPS.fullmatch(call.name) else call.without_reason))
+    targets = tuple(each for each in given if isinstance(each, Spelled))
+    if callee.role is Role.BUILT:
+        return _of_built(call, callee)
+    if callee.role is Role.MACHINE:
+        return Effect(
+            conditions.machine_is(call.args[0]) if call.last == "startswith" and call.args else callee
+        )
+    if call.name in _MACHINE:
+        return Effect(Opaque(role=Role.MACHINE))
+    spoken = conditions.about((callee, *given))
+    if _SKIPS.fullmatch(call.name):
+        return Effect(guards=spoken | {SKIPPED})
+    if call.name == "pytest.raises" or call.last.startswith("assertRaises"):
+        return Effect(Opaque(TOLERATED))
+    if is_tvm(call.name) and (made := _made(call, targets, spell)):
+        return Effect(made, _each(How.MENTIONS, tuple(e for e in leaves([made]) if isinstance(e, Spelled))))
+    mentions = _each(How.MENTIONS, targets)
+    if _ASKS.search(call.last) or _DEMANDS.search(call.last):
+        asked = spoken.union(*(of_kind(each.text) for each in (*targets, *_held(given, Role.DEVICE))))
+        if call.last not in _BY_KIND and not is_tvm(call.name):
+            asked |= {each.text for each in targets}
+        demands = asked if _DEMANDS.search(call.last) and not _ASKS.search(call.last) else NONE
+        return Effect(conditions.probe(f".{call.last}()", asked), mentions, demands)
+    if _CONNECTS.search(call.name):
+        return Effect(uses=((How.CONNECTS, None),))
+    result = Opaque("", spoken, spoken) if spoken else UNKNOWN
+    tvm = is_tvm(call.name)
+    if not (tvm or may_run_targets(call) or call.last in _ALLOCATES):
+        return Effect(result)
+    if not tvm:
+        targets = tuple(each for each in targets if each.sure)
+    devices, built = _held(given, Role.DEVICE), _held(given, Role.BUILT)
+    if _RUNS.search(call.last) or (built and call.last in _LOADS):
+        return Effect(result, _each(How.RUNS, targets + built) + _each(How.ALLOCATES, devices))
+    if _BUILDS.search(call.last) or call.last == "load_module":
+        if not targets and tvm:
+            targets = tuple(each for each in leaves([ambient]) if isinstance(each, Spelled))
+        how = How.MENTIONS if call.last in {"lower", "load_module"} else How.BUILDS
+        return Effect(Opaque(role=Role.BUILT, targets=targets), _each(how, targets))
+    if tvm or call.last in _ALLOCATES:
+        return Effect(result, mentions + _each(How.ALLOCATES, devices if call.last in _ALLOCATES else ()))
+    return Effect(result, _each(How.HANDS_ON, targets + built) + _each(How.ALLOCATES, devices))
+
+
+def _each(how: How, targets: tuple[Spelled, ...]) -> tuple[tuple[How, Spelled | None], ...]:
+    return tuple((how, target) for target in targets)
+
+
+def _held(given: list[Value], role: Role) -> tuple[Spelled, ...]:
+    return tuple(t for each in given if isinstance(each, Opaque) and each.role is role for t in each.targets)
+
+
+def _of_built(call: Call, built: Opaque) -> Effect:
+    if call.last in _STAYS_BUILT:
+        return Effect(replace(built, name=""))
+    runs = call.last in {"", "[]", "entry_func", "main"} or _RUNS.search(call.last)
+    return Effect(uses=_each(How.RUNS if runs else How.READS, built.targets))
+
+
+def _made(call: Call, targets: tuple[Spelled, ...], spell: Callable[[str], Value]) -> Value | None:
+    """A `Target` or a device."""
+    module = call.name.rpartition(".")[0].rpartition(".")[2]
+    if call.last == "Target" or (module, call.last) == ("target", "create"):
+        return call.argument(0, "target") or UNKNOWN
+    if module == "target" and call.last in spelling.CONSTRUCTORS:
+        cuda = call.last == "cuda"
+        model, arch = call.argument(0, "model"), call.argument(1, "arch") if cuda else None
+        extra = call.argument(2 if cuda else 1, "options")
+        if extra and text_of(extra) is None:
+            extra = string(spread(extra), " ")
+        texts = [text_of(each or Const("")) for each in (model, arch, extra)]
+        known = [text for text in texts if text is not None]
+        return spell(spelling.constructed(call.last, *known)) if len(known) == len(texts) else UNKNOWN
+    if module in {"tvm", "tvm_ffi", "runtime", "nd", "ndarray"}:
+        if call.last in {"device", "context", "device_from_target"}:
+            return Opaque(role=Role.DEVICE, targets=targets)
+        if call.last in _DEVICES:
+            kind = spell(_DEVICES[call.last])
+            return Opaque(role=Role.DEVICE, targets=(kind,) if isinstance(kind, Spelled) else ())
+    return None

@@ -1,0 +1,139 @@
+"""What decorators and marks say: the guards that they set, and the values that they give to arguments."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from opmatrix.commands.audit.suites import conditions
+from opmatrix.commands.audit.suites.hardware import (
+    NONE,
+    SKIPPED,
+    SOFTWARE,
+    TOLERATED,
+    Guards,
+    of_kind,
+    topics,
+)
+from opmatrix.commands.audit.suites.operations import spread
+from opmatrix.commands.audit.suites.values import (
+    UNKNOWN,
+    Call,
+    Column,
+    Function,
+    Items,
+    Opaque,
+    Spelled,
+    Value,
+    guarded,
+    items,
+    leaves,
+    text_of,
+    with_targets,
+)
+
+_KEPT = re.compile(
+    r"pytest\.mark\.\w+|unittest\.skip\w*|(pytest|tvm\.testing(\.utils)?)\.fixture"
+    r"|(tvm\.testing(\.utils)?\.)?(parametrize|exclude|known_failing)_targets|tvm\.testing(\.utils)?\.parameters?"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    names: tuple[str, ...]
+    rows: tuple[Value, ...]
+    indirect: bool = False
+    """The values go to the fixture of that name, as `request.param`."""
+    deduplicated: bool = False
+
+
+def is_declaration(name: str) -> bool:
+    return name == "pytest.param" or _KEPT.fullmatch(name) is not None
+
+
+def declared(call: Call) -> Value | None:
+    """The value of a call that declares something to pytest."""
+    if call.name == "pytest.param":
+        marks = guards_of([call.keywords.get("marks", UNKNOWN)])
+        row = guarded(items(call.args), marks)
+        return replace(row, marks=marks) if isinstance(row, Items) else row
+    if not is_declaration(call.name):
+        return None
+    if call.last == "parameters" and call.args:
+        return items(Column(call, index) for index in range(len(spread(call.args[0]))))
+    return call
+
+
+def guards_of(marks: Iterable[Value]) -> Guards:
+    return NONE.union(*map(_guards, leaves(marks)))
+
+
+def _guards(mark: Value) -> Guards:
+    if isinstance(mark, Function):
+        return topics(mark.name)
+    if isinstance(mark, Opaque) and _KEPT.fullmatch(mark.name):
+        mark = Call(mark.name, (), {})
+    if not isinstance(mark, Call):
+        expected = isinstance(mark, Opaque) and mark.name == "unittest.expectedFailure"
+        return frozenset({TOLERATED}) if expected else conditions.about([mark])
+    if mark.last == "skip":
+        return frozenset({SKIPPED})
+    if mark.last in {"skipif", "skipIf", "skipUnless", "xfail"}:
+        return _conditional(mark)
+    named = NONE.union(*(of_kind(each.text) for each in leaves(mark.args) if isinstance(each, Spelled)))
+    if mark.last == "matrix_requires":
+        return (conditions.about(mark.everything) | named) - {SOFTWARE} or frozenset({TOLERATED})
+    if mark.name.startswith("pytest.mark.") and mark.last not in {
+        "parametrize",
+        "matrix_targets",
+        "filterwarnings",
+    }:
+        return topics(mark.last) | conditions.about(mark.without_reason) | named
+    return NONE
+
+
+def _conditional(mark: Call) -> Guards:
+    always = frozenset({TOLERATED if mark.last == "xfail" else SKIPPED})
+    if (condition := mark.argument(0, "condition")) is None:
+        return always
+    if (source := text_of(condition)) is not None:
+        return topics(source)
+    if mark.last == "skipUnless":
+        condition = conditions.negated(condition)
+    if (known := conditions.truth(condition)) is not None:
+        return always if known else NONE
+    if_skipped, if_run = conditions.sides(condition)
+    # The reason is all there is to go by when the condition is someone else's flag.
+    return if_run or (NONE if if_skipped else conditions.about([mark.argument(1, "reason") or UNKNOWN]))
+
+
+def axes_of(marks: Iterable[Value], tvm_plugin: bool) -> Iterator[Axis]:
+    for mark in leaves(marks):
+        if not isinstance(mark, Call):
+            continue
+        if mark.last == "parametrize_targets" and mark.args:
+            yield Axis(("target",), tuple(map(marked_by_tvm, mark.args)))
+        elif mark.last == "matrix_targets":
+            yield Axis(("target",), tuple(leaves(mark.args)), deduplicated=True)
+        elif mark.last == "parametrize":
+            spelled = mark.argument(0, "argnames") or UNKNOWN
+            words = text_of(spelled) or ",".join(text_of(each) or "?" for each in spread(spelled))
+            names = tuple(words.replace(",", " ").split())
+            rows = spread(mark.argument(1, "argvalues") or UNKNOWN)
+            if tvm_plugin and "target" in names:
+                rows = tuple(map(marked_by_tvm, rows))
+            indirect = (
+                "indirect" in mark.keywords and conditions.truth(mark.keywords["indirect"]) is not False
+            )
+            yield Axis(names, rows, indirect)
+
+
+def marked_by_tvm(row: Value) -> Value:
+    """TVM skips a target whose kind of device is missing. It doesn't look at the CPU."""
+    return with_targets(row, lambda each: replace(each, guards=each.guards | of_kind(each.text), sure=True))
+
+
+def fixture_of(value: Value | None) -> Call | None:
+    for mark in value.decorators if isinstance(value, Function) else ():
+        if isinstance(mark, Call | Opaque) and mark.name.endswith(".fixture"):
+            return mark if isinstance(mark, Call) else Call(mark.name, (), {})
+    return None

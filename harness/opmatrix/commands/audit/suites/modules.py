@@ -1,0 +1,177 @@
+"""Reads a file of a suite, with the modules beside it that it imports and its conftest files."""
+
+import ast
+import os
+import sys
+from collections.abc import Container, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from opmatrix.commands.audit.suites import cases, files
+from opmatrix.commands.audit.suites.calls import Follower
+from opmatrix.commands.audit.suites.events import (
+    MODULE,
+    Count,
+    How,
+    Listing,
+    Reading,
+    Trace,
+    Use,
+    iterated,
+    total,
+)
+from opmatrix.commands.audit.suites.frame import Session, TooLongError
+from opmatrix.commands.audit.suites.hardware import NONE, SKIPPED
+from opmatrix.commands.audit.suites.reach import Reach, lines_of
+from opmatrix.commands.audit.suites.spelling import MENTION, bare_kinds
+from opmatrix.commands.audit.suites.values import Const, Scope, Spot
+
+_ROOT_SIGNS = (".git", "pyproject.toml", "pytest.ini", "setup.py", "setup.cfg", "tox.ini")
+_NEVER_LOCAL = {*sys.stdlib_module_names, "pytest", "numpy", "torch", "opmatrix"}
+
+
+class Suite:
+    """Keeps only the modules that others import: the trees of thousands of files would fill the memory."""
+
+    def __init__(self, paths: Container[Path]) -> None:
+        self._files = paths
+        self._modules: dict[Path, Scope | None] = {}
+        self._folders: dict[Path, list[Path]] = {}
+        self._with_targets: set[Path] = set()
+
+    def read(self, path: Path) -> Reading:
+        source = files.parse(path)
+        conftests = tuple(
+            module
+            for folder in self._upwards(path.parent)
+            if (file := folder / "conftest.py") != path and (module := self._module(file))
+        )
+        if not self._has_targets(path, source) and not any(c.path in self._with_targets for c in conftests):
+            return Reading((), {}, ())
+        abandoned: list[Spot] = []
+        session = Session(self._load)
+        top = _follow(session, path, source, abandoned)
+        frames, traces, reach = [top], list(_at_import(top)), Reach(top.scope, source.data)
+        for test in cases.collect((top.scope, *conftests)):
+            node = test.function.node
+            if not reach.has_target(test.ingredients, test.owners):
+                session.followed.add(node)
+                continue
+            where = Spot(str(path), node.lineno, node.col_offset, test.name)
+            whole, followed = Follower(session, top.scope), []
+            with _limited(session, where, abandoned):
+                for case in cases.cases_of(test, whole):
+                    followed.append(case)
+            frames += [whole, *(case for case, _ in followed)]
+            uses = tuple((_uses(case, top), count) for case, count in followed)
+            looped = iterated(event for case, _ in followed for event in case.events)
+            traces.append(Trace(where, lines_of(node), uses, iterated(whole.events), looped))
+        frames += _uncalled(session, top.scope, reach, abandoned)
+        return Reading(tuple(traces), _listings(frames), tuple(abandoned))
+
+    def _has_targets(self, path: Path, source: files.Source) -> bool:
+        """Following a file costs more than parsing it, and most have nothing to find."""
+        if not MENTION.search(source.data):
+            imported = (self._load(path, *each) for each in _imports(source.tree))
+            if not any(module and module.path in self._with_targets for module in imported):
+                return False
+        self._with_targets.add(path)
+        return True
+
+    def _upwards(self, folder: Path) -> list[Path]:
+        """From this folder to the project's root."""
+        if folder not in self._folders:
+            above = folder.parent if folder.name not in {"", ".."} else folder.absolute().parent
+            top = folder.resolve() == above.resolve() or any(os.path.lexists(folder / n) for n in _ROOT_SIGNS)
+            self._folders[folder] = [folder, *(() if top else self._upwards(above))]
+        return self._folders[folder]
+
+    def _load(self, importer: Path, name: str, level: int) -> Scope | None:
+        """Only files that are being audited are followed, which leaves out the code under test."""
+        if not level and name.partition(".")[0] in _NEVER_LOCAL:
+            return None
+        folders = self._upwards(importer.parent)
+        for folder in folders[level - 1 : level] if level else folders:
+            stem = folder.joinpath(*name.split("."))
+            for file in (Path(f"{stem}.py"), stem / "__init__.py"):
+                if file in self._files and file != importer:
+                    return self._module(file)
+        return None
+
+    def _module(self, path: Path) -> Scope | None:
+        if path not in self._modules:
+            self._modules[path] = None  # for imports that go round
+            with suppress(files.UnreadableError, RecursionError):
+                source = files.parse(path)
+                self._has_targets(path, source)
+                self._modules[path] = _follow(Session(self._load), path, source, []).scope
+        return self._modules[path]
+
+
+def _follow(session: Session, path: Path, source: files.Source, abandoned: list[Spot]) -> Follower:
+    scope = Scope(path, names={"__name__": Const(path.stem)}, bare_kinds=bare_kinds(source.data))
+    frame = Follower(session, scope)
+    for node in source.tree.body:
+        names = scope.names
+        with _limited(session, Spot(str(path), node.lineno, 0, MODULE), abandoned):
+            frame.block([node])
+        frame.scope, scope.names, frame.times = scope, names, 1
+        frame.guards = frame.guards - {SKIPPED}
+    return frame
+
+
+def _at_import(top: Follower) -> Iterator[Trace]:
+    """A loop that only lists targets there is making tests of them. Other files may be scripts."""
+    uses = tuple(each for each in top.settled() if isinstance(each, Use) and each.how is not How.LISTS)
+    if uses and "test" in top.scope.path.stem:
+        yield Trace(Spot(str(top.scope.path), 1, 0, MODULE), range(sys.maxsize), ((uses, None),))
+
+
+def _uncalled(session: Session, module: Scope, reach: Reach, abandoned: list[Spot]) -> Iterator[Follower]:
+    """Functions that no test here calls may hold lists too, though nobody knows how often they run."""
+    while pending := [each for node, each in session.functions.items() if node not in session.followed]:
+        for function in pending:
+            new = function.node not in session.followed and function.scope.path == module.path
+            session.followed.add(function.node)
+            if new and reach.has_target([function], [module]):
+                frame = Follower(session, module, times=0)
+                with _limited(
+                    session, Spot(str(module.path), function.node.lineno, 0, function.name), abandoned
+                ):
+                    frame.invoke(function, {"self": function.scope} if function.scope.parent else {})
+                yield frame
+
+
+@contextmanager
+def _limited(session: Session, where: Spot, abandoned: list[Spot]) -> Iterator[None]:
+    session.steps = 0
+    try:
+        yield
+    except (TooLongError, RecursionError):
+        abandoned.append(where)
+
+
+def _imports(tree: ast.Module) -> Iterator[tuple[str, int]]:
+    for node in tree.body:
+        if isinstance(node, ast.Import):
+            yield from ((alias.name, 0) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and (node.module or "").partition(".")[0] != "tvm":
+            yield node.module or "", node.level
+            yield from ((f"{node.module or ''}.{alias.name}".lstrip("."), node.level) for alias in node.names)
+
+
+def _uses(case: Follower, module: Follower) -> tuple[Use, ...]:
+    uses = (each for each in case.settled() if isinstance(each, Use))
+    return tuple(
+        replace(use, guards=use.guards | module.lasting) if module.lasting != NONE else use for use in uses
+    )
+
+
+def _listings(frames: list[Follower]) -> dict[Listing, Count]:
+    found: dict[Listing, Count] = {}
+    for frame in frames:
+        for event, times in frame.settled().items():
+            if isinstance(event, Listing):
+                found[event] = total(found.get(event, 0), 0 if frame.times == 0 else times)
+    return found

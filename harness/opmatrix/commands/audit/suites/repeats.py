@@ -1,0 +1,129 @@
+"""Finds the entries of target lists that repeat an earlier one on a host."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from opmatrix.base.errors import Location
+from opmatrix.commands.audit.suites import hardware, spelling
+from opmatrix.commands.audit.suites.advice import advice
+from opmatrix.commands.audit.suites.events import Count, Entry, Listing, Purpose, total
+from opmatrix.commands.audit.suites.meaning import Meanings
+from opmatrix.commands.audit.suites.values import Spelled, Spot
+from opmatrix.machine.host import Host
+from opmatrix.results.findings.finding import Finding, Kind
+from opmatrix.results.findings.wording import joined
+
+
+@dataclass
+class _Repeat:
+    first: Spelled
+    again: Spelled
+    hosts: dict[str, None] = field(default_factory=dict)
+    ignored: dict[str, str] = field(default_factory=dict)
+    """The options that would tell the two apart if LLVM knew them, and the target that has each."""
+    cases: Count = 0
+    is_row: bool = False
+
+
+def count_lists(listings: Mapping[Listing, Count]) -> int:
+    """A list that is built up in steps, or used in several places, is one list."""
+    spots = [
+        {each.target.spot for each in one.entries} for one in listings if one.purpose is not Purpose.LOOKED_UP
+    ]
+    holding: dict[Spot, list[set[Spot]]] = {}
+    count = 0
+    for one in sorted(spots, key=len, reverse=True):
+        if not any(one <= other for other in min((holding.get(spot, []) for spot in one), key=len)):
+            count += 1
+            for spot in one:
+                holding.setdefault(spot, []).append(one)
+    return count
+
+
+def repeats(
+    listings: Mapping[Listing, Count],
+    hosts: Mapping[str, Host],
+    meanings: Meanings,
+    show: Callable[[str], str],
+) -> list[Finding]:
+    found: dict[tuple[Spot, str], _Repeat] = {}
+    # How a list is used says more than how it was declared: a loop may skip an entry, or nothing may loop.
+    used: dict[Spot, list[set[Spot]]] = {}
+    for listing in listings:
+        if listing.purpose is not Purpose.DECLARED:
+            for spot in (spots := {entry.target.spot for entry in listing.entries}):
+                used.setdefault(spot, []).append(spots)
+    for listing, times in listings.items():
+        if listing.purpose in {Purpose.LOOKED_UP, Purpose.MARKED} or len(listing.entries) < 2:
+            continue
+        declared, counted = listing.purpose is Purpose.DECLARED, set()
+        for name, host in hosts.items():
+            for index, first, again in _pairs(listing, name, host, meanings):
+                if declared and any(first.spot in spots for spots in used.get(again.spot, ())):
+                    continue
+                repeat = found.setdefault((again.spot, again.text), _Repeat(first, again))
+                one, other = (meanings.of(each.text, name, host) for each in (repeat.first, again))
+                if one.identity != other.identity:
+                    continue  # here it repeats a third entry; the finding is about these two
+                repeat.hosts[name] = None
+                repeat.is_row = bool(listing.entries[index].rest)
+                repeat.ignored |= {
+                    option: repeat.first.text for option in one.ignored if option not in other.ignored
+                }
+                repeat.ignored |= {
+                    option: again.text for option in other.ignored if option not in one.ignored
+                }
+                if not declared and index not in counted:
+                    counted.add(index)
+                    repeat.cases = total(repeat.cases, times)
+    seen = Counter[tuple[str, str]]()
+    findings = []
+    for _, repeat in sorted(found.items()):
+        subject = f"{repeat.again.spot.owner}: {repeat.again.text} repeats {repeat.first.text}"
+        seen[repeat.again.spot.path, subject] += 1
+        nth = seen[repeat.again.spot.path, subject]
+        names = [name for name in hosts if name in repeat.hosts]
+        findings.append(_finding(repeat, subject if nth == 1 else f"{subject} #{nth}", names, show))
+    return findings
+
+
+def _pairs(
+    listing: Listing, name: str, host: Host, meanings: Meanings
+) -> Iterator[tuple[int, Spelled, Spelled]]:
+    if not hardware.admits(listing.guards, host.arch):
+        return
+    earlier: dict[object, Spelled] = {}
+    for index, entry in enumerate(listing.entries):
+        if _runs(entry, host):
+            text = entry.target.text
+            # An entry that is written twice is that one's repeat, whatever else it equals.
+            keys = [
+                (spelling.read(text) or text, entry.rest),
+                (meanings.of(text, name, host).identity, entry.rest),
+            ]
+            if first := earlier.get(keys[0]) or earlier.get(keys[1]):
+                yield index, first, entry.target
+            for key in keys:
+                earlier.setdefault(key, entry.target)
+
+
+def _runs(entry: Entry, host: Host) -> bool:
+    guards = entry.target.guards
+    return entry.rest is not None and hardware.SKIPPED not in guards and hardware.admits(guards, host.arch)
+
+
+def _finding(repeat: _Repeat, subject: str, hosts: list[str], show: Callable[[str], str]) -> Finding:
+    first, again = repeat.first, repeat.again
+    why, remedy = advice(first.text, again.text, repeat.ignored, repeat.is_row)
+    return Finding(
+        Kind.REPEATED_TARGET,
+        Location(show(again.spot.path), again.spot.line),
+        subject,
+        f"{again.text!r} is a duplicate of {first.text!r} on {joined(hosts)}{why}",
+        remedy,
+        topic=again.text,
+        targets=(again.text,),
+        related=(Location(show(first.spot.path), first.spot.line),),
+        cases=repeat.cases or None,
+    )

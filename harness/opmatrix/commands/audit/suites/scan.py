@@ -1,0 +1,55 @@
+"""Audits the Python files of an existing suite."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from opmatrix.backends.tvm.toolchain.tables import Toolchain
+from opmatrix.base.errors import Location
+from opmatrix.commands.audit.suites import files
+from opmatrix.commands.audit.suites.batches import read_all, without_collector
+from opmatrix.commands.audit.suites.events import Count, Listing, total
+from opmatrix.commands.audit.suites.meaning import Meanings
+from opmatrix.commands.audit.suites.repeats import count_lists, repeats
+from opmatrix.commands.audit.suites.unguarded import unguarded
+from opmatrix.machine.host import Host
+from opmatrix.results.findings.finding import Finding, Kind
+
+
+class Scan(NamedTuple):
+    findings: list[Finding]
+    files: list[Path]
+    """All that were looked at, the unreadable ones too."""
+    lists: int
+    notes: list[str]
+    """What it couldn't judge."""
+
+
+@without_collector()
+def scan(
+    paths: Sequence[Path], hosts: Mapping[str, Host], toolchain: Toolchain, show: Callable[[Path], str]
+) -> Scan:
+    found = files.find(paths, show)
+    shown = functools.cache(lambda path: show(Path(path)))
+    meanings = Meanings(toolchain)
+    findings: list[Finding] = []
+    listings: dict[Listing, Count] = {}
+    notes = []
+    for path, reading in zip(found, read_all(found), strict=True):
+        if isinstance(reading, files.UnreadableError):
+            message = f"this file wasn't audited, because {reading.cause}"
+            findings.append(
+                Finding(Kind.UNREADABLE, Location(show(path), reading.line), "file", message, reading.remedy)
+            )
+            continue
+        findings += filter(None, (unguarded(test, meanings, shown) for test in reading.tests))
+        for listing, times in reading.listings.items():
+            listings[listing] = total(listings.get(listing, 0), times)
+        notes += [
+            f"{Location(show(path), spot.line)}: {spot.owner} is too involved to follow to its end"
+            for spot in reading.abandoned
+        ]
+    findings += repeats(listings, hosts, meanings, shown)
+    findings.sort(key=lambda each: (each.where.source, each.where.line or 0, each.kind))
+    return Scan(findings, found, count_lists(listings), [*meanings.notes, *notes])

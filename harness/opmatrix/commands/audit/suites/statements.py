@@ -1,0 +1,172 @@
+"""Follows statements: definitions, assignments and imports."""
+
+import ast
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from opmatrix.commands.audit.suites import conditions, lists, operations
+from opmatrix.commands.audit.suites.events import Purpose
+from opmatrix.commands.audit.suites.flow import Exit, Flow
+from opmatrix.commands.audit.suites.hardware import SKIPPED, topics
+from opmatrix.commands.audit.suites.library import is_tvm
+from opmatrix.commands.audit.suites.spelling import TELLING_KINDS
+from opmatrix.commands.audit.suites.values import Call, Const, Opaque, Scope, Value, guarded, items
+
+_TVMSCRIPT = re.compile(r"prim_func|ir_module|function|macro|script")
+
+
+class Statements(Flow):
+    def block(self, body: Sequence[ast.stmt]) -> Exit | None:
+        for node in body:
+            self.session.spend()
+            skipped = SKIPPED in self.lasting
+            if left := self._statement(node):
+                return left
+            if SKIPPED in self.lasting and not skipped:
+                return Exit.SKIPS
+        return None
+
+    def _statement(self, node: ast.stmt) -> Exit | None:
+        match node:
+            case ast.Assign(patterns, source):
+                self._assign(patterns, source)
+            case ast.Expr(source) | ast.Assert(source):
+                self.value(source)
+            case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+                self._define(node)
+            case ast.If():
+                return self.branch(node)
+            case ast.For() | ast.AsyncFor():
+                self.loop(node)
+            case ast.With() | ast.AsyncWith():
+                return self.within(node)
+            case ast.Return(result):
+                value = self.value(result) if result else Const(None)
+                self.note_held(value, self.scope.name)
+                self.results.append(guarded(value, self.guards))
+                if self.guards:  # `if has_gpu(): return True` answers the same question
+                    self.results.append(Opaque("", self.guards, self.guards))
+                return Exit.LEAVES
+            case ast.Continue() | ast.Break():
+                return Exit.LEAVES
+            case ast.Raise(error):
+                if error and "skip" in ast.unparse(error).partition("(")[0].lower():
+                    self.skip_unless(conditions.named_in([node]) | {SKIPPED})
+                    return Exit.SKIPS
+                return Exit.FAILS
+            case ast.AnnAssign(pattern, _, source) if source:
+                self._assign([pattern], source)
+            case ast.AugAssign(pattern, operator, source):
+                self.constant = "" if self.in_function else _name(pattern)
+                self.store(pattern, self.combined(self.value(pattern), operator, self.value(source), node))
+                self.constant = ""
+            case ast.While(test, body):
+                self.value(test)
+                self.repeat(body, None)
+            case ast.Try() | ast.TryStar():
+                return self.attempt(node)
+            case ast.Match():
+                return self.choose(node)
+            case ast.Import(aliases):
+                for alias in aliases:
+                    module = alias.name if alias.asname else alias.name.partition(".")[0]
+                    self.scope.names[alias.asname or module] = self._module(module, 0)
+            case ast.ImportFrom():
+                self._import_from(node)
+        return None
+
+    def _assign(self, patterns: Sequence[ast.expr], source: ast.expr) -> None:
+        self.constant = "" if self.in_function else _name(patterns[0])
+        value = self.value(source)
+        self.constant = ""
+        for pattern in patterns:
+            self.store(pattern, value)
+
+    def store(self, pattern: ast.expr, value: Value) -> None:
+        name = _name(pattern)
+        if (
+            isinstance(value, Opaque | Const)
+            and topics(name)
+            and not self.in_function
+            and value != Const(None)
+        ):
+            # A flag such as `USE_GPU = False` is there to be changed.
+            if isinstance(value, Opaque) and not value.role and not conditions.about([value]):
+                value = conditions.probe(value.name or name, topics(name))
+            elif isinstance(value, Const) and isinstance(value.value, bool):
+                value = conditions.probe(name, topics(name))
+        self.bind(pattern, value)
+        if name and (lists.suggests_targets(name) or not self.in_function):
+            self.note_list(Purpose.DECLARED, lists.called(name, value), name)
+
+    def change(self, variable: ast.expr, whole: Value, call: Call) -> None:
+        given = guarded(call.args[-1], self.guards)
+        if call.last == "remove":
+            rows = list(operations.spread(whole))
+            found = next((row for row in rows if conditions.same(row, given)), None)
+            self.store(variable, items(row for row in rows if row is not found))
+        else:
+            more = (
+                given if call.last == "extend" else items([given] + [operations.MORE] * (self.times is None))
+            )
+            self.store(variable, operations.added(whole, more))
+
+    def _define(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> None:
+        if any(_TVMSCRIPT.fullmatch(_name(getattr(each, "func", each))) for each in node.decorator_list):
+            self.scope.names[node.name] = Opaque("tvm.script")  # it only looks like Python, and is long
+            return
+        self.constant = node.name
+        defined = self._class(node) if isinstance(node, ast.ClassDef) else self.function(node, node.name)
+        self.constant = ""
+        if self.guards and not self.in_function:  # `if HAS_GPU: def test_...`
+            mark = Opaque("", self.guards)
+            if isinstance(defined, Scope):
+                defined.decorators += (mark,)
+            else:
+                defined = replace(defined, decorators=(*defined.decorators, mark))
+        if not isinstance(defined, Scope):
+            self.session.functions[node] = defined
+        self.scope.names[node.name] = defined
+
+    def _class(self, node: ast.ClassDef) -> Scope:
+        outer = self.scope
+        inner = replace(outer, name=self.qualified(node.name), parent=outer, names={})
+        inner.decorators = tuple(map(self.value, node.decorator_list))
+        for base in map(self.value, reversed(node.bases)):
+            if isinstance(base, Scope):
+                inner.names |= base.names
+                inner.decorators += base.decorators
+            elif isinstance(base, Opaque) and base.name.endswith("TestCase"):
+                inner.names["__test__"] = Const(True)  # pytest collects it whatever its name
+        self.scope, self.constant = inner, ""
+        try:
+            self.block(node.body)
+        finally:
+            self.scope = outer
+        return inner
+
+    def _module(self, name: str, level: int) -> Value:
+        if is_tvm(name) and not level:
+            self.scope.bare_kinds = TELLING_KINDS
+            return Opaque(name)
+        return self.session.load(self.scope.path, name, level) or Opaque(name or "package")
+
+    def _import_from(self, node: ast.ImportFrom) -> None:
+        module = self._module(node.module or "", node.level)
+        for alias in node.names:
+            value = self._module("tvm", 0) if alias.name == "tvm" else None  # a project's own copy of it
+            if isinstance(module, Scope):
+                if alias.name == "*":
+                    self.scope.names.update(module.names)
+                value = module.names.get(alias.name, value)
+            dotted = ".".join(filter(None, (node.module, alias.name)))
+            if value is None and (node.level or not is_tvm(dotted)):
+                value = self.session.load(self.scope.path, dotted, node.level)
+            self.scope.names[alias.asname or alias.name] = value or conditions.probe(
+                dotted, topics(alias.name)
+            )
+
+
+def _name(node: ast.expr) -> str:
+    return node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else ""

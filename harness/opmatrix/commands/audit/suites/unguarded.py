@@ -1,0 +1,105 @@
+"""Finds tests that need hardware and don't say so."""
+
+from collections.abc import Callable, Sequence
+
+from opmatrix.base.errors import Location
+from opmatrix.commands.audit.suites.events import MODULE, Count, How, Trace, Use, total
+from opmatrix.commands.audit.suites.hardware import SKIPPED, TOLERATED, Need, need_of
+from opmatrix.commands.audit.suites.meaning import Meanings
+from opmatrix.commands.audit.suites.spelling import kind_of
+from opmatrix.commands.audit.suites.values import Spelled
+from opmatrix.results.findings.finding import Finding, Kind
+
+_NEED_A_TOOLKIT = {"cuda", "nvptx", "rocm"}
+_VERBS = {
+    How.RUNS: "runs code on",
+    How.ALLOCATES: "uses",
+    How.HANDS_ON: "uses",
+    How.LISTS: "uses",
+    How.BUILDS: "builds for",
+}
+
+
+def unguarded(test: Trace, meanings: Meanings, show: Callable[[str], str]) -> Finding | None:
+    exposed: dict[str, tuple[Spelled, Need]] = {}
+    hows: set[How] = set()
+    cases: Count = 0
+    for uses, count in test.cases:
+        found = _exposed(uses)
+        for how, target, need in found:
+            exposed.setdefault(target.text, (target, need))
+            hows.add(how)
+        cases = total(cases, count) if found else cases
+    if not exposed:
+        return None
+    spots = sorted(target.spot for target, _ in exposed.values())
+    own = [spot for spot in spots if spot.path == test.where.path and spot.line in test.lines]
+    where = Location(show(test.where.path), (own[0] if own else test.where).line)
+    related = dict.fromkeys(
+        Location(show(spot.path), spot.line)
+        for spot in (*[test.where] * (test.where.owner != MODULE), *spots)
+    )
+    needs = [need for _, need in exposed.values()]
+    verb = next(verb for how, verb in _VERBS.items() if how in hows)
+    what = "its toolkit" if hows == {How.BUILDS} else " or ".join(dict.fromkeys(need.what for need in needs))
+    return Finding(
+        Kind.UNGUARDED_TARGET,
+        where,
+        f"{test.where.owner}: {', '.join(sorted(exposed))}",
+        f"{test.where.owner} {verb} {', '.join(map(repr, exposed))} with no mark or guard for {what}",
+        _remedy(test, {text: need for text, (_, need) in exposed.items()}, meanings),
+        topic=test.where.owner,
+        related=tuple(each for each in related if each != where),
+        cases=cases,
+    )
+
+
+def _exposed(uses: Sequence[Use]) -> list[tuple[How, Spelled, Need]]:
+    if any(use.how is How.CONNECTS for use in uses):
+        return []
+    evidence: dict[str, set[How]] = {}
+    for use in uses:
+        if use.target:
+            evidence.setdefault(use.target.text, set()).add(use.how)
+    found = []
+    for use in uses:
+        if (target := use.target) and (need := need_of(target.text)):
+            guards = use.guards | target.guards
+            met = guards & {*need.met_by, target.text, SKIPPED, TOLERATED}
+            if not met and _needs_it(use.how, evidence[target.text], target, need):
+                found.append((use.how, target, need))
+    return found
+
+
+def _needs_it(how: How, evidence: set[How], target: Spelled, need: Need) -> bool:
+    match how:
+        case How.ALLOCATES:
+            return need.device
+        case How.HANDS_ON:
+            return How.READS not in evidence
+        case How.BUILDS:
+            return kind_of(target.text) in _NEED_A_TOOLKIT and How.READS not in evidence
+        case How.LISTS:
+            return evidence == {How.LISTS}
+    return how is How.RUNS
+
+
+def _remedy(test: Trace, needs: dict[str, Need], meanings: Meanings) -> str:
+    if test.where.owner == MODULE:
+        return "move this code into a test with a mark or guard: it runs when pytest collects the file"
+    marks = {}
+    for text, need in needs.items():
+        feature = meanings.newest_feature(text)
+        marks[text] = f'pytest.mark.matrix_requires("{feature}")' if feature else need.mark
+    # A mark on the whole test would also skip its other targets.
+    kept = {use.target.text for uses, _ in test.cases for use in uses if use.target} - needs.keys()
+    if len(set(marks.values())) == 1 and kept <= set(map(kind_of, needs)) - {"llvm"}:
+        return f"add @{min(marks.values())}"
+    if not needs.keys() <= test.parametrized | test.looped:
+        moves = (f"the use of {text!r} to a test of its own with @{mark}" for text, mark in marks.items())
+        return f"move {', and '.join(moves)}"
+    if all(need.device for need in needs.values()):
+        return "skip each target unless tvm.testing.device_enabled(target)"
+    rows = (f"pytest.param({text!r}, marks={mark})" for text, mark in marks.items())
+    how = "parametrize the test" if needs.keys() <= test.parametrized else "replace the loop by parametrize,"
+    return f"{how} with {' and '.join(rows)}"

@@ -1,0 +1,114 @@
+"""An audit, as a table and as JSON."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from opmatrix.base.errors import Location
+from opmatrix.commands.audit.model import Audit, Item
+from opmatrix.commands.audit.waste import Waste
+from opmatrix.results.findings.comments import FORM
+from opmatrix.results.findings.wording import joined
+from opmatrix.results.summary import counted, duration
+
+JSON_VERSION = 1
+_MOST_IDS = 3
+
+
+def audit_text(audit: Audit, verbose: bool) -> list[str]:
+    """`verbose` lists the accepted findings too, and every id."""
+    items = audit.items if verbose else audit.open
+    lines = [f"audited {'; '.join(audit.read)}; on {joined(audit.hosts)}", "", *_table(items, verbose)]
+    remarks = [*(f"note: {each}" for each in audit.notes), *(f"failed: {each}" for each in audit.failures)]
+    lines += [*remarks, ""] if remarks else []
+    accepted = len(audit.items) - len(audit.open)
+    total = counted(len(audit.open), "finding") if audit.open else "no findings"
+    lines.append(
+        total + (f", and {accepted:,} accepted{'' if verbose else ' (-v lists them)'}" if accepted else "")
+    )
+    if audit.open:
+        lines.append(f"To accept one, write '{FORM}' on or above its line, or use --write-baseline.")
+    return lines
+
+
+def audit_json(audit: Audit) -> dict[str, Any]:
+    return {
+        "version": JSON_VERSION,
+        "hosts": audit.hosts,
+        "findings": [_item_json(each) for each in audit.open],
+        "accepted": [_item_json(each) for each in audit.items if each.acceptance],
+        "notes": audit.notes,
+        "failures": audit.failures,
+    }
+
+
+def _table(items: Sequence[Item], verbose: bool) -> list[str]:
+    if not items:
+        return []
+    rows = [("where", "finding", "cases", "time wasted")]
+    for item in items:
+        finding = item.finding
+        cases = "" if finding.cases is None else f"{finding.cases:,}"
+        rows.append((str(finding.where), finding.kind, cases, _time(item.waste)))
+    place, kind, count, _ = (max(map(len, column)) for column in zip(*rows, strict=True))
+    title, *heads = (f"{a:<{place}}  {b:<{kind}}  {c:>{count}}  {d}".rstrip() for a, b, c, d in rows)
+    lines = [title]
+    for head, item in zip(heads, items, strict=True):
+        lines += [head, *(f"    {each}" for each in _details(item, verbose)), ""]
+    return lines
+
+
+def _details(item: Item, verbose: bool) -> list[str]:
+    finding = item.finding
+    lines = [finding.message, *([f"in: {_scope(finding.scope)}"] if finding.scope else [])]
+    ids = finding.ids if verbose else finding.ids[:_MOST_IDS]
+    lines += ids
+    if more := len(finding.ids) - len(ids):
+        lines.append(f"and {more:,} more (-v lists them)")
+    if item.acceptance:
+        return [*lines, f"accepted at {item.acceptance.where}: {item.acceptance.reason}"]
+    return [*lines, f"fix: {finding.remedy}"]
+
+
+def _scope(scope: Mapping[tuple[str, str], int]) -> str:
+    """Operators with the same dtypes stand together."""
+    dtypes: dict[str, list[str]] = defaultdict(list)
+    for op, dtype in sorted(scope):
+        dtypes[op].append(dtype)
+    ops: dict[str, list[str]] = defaultdict(list)
+    for op, names in dtypes.items():
+        ops[", ".join(names)].append(op)
+    return "; ".join(f"{', '.join(each)} ({names})" for names, each in ops.items())
+
+
+def _time(waste: Waste | None) -> str:
+    if waste is None:
+        return ""
+    span = duration(waste.seconds)
+    if waste.measured == waste.cases:
+        return f"{span}, measured"
+    return f"{span}, estimated{f' ({waste.measured:,} measured)' if waste.measured else ''}"
+
+
+def _item_json(item: Item) -> dict[str, Any]:
+    finding, waste, acceptance = item.finding, item.waste, item.acceptance
+    return {
+        "kind": finding.kind,
+        **_place(finding.where),
+        "topic": finding.topic,
+        "message": finding.message,
+        "remedy": finding.remedy,
+        "related": [_place(each) for each in finding.related],
+        "cases": finding.cases,
+        "operators": [
+            {"op": op, "dtype": dtype, "cases": n} for (op, dtype), n in sorted(finding.scope.items())
+        ],
+        "ids": finding.ids,
+        "seconds": waste and round(waste.seconds, 3),
+        "estimated": waste and waste.measured < waste.cases,
+        "accepted": acceptance and {"reason": acceptance.reason, **_place(acceptance.where)},
+    }
+
+
+def _place(where: Location) -> dict[str, Any]:
+    return {"file": where.source, "line": where.line}

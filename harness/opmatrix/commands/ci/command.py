@@ -1,0 +1,97 @@
+"""`opmatrix ci`."""
+
+import argparse
+import sys
+
+from opmatrix.base.errors import InputError
+from opmatrix.base.project import Project
+from opmatrix.commands.ci.files import Output
+from opmatrix.commands.ci.github import workflow, workflow_path
+from opmatrix.commands.ci.jenkins import jenkinsfile
+from opmatrix.commands.ci.listing import pipeline_json
+from opmatrix.commands.ci.pipeline import MERGE, Pipeline, read_pipeline
+from opmatrix.commands.ci.starter import starter_jobs
+from opmatrix.commands.output import Result, as_json
+from opmatrix.matrix.files import own_matrices
+from opmatrix.plugin.rootdir import find_project
+from opmatrix.results.findings.unrun import unrun_cases
+
+_WRITERS = {"github": workflow, "jenkins": jenkinsfile}
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "kind",
+        choices=(*_WRITERS, "json", "init"),
+        help="write a workflow or a Jenkinsfile, print the jobs and their commands, or write a jobs file",
+    )
+    parser.add_argument("--check", action="store_true", help="write nothing, and exit 1 if the file is stale")
+    parser.add_argument(
+        "--from",
+        dest="source",
+        metavar="SOURCE",
+        help="for init: the path or URL from which pip installs opmatrix",
+    )
+
+
+def ci(arguments: argparse.Namespace) -> Result:
+    kind, project = arguments.kind, find_project()
+    if kind == "init":
+        if arguments.check:
+            raise InputError("--check goes with github, jenkins or json")
+        (output := Output(project.jobs)).write(starter_jobs(project, arguments.source))
+        advice = "Delete the jobs that you have no runner for, then run 'opmatrix ci github' or 'jenkins'."
+        return Result([f"wrote {output.shown}", "", advice])
+    if arguments.source is not None:
+        raise InputError("--from goes with init; a jobs file has 'setup'")
+    result = _pipeline(project, kind, arguments.check)
+    return Result(result.lines, [*result.problems, *_unrun(project)])
+
+
+def _unrun(project: Project) -> list[str]:
+    """The cases for which the merge would fail. Finding them may need TVM, which a machine may lack."""
+    try:
+        holes = unrun_cases(project) if own_matrices(project) else ()
+    except InputError as error:
+        print(f"opmatrix: warning: can't tell whether a job runs every case: {error}", file=sys.stderr)
+        return []
+    return [f"{it.where}: {it.message}, so the merge will fail; {it.remedy}" for it in holes if it.remedy]
+
+
+def _pipeline(project: Project, kind: str, check: bool) -> Result:
+    pipeline = read_pipeline(project)
+    outputs = {
+        "github": Output(workflow_path(pipeline)),
+        "jenkins": Output(project.jobs.with_name("Jenkinsfile")),
+    }
+    if kind == "json":
+        checked = [each for each in outputs if check and outputs[each].is_generated()]
+        problems = [it for each in checked for it in _check(pipeline, each, outputs[each]).problems]
+        return Result(as_json(pipeline_json(pipeline)), problems)
+    outputs[kind].refuse_if_hand_written()
+    return (_check if check else _write)(pipeline, kind, outputs[kind])
+
+
+def _check(pipeline: Pipeline, kind: str, output: Output) -> Result:
+    remedy = f"run 'opmatrix ci {kind}' and commit it"
+    changes = output.changes(_WRITERS[kind](pipeline))
+    if output.read() is None:
+        return Result(problems=[f"{output.shown} is missing; {remedy}"])
+    if changes:
+        return Result(changes, [f"{output.shown} is stale; {remedy}"])
+    return Result([f"{output.shown} is up to date"])
+
+
+def _write(pipeline: Pipeline, kind: str, output: Output) -> Result:
+    text = _WRITERS[kind](pipeline)
+    machines = [*((job.name, job.machine) for job in pipeline.file.jobs), (MERGE, pipeline.file.merge)]
+    if bare := [repr(name) for name, machine in machines if machine.setup is None and not machine.container]:
+        print(
+            f"opmatrix: warning: nothing installs opmatrix for {', '.join(bare)}; "
+            "add 'setup' to the jobs file, or 'setup: []' if the runners have it",
+            file=sys.stderr,
+        )
+    if output.read() == text:
+        return Result([f"{output.shown} is up to date"])
+    output.write(text)
+    return Result([f"wrote {output.shown}"])

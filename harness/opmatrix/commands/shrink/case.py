@@ -1,0 +1,145 @@
+"""Shrinks one planned case, by running variants of it on its own kernel and target."""
+
+import datetime
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from opmatrix.base.checks import VALUE_CHECKS, Check, Finding
+from opmatrix.commands.shrink.moves import Row
+from opmatrix.commands.shrink.search import Evidence, Search
+from opmatrix.matrix.model import Variant
+from opmatrix.planning.client import Planner
+from opmatrix.planning.plan import PlannedCase
+from opmatrix.planning.select import choose_checks
+from opmatrix.results.verdict import Execution, decide
+from opmatrix.running.runner import Runner, Unjudged
+
+_ALWAYS_AFFORDABLE = 2**20
+"""Elements. A stride that goes back to 1 makes a row simpler, but its workload larger."""
+
+
+class Unshrinkable(Exception):
+    """The case has no failure that repeats. The message says what happened instead."""
+
+
+@dataclass(frozen=True)
+class Shrunk:
+    planned: PlannedCase
+    variant: Variant
+    finding: Finding
+    runs: int
+    evidence: Mapping[str, Evidence]
+    """For each parameter, what its other values did. It is empty until all of it has been confirmed."""
+    saved: Sequence[str]
+    interrupted: bool
+
+
+class Shrinker:
+    def __init__(self, planner: Planner, runner: Runner, planned: PlannedCase) -> None:
+        self._planner, self._runner, self._original = planner, runner, planned
+
+    def first_finding(self, check: Check | None) -> Finding:
+        """What the case fails by. One that no known failure excuses comes first."""
+        self._first = execution = self._runner.run(self._original)
+        unexcused = decide(execution, self._original.known, datetime.date.today()).findings
+        for finding in (*unexcused, *execution.findings):
+            if check in {None, finding.check}:
+                return finding
+        if execution.declined:
+            raise Unshrinkable(f"the case is unsupported: {execution.declined}")
+        what = "passes"
+        if check:
+            what = f"doesn't fail {check}" if _was_checked(check, execution) else f"didn't run {check}"
+        raise Unshrinkable(f"the case {what} with seed {self._runner.settings.seed}; nothing to shrink")
+
+    def shrink(self, fault: Finding, progress: Callable[[str, str], None]) -> Shrunk:
+        """Ctrl-C ends the search early, with the best so far. `progress` gets the phase and how far it is."""
+        best, choices = self._planner.describe(self._original)
+        findings = {best.workload.params: fault}
+        failing: dict[str, bool | None] = {best.workload.params: True}
+        phase, runs = "shrinking", 1
+
+        def run(variant: Variant) -> bool | None:
+            nonlocal runs
+            runs += 1
+            progress(phase, f"(run {runs}) {best.workload.id}")
+            try:
+                _, execution = self._run(fault, variant)
+            except Unjudged:  # the reference can't take this workload
+                return None
+            if same := _like(fault, execution):
+                findings[variant.workload.params] = same[0]
+                return True
+            # A new way to fail the same check may be this fault in another form.
+            changed = any(
+                each.check is fault.check and not _like(each, self._first) for each in execution.findings
+            )
+            return False if _was_checked(fault.check, execution) and not changed else None
+
+        def fails(variant: Variant) -> bool | None:
+            if (name := variant.workload.params) not in failing:
+                failing[name] = run(variant)
+            return failing[name]
+
+        def confirm(variant: Variant, expected: bool) -> None:
+            if run(variant) is not expected:
+                raise Unshrinkable(
+                    f"{variant.workload.id} {'failed' if expected else 'passed'} {fault.check}, but not when "
+                    "it ran again. The failure is random or depends on earlier runs, so it can't be shrunk"
+                )
+
+        search, saved, interrupted = Search(self._validate, fails), [], True
+        evidence: dict[str, Evidence] = {}
+        with suppress(KeyboardInterrupt):
+            for simpler in search.descend(best):
+                best = simpler
+            phase = "finding what matters"
+            found = {key: search.vary(best, key, choices.get(key, ())) for key in best.params}
+            # The row is meant to be run alone, so it must fail in a worker that has run nothing else.
+            phase = "confirming"
+            self._runner.pool.retire()
+            confirm(best, True)
+            for passing in filter(None, (each.passing for each in found.values())):
+                confirm(passing, False)
+            confirm(best, True)
+            evidence = found
+            if self._runner.settings.save:
+                progress("saving", best.workload.id)
+                planned, execution = self._run(fault, best)
+                saved = self._runner.save(planned, execution, _like(fault, execution))
+            interrupted = False
+        finding = findings[best.workload.params]
+        return Shrunk(self._as_case(best), best, finding, runs, evidence, saved, interrupted)
+
+    def _validate(self, rows: Sequence[Row]) -> list[Variant]:
+        most = max(self._original.case.workload.elements, _ALWAYS_AFFORDABLE)
+        return [
+            each for each in self._planner.variants(self._original, rows) if each.workload.elements <= most
+        ]
+
+    def _run(self, fault: Finding, variant: Variant) -> tuple[PlannedCase, Execution]:
+        planned = self._as_case(variant)
+        if fault.check in {Check.EXACT, Check.RANDOM} and fault.check in planned.checks:
+            planned = replace(planned, checks=(fault.check,))
+        execution = self._runner.run(planned)
+        self._runner.pool.take_output()  # or it would pile up
+        return planned, execution
+
+    def _as_case(self, variant: Variant) -> PlannedCase:
+        """As its pinned row would be planned."""
+        original, workload = self._original, variant.workload
+        name = original.case.name.replace(original.case.workload.id, workload.id, 1)
+        checks = (
+            choose_checks(workload, original.implementation, fast=True) if original.implementation else ()
+        )
+        return replace(original, case=replace(original.case, name=name, workload=workload), checks=checks)
+
+
+def _like(fault: Finding, execution: Execution) -> list[Finding]:
+    return [each for each in execution.findings if (each.check, each.theme) == (fault.check, fault.theme)]
+
+
+def _was_checked(check: Check, execution: Execution) -> bool:
+    """Whether the run could have failed this check. A check of values doesn't apply to every workload."""
+    return execution.complete and (check not in VALUE_CHECKS or check in execution.judged)

@@ -1,0 +1,59 @@
+"""Says why a host can't run something, and what would."""
+
+from collections.abc import Set
+
+from opmatrix.base.errors import InputError, unknown
+from opmatrix.machine.cpus import ARCHS, FEATURES
+from opmatrix.machine.host import Host
+from opmatrix.machine.target import Target
+from opmatrix.machine.triple import Triple, parse_triple
+
+_TARGET_OF_LIBRARY = {"mkl": "mkl", "cblas": "mkl", "dnnl": "onednn", "mkldnn": "onednn", "onednn": "onednn"}
+
+
+def uncalled_libraries(target: Target) -> str:
+    """TVM takes `-libs` and gives the same code as without it."""
+    if not (libraries := target.words("libs")):
+        return ""
+    own = dict.fromkeys(_TARGET_OF_LIBRARY[each] for each in libraries if each in _TARGET_OF_LIBRARY)
+    remedy = f"use the target {' and '.join(own)}" if own else "drop -libs"
+    return f"opmatrix's TVM kernels don't call {target.text('libs')}, so none of it would run; {remedy}"
+
+
+def machine_of(target: Target, host: Host) -> Triple:
+    """For code that was built already: the kind of host that its `-mtriple` names, or else this one."""
+    triple = parse_triple(target.text("mtriple") or host.arch)
+    if triple.arch not in {*ARCHS, host.arch}:
+        raise InputError(unknown("architecture", triple.machine, ARCHS))
+    return Triple(triple.arch, triple.os or host.os)
+
+
+def wrong_machine(triple: Triple, host: Host) -> str:
+    if triple.arch != host.arch:
+        return f"needs an {triple.arch} CPU and this one is {host.arch}; use an {triple.arch} machine"
+    if triple.os != host.os:
+        return f"is built for {triple.os} and this host runs {host.os}; run it there, or change -mtriple"
+    return ""
+
+
+def lacking(needs: Set[str], host: Host) -> str:
+    missing = set(needs) - set(host.features)
+    if not missing:
+        return ""
+    absent, hidden = missing - set(host.hidden), missing & set(host.hidden)
+    causes = [
+        f"{listed(names)}, which {cause}"
+        for names, cause in ((absent, "this CPU lacks"), (hidden, "OPMATRIX_DISABLE_FEATURES hides"))
+        if names
+    ]
+    remedy = (
+        f"use a machine that has {'it' if len(missing) == 1 else 'them'}"
+        if absent
+        else "unset that to run it"
+    )
+    return f"needs {', and '.join(causes)}; {remedy}"
+
+
+def listed(names: Set[str]) -> str:
+    in_order = (each.name for features in FEATURES.values() for each in features if each.name in names)
+    return ", ".join(dict.fromkeys(in_order))

@@ -1,0 +1,103 @@
+"""Asks a worker for a plan."""
+
+import gc
+import pickle
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from opmatrix.base.errors import InputError, Location
+from opmatrix.base.process.worker import START_SECONDS, Crashed, TimedOut, Worker
+from opmatrix.base.project import Project
+from opmatrix.matrix.model import Variant
+from opmatrix.planning.plan import Plan, PlannedCase
+from opmatrix.planning.request import Request
+
+if TYPE_CHECKING:
+    from opmatrix.planning.survey import Survey
+
+
+class Planner:
+    """A worker that has imported every operator and kernel."""
+
+    def __init__(self, worker: Worker, project: Project) -> None:
+        self._worker, self._project = worker, project
+
+    def plan(self, request: Request) -> Plan:
+        return unpickle_plan(self.pickled_plan(request))
+
+    def pickled_plan(self, request: Request) -> bytes:
+        return bytes(self._ask("plan", self._project, request))
+
+    def survey(self, request: Request, profiles: Sequence[str], proving: bool) -> "Survey":
+        survey: Survey = self._ask("survey", self._project, request, profiles, proving)
+        return survey
+
+    def python_targets(self) -> list[str]:
+        return list(self._ask("python_targets"))
+
+    def schema(self) -> dict[str, Any]:
+        return dict(self._ask("schema"))
+
+    def describe(self, planned: PlannedCase) -> tuple[Variant, dict[str, list[object]]]:
+        variant, choices = self._ask("describe", planned.kernel.key, planned.case.workload.params)
+        return variant, choices
+
+    def variants(self, planned: PlannedCase, rows: Sequence[Mapping[str, Any]]) -> list[Variant]:
+        """Those of the rows that the case's operator and kernel take."""
+        return list(self._ask("variants", planned.kernel.key, rows))
+
+    def _ask(self, function: str, *arguments: object) -> Any:
+        return _call(self._worker, None, function, *arguments, timeout=None)
+
+
+def make_plan(project: Project, request: Request) -> Plan:
+    with open_planner(project) as planner:
+        pickled = planner.pickled_plan(request)
+    return unpickle_plan(pickled)
+
+
+def unpickle_plan(pickled: bytes) -> Plan:
+    """Without the garbage collector, which would walk the growing plan again and again."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        plan: Plan = pickle.loads(pickled)
+        return plan
+    finally:
+        if collecting:
+            gc.enable()
+
+
+def plan_bundle(project: Project, request: Request, bundle: Path) -> Plan:
+    with _start(project) as worker:
+        plan: Plan = _call(worker, None, "plan_bundle", project, request, bundle, timeout=None)
+        return plan
+
+
+@contextmanager
+def open_planner(project: Project) -> Iterator[Planner]:
+    with _start(project) as worker:
+        # One call for each file, so that a crash or a hang is laid at the right door.
+        for module, path in _call(worker, None, "find_modules", project, timeout=START_SECONDS).items():
+            _call(worker, Location(project.show(path)), "load", project, module, timeout=START_SECONDS)
+        yield Planner(worker, project)
+
+
+def _start(project: Project) -> Worker:
+    # NumPy's BLAS would start a thread for each core, for nothing.
+    environment = {"OPENBLAS_NUM_THREADS": "1"}
+    return Worker(
+        "opmatrix.planning.worker.service", python_path=project.python_path, environment=environment
+    )
+
+
+def _call(
+    worker: Worker, file: Location | None, function: str, *arguments: object, timeout: float | None
+) -> Any:
+    try:
+        return worker.call(function, *arguments, timeout=timeout)
+    except (Crashed, TimedOut) as error:
+        doing = "while importing this file" if file else "while planning"
+        raise InputError(f"{doing}, {error}", file) from None

@@ -1,0 +1,105 @@
+"""A CI job, and the file that declares it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import time
+from enum import StrEnum
+from pathlib import Path
+
+from opmatrix.base.errors import InputError, Location
+from opmatrix.machine.host import Host
+from opmatrix.matrix.model import Declared
+
+
+class Event(StrEnum):
+    """What started a pipeline. A push counts as a pull request."""
+
+    PULL_REQUEST = "pull_request"
+    NIGHTLY = "nightly"
+
+
+@dataclass(frozen=True)
+class Container:
+    image: str
+    options: str
+
+
+@dataclass(frozen=True)
+class Machine:
+    """Where a pipeline runs a job, and how it prepares it."""
+
+    github_labels: tuple[str, ...]
+    jenkins_labels: tuple[str, ...]
+    container: Container | None
+    env: Mapping[str, str]
+    secrets: tuple[str, ...]
+    setup: tuple[str, ...] | None
+    """The file's commands, then its own. `None` if neither has the key."""
+    minutes: int
+    allow_forks: bool = False
+    """Whether pull requests from forks may run on it even if it isn't one of GitHub's runners."""
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    where: Location
+    host: Host
+    """What its runner promises to have, beside TVM."""
+    wanted: tuple[str, ...]
+    """Its matrices as `--matrix` would take them from any folder."""
+    matrices: frozenset[Path]
+    """Their files, resolved."""
+    machine: Machine
+    modes: Mapping[Event, str]
+    """`fast` or `full`, for each event that runs it."""
+    shards: int = 1
+    tests: tuple[Path, ...] = ()
+    targets: tuple[Declared, ...] = ()
+    """Those that it gets even if another job has them."""
+    emulate: bool = False
+    swept_in: frozenset[Path] = frozenset()
+    """The bundled matrices that only `all` gives it."""
+
+    def host_with(self, tvm: Mapping[str, str]) -> Host:
+        """Every runner must see the same, so nothing is taken from this machine but its TVM's versions."""
+        return replace(self.host, libraries={**self.host.libraries, **tvm})
+
+    def narrow(self, runner: Host) -> Host:
+        """The runner with only the CPU model and the features that the job promises.
+
+        Targets that follow the CPU are resolved on this, so they give the same code on every runner.
+        """
+        features = tuple(each for each in runner.features if each in self.host.features)
+        return replace(runner, features=features, llvm_cpu=self.host.llvm_cpu)
+
+    def hold_to_promise(self, lacks: Iterable[str]) -> None:
+        if lines := "".join(f"\n  {each}" for each in dict.fromkeys(lacks)):
+            raise Unfit(f"this runner lacks what the job {self.name!r} promises:{lines}", self.where)
+
+
+@dataclass(frozen=True)
+class JobsFile:
+    where: Location
+    jobs: tuple[Job, ...]
+    merge: Machine
+    branches: tuple[str, ...]
+    nightly: time | None
+    python: str
+
+    def jobs_of(self, event: Event) -> list[Job]:
+        return [job for job in self.jobs if event in job.modes]
+
+
+def line_ups(jobs: Sequence[Job]) -> list[dict[str, str]]:
+    """For each event, the jobs that run and their modes."""
+    return [{job.name: job.modes[event] for job in jobs if event in job.modes} for event in Event]
+
+
+def line_ups_of(job: str, mode: str, jobs: Sequence[Job]) -> list[dict[str, str]]:
+    """Those in which the job has this mode. If none has it so, every job is taken to."""
+    return [each for each in line_ups(jobs) if each.get(job) == mode] or [{it.name: mode for it in jobs}]
+
+
+class Unfit(InputError):
+    """The runner lacks what its job promised. The input is good, so the exit status is 1."""

@@ -1,0 +1,147 @@
+"""A plan: every selected case, and what becomes of it on one host."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple
+
+from opmatrix.api.registry import KernelKey
+from opmatrix.base.checks import PLAIN_CHECKS, Check, KnownFailure
+from opmatrix.base.errors import Location
+from opmatrix.machine.host import Host
+from opmatrix.machine.target import Resolved
+from opmatrix.matrix.model import Case, Exclusion, Numerous
+from opmatrix.planning.fingerprint import Origin
+
+_ENDS_A_CASE = frozenset({Check.SIGNATURE, Check.ERROR, Check.CRASH, Check.TIMEOUT})
+
+
+class Mode(StrEnum):
+    FAST = "fast"
+    FULL = "full"
+
+
+class Status(StrEnum):
+    RUN = "run"
+    EMULATE = "emulate"
+    COMPILE = "compile"
+    DUPLICATE = "duplicate"
+    UNAVAILABLE = "unavailable"
+    UNSUPPORTED = "unsupported"
+
+    @property
+    def active(self) -> bool:
+        """Whether a worker gets the case."""
+        return self in _ACTIVE
+
+
+_ACTIVE = frozenset({Status.RUN, Status.EMULATE, Status.COMPILE})
+
+
+class Elsewhere(StrEnum):
+    """Who has a case that isn't this run's."""
+
+    SHARD = "other shards"
+    JOB = "other jobs"
+    NOWHERE = "no job"
+
+
+class Shard(NamedTuple):
+    number: int
+    """From 1."""
+    total: int
+
+    def __str__(self) -> str:
+        return f"{self.number}/{self.total}"
+
+
+@dataclass(frozen=True, slots=True)
+class Implementation:
+    """What the plan knows of a kernel: enough for a worker to import it."""
+
+    key: KernelKey
+    module: str
+    """Empty for code that is compiled already."""
+    operator_module: str
+    where: Location
+    requires: frozenset[str] = frozenset()
+    inexact: float = 0.0
+    bundled: bool = False
+
+    @property
+    def maybe_cpu_only(self) -> bool:
+        """A project's TVM kernel that replaces the bundled ones, and doesn't say on which kinds of target."""
+        return not self.bundled and self.key == KernelKey(self.key.op, "tvm")
+
+
+@dataclass(frozen=True, slots=True)
+class PlannedCase(Numerous):
+    case: Case
+    resolved: Resolved
+    status: Status
+    reason: str = ""
+    implementation: Implementation | None = None
+    known: tuple[KnownFailure, ...] = ()
+    checks: tuple[Check, ...] = ()
+    """Those that compare its outputs with the reference."""
+    stand_in: Case | None = None
+    """For a duplicate, the case that runs in its place."""
+
+    @property
+    def kernel(self) -> Implementation:
+        if self.implementation is None:
+            raise ValueError(f"{self.case.id} is {self.status} and has no kernel")
+        return self.implementation
+
+    @property
+    def may_check_nothing(self) -> bool:
+        """Whether its known failures could let it end with no check of its values passed."""
+        if not self.known:
+            return False
+        excused = {each.check for each in self.known if not each.within}
+        sure_to_run = PLAIN_CHECKS.intersection(self.checks) or self.checks
+        return not excused.isdisjoint(_ENDS_A_CASE) or excused.issuperset(sure_to_run)
+
+
+def activity(resolved: Resolved) -> tuple[Status, str]:
+    """The status and the reason of a case on this target, if nothing keeps it from a worker."""
+    if resolved.compile_only:
+        return Status.COMPILE, resolved.compile_only
+    if resolved.emulator:
+        return Status.EMULATE, f"under {' '.join(resolved.emulator)}, not on that hardware"
+    return Status.RUN, ""
+
+
+@dataclass(frozen=True)
+class Requirement:
+    """A target whose cases must really execute."""
+
+    spelling: str
+    ids: frozenset[str]
+    explicit: bool = False
+    """From `--matrix-require`. It fails, too, when pytest's filters leave none of its cases."""
+    shared: bool = False
+    """Other shards have cases of it that a kernel takes, so this one need not."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    host: Host
+    mode: Mode
+    cases: tuple[PlannedCase, ...]
+    excluded: Mapping[Exclusion, int]
+    requirements: tuple[Requirement, ...]
+    paths: Mapping[str, str]
+    """The matrices that can't be found by name, with their paths as given."""
+    operator_modules: Mapping[str, str] = field(default_factory=dict)
+    job: str = ""
+    shard: Shard | None = None
+    elsewhere: Mapping[str, Elsewhere] = field(default_factory=dict)
+    """By id, the cases that the job and the shard leave out."""
+    idle: bool = False
+    """Other shards have all the cases that this host can execute, so this one may execute none."""
+    fingerprint: str = ""
+    """Equal for the shards of one plan, on any host."""
+    origin: Origin = field(default_factory=Origin)
+    imported: tuple[str, ...] = ()
+    """The files under the rootdir that its operators and kernels import."""

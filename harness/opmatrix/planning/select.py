@@ -1,0 +1,115 @@
+"""Decides what becomes of one case on one host."""
+
+import functools
+import re
+from collections.abc import Iterable
+
+from opmatrix.base.checks import Check
+from opmatrix.base.errors import InputError
+from opmatrix.machine.host import Host
+from opmatrix.machine.target import Resolved
+from opmatrix.matrix.model import Case, Exclusion, HostTest, Workload
+from opmatrix.planning.fit import Fit, best_fit
+from opmatrix.planning.plan import Implementation, PlannedCase, Status, activity
+
+# Inputs and references in float64, the shared buffers and a kernel's own copies all live at once.
+_BYTES_PER_ELEMENT = 64
+_MOST_SMALL_ELEMENTS = 2**16
+_MOST_SMALL_PRODUCTS = 2**21
+
+
+def place(
+    case: Case,
+    resolved: Resolved,
+    implementation: Implementation | None,
+    refusal: str,
+    host: Host,
+    fit: Fit,
+) -> PlannedCase | Exclusion:
+    """All but the checks, so that it holds for any workload. `refusal` is why the kernel declines it."""
+
+    def holds(test: HostTest) -> bool:
+        return _holds(test, resolved, host.libraries.get("tvm", ""))
+
+    conditions = [
+        each for each in case.conditions if not any(holds(exclusion.when) for exclusion in each.unless)
+    ]
+    if not conditions:
+        return next(exclusion for exclusion in case.conditions[0].unless if holds(exclusion.when))
+    of_kernel = implementation.requires if implementation and not refusal else frozenset()
+    resolved = best_fit(fit, resolved, (each.requires | of_kernel for each in conditions))
+    if resolved.unavailable:
+        return PlannedCase(case, resolved, Status.UNAVAILABLE, resolved.unavailable)
+    if implementation is None:
+        return PlannedCase(case, resolved, Status.UNSUPPORTED, f"it has no kernel for {case.workload.op}")
+    if refusal:
+        return PlannedCase(case, resolved, Status.UNSUPPORTED, refusal)
+    known = tuple(
+        each.known
+        for each in case.excuses
+        if holds(each.when) and not any(map(holds, each.lifted))
+        if implementation.bundled or not each.known.bundled
+    )
+    return PlannedCase(case, resolved, *activity(resolved), implementation, known)
+
+
+def with_case(placed: PlannedCase, case: Case, fast: bool) -> PlannedCase:
+    """For a case that differs only in its workload. `fast` is whether fast mode has it, in either mode."""
+    kernel = placed.implementation
+    checks = choose_checks(case.workload, kernel, fast) if kernel else ()
+    return PlannedCase(case, placed.resolved, placed.status, placed.reason, kernel, placed.known, checks)
+
+
+def choose_checks(workload: Workload, implementation: Implementation, fast: bool) -> tuple[Check, ...]:
+    """`special` takes many launches, and a large workload would add nothing to a small one's."""
+    small = workload.elements <= _MOST_SMALL_ELEMENTS and workload.products <= _MOST_SMALL_PRODUCTS
+    return _checks(workload.checks, bool(implementation.inexact), fast or small)
+
+
+@functools.cache
+def _checks(checks: tuple[Check, ...], inexact: bool, special: bool) -> tuple[Check, ...]:
+    left_out = {Check.EXACT: inexact and Check.RANDOM in checks, Check.SPECIAL: not special}
+    return tuple(check for check in checks if not left_out.get(check))
+
+
+def refuse_too_big(cases: Iterable[PlannedCase], host: Host, workers: int) -> None:
+    allowed = host.memory_bytes // workers
+    for planned in cases:
+        needed = planned.case.workload.elements * _BYTES_PER_ELEMENT
+        if needed > allowed and planned.status in {Status.RUN, Status.EMULATE}:
+            who = "this host has" if workers == 1 else f"each of {workers} workers can have"
+            raise InputError(
+                f"{planned.case.name} is too big: it needs about {-(-needed >> 30):,} GiB of memory, "
+                f"and {who} {allowed / 2**30:.1f} GiB; shrink it or exclude it",
+                planned.case.sources[0],
+            )
+
+
+def _holds(test: HostTest, resolved: Resolved, tvm: str) -> bool:
+    if test.archs and resolved.arch not in test.archs:
+        return False
+    if test.isas and resolved.target.text("isa") not in test.isas:
+        return False
+    return not test.tvm or _has_version(test.tvm, tvm)
+
+
+@functools.cache
+def _has_version(specifiers: str, tvm: str) -> bool:
+    """Whether TVM's version is in the range. A build such as 0.27.0rc1 or 0.27.dev3 counts as 0.27.
+
+    A specifier that itself names such a build is compared with the whole version.
+    """
+    from packaging.specifiers import SpecifierSet  # here, since few filters need it
+    from packaging.version import InvalidVersion, Version
+
+    try:
+        version = Version(tvm)
+    except InvalidVersion:
+        if not (numbers := re.match(r"\d+(\.\d+)*", tvm)):
+            return False  # no TVM
+        version = Version(numbers[0])
+    release = Version(version.base_version) if version.is_prerelease else version
+    return all(
+        each.contains(version if re.search(r"\d\.?(a|b|rc|dev)", each.version) else release, prereleases=True)
+        for each in SpecifierSet(specifiers)
+    )

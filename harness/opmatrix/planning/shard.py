@@ -1,0 +1,85 @@
+"""Cuts cases into shards, from the matrices alone: runners with one label have different CPUs."""
+
+import heapq
+from collections import Counter
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import replace
+from hashlib import sha256
+
+from opmatrix.matrix.model import Case
+from opmatrix.planning.cost import milliseconds
+from opmatrix.planning.fingerprint import digest
+from opmatrix.planning.plan import Elsewhere, Plan, PlannedCase, Shard, Status
+
+
+def take_shard(
+    plan: Plan,
+    cases: Sequence[Case],
+    shard: Shard | None,
+    durations: Mapping[str, int],
+    emulated: Set[str] = frozenset(),
+) -> Plan:
+    """It also sets the fingerprint. `cases` are the plan's before a host had the chance to exclude any."""
+    if shard:
+        shards = cut(cases, weigh(cases, durations, emulated), shard.total)
+    else:
+        shards = {case.workload.id: 1 for case in cases}
+    facts = [plan.mode, plan.job, shard.total if shard else 1]
+    plan = replace(
+        plan, fingerprint=digest([facts, *([case.id, shards[case.workload.id]] for case in cases)])
+    )
+    if shard is None:
+        return plan
+    own = tuple(each for each in plan.cases if shards[each.case.workload.id] == shard.number)
+    others = [each for each in plan.cases if shards[each.case.workload.id] != shard.number]
+    # Were a shard to rely on cases that check nothing, every shard could leave a requirement to the others.
+    taken = {
+        each.case.id
+        for each in others
+        if each.status is not Status.UNSUPPORTED and not each.may_check_nothing
+    }
+    return replace(
+        plan,
+        cases=own,
+        shard=shard,
+        requirements=tuple(
+            replace(each, shared=not taken.isdisjoint(each.ids)) for each in plan.requirements
+        ),
+        elsewhere={**plan.elsewhere, **{each.case.id: Elsewhere.SHARD for each in others}},
+        idle=_executes(others) and not _executes(own),
+    )
+
+
+def _executes(cases: Sequence[PlannedCase]) -> bool:
+    return any(each.status in {Status.RUN, Status.EMULATE} and not each.may_check_nothing for each in cases)
+
+
+def weigh(
+    cases: Sequence[Case], durations: Mapping[str, int], emulated: Set[str] = frozenset()
+) -> dict[str, int]:
+    """Milliseconds by id. A case with no duration has its estimate, scaled as the others' were off."""
+    estimates = {case.id: milliseconds(case, case.id in emulated) for case in cases}
+    known = [name for name in estimates if durations.get(name)]
+    real, guessed = (sum(times[name] for name in known) or 1 for times in (durations, estimates))
+    return {name: durations.get(name, estimate * real // guessed) for name, estimate in estimates.items()}
+
+
+def cut(cases: Sequence[Case], costs: Mapping[str, int], count: int) -> dict[str, int]:
+    """The shard of each workload, from 1. Its targets stay together, so duplicates still meet.
+
+    The dearest workload goes first, each to the shard that has least so far.
+    """
+    totals: Counter[str] = Counter()
+    for case in cases:
+        totals[case.workload.id] += max(1, costs[case.id])
+    loads = [(0, index + 1) for index in range(min(count, len(totals)))]
+    shards = {}
+    for workload in sorted(totals, key=lambda each: (-totals[each], each)):
+        load, shards[workload] = loads[0]
+        heapq.heapreplace(loads, (load + totals[workload], shards[workload]))
+    return shards
+
+
+def shard_by_name(name: str, count: int) -> int:
+    """For work whose cost isn't known. It doesn't depend on what else a machine has collected."""
+    return int.from_bytes(sha256(name.encode(errors="surrogatepass")).digest()) % count + 1

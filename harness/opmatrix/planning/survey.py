@@ -1,0 +1,42 @@
+"""What an audit is made from: the matrices as they lie on every host that matters."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from opmatrix.base.errors import Location
+from opmatrix.machine.host import Host
+from opmatrix.machine.target import Resolved, Target
+from opmatrix.matrix.model import Expansion
+from opmatrix.planning.assign import Division
+from opmatrix.planning.jobs.model import Job
+from opmatrix.planning.plan import PlannedCase
+
+
+@dataclass(frozen=True)
+class Reviewed:
+    name: str
+    where: Location
+    file: Path
+    expansion: Expansion
+    """A lenient one."""
+    borrowed: bool
+    """It is bundled, and the project isn't opmatrix itself."""
+
+
+@dataclass(frozen=True)
+class Survey:
+    matrices: Sequence[Reviewed]
+    hosts: Mapping[str, Host]
+    placed: Mapping[str, Sequence[PlannedCase]]
+    """By host: every case, with its duplicates left in."""
+    jobs: Sequence[Job]
+    division: Division
+    meanings: Mapping[Target, Mapping[str, Resolved]]
+    """Each declared target on the built-in profiles, and on one with another GPU."""
+    compilable: Sequence[PlannedCase]
+    """For a proof: each case with a TVM kernel, once for each thing that its target means on the hosts."""
+
+    def same_everywhere(self, one: Target, other: Target) -> bool:
+        first, second = ([it.identity for it in self.meanings[each].values()] for each in (one, other))
+        return one == other or (first == second and bool(first) and all(first))

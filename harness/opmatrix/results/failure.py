@@ -1,0 +1,94 @@
+"""What a failed case shows."""
+
+import json
+from collections.abc import Iterable, Sequence
+
+from opmatrix.base.checks import KnownFailure
+from opmatrix.planning.plan import PlannedCase
+from opmatrix.results.verdict import Execution, Verdict
+from opmatrix.running.diagnosis.model import Diagnosis
+
+_INDENT = 11
+
+
+def failure_text(
+    planned: PlannedCase,
+    verdict: Verdict,
+    execution: Execution,
+    diagnosis: Diagnosis,
+    saved: Sequence[str],
+    repeat: str,
+    alone: Sequence[str],
+    passes_alone: bool,
+) -> str:
+    """`alone` says what came of running the case by itself, if there is anything to say."""
+    case = planned.case
+    by_check: dict[str, list[str]] = {}
+    for finding in verdict.findings:  # the details of a check's first finding stand for the rest
+        told = by_check.setdefault(finding.check, [])
+        told += [f"also: {finding.summary}"] if told else [finding.summary, *finding.details]
+    checks = ", ".join(by_check)
+    headline = f"{checks}: {verdict.findings[0].summary}" if checks else "a known failure has passed"
+    params = ", ".join(f"{name}: {_value(value)}" for name, value in json.loads(case.workload.params).items())
+    shrinks = checks and not (passes_alone or planned.resolved.packed or planned.resolved.compile_only)
+    fields: list[tuple[str, Sequence[str]]] = [
+        ("case", [case.name, f"{case.workload.op} {{{params}}}", ", ".join(map(str, case.sources))]),
+        ("target", [f"{case.declared.spelling}, resolved to {planned.resolved.target}"]),
+        ("emulated", [" ".join(planned.resolved.emulator)] if planned.resolved.emulator else []),
+        ("kernel", [str(planned.kernel.where), *filter(None, [execution.implementation])]),
+        *by_check.items(),
+        *diagnosis_fields(diagnosis),
+        *(
+            ("known", [f"{each.check} fails too, as {each.where} expects: {each.reason}"])
+            for each in verdict.excuses
+        ),
+        *(
+            ("beyond", [f"{each.where} excuses {each.check} only{_limits(each)}"])
+            for each in planned.known
+            if each.within and each.check in by_check
+        ),
+        *(
+            (
+                "stale",
+                [
+                    f"{_stale(each, verdict)}, but {each.where} lists a known failure: {each.reason}",
+                    "remove it, narrow it or lift it",
+                ],
+            )
+            for each in verdict.stale
+        ),
+        ("kept", [str(execution.kept)] if execution.kept else []),
+        ("saved", saved),
+        ("repeat", [repeat]),
+        ("shrink", ["the same, with 'opmatrix shrink' in place of 'pytest'"] if shrinks else []),
+        ("alone", alone),
+    ]
+    return "\n".join([headline, "", *titled(fields)])
+
+
+def diagnosis_fields(diagnosis: Diagnosis) -> list[tuple[str, Sequence[str]]]:
+    loaded = [f"{each.path}{each.version and f' ({each.version})'}" for each in diagnosis.libraries]
+    return [*(("cause", [each]) for each in diagnosis.causes), ("stack", diagnosis.stack), ("loaded", loaded)]
+
+
+def _stale(known: KnownFailure, verdict: Verdict) -> str:
+    if any(each.check is known.check for each in verdict.excuses):
+        match = f" with {' or '.join(map(repr, known.match))}" if known.match else ""
+        return f"{known.check} didn't fail{match}{_limits(known)}"
+    return f"{known.check} passed"
+
+
+def _limits(known: KnownFailure) -> str:
+    return f" within {' or '.join(map(str, known.within))}" if known.within else ""
+
+
+def titled(fields: Iterable[tuple[str, Sequence[str]]]) -> list[str]:
+    return [
+        (title if index == 0 else "").ljust(_INDENT) + line
+        for title, body in fields
+        for index, line in enumerate(body)
+    ]
+
+
+def _value(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value)

@@ -1,0 +1,40 @@
+"""The part of the audit that every pipeline needs: which cases no job runs, and whether that is accepted."""
+
+from opmatrix.base.project import BUNDLED_MATRICES, Project
+from opmatrix.planning.client import open_planner
+from opmatrix.planning.fingerprint import Hole
+from opmatrix.planning.request import Request
+from opmatrix.results.findings.comments import Comments
+from opmatrix.results.findings.finding import Finding, Kind
+from opmatrix.results.findings.holes import find_holes
+
+
+def unrun_cases(project: Project) -> tuple[Hole, ...]:
+    with open_planner(project) as planner:
+        survey = planner.survey(Request(project.root, "--"), (), proving=False)
+    findings = list(find_holes(survey, ()))
+    comments = Comments(project, findings)
+    # A report shows each case that a kernel declines. It is a hole only if its target takes no case at all.
+    cases = (each for placed in survey.placed.values() for each in placed)
+    working = {(it.case.declared.where, it.case.declared.spelling) for it in cases if it.status.active}
+    return tuple(
+        _hole(each, comments)
+        for each in findings
+        if each.kind is not Kind.ONLY_EMULATED
+        if each.topic != "unsupported" or (each.where, *each.targets) not in working
+    )
+
+
+def _hole(finding: Finding, comments: Comments) -> Hole:
+    """A bundled matrix declares targets for everyone, so a project need not have a job for each."""
+    acceptance = comments.accept(finding)
+    comment = f"# opmatrix: accept {finding.kind}[{finding.topic}]: REASON"
+    tolerated = acceptance or finding.where.source.startswith(BUNDLED_MATRICES)
+    return Hole(
+        subject=finding.subject if finding.topic == "matrix" else finding.targets[0],
+        where=str(finding.where),
+        message=finding.message,
+        cases=finding.cases or 0,
+        accepted=acceptance.reason if acceptance else "",
+        remedy="" if tolerated else f"{finding.remedy}, or write '{comment}' above that line",
+    )

@@ -1,0 +1,144 @@
+"""A merged report, for a terminal and as Markdown."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from opmatrix.results.changes import Change, Changes
+from opmatrix.results.merge import Category, Merged, Part, Row
+from opmatrix.results.summary import counted, duration
+
+_ALWAYS_SHOWN = {Category.PASSED, Category.FAILED}
+# GitHub drops a job's summary of more than 1 MiB.
+_MOST_LISTED = 50
+_MOST_ROWS = 300
+_MOST_CHARACTERS = 1000
+_Table = list[list[str]]
+
+
+def headline(merged: Merged) -> str:
+    counts = Counter(row.category for row in merged.rows)
+    told = ", ".join(f"{counts[each]:,} {each}" for each in Category if counts[each])
+    verdict = (
+        "FAILED"
+        if merged.problems
+        else "passed, and each case that these runs planned is accounted for exactly once"
+    )
+    return f"{verdict}{told and f': {told}'}"
+
+
+def merged_text(merged: Merged, changes: Changes | None) -> list[str]:
+    lines = [*_aligned(_shards(merged.parts), 3), "", *_aligned(_targets(merged.rows), 2), ""]
+    for row in _failures(merged):
+        lines += [f"failed: {row.id} ({row.run.label})", *(f"    {each}" for each in _why(row) if each)]
+    for title, listed in changes.titled().items() if changes else ():
+        lines += [f"{title}: {counted(len(listed), 'case')}", *(f"    {_change(each)}" for each in listed)]
+    lines += [f"not run: {each}" for each in merged.gaps]
+    lines += [f"note: {each}" for each in merged.notes]
+    return [*lines, *filter(None, [merged.provenance]), headline(merged)]
+
+
+def merged_markdown(merged: Merged, changes: Changes | None) -> str:
+    blocks = [f"## opmatrix: {headline(merged)}", _bullets(merged.problems)]
+    blocks.append(_markdown_table(_targets(merged.rows), 2))
+    if merged.gaps:
+        blocks += ["### Not run", _bullets([str(each) for each in merged.gaps])]
+    if failures := _failures(merged):
+        blocks.append(f"### Failures ({len(failures):,})")
+        for row in failures[:_MOST_LISTED]:
+            reason, repeat = _why(row)
+            blocks += [
+                f"**{_escaped(row.id)}** ({_escaped(row.run.label)}): {_escaped(reason)}",
+                _fenced(repeat),
+            ]
+        blocks.append(_more(len(failures), _MOST_LISTED))
+    for title, listed in changes.titled().items() if changes else ():
+        blocks += [
+            f"### {title.capitalize()} ({len(listed):,})",
+            _bullets([_change(each) for each in listed]),
+        ]
+    blocks += ["### Shards", _markdown_table(_shards(merged.parts), 3), _bullets(merged.notes)]
+    blocks.append(merged.provenance and _escaped(f"It {merged.provenance}."))
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def retry_of(part: Part) -> str:
+    attempt = part.run.header.attempt
+    replaced = ", ".join(run.shown for run in part.replaced)
+    return f"retry (attempt {attempt}{replaced and f', replaces {replaced}'})" if attempt > 1 else ""
+
+
+def _shards(parts: Sequence[Part]) -> _Table:
+    rows = [["run", "mode", "file", "cases", "time", ""]]
+    for part in parts:
+        run = part.run
+        remarks = ", ".join(filter(None, [retry_of(part), "" if run.end else "cut off"]))
+        rows.append(
+            [run.label, run.header.mode, run.shown, f"{len(part.rows):,}", duration(run.seconds), remarks]
+        )
+    return rows
+
+
+def _targets(rows: Sequence[Row]) -> _Table:
+    counts: dict[tuple[str, str], Counter[Category]] = defaultdict(Counter)
+    for row in rows:
+        counts[row.run.group, row.target][row.category] += 1
+    shown = [it for it in Category if it in _ALWAYS_SHOWN or any(each[it] for each in counts.values())]
+    return [
+        ["on", "target", *shown],
+        *([*key, *(f"{each[it]:,}" for it in shown)] for key, each in counts.items()),
+    ]
+
+
+def _failures(merged: Merged) -> list[Row]:
+    return [row for row in merged.rows if row.category is Category.FAILED]
+
+
+def _why(row: Row) -> tuple[str, str]:
+    return (row.record.reason, row.record.repeat) if row.record else ("", "")
+
+
+def _change(change: Change) -> str:
+    return f"{change.record.id} ({change.run.group}): {change.remark}"
+
+
+def _aligned(table: _Table, texts: int) -> list[str]:
+    """The first `texts` columns are to the left."""
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    sides = ["<" if index < texts or not title else ">" for index, title in enumerate(table[0])]
+    return [
+        "  ".join(
+            f"{cell:{side}{width}}" for cell, side, width in zip(row, sides, widths, strict=True)
+        ).rstrip()
+        for row in table
+    ]
+
+
+def _markdown_table(table: _Table, texts: int) -> str:
+    titles, *rows = table
+    rule = ["---" if index < texts or not title else "--:" for index, title in enumerate(titles)]
+    cells = [titles, rule, *(list(map(_escaped, row)) for row in rows[:_MOST_ROWS])]
+    return "\n".join(
+        [*(f"| {' | '.join(row)} |" for row in cells), "", _more(len(rows), _MOST_ROWS)]
+    ).rstrip()
+
+
+def _bullets(texts: Sequence[str]) -> str:
+    lines = [f"- {_escaped(each)}" for each in texts[:_MOST_LISTED]]
+    return "\n".join([*lines, "", _more(len(texts), _MOST_LISTED)]).strip()
+
+
+def _more(count: int, shown: int) -> str:
+    return f"... and {count - shown:,} more." if count > shown else ""
+
+
+def _escaped(text: str) -> str:
+    """A backslash makes any ASCII punctuation plain. GitHub would still link what looks like an address."""
+    line = " ".join(text.split())
+    cut = line if len(line) <= _MOST_CHARACTERS else f"{line[:_MOST_CHARACTERS]}..."
+    return re.sub(r"[!-+\-./:-@\[-`{-~]", r"\\\g<0>", cut)
+
+
+def _fenced(command: str) -> str:
+    fence = "`" * max([3, *(len(each) + 1 for each in re.findall("`+", command))])
+    return f"{fence}sh\n{command}\n{fence}" if 0 < len(command) <= 4 * _MOST_CHARACTERS else ""

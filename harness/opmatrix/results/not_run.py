@@ -1,0 +1,71 @@
+"""Finds the cases and marked tests that none of a report's runs has executed or accounted for."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from opmatrix.results.records import Run
+from opmatrix.results.summary import counted
+
+
+@dataclass(frozen=True)
+class Gap:
+    subject: str
+    """A job, a target, a matrix or a test."""
+    amount: str
+    why: str
+    remedy: str = ""
+    """How to mend it. Only a gap that fails the report has one."""
+
+    def __str__(self) -> str:
+        return f"{self.subject}{self.amount and f' ({self.amount})'}: {self.why}"
+
+
+def find_gaps(runs: Sequence[Run], demanded: Sequence[str]) -> list[Gap]:
+    """`demanded` are the jobs that must be there."""
+    return [*_absent_jobs(runs, demanded), *_holes(runs), *_idle_tests(runs)]
+
+
+def _absent_jobs(runs: Sequence[Run], demanded: Sequence[str]) -> Iterator[Gap]:
+    present = {run.header.job for run in runs}
+    shares = {name: each for run in runs for name, each in run.header.origin.shares.items()}
+    declared = (job for run in runs for job in run.header.origin.jobs)
+    for job in (each for each in dict.fromkeys([*demanded, *declared]) if each not in present):
+        targets = sum((Counter(each.get(job, {})) for each in shares.values()), Counter[str]())
+        yield Gap(
+            f"the job {job}", f"its cases on {', '.join(targets)}" if targets else "", "it has no results"
+        )
+
+
+def _holes(runs: Sequence[Run]) -> Iterator[Gap]:
+    """Each job lists these for the whole project, so it is enough that one could read all the matrices."""
+    origins = [run.header.origin for run in runs]
+    for each in {(it.where, it.subject): it for origin in origins for it in origin.holes or ()}.values():
+        why = f"{each.where}: {each.message}{_excuse(each.accepted)}"
+        yield Gap(each.subject, counted(each.cases, "case"), why, each.remedy)
+    if all(each.holes is None for each in origins):
+        for cause in {each.unsurveyed: None for each in origins if each.unsurveyed}:
+            yield Gap(
+                "the project's matrices", "", f"no job could tell whether they all run: {cause}", "mend that"
+            )
+
+
+def _idle_tests(runs: Sequence[Run]) -> Iterator[Gap]:
+    ends = [run.end.tests for run in runs if run.end]
+    executed = {test: name for each in ends for test, name in each.executed.items()}
+    files = {PurePosixPath(test.partition("::")[0]) for each in ends for test in each.tried or ()}
+    reached = {*executed, *(str(each) for file in files for each in (file, *file.parents))}
+    on_some_target = set(executed.values())
+    unassigned = {test for each in ends for test in each.unassigned}
+    # A job that has tests and no results here may be the one that runs them.
+    awaited = {job for run in runs for job in run.header.origin.testing} - {run.header.job for run in runs}
+    for test in {it.id: it for each in ends for it in each.idle if it.id not in reached}.values():
+        elsewhere = awaited or (test.id in unassigned and test.name in on_some_target)
+        tolerated = test.accepted or elsewhere or not test.comment
+        remedy = f"let a job run it, or write '# opmatrix: accept {test.comment}: REASON' above it"
+        yield Gap(test.id, "", f"{test.why}{_excuse(test.accepted)}", "" if tolerated else remedy)
+
+
+def _excuse(reason: str) -> str:
+    return f"; accepted: {reason}" if reason else ""

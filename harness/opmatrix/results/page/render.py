@@ -1,0 +1,90 @@
+"""Puts the page together."""
+
+import base64
+import gzip
+import hashlib
+import json
+from importlib import resources
+from urllib.parse import urlencode
+
+import jinja2
+from markupsafe import Markup
+
+from opmatrix.results.changes import Changes
+from opmatrix.results.merge import Merged
+from opmatrix.results.page.cases import Cases
+from opmatrix.results.page.drawing import distinct, draw, extents
+from opmatrix.results.page.grid import grid_of, machine
+from opmatrix.results.page.legend import MARKS, RED, tally
+from opmatrix.results.page.shards import shards_of
+from opmatrix.results.page.text import plain
+from opmatrix.results.summary import counted, duration
+
+_BATCH = 50
+"""Failures are packed in these, and the script unpacks only those that are opened. The first is also HTML."""
+_STYLES = ("theme.css", "tables.css", "cases.css")
+_SCRIPTS = ("data.js", "rows.js", "filters.js")
+
+
+def merged_page(merged: Merged, changes: Changes | None) -> str:
+    templates, cases = _templates(), Cases(merged, changes)
+    card = templates.get_template("failure.html")
+    batches = [
+        _packed([card.render(row=row) for row in cases.failures[start : start + _BATCH]])
+        for start in range(0, len(cases.failures), _BATCH)
+    ]
+    style, script = _static(_STYLES), _static(_SCRIPTS)
+    return templates.get_template("page.html").render(
+        merged=merged,
+        changes=changes,
+        cases=cases,
+        counts=tally(merged.rows),
+        grid=grid_of(merged),
+        shards=shards_of(merged),
+        batch=_BATCH,
+        data=Markup(json.dumps({"cases": _packed(cases.columns()), "batch": _BATCH, "failures": batches})),
+        style=style,
+        script=script,
+        policy=Markup(
+            f"default-src 'none'; base-uri 'none'; form-action 'none'; "
+            f"style-src '{_digest(style)}'; script-src '{_digest(script)}'"
+        ),
+    )
+
+
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("opmatrix.results.page"),
+        autoescape=True,
+        finalize=lambda value: plain(value) if type(value) is str else value,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    templates.globals |= {"MARKS": MARKS, "RED": RED, "link": _link}
+    templates.filters |= {
+        each.__name__: each for each in (counted, distinct, draw, duration, extents, machine)
+    }
+    templates.filters["number"] = "{:,}".format
+    return templates
+
+
+def _link(**filters: str) -> str:
+    """The address holds the filters, so Back and a shared link both work."""
+    return f"#{urlencode({name: plain(value) for name, value in filters.items()})}"
+
+
+def _packed(document: object) -> str:
+    """Base64 has no character that could end a script."""
+    text = json.dumps(document, separators=(",", ":"))
+    return base64.b64encode(gzip.compress(text.encode(), compresslevel=5, mtime=0)).decode()
+
+
+def _static(names: tuple[str, ...]) -> Markup:
+    folder = resources.files("opmatrix.results.page") / "static"
+    return Markup("\n".join((folder / name).read_text(encoding="utf-8") for name in names))
+
+
+def _digest(text: str) -> str:
+    return f"sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}"

@@ -1,0 +1,77 @@
+"""From what happened to a case, and what the matrix expected, to its outcome."""
+
+import datetime
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+
+from opmatrix.api.code import Reuse
+from opmatrix.base.checks import Check, Finding, KnownFailure
+
+_ON_EVERY_CASE = {Check.SIGNATURE, Check.INPUTS, Check.BOUNDS, Check.ERROR, Check.CRASH, Check.TIMEOUT}
+
+
+class Outcome(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    KNOWN_FAILURE = "known_failure"
+    COMPILED = "compiled"
+    """And not executed."""
+    DUPLICATE = "duplicate"
+    UNAVAILABLE = "unavailable"
+    UNSUPPORTED = "unsupported"
+    NOT_RUN = "not_run"
+    """The run stopped first, or another plugin skipped it."""
+
+
+@dataclass(frozen=True)
+class Execution:
+    findings: tuple[Finding, ...]
+    judged: tuple[Check, ...]
+    """The checks whose output was compared with the reference."""
+    launched: bool
+    complete: bool
+    """Nothing cut its launches short."""
+    kept: Path | None = None
+    declined: str = ""
+    """Why the library doesn't take the workload, where only it could say so."""
+    implementation: str = ""
+    libraries: Mapping[str, str] = field(default_factory=dict)
+    """The versions that the worker had loaded."""
+    seconds: float = 0.0
+    """For building, launching and judging. The start of the kernel's worker doesn't count."""
+    reuse: Reuse | None = None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    outcome: Outcome
+    findings: tuple[Finding, ...]
+    """Those that nothing excuses."""
+    excuses: tuple[KnownFailure, ...]
+    """The known failures that happened."""
+    stale: tuple[KnownFailure, ...]
+    """The strict ones that didn't."""
+
+
+def decide(execution: Execution, known: Sequence[KnownFailure], today: datetime.date) -> Verdict:
+    findings = execution.findings
+    unexcused = tuple(finding for finding in findings if not any(each.excuses(finding) for each in known))
+    excuses = tuple(each for each in known if any(each.excuses(finding) for finding in findings))
+    passed = _ON_EVERY_CASE - {each.check for each in findings} if execution.complete else set()
+    # Entries on one check stand for different faults, so each of them must happen.
+    explained = set(execution.judged) - {each.check for each in unexcused}
+    stale = tuple(
+        each
+        for each in known
+        if each.check in passed | explained and each not in excuses
+        if not (each.flaky_until and today <= each.flaky_until)
+    )
+    if unexcused or stale:
+        return Verdict(Outcome.FAILED, unexcused, excuses, stale)
+    if excuses:
+        return Verdict(Outcome.KNOWN_FAILURE, (), excuses, ())
+    if execution.declined:
+        return Verdict(Outcome.UNSUPPORTED, (), (), ())
+    return Verdict(Outcome.PASSED if execution.complete else Outcome.COMPILED, (), (), ())

@@ -1,0 +1,58 @@
+"""Puts a diagnosis together."""
+
+import re
+from collections.abc import Iterator, Sequence, Set
+from pathlib import Path
+
+from opmatrix.base.process.recorder import Record
+from opmatrix.running.diagnosis import conflicts, versions
+from opmatrix.running.diagnosis.instructions import illegal_instruction
+from opmatrix.running.diagnosis.model import Diagnosis, Library
+
+_MOST_STACK_LINES = 40
+# Every process has these, and the package that an extension module belongs to is named by its libraries.
+_ORDINARY = re.compile(
+    r"/lib-dynload/|/(numpy|ml_dtypes|pydantic_core|psutil|yaml)/|"
+    r"/(ld-linux|lib(c|m|dl|rt|util|pthread|gcc_s|z|bz2|lzma|ffi|crypto|ssl|uuid|expat|python[\d.]+))[.-][^/]*$"
+)
+_HARNESS_FRAME = re.compile(
+    r'File "(<frozen |.*/opmatrix/(base/process|running)/)|^Extension modules:|^$|'
+    r"/(libpython|python[\d.]*\(|_ctypes\.|libffi)|/libc\.so\.6\((\+|gsignal|raise|__libc_start)|/launcher\("
+)
+
+
+def diagnose(record: Record, arch: str, needs: Set[str], hung: bool) -> Diagnosis:
+    stack = list(_stack(record.stacks))
+    causes = [
+        illegal_instruction(record, arch, needs),
+        conflicts.stale_onednn(record.loaded),
+        conflicts.two_openmp_runtimes(record.loaded),
+        _hang(stack) if hung else "",
+    ]
+    libraries = [
+        Library(each.path, versions.describe(each.path), each.by)
+        for each in record.loaded
+        if not _ORDINARY.search(each.path)
+    ]
+    return Diagnosis(tuple(filter(None, causes)), tuple(stack[:_MOST_STACK_LINES]), tuple(libraries))
+
+
+def _stack(lines: Sequence[str]) -> Iterator[str]:
+    """Without the frames of the harness and the interpreter, and the headings that this leaves empty."""
+    kept = [
+        re.sub(r"^(?=/)|\[0x\w+\]$", "  ", line).rstrip() for line in lines if not _HARNESS_FRAME.search(line)
+    ]
+    for line, following in zip(kept, [*kept[1:], ""], strict=False):
+        if line.startswith(" ") or following.startswith(" "):
+            yield line
+
+
+def _hang(stack: Sequence[str]) -> str:
+    frames = (re.match(r'  File "(.*)", line (\d+) in (.*)', line) for line in stack)
+    own = [
+        f"{each[3]} ({Path(each[1]).name}:{each[2]})"
+        for each in frames
+        if each and "/backends/" not in each[1]
+    ]
+    place = f" in {own[0]}" if own else ""
+    return f"a hang{place}: the stack shows where the worker was. If it is only slow, raise the time limit"

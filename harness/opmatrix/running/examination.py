@@ -1,0 +1,163 @@
+"""Takes a workload's trials to the buffers, and what the kernel leaves there to the judge."""
+
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from opmatrix.api.arrays import POISON, SECOND_POISON, Array, holds
+from opmatrix.api.buffers import Buffers
+from opmatrix.api.params import Params
+from opmatrix.api.registry import REGISTRY
+from opmatrix.base.checks import PLAIN_CHECKS, Check, Finding, KnownFailure
+from opmatrix.matrix.model import Workload
+from opmatrix.oracle.judge import judge_fences, judge_inputs, judge_output
+from opmatrix.oracle.maker import joined
+from opmatrix.oracle.trial import Trial
+from opmatrix.oracle.trials import make_trials
+from opmatrix.running.backlog import Backlog
+from opmatrix.running.job import Job, Progress
+
+_LEAST_KEPT_BYTES = 2**28
+_KEPT_BYTES_PER_ELEMENT = 16
+
+
+class Bench:
+    """One workload's buffers and trials, which all its targets share."""
+
+    def __init__(self, workload: Workload, seed: int, memory: int) -> None:
+        self.params: Params = REGISTRY.operators[workload.op].params.model_validate_json(workload.params)
+        self.buffers = Buffers(memory, self.params, guarded=False)
+        self.backlog = Backlog(self.buffers)
+        self.tensors = self.params.inputs()
+        self._arguments = self.params, workload.id, seed
+        self._kept: dict[tuple[Check, float], list[Trial]] = {}
+        self._room = max(_LEAST_KEPT_BYTES, _KEPT_BYTES_PER_ELEMENT * workload.elements)
+
+    def trials(self, check: Check, inexact: float) -> Iterator[Trial]:
+        """Those that don't fit in memory are made again for each target."""
+        if (check, inexact) in self._kept:
+            yield from self._kept[check, inexact]
+            return
+        made: list[Trial] = []
+        for trial in make_trials(check, *self._arguments, inexact):
+            self._room -= trial.nbytes
+            made = [*made, trial] if self._room >= 0 else []
+            yield trial
+        if self._room >= 0:
+            self._kept[check, inexact] = made
+
+
+class Examination:
+    """One case's way through its launches."""
+
+    def __init__(self, job: Job, bench: Bench) -> None:
+        self._bench = bench
+        self._findings: dict[tuple[Check, str, KnownFailure | None], Finding] = {}
+        self._judged: dict[Check, None] = {}
+        self.evidence: dict[Finding, tuple[Trial, int, Array]] = {}
+        self.latest: tuple[Trial, int, None]
+        self.abandoned = False
+        self._saving, self._known = job.saving, job.known
+        self.steps = self._steps(job)
+
+    def _steps(self, job: Job) -> Generator[Progress, None, None]:
+        plain = [check for check in job.checks if check in PLAIN_CHECKS]
+        for checks in (plain, [check for check in job.checks if check not in PLAIN_CHECKS]):
+            # A kernel that is wrong on plain numbers would fail the rest by the same fault. But where
+            # a known failure gives the limits of that fault, the rest can still show another.
+            if {each.check for each in self._findings.values() if not each.excuse} >= PLAIN_CHECKS:
+                break
+            trials = (
+                each for check in checks for each in self._bench.trials(check, job.implementation.inexact)
+            )
+            for batch in _batches(trials, self._bench.backlog.room):
+                yield from self._launches(batch)
+        yield self._progress(None)
+
+    def _launches(self, trials: Sequence[Trial]) -> Iterator[Progress]:
+        buffers, backlog = self._bench.buffers, self._bench.backlog
+        launches = [(trial, launch) for trial in trials for launch in range(trial.launches)]
+        inputs = joined(*(trial.inputs for trial in trials)) if len(trials) > 1 else trials[0].inputs
+        outputs = np.empty((len(launches), *buffers.output.shape), buffers.output.dtype)
+        done = 0
+        while done < len(launches):
+            start, waiting = done, min(backlog.room, len(launches) - done - 1)
+            _fill(buffers, {name: values[start, ...] for name, values in inputs.items()})
+            backlog.put({name: values[start + 1 :] for name, values in inputs.items()}, waiting)
+            self.latest = *launches[start], None
+            yield self._progress(self.latest[0].check, waiting)
+            if waiting:
+                earlier = backlog.outputs(waiting)
+                done += len(earlier)
+                outputs[start:done] = earlier
+                self.latest = *launches[done], None
+            if not self.abandoned:
+                outputs[done] = buffers.output
+                self._inspect(*launches[done], outputs[done])
+                done += 1
+            for end, (trial, launch) in enumerate(launches[start:done], start + 1):
+                if launch == trial.launches - 1:
+                    own = outputs[end - trial.launches : end]
+                    self._judge(trial, own, (yield from self._unwritten(trial, own)))
+            if self.abandoned:
+                yield self._progress(self.latest[0].check)
+
+    def _unwritten(self, trial: Trial, outputs: Array) -> Generator[Progress, None, Array]:
+        """Find the output elements that the kernel left alone, and return them as a mask.
+
+        An element that still holds the poison may have been written all the same: the poison is a NaN, or
+        the integer -1. So its launch is repeated on an output that is filled with something else.
+        """
+        buffers, suspects = self._bench.buffers, holds(outputs, POISON)
+        if self.abandoned:  # no launch can follow
+            return np.zeros_like(suspects)
+        for launch in np.flatnonzero(suspects.reshape(len(suspects), -1).any(1)).tolist():
+            _fill(buffers, {name: each[launch, ...] for name, each in trial.inputs.items()}, SECOND_POISON)
+            self.latest = trial, launch, None
+            yield self._progress(trial.check)
+            self._inspect(trial, launch, buffers.output.copy())
+            suspects[launch] &= holds(buffers.output, SECOND_POISON)
+        return suspects
+
+    def _inspect(self, trial: Trial, launch: int, output: Array) -> None:
+        """The inputs and the fences, after the launch that the buffers hold."""
+        buffers, given = self._bench.buffers, {name: each[launch, ...] for name, each in trial.inputs.items()}
+        found = [*judge_inputs(given, buffers.inputs, self._bench.tensors), *judge_fences(buffers.fences)]
+        self._record(found, trial, launch, output)
+
+    def _judge(self, trial: Trial, outputs: Array, unwritten: Array) -> None:
+        self._judged[trial.check] = None
+        found = judge_output(trial, outputs, self._bench.params, self._known, unwritten)
+        for finding, launch in found.items():
+            self._record([finding], trial, launch, outputs[launch])
+
+    def _record(self, findings: Sequence[Finding], trial: Trial, launch: int, output: Array) -> None:
+        """An input that is overwritten in every launch is one fault."""
+        for finding in findings:
+            key = finding.check, finding.theme, finding.excuse
+            if self._findings.setdefault(key, finding) is finding and self._saving:
+                self.evidence[finding] = trial, launch, output
+
+    def _progress(self, upcoming: Check | None, waiting: int = 0) -> Progress:
+        judged = tuple(check for check in self._judged if check is not upcoming)
+        return Progress(upcoming, tuple(self._findings.values()), judged, waiting)
+
+
+def _batches(trials: Iterable[Trial], room: int) -> Iterator[list[Trial]]:
+    """As many trials at a time as fill the backlog. Large ones come singly, since they take much memory."""
+    batch: list[Trial] = []
+    for trial in trials:
+        batch.append(trial)
+        if sum(each.launches for each in batch) > room:
+            yield batch
+            batch = []
+    if batch:
+        yield batch
+
+
+def _fill(buffers: Buffers, inputs: Mapping[str, Array], poison: int = POISON) -> None:
+    for name, values in inputs.items():
+        buffers.inputs[name][...] = values
+    buffers.output.reshape(-1).view(np.uint8).fill(poison)
+    for fence in buffers.fences:
+        fence.memory.fill(fence.filling)

@@ -1,0 +1,89 @@
+"""The oracle's worker: fills the buffers before the launches, and judges what they leave."""
+
+import functools
+from pathlib import Path
+
+from opmatrix.api import discovery
+from opmatrix.base.checks import Finding
+from opmatrix.base.process.float_mode import DEFAULT_MODE, SavedEnvironment, current_mode
+from opmatrix.base.process.inventory import inventory_from_here
+from opmatrix.base.process.libc import libc
+from opmatrix.base.project import Project
+from opmatrix.oracle.evidence import save_launch
+from opmatrix.running.examination import Bench, Examination
+from opmatrix.running.job import Job, Progress
+
+__all__ = ["abandon", "advance", "begin", "inventory", "load", "save"]
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def _reuse_freed_memory() -> None:
+    """glibc returns each large array to the system, and the next one then faults on every page."""
+    if mallopt := getattr(libc(), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, 2**25)
+        mallopt(_M_TRIM_THRESHOLD, 2**28)
+
+
+_reuse_freed_memory()
+
+inventory = inventory_from_here()
+_standard = SavedEnvironment()
+_bench = functools.lru_cache(maxsize=1)(Bench)
+_current: list[Examination] = []
+
+
+class ModeChanged(Exception):
+    """An operator's own code changed the floating-point mode while the oracle was using it."""
+
+
+def load(project: Project, module: str) -> None:
+    """An operator's file may load a library built with -ffast-math, which makes all arithmetic flush."""
+    try:
+        discovery.load(project, module)
+    finally:
+        _standard.restore()
+
+
+def begin(job: Job) -> Progress:
+    """Fill the buffers for the first launch."""
+    try:
+        return _begin(job)
+    except ModeChanged:  # a reference that loads such a library on its first call won't do so again
+        return _begin(job)
+
+
+def _begin(job: Job) -> Progress:
+    if _current:
+        _current.pop().steps.close()  # it refers to its owner, so the last trials would await the collector
+    _current.append(Examination(job, _bench(job.workload, job.seed, job.memory)))
+    return advance()
+
+
+def advance() -> Progress:
+    """Judge the launches that have ended, and fill the buffers for the next."""
+    try:
+        return next(_current[0].steps)
+    finally:
+        if (mode := current_mode()) != DEFAULT_MODE:
+            _standard.restore()
+            _bench.cache_clear()
+            raise ModeChanged(
+                f"the operator's code set the floating-point mode to '{mode}'; restore it there"
+            )
+
+
+def abandon() -> Progress:
+    """The kernel has failed in a launch: judge those that ended before it."""
+    _current[0].abandoned = True
+    return advance()
+
+
+def save(finding: Finding, path: Path) -> str:
+    """Write the launch behind one of the last case's findings, and say where. A crash's never ended."""
+    examination = _current[0]
+    try:
+        save_launch(path, *examination.evidence.get(finding, examination.latest))
+    except OSError as error:
+        return f"can't write {path}: {error.strerror}"
+    return str(path)

@@ -1,0 +1,192 @@
+"""Takes one case through its checks."""
+
+import re
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from opmatrix.api.code import Code
+from opmatrix.base.checks import Check, Finding
+from opmatrix.base.errors import InputError
+from opmatrix.base.process.worker import START_SECONDS, CallRaised, Crashed, TimedOut, Worker, WorkerError
+from opmatrix.base.project import Project
+from opmatrix.planning.plan import Implementation, PlannedCase
+from opmatrix.results.verdict import Execution
+from opmatrix.running.diagnosis.diagnose import diagnose
+from opmatrix.running.diagnosis.model import Diagnosis
+from opmatrix.running.job import Answer, Job, Progress
+from opmatrix.running.pool import Pool, Served
+
+DEFAULT_TIMEOUT = 120.0
+
+
+@dataclass(frozen=True)
+class Settings:
+    seed: int = 0
+    timeout: float | None = DEFAULT_TIMEOUT
+    """For building and launching a kernel. A worker's start and the oracle's work don't count."""
+    threads: int = 1
+    keep: Path | None = None
+    save: Path | None = None
+    wrapper: tuple[str, ...] = ()
+    cached: bool = True
+
+
+class Unjudged(Exception):
+    """The oracle failed, so nothing is known of the kernel. No known failure excuses this."""
+
+
+class Runner:
+    def __init__(self, project: Project, settings: Settings) -> None:
+        self.settings = settings
+        self._patience = None if settings.timeout is None else max(settings.timeout, START_SECONDS)
+        self.pool = Pool(project, settings.threads, settings.wrapper)
+
+    def run(self, planned: PlannedCase) -> Execution:
+        job, implementation = self._job(planned), planned.kernel
+        if not planned.resolved.compile_only:
+            self.pool.start_oracle()  # the two workers start side by side
+        progress, built, answer = Progress(), Answer(), Answer()
+        stage, launched, start = "while starting", False, time.monotonic()
+        kernel, failure = None, None
+        try:
+            worker = self.pool.backend(implementation, planned.resolved, self._patience)
+            kernel = _Timed(worker, self.settings.timeout)
+            stage, start = "while building the kernel", time.monotonic()
+            if not (built := (answer := kernel.call("build", job))).final:
+                progress = self._ask("begin", job, operator_of=implementation)
+            while progress.upcoming and not answer.final:
+                launched = True
+                if not (answer := kernel.call("launch", progress.waiting)).final:
+                    progress = self._ask("advance")
+        except (WorkerError, InputError) as error:
+            failure = error
+        if progress.waiting:  # the launch that failed may be any of them
+            progress = self._ask("abandon")
+        if failure:
+            stage = f"on the inputs of the {progress.upcoming} check" if launched else stage
+            answer = Answer((self._finding(failure, stage),), poisoned=isinstance(failure, Crashed))
+        findings = sorted(
+            [*progress.findings, *answer.findings], key=lambda each: list(Check).index(each.check)
+        )
+        seconds = time.monotonic() - start - (kernel.untimed if kernel else 0)
+        self.pool.current.served.append(Served(planned, seconds))
+        if answer.poisoned or any(finding.check is Check.BOUNDS for finding in findings):
+            self.pool.retire()
+        return Execution(
+            tuple(findings),
+            progress.judged,
+            launched=launched and not answer.declined,
+            complete=launched and progress.upcoming is None,
+            kept=job.keep,
+            declined=answer.declined,
+            implementation=built.implementation,
+            libraries=built.libraries,
+            seconds=seconds,
+            reuse=built.reuse,
+        )
+
+    def export(
+        self, planned: PlannedCase, with_runtime: bool
+    ) -> tuple[Execution, Code | None, Mapping[str, bytes]]:
+        """Compile the case's kernel to files, and launch nothing."""
+        backend = "emulated" if planned.resolved.portable else planned.resolved.backend
+        resolved = replace(planned.resolved, backend=backend, compile_only="it is for a bundle")
+        try:
+            worker = self.pool.backend(planned.kernel, resolved, self._patience)
+            job = replace(self._job(planned), resolved=resolved)
+            answer: Answer = worker.call("export", job, with_runtime, timeout=self.settings.timeout)
+        except WorkerError as error:
+            answer = Answer((self._finding(error, "while building the kernel"),))
+        execution = Execution(
+            answer.findings, (), False, False, declined=answer.declined, libraries=answer.libraries
+        )
+        return execution, answer.code, answer.runtime
+
+    def diagnose(self, planned: PlannedCase, execution: Execution) -> Diagnosis:
+        """Of the worker that the case ran in. It must be the one that ran last."""
+        resolved = planned.resolved
+        required = min((each.requires for each in planned.case.conditions), key=len)
+        needs = resolved.needs | planned.kernel.requires | required
+        hung = any(each.check is Check.TIMEOUT for each in execution.findings)
+        return diagnose(self.pool.current.worker.record(), resolved.arch, needs, hung)
+
+    def save(self, planned: PlannedCase, execution: Execution, findings: Sequence[Finding]) -> list[str]:
+        """Write the arrays behind these findings of the case that ran last, if the settings ask for it."""
+        folder = self.settings.save
+        if not (folder and execution.launched):
+            return []
+        saved = []
+        for finding in findings:
+            words = filter(None, (finding.check, re.sub(r"\W+", "_", finding.theme)))
+            path = folder / planned.case.name / f"{'-'.join(words)}.npz"
+            saved.append(self._ask("save", finding, path))
+        return saved
+
+    def _job(self, planned: PlannedCase) -> Job:
+        settings = self.settings
+        keeps = settings.keep and planned.kernel.key.backend == "tvm"
+        return Job(
+            planned.case.workload,
+            planned.kernel,
+            planned.resolved,
+            planned.checks,
+            settings.seed,
+            self.pool.memory,
+            settings.keep / planned.case.name if settings.keep and keeps else None,
+            saving=bool(settings.save),
+            cached=settings.cached and not settings.keep,
+            known=planned.known,
+        )
+
+    def _ask(self, function: str, *arguments: object, operator_of: Implementation | None = None) -> Any:
+        """Call the oracle. Only a case's first call, which names its operator, may start a new one."""
+        limit = None if self._patience is None else 10 * self._patience
+        try:
+            if operator_of:
+                self.pool.start_oracle()
+                self.pool.load_operator(operator_of, self._patience)
+            return self.pool.oracle.call(function, *arguments, timeout=limit)
+        except Crashed as error:
+            message = str(error).replace("the worker", "the oracle's worker")
+            raise Unjudged(f"the reference failed, so the kernel wasn't checked: {message}") from None
+        except (WorkerError, InputError) as error:
+            trace = error.traceback if isinstance(error, CallRaised) else ""
+            message = f"the reference failed, so the kernel wasn't checked: {error}\n{trace}"
+            raise Unjudged(message.strip()) from None
+
+    def _finding(self, error: Exception, stage: str) -> Finding:
+        if isinstance(error, TimedOut):
+            limit = self._patience if stage == "while starting" else self.settings.timeout
+            return Finding(Check.TIMEOUT, f"timed out {stage}: the limit is {limit:g} s (--matrix-timeout)")
+        if isinstance(error, CallRaised | InputError):
+            first, *rest = str(error).splitlines()
+            trace = error.traceback.splitlines() if isinstance(error, CallRaised) else []
+            return Finding(
+                Check.ERROR, f"{first} ({stage})", (*rest, *trace), theme=first.partition(":")[0][:40]
+            )
+        cause = re.search(r"SIG\w+|status \d+", str(error))
+        return Finding(Check.CRASH, f"{error} {stage}", theme=cause[0] if cause else "")
+
+
+@dataclass
+class _Timed:
+    """A worker whose calls share one allowance of time."""
+
+    worker: Worker
+    left: float | None
+    untimed: float = 0.0
+
+    def call(self, function: str, *arguments: object) -> Answer:
+        start, before = time.monotonic(), self.worker.untimed
+        result: Answer = self.worker.call(function, *arguments, timeout=self.left)
+        self.untimed += (pause := self.worker.untimed - before)
+        if result.died:
+            raise Crashed(result.died)
+        if self.left is not None:
+            self.left -= time.monotonic() - start - pause
+            if self.left < 0:
+                raise TimedOut
+        return result

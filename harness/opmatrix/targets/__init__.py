@@ -1,1 +1,0 @@
-"""Targets: their spellings, and what each means on a host."""
