@@ -6,7 +6,7 @@ from importlib.metadata import version
 from typing import NamedTuple
 
 from bench.runs import Run
-from opmatrix.machine.detect import open_host
+from opmatrix.machine.detect import detect_hardware
 from opmatrix.results.listing import host_line
 
 _PACKAGES = ("opmatrix", "apache-tvm", "numpy", "scipy", "pytest", "pytest-xdist")
@@ -21,9 +21,9 @@ class Score(NamedTuple):
 
 def machine() -> str:
     versions = ", ".join(f"{name} {version(name)}" for name in _PACKAGES)
-    with open_host() as (host, _):
-        memory = f"{host.memory_bytes / 2**30:.0f} GiB"
-        return f"On {host_line(host)}, {memory}, with Python {platform.python_version()}, {versions}."
+    host = detect_hardware()
+    memory = f"{host.memory_bytes / 2**30:.0f} GiB"
+    return f"On {host_line(host)}, {memory}, with Python {platform.python_version()}, {versions}."
 
 
 def runs_table(runs: Sequence[Run]) -> str:

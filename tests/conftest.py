@@ -19,6 +19,7 @@ def pytest_pycollect_makemodule():
     # pytester drops what a run imports, so each would import these again.
     for name in ("workspace", "opmatrix.plugin.session", "opmatrix.plugin.execute"):
         importlib.import_module(name)
+    importlib.import_module("opmatrix.api.installed").all_backends()
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -34,21 +35,21 @@ def _environment(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def live(_environment):
-    from opmatrix.machine.detect import open_host
+def backends(_environment):
+    from opmatrix.planning.backends import Backends
 
-    with open_host() as opened:
+    with Backends() as opened:
         yield opened
 
 
 @pytest.fixture(scope="session")
-def host(live):
-    return live[0]
+def host(backends):
+    return backends.host()
 
 
 @pytest.fixture(scope="session")
-def toolchain(live):
-    return live[1]
+def toolchain(backends):
+    return backends["tvm"].toolchain
 
 
 @pytest.fixture

@@ -8,7 +8,8 @@ from xml.etree import ElementTree
 import pytest
 
 from equipment import need, need_hardware
-from opmatrix.api.copies import files_of, find_copies
+from opmatrix.api.copies import files_of
+from opmatrix.backends.mkl.description import MKL
 from workspace import table
 
 # Every way in which an operand can lie: as stored, transposed, shared, with a wider step, and copied.
@@ -92,7 +93,7 @@ def test_a_preloaded_runtime_of_the_other_layer_is_an_error(workspace, monkeypat
 
 
 def test_a_layer_that_was_chosen_earlier_is_an_error(workspace):
-    early = f"mkl = ctypes.CDLL({find_copies('mkl')[0].path!r})\nmkl.MKL_Set_Threading_Layer(1)\n"
+    early = f"mkl = ctypes.CDLL({MKL.copies()[0].path!r})\nmkl.MKL_Set_Threading_Layer(1)\n"
     workspace.kernels(early + "mkl.MKL_Get_Max_Threads()\n" + SHOW_RUNTIMES)
     workspace.matrix("mkl")
     result = workspace.run("--matrix=m")
@@ -102,7 +103,7 @@ def test_a_layer_that_was_chosen_earlier_is_an_error(workspace):
 
 def test_a_limit_that_comes_too_late_is_an_error(workspace, host):
     need_hardware("Intel" in host.cpu and "avx2" in host.features, "an Intel CPU with AVX2")
-    early = f"mkl = ctypes.CDLL({find_copies('mkl')[0].path!r})\nx = np.ones(1, 'f').ctypes\n"
+    early = f"mkl = ctypes.CDLL({MKL.copies()[0].path!r})\nx = np.ones(1, 'f').ctypes\n"
     workspace.kernels(early + "mkl.vsExp(1, x, x)\n" + SHOW_RUNTIMES)
     workspace.matrix("mkl -instructions=sse4_2")
     result = workspace.run("--matrix=m")

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from equipment import need, need_hardware
-from opmatrix.api.copies import find_copies
+from opmatrix.backends.onednn.stale import ONEDNN
 from workspace import table
 
 AVX2 = "onednn -isa=avx2"
@@ -116,7 +116,7 @@ def test_the_cap_chooses_the_implementation(workspace, monkeypatch):
 
 
 def test_a_cap_that_comes_too_late_is_an_error(workspace):
-    early = f"ctypes.CDLL({find_copies('onednn')[0].path!r}).dnnl_get_effective_cpu_isa()\n"
+    early = f"ctypes.CDLL({ONEDNN.copies()[0].path!r}).dnnl_get_effective_cpu_isa()\n"
     workspace.kernels(early + COUNT_HANDLES)
     workspace.matrix("onednn -isa=sse41")
     assert ", not sse41: it refused the cap" in error_of(workspace)
@@ -163,7 +163,7 @@ def test_a_case_leaves_no_handles_behind(workspace):
 
 
 def test_a_stale_copy_on_the_search_path(workspace, monkeypatch, stale):
-    wanted, folder = find_copies("onednn")[0], workspace.pytester.mkdir("old")
+    wanted, folder = ONEDNN.copies()[0], workspace.pytester.mkdir("old")
     (folder / "libdnnl.so").symlink_to(stale)
     workspace.matrix(AVX2)
     monkeypatch.setenv("LD_LIBRARY_PATH", str(folder), prepend=":")
@@ -173,7 +173,7 @@ def test_a_stale_copy_on_the_search_path(workspace, monkeypatch, stale):
 
 
 def test_a_preloaded_stale_copy(workspace, monkeypatch, stale):
-    wanted = find_copies("onednn")[0]
+    wanted = ONEDNN.copies()[0]
     workspace.matrix(AVX2)
     monkeypatch.setenv("LD_PRELOAD", str(stale))
     error = error_of(workspace)
@@ -191,7 +191,7 @@ def test_a_stale_copy_that_an_import_loaded(workspace, stale):
 
 def test_the_wanted_copy_may_be_preloaded(workspace, monkeypatch):
     workspace.matrix(AVX2)
-    monkeypatch.setenv("LD_PRELOAD", find_copies("onednn")[0].path)
+    monkeypatch.setenv("LD_PRELOAD", ONEDNN.copies()[0].path)
     workspace.run("--matrix=m").assert_outcomes(passed=1)
 
 

@@ -165,17 +165,17 @@ def test_gpus_where_cuda_cannot_be_asked(visible, archs):
     assert [cards[each].arch for each in nvidia.select(cards, visible.split(","))] == archs
 
 
-def test_hiding_a_feature_hides_what_depends_on_it(monkeypatch, toolchain):
+def test_hiding_a_feature_hides_what_depends_on_it(monkeypatch):
     monkeypatch.setenv(detect.DISABLE_FEATURES, "AVX2, sve")
-    host = detect.complete(PROFILES["x86-avx512"], toolchain)
+    host = detect.hide_as_asked(PROFILES["x86-avx512"])
     assert {"avx2", "avx512f", "avx512_bf16"} <= set(host.hidden)
     assert [name for name in host.features if name.startswith("avx")] == ["avx"]
 
 
-def test_hiding_an_unknown_feature(monkeypatch, toolchain):
+def test_hiding_an_unknown_feature(monkeypatch):
     monkeypatch.setenv(detect.DISABLE_FEATURES, "avx521f")
     with pytest.raises(InputError, match=r"^OPMATRIX_DISABLE_FEATURES: .* did you mean 'avx512f'"):
-        detect.complete(PROFILES["x86-avx512"], toolchain)
+        detect.hide_as_asked(PROFILES["x86-avx512"])
 
 
 class TestProfileFiles:
@@ -183,7 +183,7 @@ class TestProfileFiles:
     def load(self, tmp_path):
         def load(text, encoding="utf-8"):
             (tmp_path / "host.json").write_text(text, encoding)
-            return load_profile(str(tmp_path / "host.json"), {})
+            return load_profile(str(tmp_path / "host.json"))
 
         return load
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from opmatrix.api.targets import parse_target
 from opmatrix.base.errors import InputError
-from opmatrix.machine.spelling import parse_target
 
 EQUAL = [
     ["llvm", " LLVM ", {"kind": "llvm"}, "llvm -keys=cpu", '{"kind":"llvm","tag":"","keys":["cpu"]}'],

@@ -6,21 +6,27 @@ from dataclasses import replace
 import pytest
 
 from equipment import HARDWARE
+from opmatrix import Site
+from opmatrix.api.registry import REGISTRY
+from opmatrix.api.targets import parse_target
+from opmatrix.backends.tvm.targets.spelling import CPU_ALIASES
 from opmatrix.base.errors import InputError
 from opmatrix.machine import cpus
-from opmatrix.machine.detect import hide, tvm_versions
+from opmatrix.machine.detect import hide
 from opmatrix.machine.host import Gpu
-from opmatrix.machine.profiles import PROFILES, load_profile
-from opmatrix.machine.spelling import CPU_ALIASES, parse_target
-from opmatrix.planning.resolve import Resolver
+from opmatrix.machine.profiles import PROFILES
+from opmatrix.planning.resolve import TargetResolver
 
 
 @pytest.fixture
-def resolve(toolchain):
+def resolve(backends, monkeypatch):
+    names = {"python": {"mine"}, "tvm": {"winograd"}}
+    monkeypatch.setattr(REGISTRY, "names", lambda backend: names.get(backend, set()))
+
     def resolve(spelling, on="x86-avx2"):
-        tvm = tvm_versions(toolchain)
-        profile = load_profile(on, tvm) if isinstance(on, str) else replace(on, libraries=on.libraries | tvm)
-        return Resolver(profile, toolchain, {"mine"}, {"winograd"}).resolve(parse_target(spelling))
+        tvm = backends.compilers
+        profile = backends.host(on) if isinstance(on, str) else replace(on, libraries=on.libraries | tvm)
+        return TargetResolver(backends, Site(profile)).resolve(parse_target(spelling))
 
     return resolve
 

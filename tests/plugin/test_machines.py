@@ -11,9 +11,9 @@ import pytest
 
 from opmatrix.base.project import Project
 from opmatrix.machine.profiles import load_profile
-from opmatrix.planning.capable import shortcomings
 from opmatrix.planning.client import make_plan
 from opmatrix.planning.request import Request
+from opmatrix.planning.worker.capable import shortcomings
 from workspace import Workspace, results, table
 
 SERVER = [sys.executable, "-u", "-m", "execnet.script.socketserver", "127.0.0.1:0"]
@@ -84,21 +84,27 @@ def test_a_worker_with_other_kernels_is_refused(workspace, feature, machine):
     result.stdout.fnmatch_lines(["  its helper.py differs from the controller's*"])
 
 
-def test_what_a_plan_relies_on(workspace):
+def test_what_a_plan_relies_on(workspace, backends):
     workspace.matrix("llvm -mcpu=haswell, llvm -mcpu=skx, mkl, cuda")
     project = Project(workspace.path, workspace.path / "matrices", workspace.path / "ops", tuple(sys.path))
     plan = make_plan(project, Request(workspace.path, "--", ("m",), profile="cuda"))
     host = plan.host
-    assert shortcomings(plan, host) == []
-    assert shortcomings(plan, load_profile("aarch64", {})) == [
+    assert shortcomings(plan, backends, host) == []
+    assert shortcomings(plan, backends, load_profile("aarch64")) == [
         "it is linux aarch64, and the plan is for linux x86_64"
     ]
-    libraries = {name: each for name, each in host.libraries.items() if name != "mkl"} | {"llvm": "9"}
+    libraries = {name: each for name, each in host.libraries.items() if name != "mkl"}
     lesser = replace(host, features=tuple(set(host.features) - {"avx2"}), gpus=(), libraries=libraries)
-    assert [each.partition(",")[0].partition(";")[0] for each in shortcomings(plan, lesser)] == [
+
+    def causes(host):
+        return [each.partition(",")[0].partition(";")[0] for each in shortcomings(plan, backends, host)]
+
+    assert causes(lesser) == [
         "llvm -mcpu=haswell: needs avx2",
-        "llvm -mcpu=haswell: its llvm is 9",
-        "mkl: mkl isn't installed",
+        "mkl: MKL isn't installed",
         "cuda: the host has no NVIDIA GPU",
+    ]
+    assert causes(replace(host, libraries=host.libraries | {"llvm": "9"})) == [
+        "llvm -mcpu=haswell: its llvm is 9",
         "cuda: its llvm is 9",
     ]

@@ -3,16 +3,14 @@
 import json
 import re
 import textwrap
-from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from opmatrix.backends.tvm.targets.devices import Devices
-from opmatrix.machine.detect import hide, tvm_versions
-from opmatrix.machine.profiles import load_profile
-from opmatrix.planning.marked import planner as marked
+from opmatrix.machine.detect import hide
+from opmatrix.planning.backends import Backends
 from workspace import table
 
 PREAMBLE = (
@@ -31,12 +29,12 @@ def write(workspace, monkeypatch):
 
 
 @pytest.fixture
-def pretend(monkeypatch, toolchain):
+def pretend(monkeypatch, backends):
     """Plays a profile, on which TVM finds these devices and libraries."""
 
     def play(profile, *found, hidden=(), **changes):
-        host = replace(hide(load_profile(profile, tvm_versions(toolchain)), frozenset(hidden)), **changes)
-        monkeypatch.setattr(marked, "open_host", lambda: nullcontext((host, toolchain)))
+        host = replace(hide(backends.host(profile), frozenset(hidden)), **changes)
+        monkeypatch.setattr(Backends, "_this_machine", host)
         monkeypatch.setattr(Devices, "ask", lambda _, question, name: name in found)
 
     play("x86-avx2")

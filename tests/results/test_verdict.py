@@ -4,7 +4,8 @@ import pytest
 
 from opmatrix.base.checks import Check, Finding, KnownFailure
 from opmatrix.base.errors import Location
-from opmatrix.results.verdict import Execution, decide
+from opmatrix.results.verdict import decide
+from opmatrix.running.execution import Execution
 
 TODAY = datetime.date(2030, 6, 15)
 BOTH = (Check.EXACT, Check.RANDOM)

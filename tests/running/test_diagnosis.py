@@ -9,7 +9,8 @@ import pytest
 
 from equipment import need, need_hardware
 from native import RELU, build_library, relu
-from opmatrix.api.copies import find_copies
+from opmatrix.backends.mkl.description import MKL
+from opmatrix.backends.onednn.stale import ONEDNN
 from opmatrix.base.process.recorder import Record
 from opmatrix.planning.client import make_plan
 from opmatrix.planning.request import Request
@@ -37,7 +38,7 @@ def old_onednn(host, x86):
 
 def test_two_openmp_runtimes_are_named_with_who_loaded_each(workspace, host, x86):
     need(host, "mkl", "onednn")
-    mkl, onednn = (find_copies(name)[0].path for name in ("mkl", "onednn"))
+    mkl, onednn = (each.copies()[0].path for each in (MKL, ONEDNN))
     workspace.matrix("both")
     workspace.kernels(
         f"""
@@ -71,7 +72,7 @@ def test_a_stale_onednn_in_a_users_library_is_named_with_the_one_that_it_shadows
     workspace.write("matrices/m.yaml", RELU)
     source = "const int *dnnl_version(void);\n" + relu("if (*dnnl_version() < 3) __builtin_abort()")
     build_library(workspace, source, f"-l:{OLD_ONEDNN}")
-    wanted = find_copies("onednn")[0].path
+    wanted = ONEDNN.copies()[0].path
     workspace.run("--matrix=m").stdout.fnmatch_lines(
         [
             "crash *SIGABRT*",

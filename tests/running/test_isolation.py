@@ -9,7 +9,7 @@ import time
 import psutil
 import pytest
 
-from opmatrix.running.pool import thread_environment
+from opmatrix.running.threads import thread_count
 from workspace import table
 
 THREE = "axes: {batch: [1, 2, 3]}"
@@ -81,7 +81,7 @@ def test_workers_are_long_lived_and_each_python_target_has_its_own(workspace):
 @pytest.mark.parametrize(("asked", "given"), [("", "4"), ("2", "2"), ("64", "4"), ("0", "4"), ("8,2", "4")])
 def test_threads_stay_within_the_share(monkeypatch, asked, given):
     monkeypatch.setenv("OMP_NUM_THREADS", asked)
-    assert thread_environment(4)["OMP_NUM_THREADS"] == given
+    assert str(thread_count(4, ["OMP_NUM_THREADS"])) == given
 
 
 def living(processes):

@@ -4,15 +4,11 @@ import pytest
 
 from workspace import results
 
-# A Python kernel's result is copied to the output, so these wrap the launch to get at the output itself.
+# A Python kernel's result is copied to the output, so these change the session to get at the output itself.
 KERNELS = """
-from opmatrix.backends import python
-from opmatrix.api.session import Built
+from opmatrix.backends.python.session import PythonSession
 
-def build(source, buffers):
-    return Built(lambda: source.call(*buffers.inputs.values(), buffers.output))
-
-python.build = build
+PythonSession.build = lambda _, source: opmatrix.Built(lambda inputs, outputs: source.call(*inputs, *outputs))
 
 def ones(out):
     return np.full(out.shape, -1, f"i{out.itemsize}").view(out.dtype)

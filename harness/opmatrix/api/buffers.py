@@ -32,6 +32,9 @@ class Region(NamedTuple):
     """Where the tensor starts in `memory`."""
     offset: int
     """Where `memory` starts in the file."""
+    name: str
+    filling: int
+    """The byte that its fences must hold."""
 
 
 class Buffers:
@@ -49,7 +52,7 @@ class Buffers:
 
         self.descriptor, self.size = descriptor, size
         self.regions: list[Region] = []
-        """The inputs', then the output's."""
+        """Those of the inputs, and then that of the output."""
         self.fences: list[Fence] = []
         margin = 0
         for (name, tensor), span in zip(tensors, spans, strict=True):
@@ -57,8 +60,8 @@ class Buffers:
             start = guard - _round_up(tensor.nbytes, _ALIGNMENT)
             end = start + tensor.nbytes
             array = memory[start:end].view(numpy_dtype(tensor.dtype)).reshape(tensor.shape)
-            self.regions.append(Region(array, memory[margin:guard], start - margin, margin))
             filling = POISON if name in inputs else OUTPUT_FENCE
+            self.regions.append(Region(array, memory[margin:guard], start - margin, margin, name, filling))
             self.fences.append(Fence(f"before the start of {name}", memory[margin:start], filling))
             self.fences.append(Fence(f"past the end of {name}", memory[end:guard], filling))
             if guarded:

@@ -1,4 +1,4 @@
-"""A compiled kernel, as files or as evidence."""
+"""A compiled kernel, as a bundle holds it, as the audit compares it, and as a cache finds it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 class Code(NamedTuple):
     entry: str
-    """The function that takes the inputs and the output."""
+    """The name of the function that takes the inputs and the output."""
     files: Mapping[str, bytes]
 
 
 class MachineCode(NamedTuple):
-    """What there is to compare and to read. Each is empty unless it was asked for."""
+    """Each field is empty unless the audit asked for it."""
 
     digest: str
     assembly: str = ""
@@ -23,8 +23,8 @@ class Reuse:
     """What the compile cache did for a kernel."""
 
     found: bool | None = None
-    """`None` if it wasn't asked."""
+    """Whether the cache had the kernel. It is `None` if the cache wasn't asked."""
     problem: str = ""
-    """Why the next run won't find it either."""
+    """Why the kernel couldn't be stored for the next run."""
     outsider: str = ""
-    """The code, other than released wheels and bundled kernels, that made TVM lower the kernel again."""
+    """The code, other than released wheels and bundled kernels, that made the compiler lower it again."""

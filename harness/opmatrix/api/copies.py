@@ -1,4 +1,4 @@
-"""Finds the copies of MKL and oneDNN on this machine, in the order in which they count, and loads none."""
+"""Finds the copies of a native library on this machine, in order of preference, and loads none."""
 
 import ctypes.util
 import importlib.metadata
@@ -18,55 +18,48 @@ class Copy:
     """What to give the loader. The system's own copy has a bare name."""
     source: str
     label: str
-    """Its package's version or, where that would take loading it, its file."""
+    """Its package's version or, if it belongs to no package, its path."""
 
 
 @dataclass(frozen=True)
-class _Library:
+class NativeLibrary:
+    """A shared library that may come from a wheel, from the system or from a user's own build."""
+
+    title: str
     stem: str
+    """The middle of its file's name, such as `dnnl` for `libdnnl.so.3`."""
     majors: tuple[int, ...]
+    """The versions at the end of that name, with the best first."""
     distributions: tuple[str, ...]
+    """The wheels that may hold it."""
 
-    @property
-    def names(self) -> list[str]:
-        versioned = (f"lib{self.stem}.so.{major}" for major in self.majors)
-        return [*versioned, f"lib{self.stem}.so", f"lib{self.stem}.dylib"]
+    def copies(self) -> list[Copy]:
+        """Return every copy. A build on the loader's search path comes first, as it does for any program."""
+        first: dict[Path, Copy] = {}
+        for copy in self._search():
+            first.setdefault(Path(copy.path).resolve(), copy)
+        return list(first.values())
 
+    def preferred(self) -> Copy | None:
+        """Return the first copy. It searches no further, since asking the system runs three programs."""
+        return next(self._search(), None)
 
-_LIBRARIES = {
-    "mkl": _Library("mkl_rt", (3, 2), ("mkl",)),
-    "onednn": _Library(
-        "dnnl", (3,), ("onednn-cpu-gomp", "onednn-cpu-iomp", "onednn-cpu-tbb", "onednn-cpu", "onednn")
-    ),
-}
+    def _search(self) -> Iterator[Copy]:
+        names = [f"lib{self.stem}.so.{major}" for major in self.majors]
+        names += [f"lib{self.stem}.so", f"lib{self.stem}.dylib"]
 
+        def inside(folder: Path, source: str) -> list[Copy]:
+            files = [folder.absolute() / each for each in names]
+            return [Copy(str(file), source, str(file)) for file in files if os.path.isfile(file)][:1]  # noqa: PTH113
 
-def find_copies(name: str) -> list[Copy]:
-    """A build on the loader's search path comes first, as it would for any program."""
-    first: dict[Path, Copy] = {}
-    for copy in _search(_LIBRARIES[name]):
-        first.setdefault(Path(copy.path).resolve(), copy)
-    return list(first.values())
-
-
-def preferred_copy(name: str) -> Copy | None:
-    """The first of `find_copies`. It stops there, since asking the system runs up to three programs."""
-    return next(_search(_LIBRARIES[name]), None)
-
-
-def _search(library: _Library) -> Iterator[Copy]:
-    def inside(folder: Path, source: str) -> list[Copy]:
-        files = [folder.absolute() / each for each in library.names]
-        return [Copy(str(file), source, str(file)) for file in files if os.path.isfile(file)][:1]  # noqa: PTH113
-
-    for folder in filter(None, os.environ.get(_SEARCH_PATH, "").split(os.pathsep)):
-        yield from inside(Path(folder), _SEARCH_PATH)
-    for distribution in library.distributions:
-        for file in list(files_of([distribution], *library.names))[:1]:
-            yield Copy(str(file), f"the package {distribution}", importlib.metadata.version(distribution))
-    yield from inside(Path(sys.prefix, "lib"), "this Python environment")
-    if system := ctypes.util.find_library(library.stem):
-        yield Copy(system, "the system", system)
+        for folder in filter(None, os.environ.get(_SEARCH_PATH, "").split(os.pathsep)):
+            yield from inside(Path(folder), _SEARCH_PATH)
+        for distribution in self.distributions:
+            for file in list(files_of([distribution], *names))[:1]:
+                yield Copy(str(file), f"the package {distribution}", importlib.metadata.version(distribution))
+        yield from inside(Path(sys.prefix, "lib"), "this Python environment")
+        if system := ctypes.util.find_library(self.stem):
+            yield Copy(system, "the system", system)
 
 
 def files_of(distributions: Iterable[str], *names: str) -> Iterator[Path]:

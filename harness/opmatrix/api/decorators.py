@@ -1,4 +1,4 @@
-"""The decorators that register operators and kernels. Each returns what it was given."""
+"""The decorators that register operators, kernels and backends. Each returns what it was given."""
 
 import inspect
 import re
@@ -6,8 +6,8 @@ import sys
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
-from opmatrix.api.registry import REGISTRY, Kernel, KernelKey, Operator, Origin
-from opmatrix.base.errors import InputError, Location, unknown
+from opmatrix.api.registry import PYTHON, REGISTRY, Kernel, KernelKey, Operator, Registered, Registration
+from opmatrix.base.errors import InputError, Location
 from opmatrix.machine.cpus import feature_names
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -15,8 +15,6 @@ _Class = TypeVar("_Class", bound=type)
 
 MOST_INEXACT = 2.0**-7
 """Two factors each rounded to bfloat16. A wider allowance would excuse wrong kernels."""
-_TVM_KINDS = ("llvm", "cuda", "opencl")
-_LIBRARIES = ("mkl", "onednn")
 _RESERVED_PARAMETERS = {"op", "target", "kind", "arch", "tvm", "reason", "pinned"}
 
 
@@ -45,6 +43,39 @@ def operator(name: str) -> Callable[[_Class], _Class]:
     return register
 
 
+def backend(name: str) -> Callable[[_Class], _Class]:
+    """Register a subclass of `Backend`, whose targets start with `name`."""
+    from opmatrix.api.backend import Backend
+    from opmatrix.api.options import COMMON_OPTIONS, Options
+
+    origin = _origin()
+    if not (isinstance(name, str) and re.fullmatch(r"[a-z0-9][a-z0-9_.-]*", name)):
+        raise InputError(f"a backend's name is a string of lower-case letters, digits and _.-, not {name!r}")
+
+    def register(given: _Class) -> _Class:
+        definition: type = given
+        if not (isinstance(definition, type) and issubclass(definition, Backend)):
+            raise InputError("@opmatrix.backend goes on a subclass of opmatrix.Backend")
+        if inspect.isabstract(definition):
+            raise InputError(
+                f"backend {name} must define {', '.join(sorted(definition.__abstractmethods__))}"
+            )
+        if not (isinstance(definition.options, type) and issubclass(definition.options, Options)):
+            raise InputError(f"the options of {name} must be a subclass of opmatrix.Options")
+        if taken := {*COMMON_OPTIONS, "kind"} & definition.options.model_fields.keys():
+            raise InputError(f"every target has {min(taken)!r} already; rename that option of {name}")
+        for attribute in ("kinds", "follows_host", "libraries", "compilers", "thread_variables"):
+            if isinstance(text := getattr(definition, attribute, ()), str):
+                raise InputError(f"{attribute} takes a tuple of names, as in ({text!r},)")
+        definition.name = name
+        definition.kinds = vars(definition).get("kinds", (name,))
+        definition.title = vars(definition).get("title", name)
+        REGISTRY.add_backend(Registered(definition, origin))
+        return given
+
+    return register
+
+
 def kernel(
     op: str,
     target: str,
@@ -59,7 +90,7 @@ def kernel(
     the relative error of each product in a kernel that is inexact by design: `2**-10` for TF32.
     """
     _check_name("a kernel's target", target)
-    return _registrar([KernelKey(op, "python", target)], supports, requires, inexact, _origin())
+    return _registrar([KernelKey(op, PYTHON, target)], supports, requires, inexact, _origin())
 
 
 def tvm_kernel(
@@ -71,38 +102,41 @@ def tvm_kernel(
     requires: str | Iterable[str] = (),
     inexact: float = 0.0,
 ) -> Callable[[_Function], _Function]:
-    """Register `function(params, target) -> PrimFunc | IRModule` as a TVM implementation of `op`.
+    """Register `function(params, target)`, which returns a PrimFunc or an IRModule, as `op` for TVM.
 
-    The target `llvm -kernel=NAME` selects it; with no name it replaces the bundled one. The PrimFunc
-    takes the inputs, then the output. `kinds` limits it to `llvm`, `cuda` or `opencl` targets. The other
+    The target `llvm -kernel=NAME` selects it; with no name it replaces the bundled one. A PrimFunc
+    takes the inputs and then the output, and a Relax function returns the output.
+    `kinds` limits it to `llvm`, `cuda` or `opencl` targets. The other
     arguments are those of `kernel`.
     """
-    if name is not None:
-        _check_name("a kernel's name", name)
-    chosen = list(dict.fromkeys([kinds] if isinstance(kinds, str) else kinds))
-    for kind in chosen:
-        if kind not in _TVM_KINDS:
-            raise InputError(unknown("kind of target", str(kind), _TVM_KINDS, "kinds="))
-    keys = [KernelKey(op, "tvm", name or "", kind) for kind in chosen or [""]]
-    return _registrar(keys, supports, requires, inexact, _origin())
+    return _registrar(_keys(op, "tvm", name, kinds), supports, requires, inexact, _origin())
 
 
 def library_kernel(
     op: str,
     library: str,
+    name: str | None = None,
     *,
+    kinds: str | Iterable[str] = (),
     supports: Callable[[Any], object] | None = None,
     requires: str | Iterable[str] = (),
     inexact: float = 0.0,
 ) -> Callable[[_Function], _Function]:
-    """Register `function(params, library) -> launch` as `op` on the target `mkl` or `onednn`.
+    """Register a function as `op` for the backend called `library`, which decides how it is called.
 
-    `library.dll` is the `ctypes.CDLL`, loaded and set up as the target says. `launch(*inputs, output)`
-    takes NumPy arrays and fills the output. The other arguments are those of `kernel`.
+    The target `LIBRARY -kernel=NAME` selects it; with no name it is the default. `kinds` limits it to some
+    of the backend's kinds of target. The other arguments are those of `kernel`.
     """
-    if library not in _LIBRARIES:
-        raise InputError(unknown("library", str(library), _LIBRARIES))
-    return _registrar([KernelKey(op, library)], supports, requires, inexact, _origin())
+    _check_name("the library's name", library)
+    return _registrar(_keys(op, library, name, kinds), supports, requires, inexact, _origin())
+
+
+def _keys(op: str, backend: str, name: str | None, kinds: str | Iterable[str]) -> list[KernelKey]:
+    """The backend may be registered after its kernels, so the planner checks its name and its kinds."""
+    if name is not None:
+        _check_name("a kernel's name", name)
+    chosen = dict.fromkeys([kinds] if isinstance(kinds, str) else map(str, kinds))
+    return [KernelKey(op, backend, name or "", kind) for kind in chosen or [""]]
 
 
 def _registrar(
@@ -110,7 +144,7 @@ def _registrar(
     supports: Callable[[Any], object] | None,
     requires: str | Iterable[str],
     inexact: float,
-    origin: Origin,
+    origin: Registration,
 ) -> Callable[[_Function], _Function]:
     _check_name("the operator's name", keys[0].op)
     if supports is not None and not callable(supports):
@@ -134,7 +168,8 @@ def _check_name(what: str, name: object) -> None:
         raise InputError(f"{what} is a string of letters, digits and _.-, not {name!r}")
 
 
-def _origin() -> Origin:
+def _origin() -> Registration:
     frame = sys._getframe(2)
     where = Location(frame.f_code.co_filename, frame.f_lineno)
-    return Origin(REGISTRY.importing, frame.f_globals.get("__name__", ""), where)
+    module, caller = REGISTRY.importing, frame.f_globals.get("__name__", "")
+    return Registration(module or caller, caller, where, module.partition(".")[0] == REGISTRY.project_package)

@@ -30,7 +30,7 @@ def find_modules(project: Project) -> dict[str, Path]:
 
 
 def is_bundled(module: str) -> bool:
-    return module.startswith("opmatrix.ops")
+    return module.startswith("opmatrix.")
 
 
 def load(project: Project, module: str) -> None:
@@ -110,7 +110,7 @@ def _modules_under(folder: Path, package: str, project: Project) -> dict[str, Pa
 
 def _mount(project: Project) -> None:
     """Let a project's files say `from . import helper`, `from ops import helper` or `import helper`."""
-    name = _package(project)
+    name = REGISTRY.project_package = _package(project)
     if name in sys.modules:
         return
     # Last, so that an `ops/tvm.py` doesn't shadow TVM. `working_tree` settles the names that two places have.

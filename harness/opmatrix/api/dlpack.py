@@ -1,9 +1,7 @@
-"""Hands arrays to TVM-FFI functions without a copy, so that the fences around them still work."""
+"""Hands arrays to other libraries by DLPack, without a copy, so that the fences around them still work."""
 
 import ctypes
 from typing import Any
-
-import tvm_ffi
 
 from opmatrix.api.arrays import Array, bits
 
@@ -27,8 +25,8 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 )
 
 
-def share(array: Array, cuda_address: int | None = None) -> Any:
-    """The array as a tensor or, given an address, a tensor like it in the first GPU's memory."""
+def dlpack_capsule(array: Array, cuda_address: int | None = None) -> Any:
+    """Export an array, bfloat16 included. Given an address, describe its copy in GPU 0's memory."""
     bfloat = array.dtype.name == "bfloat16"  # NumPy won't export it, so export the bits and correct the type
     capsule = (bits(array) if bfloat else array).__dlpack__()
     head = _Head.from_address(_capsule_pointer(capsule, b"dltensor"))
@@ -36,4 +34,4 @@ def share(array: Array, cuda_address: int | None = None) -> Any:
         head.type_code = _BFLOAT
     if cuda_address is not None:
         head.data, head.device_type = cuda_address, _CUDA
-    return tvm_ffi.from_dlpack(capsule)
+    return capsule

@@ -5,27 +5,24 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from opmatrix.api.copies import Copy, preferred_copy
+from opmatrix.api.copies import Copy, NativeLibrary
 from opmatrix.api.session import Broken
 from opmatrix.base.process.symbols import provider
 
 
-def first_copy(name: str, title: str) -> Copy:
-    if not (copy := preferred_copy(name)):
-        raise Broken(f"{title} was there when the run was planned, and now it can't be found")
-    return copy
-
-
-def open_library(copy: Copy, title: str) -> ctypes.CDLL:
+def open_library(library: NativeLibrary) -> tuple[ctypes.CDLL, Copy]:
+    """Load the library's preferred copy. Raises `Broken`."""
+    if not (copy := library.preferred()):
+        raise Broken(f"{library.title} was there when the run was planned, and now it can't be found")
     try:
-        return ctypes.CDLL(copy.path)
+        return ctypes.CDLL(copy.path), copy
     except OSError as error:
         cause = str(error).removeprefix(f"{copy.path}: ")
-        raise Broken(f"{title} at {copy.path}, from {copy.source}, doesn't load: {cause}") from None
+        raise Broken(f"{library.title} at {copy.path}, from {copy.source}, doesn't load: {cause}") from None
 
 
 def bind(dll: ctypes.CDLL, name: str, arguments: Sequence[Any] | None, result: Any = ctypes.c_int) -> Any:
-    """A function object of its own, so that these types don't bind a kernel that calls `dll` itself."""
+    """Return a typed function. It is a new object, so these types don't bind a kernel that uses `dll`."""
     try:
         function: Any = dll[name]
     except AttributeError:
@@ -35,7 +32,7 @@ def bind(dll: ctypes.CDLL, name: str, arguments: Sequence[Any] | None, result: A
 
 
 def intruder(symbol: str) -> tuple[str, str]:
-    """What put the provider of this symbol in the global scope, and how to keep it out."""
+    """Say what put the library that defines this symbol in the global scope, and how to keep it out."""
     for entry in os.environ.get("LD_PRELOAD", "").replace(":", " ").split():
         try:
             preloaded = ctypes.CDLL(entry, os.RTLD_NOLOAD)

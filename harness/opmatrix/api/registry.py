@@ -1,7 +1,8 @@
-"""The operators and kernels that this process has imported."""
+"""The operators, kernels and backends that this process has imported."""
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -9,40 +10,51 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from opmatrix.base.errors import InputError, Location
 
 if TYPE_CHECKING:
+    from opmatrix.api.backend import Backend
     from opmatrix.api.params import Params
+
+PYTHON = "python"
+"""The backend of `@opmatrix.kernel`. Each of its kernels' names is a kind of target."""
 
 
 @dataclass(frozen=True)
-class Origin:
+class Registration:
+    """Where a decorator was called."""
+
     module: str
-    """The module under `ops/` to import to get this registration again."""
+    """The module to import to register it again: a file under `ops/`, or an entry point's module."""
     caller: str
     """The module that called the decorator."""
     where: Location
+    in_project: bool = False
 
     @property
     def bundled(self) -> bool:
-        return self.caller.startswith("opmatrix.ops.")
+        return self.caller.startswith("opmatrix.")
+
+    @property
+    def rank(self) -> int:
+        """A project's entry replaces an installed package's, and either replaces a bundled one."""
+        return 0 if self.bundled else 1 + self.in_project
 
 
 @dataclass(frozen=True)
 class Operator:
     name: str
     params: type[Params]
-    origin: Origin
+    origin: Registration
     unlike_bundled: bool = False
-    """A project's own, with a bundled operator's name but not its parameters, so not its kernels."""
+    """It has a bundled operator's name but other parameters, so the bundled kernels don't fit it."""
 
 
 @dataclass(frozen=True)
 class KernelKey:
     op: str
     backend: str
-    """`python`, `tvm`, or a library's name."""
     name: str = ""
-    """A Python kernel's target, or a TVM kernel's `-kernel=`; empty for the default TVM kernel."""
+    """What `-kernel=` calls it, or a Python kernel's target. It is empty for the default kernel."""
     kind: str = ""
-    """The kind of target that a TVM kernel is for; empty for any."""
+    """The one kind of target that it is for. It is empty if the kernel is for all of its backend's kinds."""
 
 
 @dataclass(frozen=True)
@@ -52,21 +64,35 @@ class Kernel:
     supports: Callable[[Any], object] | None
     requires: frozenset[str]
     inexact: float
-    origin: Origin
+    origin: Registration
+
+
+@dataclass(frozen=True)
+class Registered:
+    """A backend's class, and where it was registered."""
+
+    backend: type[Backend]
+    origin: Registration
 
 
 _Key = TypeVar("_Key")
-_Entry = TypeVar("_Entry", Operator, Kernel)
+_Entry = TypeVar("_Entry", Operator, Kernel, Registered)
 
 
 @dataclass
 class Registry:
     operators: dict[str, Operator] = field(default_factory=dict)
     kernels: dict[KernelKey, Kernel] = field(default_factory=dict)
+    backends: dict[str, Registered] = field(default_factory=dict)
+    broken: dict[str, str] | None = None
+    """Why each installed backend that can't be imported fails. It is `None` until they have been tried."""
     importing: str = ""
-    """The module that discovery is importing now."""
+    """The module that is being imported for its registrations now."""
     project_modules: set[str] = field(default_factory=set)
-    """Those that it has imported and that aren't bundled."""
+    """The modules that have been imported for their registrations, and aren't bundled."""
+    project_package: str | None = None
+    """The name under which the project's `ops/` is imported, once it is."""
+    _names: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
 
     def add_operator(self, operator: Operator) -> None:
         if (earlier := self.operators.get(operator.name)) and earlier.origin.bundled:
@@ -77,25 +103,44 @@ class Registry:
 
     def add_kernel(self, kernel: Kernel) -> None:
         key = kernel.key
-        owner = key.kind or key.backend.replace("tvm", "TVM")
-        _add(self.kernels, key, kernel, f"the {key.op} kernel {key.name or f'for {owner}'}")
+        _add(self.kernels, key, kernel, f"the {key.op} kernel {key.name or f'for {key.kind or key.backend}'}")
+        self._names[key.backend] |= {key.name} - {""}
+
+    def add_backend(self, entry: Registered) -> None:
+        name, earlier = entry.backend.name, self.backends.get(entry.backend.name)
+        for other in self.backends.values():
+            if other is not earlier and (shared := set(other.backend.kinds) & set(entry.backend.kinds)):
+                raise InputError(f"the backend {other.backend.name} has the kind {min(shared)!r} already")
+        if not (earlier and earlier.origin.where == entry.origin.where):  # pytest may import a module again
+            _add(self.backends, name, entry, f"the backend {name}")
 
     def names(self, backend: str) -> set[str]:
-        return {key.name for key in self.kernels if key.backend == backend and key.name}
+        """Return the names of a backend's kernels."""
+        return self._names[backend]
 
 
 def _add(entries: dict[_Key, _Entry], key: _Key, entry: _Entry, what: str) -> None:
-    """A project's entry replaces a bundled one, whichever is imported first."""
+    """Keep the entry of the higher rank, whichever is imported first."""
     earlier = entries.get(key)
-    if earlier is None or (earlier.origin.bundled and not entry.origin.bundled):
+    if earlier is None or earlier.origin.rank < entry.origin.rank:
         entries[key] = entry
         return
     # One file runs twice when it is imported both as `ops.helper` and as `helper`.
     imported_again = (
         earlier.origin.where == entry.origin.where and earlier.origin.caller != entry.origin.caller
     )
-    if earlier.origin.bundled == entry.origin.bundled and not imported_again:
+    if earlier.origin.rank == entry.origin.rank and not imported_again:
         raise InputError(f"{what} is already registered at {earlier.origin.where}")
 
 
 REGISTRY = Registry()
+
+
+def kernel_names(backend: str) -> set[str]:
+    """Return the names of the kernels that have been registered for a backend."""
+    return set(REGISTRY.names(backend))
+
+
+def foreign_modules() -> set[str]:
+    """Return the modules, other than bundled ones, that this process has imported for their kernels."""
+    return set(REGISTRY.project_modules)

@@ -1,14 +1,19 @@
-"""What a backend is given, and what it provides."""
+"""A backend's session: the side that loads the library in a worker, and builds and launches kernels."""
 
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
+from opmatrix.api.arrays import Array
 from opmatrix.api.buffers import Buffers
-from opmatrix.api.code import Code, Reuse
+from opmatrix.api.code import Code, MachineCode, Reuse
 from opmatrix.api.params import Params
 from opmatrix.machine.target import Resolved
+
+Launch = Callable[[Sequence[Array], Sequence[Array]], object]
 
 
 @dataclass(frozen=True)
@@ -17,45 +22,68 @@ class Source:
 
     op: str
     kernel: Callable[..., Any] | None
-    """The registered function. A compiled library or a bundle has none."""
+    """The registered function. It is `None` for a backend that has its own kernels, and in a bundle."""
     params: Params
     resolved: Resolved
-    keep: Path | None = None
-    """Where to write what there is to read."""
-    maybe_cpu_only: bool = False
-    """A TVM kernel that replaces the bundled ones without saying which kinds of target it is for."""
+    for_any_kind: bool = False
+    """The kernel replaces the bundled ones without saying which of the backend's kinds it is for."""
     reuse: Reuse | None = None
-    """To be filled in. With none, the kernel is compiled anew."""
+    """A backend that caches code records here what its cache did. With `None`, it must compile anew."""
+    _folder: Path | None = None
+    _memory: int = -1
 
     def call(self, *arguments: object) -> Any:
+        """Call the kernel with the workload's parameters, followed by these arguments."""
         if self.kernel is None:
             raise ValueError(f"{self.op} has no registered kernel on {self.resolved.target}")
         return self.kernel(self.params, *arguments)
 
+    def keep(self, name: str, content: Callable[[], str | bytes]) -> None:
+        """Write a file for the user to read, if the run has `--matrix-keep`. Only then is it made."""
+        if self._folder:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            (self._folder / name).write_bytes(made.encode() if isinstance(made := content(), str) else made)
+
+    @cached_property
+    def buffers(self) -> Buffers:
+        """The memory that every launch will use, with the fences around each tensor."""
+        return Buffers(self._memory, self.params)
+
 
 @dataclass(frozen=True)
 class Built:
-    launch: Callable[[], None] | None
-    """Computes from the buffers' inputs into their output. `None` if the code can only be compiled here."""
+    launch: Launch | None
+    """`launch(inputs, outputs)` reads the first list of arrays and fills the second. It is `None` for code
+    that this host can only compile."""
     implementation: str = ""
     """Which code runs, in the library's own words."""
 
 
-class Backend(Protocol):
-    def load(self, resolved: Resolved) -> dict[str, str]:
-        """Load the libraries, and give their versions by name. It is called before every `build`."""
+class Session(ABC):
+    """Runs the cases of one target, one at a time. An exception fails the case."""
 
-    def build(self, source: Source, buffers: Buffers) -> Built:
-        """Make the kernel ready to launch on these buffers."""
+    @abstractmethod
+    def libraries(self) -> Mapping[str, str]:
+        """Return the version of each library under test. It is asked again after any import."""
 
+    @abstractmethod
+    def build(self, source: Source) -> Built:
+        """Make one workload's kernel ready to launch."""
 
-class Exporter(Backend, Protocol):
-    """A backend whose kernels can go into a bundle."""
+    def export(self, source: Source) -> Code:
+        """Compile a kernel to the files that a bundle holds."""
+        raise NotImplementedError
 
-    def export(self, source: Source) -> Code: ...
+    def runtime(self) -> Mapping[str, bytes]:
+        """Return the files that all of the target's kernels need in a bundle."""
+        raise NotImplementedError
 
-    def runtime(self, resolved: Resolved) -> dict[str, bytes]:
-        """The files that all its kernels on this target's architecture need."""
+    def machine_code(self, source: Source, digest: bool, assembly: bool) -> MachineCode:
+        """Compile a kernel for the audit, which asks for its digest, its assembly or both."""
+        raise NotImplementedError
+
+    def expect_import(self) -> None:  # noqa: B027 - only a cache needs it
+        """The worker is about to import one of the project's files, which may change what would be loaded."""
 
 
 class WrongSignature(Exception):
@@ -67,12 +95,20 @@ class Unsupported(Exception):
 
 
 class Broken(Exception):
-    """The backend is installed, and doesn't work."""
+    """The library is installed, and doesn't work."""
 
 
 class Poisoned(Exception):
-    """An error after which this process can't be trusted with another case."""
+    """After this error the process can't be trusted with another case, so it is replaced."""
 
 
 class Died(Exception):
-    """The process that the backend ran the kernel in has crashed."""
+    """The backend ran the kernel in a process of its own, and that has crashed."""
+
+
+def check_result(result: Any, output: Array, dtype: str) -> None:
+    """Raise `WrongSignature` unless a returned tensor, whose `dtype` is given by name, fits the output."""
+    if tuple(result.shape) != output.shape:
+        raise WrongSignature(f"the output's shape is {tuple(result.shape)}, expected {output.shape}")
+    if dtype != output.dtype.name:
+        raise WrongSignature(f"the output's dtype is {dtype}, expected {output.dtype}")

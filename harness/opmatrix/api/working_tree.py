@@ -116,16 +116,16 @@ def _outdated(project: Project, tree: Path) -> str:
     )
 
 
-def refuse_other_tvm(project: Project) -> None:
-    """Raise if the project is a checkout of TVM, and another, installed TVM would be tested in its place."""
-    tree = project.root / "python/tvm"
-    found = _found_otherwise("tvm") if (tree / "__init__.py").is_file() else None
+def refuse_other_copy(project: Project, checkout: str, title: str) -> None:
+    """Raise if the project has a library's package at `checkout`, and an installed copy would be tested."""
+    tree = project.root / checkout
+    found = _found_otherwise(tree.name) if (tree / "__init__.py").is_file() else None
     if found and found.origin and is_installed(found.origin):
         installed = Path(found.origin).parent
         if file := _first_difference(tree, installed):
             raise InputError(
-                f"this file differs from the TVM in {installed}, which would be tested in its place; "
-                "put 'python' in pytest's pythonpath, or install this checkout",
+                f"this file differs from the {title} in {installed}, which would be tested in its place; "
+                f"put '{Path(checkout).parent}' in pytest's pythonpath, or install this checkout",
                 Location(project.show(file)),
             )
 

@@ -1,4 +1,4 @@
-"""A module for each way to build and launch a kernel, named as `Resolved.backend` names it.
+"""The bundled backends, a package each. They use only the public API, and the core imports none of them.
 
-Each has the shape of `base.Backend`, knows no operator, and is imported only by a worker.
+In each, `description` is what the planner imports, and `session` what a worker imports.
 """

@@ -20,7 +20,6 @@ from opmatrix.commands.pack import pack
 from opmatrix.commands.shrink.case import Shrinker, Unshrinkable
 from opmatrix.commands.shrink.text import shrunk_text
 from opmatrix.commands.status import StatusLine
-from opmatrix.machine.detect import open_host
 from opmatrix.planning.client import make_plan, open_planner
 from opmatrix.planning.plan import Mode, Shard, Status
 from opmatrix.plugin.rootdir import find_project, project_to_start, rootdir_of
@@ -31,9 +30,15 @@ from opmatrix.running.runner import Runner, Settings, Unjudged
 
 
 def host(arguments: argparse.Namespace) -> Result:
-    sys.path[:] = find_project().python_path  # pytest's `pythonpath` may choose the TVM
-    with open_host(arguments.host) as (host, _):
-        return Result(as_json(listing.host_json(host)) if arguments.json else listing.host_text(host))
+    project = find_project()
+    try:
+        with open_planner(project) as planner:
+            found = planner.host(arguments.host)
+    except InputError as error:  # a fault in the project's files must not hide the machine
+        with open_planner(project, with_ops=False) as planner:
+            found = planner.host(arguments.host)
+        print(f"opmatrix: warning: the project's own backends weren't asked: {error}", file=sys.stderr)
+    return Result(as_json(listing.host_json(found)) if arguments.json else listing.host_text(found))
 
 
 def plan(arguments: argparse.Namespace) -> Result:
@@ -75,7 +80,6 @@ def bundle(arguments: argparse.Namespace) -> Result:
 
 def doctor(arguments: argparse.Namespace) -> Result:
     project = find_project()
-    sys.path[:] = project.python_path  # so that packages are looked for where the workers find them
     settings = Settings(timeout=arguments.timeout, wrapper=arguments.wrapper, cached=False)
     checkup = examine(project, request_of(arguments), settings)
     return Result(

@@ -9,7 +9,6 @@ from datetime import date
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
 
-from opmatrix.backends.tvm.launcher.compiler import is_native
 from opmatrix.base.errors import InputError, Location
 from opmatrix.base.project import Project, python_files
 from opmatrix.planning.bundle.archive import MANIFEST, PROJECT, runtime_folder
@@ -25,10 +24,6 @@ from opmatrix.planning.bundle.manifest import (
 from opmatrix.planning.plan import Plan, PlannedCase, Status
 from opmatrix.results.verdict import Outcome, decide
 from opmatrix.running.runner import Runner
-
-_ONLY = (
-    "a bundle holds only llvm kernels for x86-64 and AArch64 Linux, and cuda ones for the packer's own CPU"
-)
 
 
 @dataclass
@@ -96,13 +91,10 @@ class _Packer:
                 self._archive.writestr(f"{PROJECT}/{file.relative_to(project.ops.parent)}", file.read_bytes())
 
     def _build(self, planned: PlannedCase) -> tuple[str, str] | LeftOut:
-        resolved = planned.resolved
-        if not (resolved.portable or (resolved.backend == "cuda" and is_native(resolved.arch))):
-            return LeftOut(status="unavailable", reason=_ONLY)
         if not planned.status.active:
             unsupported = planned.status is Status.UNSUPPORTED
             return LeftOut(status="unsupported" if unsupported else "unavailable", reason=planned.reason)
-        place = runtime_folder(resolved)
+        place = runtime_folder(planned.resolved)
         execution, code, runtime = self._runner.export(planned, with_runtime=place not in self._runtimes)
         verdict = decide(execution, planned.known, date.today())
         if verdict.outcome is Outcome.FAILED:

@@ -1,1 +1,1 @@
-"""What this machine, or a profile of another, has."""
+"""The hardware of this machine or of a profile, and how a target is spelled. It knows no backend."""

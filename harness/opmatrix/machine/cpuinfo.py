@@ -42,7 +42,7 @@ def known_features(arch: str, flags: Iterable[str]) -> frozenset[str]:
 
 
 def request_amx() -> bool:
-    """Ask x86-64 Linux for AMX in this process. Without leave, a tile instruction is a SIGILL."""
+    """Ask x86-64 Linux for AMX in this process. Without that permission, a tile instruction is a SIGILL."""
     return bool(ctypes.CDLL(None).syscall(_SYS_ARCH_PRCTL, _ARCH_REQ_XCOMP_PERM, _XFEATURE_XTILEDATA) == 0)
 
 

@@ -1,7 +1,7 @@
 """The names of architectures and CPU features, in the spellings of Linux, macOS and LLVM."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from opmatrix.base.errors import InputError, unknown
@@ -172,7 +172,7 @@ def find_feature(arch: str, spelling: str) -> Feature | None:
 
 
 def feature_names(spellings: Iterable[str]) -> frozenset[str]:
-    """The names of features that a user wrote, of any architecture."""
+    """Return the usual names of the features that a user wrote, which may be of any architecture."""
     names = set()
     for spelling in spellings:
         feature = next(filter(None, (find_feature(arch, spelling) for arch in FEATURES)), None)
@@ -184,10 +184,15 @@ def feature_names(spellings: Iterable[str]) -> frozenset[str]:
 
 
 def usable(arch: str, names: Iterable[str]) -> tuple[str, ...]:
-    """These features, less any whose foundation is missing: some VMs list `sve2` without `sve`."""
+    """Drop the features that depend on a missing one. Some virtual machines list `sve2` without `sve`."""
     listed = set(names)
     kept: list[str] = []
     for feature in FEATURES.get(arch, ()):
         if feature.name in listed and all(name in kept for name in feature.depends):
             kept.append(feature.name)
     return tuple(kept)
+
+
+def best_level(levels: Mapping[str, str], features: Collection[str]) -> str:
+    """Return the last level whose features, which are separated by spaces, a CPU has. It may be ""."""
+    return next((name for name in reversed([*levels]) if set(levels[name].split()) <= set(features)), "")

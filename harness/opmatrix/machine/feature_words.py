@@ -39,12 +39,12 @@ _BITS: dict[str, dict[int, dict[str, int]]] = {
 
 
 def features_in(arch: str, text: str) -> frozenset[str]:
-    """`text` has the words in hexadecimal."""
+    """Return the features whose bits are set in `text`, which has the words in hexadecimal."""
     return _named(arch, [int(word, 16) for word in text.split()])
 
 
 def readable_features(arch: str) -> frozenset[str]:
-    """Of any other, the words say nothing."""
+    """Return the CPU features that CPUID or HWCAP bits can report."""
     return _named(arch, [-1] * 16)
 
 

@@ -8,20 +8,9 @@ from opmatrix.machine.host import Host
 from opmatrix.machine.target import Target
 from opmatrix.machine.triple import Triple, parse_triple
 
-_TARGET_OF_LIBRARY = {"mkl": "mkl", "cblas": "mkl", "dnnl": "onednn", "mkldnn": "onednn", "onednn": "onednn"}
-
-
-def uncalled_libraries(target: Target) -> str:
-    """TVM takes `-libs` and gives the same code as without it."""
-    if not (libraries := target.words("libs")):
-        return ""
-    own = dict.fromkeys(_TARGET_OF_LIBRARY[each] for each in libraries if each in _TARGET_OF_LIBRARY)
-    remedy = f"use the target {' and '.join(own)}" if own else "drop -libs"
-    return f"opmatrix's TVM kernels don't call {target.text('libs')}, so none of it would run; {remedy}"
-
 
 def machine_of(target: Target, host: Host) -> Triple:
-    """For code that was built already: the kind of host that its `-mtriple` names, or else this one."""
+    """Return the kind of machine that a target's `-mtriple` names, or else that of the host."""
     triple = parse_triple(target.text("mtriple") or host.arch)
     if triple.arch not in {*ARCHS, host.arch}:
         raise InputError(unknown("architecture", triple.machine, ARCHS))

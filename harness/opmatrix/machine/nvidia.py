@@ -1,4 +1,4 @@
-"""Finds NVIDIA's GPUs in the order in which CUDA numbers them, and the versions that decide what runs."""
+"""Finds NVIDIA's GPUs in the order in which CUDA numbers them, and the version of their driver."""
 
 import csv
 import os
@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import Path
 
-from opmatrix.machine import equipment
 from opmatrix.machine.host import CUDA_DRIVER, Gpu
+from opmatrix.machine.programs import output_of
 
 _QUERY = ("nvidia-smi", "--query-gpu=uuid,name,compute_cap,memory.total", "--format=csv,noheader,nounits")
 _NO_GPU_STATUSES = {6, 9, 12}
@@ -38,11 +38,11 @@ def find_gpus() -> VisibleGpus:
         return VisibleGpus(libraries={"nvidia-smi": f"broken ({complaint})"} if complaint else {})
     several = len(cards) > 1  # starting CUDA takes time, and one GPU has only one order
     probe = [sys.executable, "-I", "-S", str(Path(__file__).with_name("cuda_probe.py"))]
-    version, *uuids = equipment.output_of(*probe, *["--devices"] * several).split() or [""]
+    version, *uuids = output_of(*probe, *["--devices"] * several).split() or [""]
     by_cuda = [f"GPU-{each}" if f"GPU-{each}" in cards else f"MIG-{each}" for each in uuids]
     by_user = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(cards)).split(",")
     if any("MIG-" in each for each in (*by_cuda, *by_user)):
-        devices = cards | mig_instances(equipment.output_of("nvidia-smi", "-L"), cards)
+        devices = cards | mig_instances(output_of("nvidia-smi", "-L"), cards)
     else:
         devices = cards
     # If CUDA doesn't start, the GPUs must still be listed, so that their cases fail with its error.
@@ -83,18 +83,6 @@ def select(devices: Mapping[str, Gpu], words: Iterable[str]) -> list[str]:
         return next(matches, "") if word else ""
 
     return list(takewhile(bool, (named(each.strip()) for each in words)))
-
-
-def runtime_version(library: bytes) -> str:
-    """The major version of the libcudart that a library links to, or "" if it is linked statically."""
-    match = re.search(rb"libcudart\.so\.(\d+)", library)
-    return match[1].decode() if match else ""
-
-
-def nvcc_archs() -> tuple[str, ...]:
-    """The architectures that this machine's nvcc compiles for, as far as it says."""
-    nvcc = equipment.find_nvcc()
-    return tuple(re.findall(r"(?m)^sm_\d+$", equipment.output_of(nvcc, "--list-gpu-code"))) if nvcc else ()
 
 
 def _ask_nvidia_smi() -> tuple[str, str]:

@@ -37,15 +37,10 @@ PROFILES = {
 }
 
 
-def load_profile(name: str, libraries: dict[str, str]) -> Host:
-    """A built-in profile is taken to have `libraries`, and those that suit it; a file lists its own."""
+def load_profile(name: str) -> Host:
+    """Return a built-in profile, which lists no libraries, or the host that a file describes."""
     if host := PROFILES.get(name):
-        suits = {
-            "mkl": host.arch == "x86_64",
-            "onednn": host.arch == "x86_64",
-            **dict.fromkeys(("nvcc", "pyopencl", "opencl"), name == "cuda"),
-        }
-        return replace(host, libraries=libraries | {each: "assumed" for each in suits if suits[each]})
+        return host
     if not os.path.isfile(name):  # noqa: PTH113 - Path's own raises for a very long name
         raise InputError(f"{unknown('profile', name, PROFILES)} (or give a file from 'opmatrix host --json')")
     with located(Location(name)):

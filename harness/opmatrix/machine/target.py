@@ -3,14 +3,13 @@
 import hashlib
 import re
 import shlex
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
+from typing import NamedTuple
 
 Value = str | tuple[str, ...]
 
-# In a label these speak for themselves, and come first.
+# A case id has the values of these options without their names, and has them first.
 _BARE = ("device", "mtriple", "mcpu", "mattr", "arch")
 
 
@@ -33,14 +32,6 @@ class Target:
         """With these options set; an empty value removes one."""
         merged = dict(self.options) | options
         return Target(self.kind, tuple(sorted(item for item in merged.items() if item[1])))
-
-    def config(self, types: Mapping[str, str]) -> dict[str, object]:
-        """TVM's dict form. `types` has the type of each option that TVM knows for this kind."""
-        convert: dict[str, Callable[[Any], object]] = {"int": int, "bool": "true".__eq__, "Array<str>": list}
-        options = {
-            name: convert.get(types[name], str)(value) for name, value in self.options if name in types
-        }
-        return {"kind": self.kind, **options}
 
     def __str__(self) -> str:
         return _spelled(self)
@@ -73,32 +64,59 @@ class Packed:
     entry: str
 
 
+class Cost(NamedTuple):
+    """An estimate of a backend's speed on one core. The defaults fit a library that is compiled already."""
+
+    build: int = 12
+    """The milliseconds that a case takes whatever its size, such as for compiling its kernel."""
+    products: int = 7_000_000
+    """The multiplications that fit in a millisecond, counting all of a case's launches and references."""
+
+
 @dataclass(frozen=True)
 class Resolved:
     """What a target means on one host."""
 
     target: Target
-    """Leaves nothing to the host, so it means the same on every machine."""
+    """It leaves no option to the host, so it means the same on every machine."""
     arch: str
-    backend: str = ""
-    """The module under `backends` that builds and launches its cases."""
-    kernel: str = ""
-    """A Python kernel's target, or a TVM kernel's name."""
     needs: frozenset[str] = frozenset()
+    """The CPU features that its code needs."""
     identity: str = ""
     """Equal for targets that give the same code."""
     unavailable: str = ""
     """The cause and the remedy, if the host can't run it."""
     compile_only: str = ""
-    """The same, if the host can compile it and no more."""
-    emulator: tuple[str, ...] = ()
-    """The command under which it runs, if this CPU can't run it."""
-    portable: bool = False
-    """The launcher can run its code, so nothing but a CPU is needed: a real one or QEMU's."""
-    packed: Packed | None = None
+    """The cause and the remedy, if the host can compile it and no more."""
     mistake: str = ""
     """The cause and the remedy, if it names a file that no host could use. Its cases then fail."""
+    files: tuple[str, ...] = ()
+    """The files under test that its options name. The results record their digests."""
+    worker: str = ""
+    """Targets of one backend share a process if this is equal."""
+    portable: bool = False
+    """Its code needs nothing but a CPU, so an emulator can run it."""
+    processor: tuple[str, ...] = ()
+    """What executes its machine code, starting with the architecture. The audit compares code within one."""
+
+    # The planner fills in the rest.
+    backend: str = ""
+    module: str = ""
+    """The module that registers the backend."""
+    kernel: str = ""
+    """The name of its kernels: its `-kernel=`, or a Python kernel's target."""
+    thread_variables: tuple[str, ...] = ()
+    cost: Cost = field(default_factory=Cost)
+    emulator: tuple[str, ...] = ()
+    """The command under which it runs, if this CPU can't run it."""
+    packed: Packed | None = None
     operators: frozenset[str] = frozenset()
-    """For a compiled library, the names of all operators. None of them is a misspelling of another."""
+    """For a backend that has its own kernels, the names of all operators."""
     listed_for: frozenset[str] = frozenset()
-    """The operators for which a matrix lists a compiled library. It must export at least one of them."""
+    """For a backend that has its own kernels, the operators for which a matrix lists this target."""
+
+    @property
+    def session(self) -> tuple[object, ...]:
+        """Equal for the cases that one session of the backend can run."""
+        bundle = self.packed and self.packed.bundle
+        return self.backend, self.target, self.emulator, bool(self.compile_only), bundle

@@ -5,8 +5,8 @@ from collections.abc import Sequence, Set
 from dataclasses import replace
 
 from opmatrix.api.params import Params
+from opmatrix.api.targets import all_kinds
 from opmatrix.base.errors import InputError, suggestion
-from opmatrix.machine.spelling import GPU_KINDS
 from opmatrix.machine.target import Target
 from opmatrix.matrix.columns import Column, column
 from opmatrix.matrix.filters import Filter
@@ -144,8 +144,8 @@ class _Expander:
         )
 
     def undeclared(self, each: Filter) -> Set[str]:
-        """What it may name beside the declared targets. Bundled matrices leave GPUs to `--matrix-target`."""
-        return self._kernel_names | (set(GPU_KINDS) if each in self._bundled else set())
+        """Return the undeclared targets that a filter may name. A bundled one may name any kind."""
+        return self._kernel_names | (set(all_kinds()) if each in self._bundled else set())
 
     def _can_match_a_target(self, each: Filter, suite: Suite) -> bool:
         declared = [declared.target for declared in suite.named]

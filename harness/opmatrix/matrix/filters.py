@@ -5,10 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from opmatrix.api.registry import Operator
-from opmatrix.backends.onednn.isas import parse_isa
+from opmatrix.api.targets import backend_of_kind, option_choices, parse_target
 from opmatrix.base.errors import InputError, Location, located, unknown
 from opmatrix.machine import cpus
-from opmatrix.machine.spelling import parse_target
 from opmatrix.machine.target import Target
 from opmatrix.matrix.model import HostTest
 from opmatrix.matrix.yaml_tree import YamlMapping, typed
@@ -33,7 +32,8 @@ class Filter:
         return self.source.where
 
     def matches_target(self, target: Target) -> bool:
-        if self.when.isas and target.kind != "onednn":
+        backend = backend_of_kind(target.kind) if self.when.isas else None
+        if self.when.isas and not (backend and backend.options.choices("isa")):
             return False
         return (not self.targets or target in self.targets) and (not self.kinds or target.kind in self.kinds)
 
@@ -68,7 +68,7 @@ def parse_filter(
         kinds=frozenset(parse_target({"kind": name}).kind for name, _ in _names(source, "kind")),
         when=HostTest(
             frozenset(_arch(*entry) for entry in _names(source, "arch")),
-            _versions(source),
+            _versions(source, "tvm"),
             frozenset(_isa(*entry) for entry in (_names(source, "isa") if "isa" in own else ())),
         ),
         reason=" ".join(text for text, _ in _names(source, "reason")),
@@ -97,21 +97,23 @@ def _arch(spelling: str, where: Location) -> str:
 
 
 def _isa(spelling: str, where: Location) -> str:
-    with located(where):
-        return parse_isa(spelling)
+    valid = {each.lower(): each for each in option_choices("isa")}
+    if spelling.lower() not in valid:
+        raise InputError(unknown("instruction set", spelling, valid), where)
+    return valid[spelling.lower()]
 
 
-def _versions(source: YamlMapping) -> str:
+def _versions(source: YamlMapping, library: str) -> tuple[tuple[str, str], ...]:
     """A bare `0.27` means every 0.27 release."""
-    text = ",".join(text for text, _ in _names(source, "tvm"))
+    text = ",".join(text for text, _ in _names(source, library))
     if not text:
-        return ""
+        return ()
     from packaging.specifiers import InvalidSpecifier, SpecifierSet  # here, since few filters need it
 
     if re.match(r"\d", text):
         text = f"=={text}.*" if re.fullmatch(r"[\d.]+", text) else f"=={text}"
     try:
-        return str(SpecifierSet(text))
+        return ((library, str(SpecifierSet(text))),)
     except InvalidSpecifier:
-        message = f"bad tvm {text!r}: expected a version specifier, such as '>=0.27,<0.29'"
-        raise InputError(message, source.at("tvm")) from None
+        message = f"bad {library} {text!r}: expected a version specifier, such as '>=0.27,<0.29'"
+        raise InputError(message, source.at(library)) from None

@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from opmatrix.api.registry import Operator
+from opmatrix.api.targets import parse_target
 from opmatrix.base.checks import Check, KnownFailure
 from opmatrix.base.errors import InputError, Location, located
 from opmatrix.base.project import Project
 from opmatrix.machine import cpus
-from opmatrix.machine.spelling import parse_target, spell
+from opmatrix.machine.spelling import spell
 from opmatrix.matrix import document, files
 from opmatrix.matrix.filters import Filter, find_operator, parse_filter
 from opmatrix.matrix.model import Declared

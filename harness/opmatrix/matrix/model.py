@@ -70,11 +70,12 @@ class HostTest(NamedTuple):
     """The part of a filter that only a host can answer. An empty one always holds."""
 
     archs: frozenset[str] = frozenset()
-    tvm: str = ""
+    versions: tuple[tuple[str, str], ...] = ()
+    """Libraries, each with the specifier that its version must meet."""
     isas: frozenset[str] = frozenset()
 
     def __bool__(self) -> bool:
-        return bool(self.archs or self.tvm or self.isas)
+        return bool(self.archs or self.versions or self.isas)
 
 
 class Exclusion(NamedTuple):

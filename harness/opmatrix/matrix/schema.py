@@ -8,7 +8,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_jso
 from pydantic_core import core_schema
 
 from opmatrix.api.registry import Operator
-from opmatrix.backends.onednn.isas import ISAS
+from opmatrix.api.targets import option_choices
 from opmatrix.machine.cpus import ARCHS
 from opmatrix.matrix.document import ANCHOR_KEYS, Document, TargetWithNeeds
 from opmatrix.matrix.numbers import SEQUENCE
@@ -61,7 +61,7 @@ def matrix_schema(operators: Mapping[str, Operator]) -> dict[str, Any]:
             "target": _one_or_many(_reference("TargetSpec")),
             "kind": _one_or_many(_TEXT),
             "arch": _one_or_many(_TEXT | {"examples": list(ARCHS)}),
-            "isa": _one_or_many(_TEXT | {"examples": list(ISAS)}),
+            "isa": _one_or_many(_TEXT | {"examples": option_choices("isa")}),
             "tvm": {"type": ["string", "number"], "description": "A version specifier, such as '<0.28'."},
             "reason": _TEXT,
             **parameters,

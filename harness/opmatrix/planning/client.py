@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING, Any
 from opmatrix.base.errors import InputError, Location
 from opmatrix.base.process.worker import START_SECONDS, Crashed, TimedOut, Worker
 from opmatrix.base.project import Project
+from opmatrix.machine.host import Host
 from opmatrix.matrix.model import Variant
 from opmatrix.planning.plan import Plan, PlannedCase
 from opmatrix.planning.request import Request
 
 if TYPE_CHECKING:
+    from opmatrix.planning.jobs.model import Job
     from opmatrix.planning.survey import Survey
 
 
@@ -34,8 +36,24 @@ class Planner:
         survey: Survey = self._ask("survey", self._project, request, profiles, proving)
         return survey
 
-    def python_targets(self) -> list[str]:
-        return list(self._ask("python_targets"))
+    def host(self, profile: str | None) -> Host:
+        host: Host = self._ask("host", profile)
+        return host
+
+    def check_libraries(self, jobs: Sequence["Job"]) -> None:
+        self._ask("check_libraries", jobs)
+
+    def shortcomings(self, plan: Plan) -> tuple[Host, list[str]]:
+        """Return this machine, and why it can't carry out a plan that was made on another."""
+        host, causes = self._ask("shortcomings", plan)
+        return host, causes
+
+    def trials(self) -> tuple[list[tuple[Sequence[str], set[str]]], dict[str, str]]:
+        groups, broken = self._ask("trials")
+        return groups, broken
+
+    def advice(self, causes: Sequence[str]) -> list[str]:
+        return list(self._ask("advice", causes))
 
     def schema(self) -> dict[str, Any]:
         return dict(self._ask("schema"))
@@ -77,10 +95,12 @@ def plan_bundle(project: Project, request: Request, bundle: Path) -> Plan:
 
 
 @contextmanager
-def open_planner(project: Project) -> Iterator[Planner]:
+def open_planner(project: Project, with_ops: bool = True) -> Iterator[Planner]:
+    """Without `with_ops` it knows only the installed backends, and no operator."""
     with _start(project) as worker:
-        # One call for each file, so that a crash or a hang is laid at the right door.
-        for module, path in _call(worker, None, "find_modules", project, timeout=START_SECONDS).items():
+        modules = _call(worker, None, "find_modules", project, timeout=START_SECONDS) if with_ops else {}
+        # One call for each file, so that a crash or a hang is blamed on the right one.
+        for module, path in modules.items():
             _call(worker, Location(project.show(path)), "load", project, module, timeout=START_SECONDS)
         yield Planner(worker, project)
 

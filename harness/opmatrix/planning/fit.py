@@ -1,4 +1,4 @@
-"""Finds the CPU for a case: the host's own, or else one that QEMU plays."""
+"""Finds the CPU for a case: the host's own, or else an emulated one."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -8,16 +8,16 @@ from opmatrix.machine.needs import lacking, listed
 from opmatrix.machine.target import Resolved
 
 Fit = Callable[[Resolved, frozenset[str]], Resolved]
-"""From a target and the features that a case requires beyond it, to the target as it would run."""
+"""Takes a target and the further CPU features that a case requires, and gives the target as it would run."""
 
 
 @dataclass(frozen=True)
-class Fitter:
+class EmulatorChooser:
     host: Host
-    emulators: Callable[[str], Sequence[Emulator] | str] | None
-    """Those of an architecture, or why there are none. `None` unless the user asks for emulation."""
+    emulators: Callable[[str, str], Sequence[Emulator] | str] | None
+    """Gives a backend's emulators for an architecture, or why it has none. `None` turns emulation off."""
     option: str
-    """How to ask."""
+    """The option that turns emulation on, for messages."""
 
     def fit(self, resolved: Resolved, requires: frozenset[str]) -> Resolved:
         cause = resolved.unavailable or lacking(requires, self.host)
@@ -27,13 +27,12 @@ class Fitter:
             # For x86, QEMU has little that a real CPU lacks.
             helps = self.option and (resolved.arch == "aarch64" or resolved.arch != self.host.arch)
             return replace(resolved, unavailable=f"{cause}, or add {self.option}" if helps else cause)
-        if isinstance(emulators := self.emulators(resolved.arch), str):
+        if isinstance(emulators := self.emulators(resolved.backend, resolved.arch), str):
             return replace(resolved, unavailable=f"{cause.partition(';')[0]}, and it {emulators}")
         needs = resolved.needs | requires
         for emulator in emulators:
             if needs <= emulator.features:
-                backend = "emulated" if resolved.backend == "llvm" else resolved.backend
-                return replace(resolved, backend=backend, unavailable="", emulator=emulator.command)
+                return replace(resolved, unavailable="", emulator=emulator.command, cost=emulator.cost)
         best = emulators[-1]
         absent = f"needs {listed(needs - best.features)}, which {' '.join(best.command)} lacks too"
         return replace(
@@ -45,10 +44,3 @@ def best_fit(fit: Fit, resolved: Resolved, alternatives: Iterable[frozenset[str]
     """A case that several suites declare runs if the requirements of any of them are met."""
     fits = (fit(resolved, each) for each in alternatives)
     return min(fits, key=lambda each: (len(each.unavailable), bool(each.emulator)))
-
-
-def anywhere(fit: Fit) -> Fit:
-    """For kernels that will run on another machine, whose CPU isn't known."""
-    return lambda resolved, requires: (
-        replace(resolved, unavailable="") if resolved.portable else fit(resolved, requires)
-    )

@@ -61,7 +61,7 @@ class Implementation:
 
     key: KernelKey
     module: str
-    """Empty for code that is compiled already."""
+    """The module that registers it. It is empty if the backend finds the code by itself."""
     operator_module: str
     where: Location
     requires: frozenset[str] = frozenset()
@@ -69,9 +69,9 @@ class Implementation:
     bundled: bool = False
 
     @property
-    def maybe_cpu_only(self) -> bool:
-        """A project's TVM kernel that replaces the bundled ones, and doesn't say on which kinds of target."""
-        return not self.bundled and self.key == KernelKey(self.key.op, "tvm")
+    def for_any_kind(self) -> bool:
+        """Whether it replaces the bundled kernels without saying which of its backend's kinds it is for."""
+        return not (self.bundled or self.key.name or self.key.kind)
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,5 +143,7 @@ class Plan:
     fingerprint: str = ""
     """Equal for the shards of one plan, on any host."""
     origin: Origin = field(default_factory=Origin)
+    compilers: Mapping[str, str] = field(default_factory=dict)
+    """The versions of the compilers that targets were resolved with, such as TVM and its LLVM."""
     imported: tuple[str, ...] = ()
     """The files under the rootdir that its operators and kernels import."""

@@ -29,7 +29,7 @@ def place(
     """All but the checks, so that it holds for any workload. `refusal` is why the kernel declines it."""
 
     def holds(test: HostTest) -> bool:
-        return _holds(test, resolved, host.libraries.get("tvm", ""))
+        return _holds(test, resolved, host)
 
     conditions = [
         each for each in case.conditions if not any(holds(exclusion.when) for exclusion in each.unless)
@@ -85,17 +85,17 @@ def refuse_too_big(cases: Iterable[PlannedCase], host: Host, workers: int) -> No
             )
 
 
-def _holds(test: HostTest, resolved: Resolved, tvm: str) -> bool:
+def _holds(test: HostTest, resolved: Resolved, host: Host) -> bool:
     if test.archs and resolved.arch not in test.archs:
         return False
     if test.isas and resolved.target.text("isa") not in test.isas:
         return False
-    return not test.tvm or _has_version(test.tvm, tvm)
+    return all(_has_version(specifiers, host.libraries.get(name, "")) for name, specifiers in test.versions)
 
 
 @functools.cache
-def _has_version(specifiers: str, tvm: str) -> bool:
-    """Whether TVM's version is in the range. A build such as 0.27.0rc1 or 0.27.dev3 counts as 0.27.
+def _has_version(specifiers: str, installed: str) -> bool:
+    """Whether a library's version is in the range. A build such as 0.27.0rc1 or 0.27.dev3 counts as 0.27.
 
     A specifier that itself names such a build is compared with the whole version.
     """
@@ -103,10 +103,10 @@ def _has_version(specifiers: str, tvm: str) -> bool:
     from packaging.version import InvalidVersion, Version
 
     try:
-        version = Version(tvm)
+        version = Version(installed)
     except InvalidVersion:
-        if not (numbers := re.match(r"\d+(\.\d+)*", tvm)):
-            return False  # no TVM
+        if not (numbers := re.match(r"\d+(\.\d+)*", installed)):
+            return False  # the library isn't installed
         version = Version(numbers[0])
     release = Version(version.base_version) if version.is_prerelease else version
     return all(

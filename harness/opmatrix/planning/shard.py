@@ -2,10 +2,11 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from hashlib import sha256
 
+from opmatrix.machine.target import Cost
 from opmatrix.matrix.model import Case
 from opmatrix.planning.cost import milliseconds
 from opmatrix.planning.fingerprint import digest
@@ -17,11 +18,11 @@ def take_shard(
     cases: Sequence[Case],
     shard: Shard | None,
     durations: Mapping[str, int],
-    emulated: Set[str] = frozenset(),
+    cost_of: Callable[[Case], Cost],
 ) -> Plan:
-    """It also sets the fingerprint. `cases` are the plan's before a host had the chance to exclude any."""
+    """Narrow the plan to one shard, and set its fingerprint. `cases` include those that a host excludes."""
     if shard:
-        shards = cut(cases, weigh(cases, durations, emulated), shard.total)
+        shards = cut(cases, weigh(cases, durations, cost_of), shard.total)
     else:
         shards = {case.workload.id: 1 for case in cases}
     facts = [plan.mode, plan.job, shard.total if shard else 1]
@@ -55,10 +56,10 @@ def _executes(cases: Sequence[PlannedCase]) -> bool:
 
 
 def weigh(
-    cases: Sequence[Case], durations: Mapping[str, int], emulated: Set[str] = frozenset()
+    cases: Sequence[Case], durations: Mapping[str, int], cost_of: Callable[[Case], Cost]
 ) -> dict[str, int]:
-    """Milliseconds by id. A case with no duration has its estimate, scaled as the others' were off."""
-    estimates = {case.id: milliseconds(case, case.id in emulated) for case in cases}
+    """Return milliseconds by id. An unmeasured case gets its estimate, scaled by the others' errors."""
+    estimates = {case.id: milliseconds(case.workload, cost_of(case)) for case in cases}
     known = [name for name in estimates if durations.get(name)]
     real, guessed = (sum(times[name] for name in known) or 1 for times in (durations, estimates))
     return {name: durations.get(name, estimate * real // guessed) for name, estimate in estimates.items()}
@@ -67,7 +68,7 @@ def weigh(
 def cut(cases: Sequence[Case], costs: Mapping[str, int], count: int) -> dict[str, int]:
     """The shard of each workload, from 1. Its targets stay together, so duplicates still meet.
 
-    The dearest workload goes first, each to the shard that has least so far.
+    The slowest workloads are assigned first, each to the shard that has the least work so far.
     """
     totals: Counter[str] = Counter()
     for case in cases:

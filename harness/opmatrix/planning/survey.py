@@ -35,7 +35,9 @@ class Survey:
     meanings: Mapping[Target, Mapping[str, Resolved]]
     """Each declared target on the built-in profiles, and on one with another GPU."""
     compilable: Sequence[PlannedCase]
-    """For a proof: each case with a TVM kernel, once for each thing that its target means on the hosts."""
+    """For a proof: each case whose code can be read, once for each meaning of its target on the hosts."""
+    uncompiled: Mapping[str, str]
+    """For a proof: what this machine lacks to compile each kind of target, if it lacks anything."""
 
     def same_everywhere(self, one: Target, other: Target) -> bool:
         first, second = ([it.identity for it in self.meanings[each].values()] for each in (one, other))

@@ -17,8 +17,9 @@ from opmatrix.results.failure import failure_text
 from opmatrix.results.repeat import repeat_command
 from opmatrix.results.result import Result, result_of
 from opmatrix.results.summary import counted
-from opmatrix.results.verdict import Execution, Outcome, Verdict, decide
+from opmatrix.results.verdict import Outcome, Verdict, decide
 from opmatrix.running.diagnosis.model import Diagnosis
+from opmatrix.running.execution import Execution
 from opmatrix.running.isolation import Dependence, Isolator
 from opmatrix.running.runner import DEFAULT_TIMEOUT, Runner, Settings, Unjudged
 

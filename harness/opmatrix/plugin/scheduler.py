@@ -97,6 +97,6 @@ class WorkloadScheduling(LoadScheduling):
         for indices in workloads:
             for planned in (self._cases[self._ids[index]] for index in indices):
                 if planned.status is not Status.UNSUPPORTED:
-                    costs[indices[0]] += milliseconds(planned.case, bool(planned.resolved.emulator))
+                    costs[indices[0]] += milliseconds(planned.case.workload, planned.resolved.cost)
         short = _LONGEST_TAIL * costs.total() / len(self.nodes)
         return sorted(workloads, key=lambda indices: -max(costs[indices[0]], short))

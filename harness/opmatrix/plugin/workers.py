@@ -13,7 +13,7 @@ import pytest
 from opmatrix.base.errors import InputError
 from opmatrix.base.process.worker import exit_with_parent
 from opmatrix.base.project import Project, bundled, python_files
-from opmatrix.planning.client import unpickle_plan
+from opmatrix.planning.client import open_planner, unpickle_plan
 from opmatrix.planning.plan import Plan
 
 _PLAN, _REFUSED = "opmatrix", "opmatrix-refused"
@@ -91,7 +91,7 @@ def receive(config: pytest.Config, project: Project) -> Briefing:
         imported = [name.removeprefix("./") for name in sources if name.startswith("./")]
         _compare(sources, _sources(project, imported))
     plan = unpickle_plan(pickled)
-    cores = plan.host.cores if sources is None else _examine(plan, neighbours)
+    cores = plan.host.cores if sources is None else _examine(project, plan, neighbours)
     return Briefing(plan, max(1, cores // neighbours))
 
 
@@ -103,21 +103,16 @@ def local_workers(config: pytest.Config) -> int:
     return sum(int(count) if count.isdecimal() else 1 for count, _, kind in specs if kind == "popen") or 1
 
 
-def _examine(plan: Plan, neighbours: int) -> int:
-    """This machine's cores, if it lacks nothing."""
-    from opmatrix.machine.detect import open_host  # here, since few runs have a worker elsewhere
-    from opmatrix.planning.capable import shortcomings
-    from opmatrix.planning.select import refuse_too_big
+def _examine(project: Project, plan: Plan, neighbours: int) -> int:
+    """Return this machine's cores, or raise `Refused` if it can't carry out the plan."""
+    from opmatrix.planning.select import refuse_too_big  # here, since few runs have a worker elsewhere
 
     try:
-        with open_host() as (host, _):
-            causes = shortcomings(plan, host)
+        with open_planner(project, with_ops=not any(each.resolved.packed for each in plan.cases)) as planner:
+            host, causes = planner.shortcomings(plan)
         refuse_too_big(plan.cases, host, neighbours)
     except InputError as error:
         raise Refused(str(error)) from None
-    active = (each.resolved for each in plan.cases if each.status.active)
-    files = {each.packed.bundle if each.packed else each.target.text("path") for each in active} - {""}
-    causes += [f"there is no file at {each}" for each in sorted(files) if not Path(each).is_file()]
     if causes:
         raise Refused(*causes)
     return host.cores

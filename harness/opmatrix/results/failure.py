@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 
 from opmatrix.base.checks import KnownFailure
 from opmatrix.planning.plan import PlannedCase
-from opmatrix.results.verdict import Execution, Verdict
+from opmatrix.results.verdict import Verdict
 from opmatrix.running.diagnosis.model import Diagnosis
+from opmatrix.running.execution import Execution
 
 _INDENT = 11
 

@@ -23,10 +23,12 @@ def host_line(host: Host) -> str:
 
 def plan_header(plan: Plan) -> list[str]:
     """The machine, the TVM, and the files whose kernels will run."""
-    versions = plan.host.libraries
-    tvm = f", TVM {versions['tvm']} with LLVM {versions['llvm']}" if "llvm" in versions else ""
+    compilers = " with ".join(f"{name.upper()} {version}" for name, version in plan.compilers.items())
     files = dict.fromkeys(each.implementation.where.source for each in plan.cases if each.implementation)
-    return [f"opmatrix: {host_line(plan.host)}{tvm}", f"kernels: {', '.join(files) or 'none'}"]
+    return [
+        f"opmatrix: {host_line(plan.host)}{compilers and f', {compilers}'}",
+        f"kernels: {', '.join(files) or 'none'}",
+    ]
 
 
 def host_text(host: Host) -> list[str]:

@@ -8,7 +8,8 @@ from typing import Self
 from opmatrix.api.code import Reuse
 from opmatrix.base.picture import Picture
 from opmatrix.planning.plan import PlannedCase
-from opmatrix.results.verdict import Execution, Outcome, Verdict
+from opmatrix.results.verdict import Outcome, Verdict
+from opmatrix.running.execution import Execution
 
 
 @dataclass(frozen=True)

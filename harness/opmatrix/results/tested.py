@@ -22,7 +22,7 @@ def tested_at_start(project: Project, plan: Plan) -> dict[str, object]:
     matrices = {place.source for each in plan.cases for place in each.case.sources}
     files = {*(project.root / name for name in plan.imported), *map(project.locate, matrices)}
     resolved = {id(each.resolved): each.resolved for each in plan.cases if each.status.active}.values()
-    libraries = {it.packed.bundle if it.packed else it.target.text("path") for it in resolved} - {""}
+    libraries = {file for each in resolved for file in each.files}
     commit = _git(project.root, "rev-parse", "--verify", "HEAD")
     changes = commit and _git(project.root, "diff", "--no-ext-diff", "--full-index", "HEAD")
     return {

@@ -1,13 +1,12 @@
 """From what happened to a case, and what the matrix expected, to its outcome."""
 
 import datetime
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import StrEnum
-from pathlib import Path
 
-from opmatrix.api.code import Reuse
 from opmatrix.base.checks import Check, Finding, KnownFailure
+from opmatrix.running.execution import Execution
 
 _ON_EVERY_CASE = {Check.SIGNATURE, Check.INPUTS, Check.BOUNDS, Check.ERROR, Check.CRASH, Check.TIMEOUT}
 
@@ -23,25 +22,6 @@ class Outcome(StrEnum):
     UNSUPPORTED = "unsupported"
     NOT_RUN = "not_run"
     """The run stopped first, or another plugin skipped it."""
-
-
-@dataclass(frozen=True)
-class Execution:
-    findings: tuple[Finding, ...]
-    judged: tuple[Check, ...]
-    """The checks whose output was compared with the reference."""
-    launched: bool
-    complete: bool
-    """Nothing cut its launches short."""
-    kept: Path | None = None
-    declined: str = ""
-    """Why the library doesn't take the workload, where only it could say so."""
-    implementation: str = ""
-    libraries: Mapping[str, str] = field(default_factory=dict)
-    """The versions that the worker had loaded."""
-    seconds: float = 0.0
-    """For building, launching and judging. The start of the kernel's worker doesn't count."""
-    reuse: Reuse | None = None
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from opmatrix.base.checks import Finding
 from opmatrix.planning.plan import PlannedCase
-from opmatrix.results.verdict import Execution
+from opmatrix.running.execution import Execution
 from opmatrix.running.pool import Served
 from opmatrix.running.runner import Runner
 

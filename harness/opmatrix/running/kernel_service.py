@@ -1,69 +1,68 @@
 """A backend's worker: builds one kernel at a time, and launches it on the shared buffers."""
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import cast
 
 from opmatrix.api.buffers import Buffers
-from opmatrix.api.code import Reuse
-from opmatrix.api.registry import REGISTRY
-from opmatrix.api.session import Backend, Died, Exporter, Poisoned, Source, Unsupported, WrongSignature
-from opmatrix.backends.tvm.reuse.kernels import load
+from opmatrix.api.session import Built, Died, Launch, Poisoned, Session, Source, Unsupported, WrongSignature
 from opmatrix.base.checks import Check, Finding
 from opmatrix.base.process import symbols
 from opmatrix.base.process.float_mode import DEFAULT_MODE, FloatMode, SavedEnvironment, current_mode
-from opmatrix.base.process.importing import import_module
 from opmatrix.base.process.inventory import inventory_from_here
 from opmatrix.base.project import Project
 from opmatrix.machine.cpuinfo import request_amx
+from opmatrix.machine.target import Resolved
 from opmatrix.running.backlog import Backlog
 from opmatrix.running.job import Answer, Job
+from opmatrix.running.sessions import load, session_for, source_of
 
-__all__ = [
-    "build",
-    "export",
-    "has_changed_mode",
-    "inventory",
-    "launch",
-    "load",
-    "load_backend",
-    "load_operator",
-]
+__all__ = ["load"]
 
 inventory = inventory_from_here()
 
 
 @dataclass
 class _Kernel:
-    function: Callable[[], None]
+    function: Launch
+    buffers: Buffers
     backlog: Backlog
+    session: Session
     launches: int = 0
     mode: FloatMode = field(default_factory=current_mode)
     """The floating-point mode once its libraries were loaded, which every launch must leave as it is."""
-    libraries: int = field(default_factory=lambda: len(symbols.libraries()))
+    libraries: int = field(default_factory=lambda: len(symbols.loaded_libraries()))
 
     def launch(self) -> None:
         self.launches += 1
         try:
-            self.function()
+            # Each launch gets new views, in case a kernel reshapes the ones that it is given.
+            self.function(
+                [each.view() for each in self.buffers.inputs.values()], [self.buffers.output.view()]
+            )
         finally:
             if (mode := current_mode()) != self.mode:
                 self._adopt(mode)
 
     def _adopt(self, mode: FloatMode) -> None:
         """A kernel may import its library as it runs, and loading that may turn flushing on."""
-        if mode.rounding != self.mode.rounding or (count := len(symbols.libraries())) <= self.libraries:
+        if (
+            mode.rounding != self.mode.rounding
+            or (count := len(symbols.loaded_libraries())) <= self.libraries
+        ):
             raise _changed_mode(self.mode)
         self.mode, self.libraries = mode, count
 
 
 _built: list[_Kernel] = []
+_versions: dict[Session, tuple[int, Mapping[str, str]]] = {}
+"""For each session, how many modules were imported when it last gave its libraries, and those libraries."""
 _undone: list[str] = []
 """The operators' modules whose change of the floating-point mode was undone."""
 
 
-def load_backend(name: str) -> None:
-    _backend(name)
+def open_session(resolved: Resolved, threads: int) -> None:
+    session_for(resolved, threads)
 
 
 def load_operator(project: Project, module: str) -> None:
@@ -84,28 +83,28 @@ def build(job: Job) -> Answer:
     _built.clear()
     if any(name.startswith("amx") for name in job.resolved.needs | job.implementation.requires):
         request_amx()
-    backend, source = _backend(job.resolved.backend), _source(job)
-    libraries = backend.load(job.resolved)
+    session, source = session_for(job.resolved), _source(job)
+    libraries = _libraries(session)
 
     def attempt() -> Answer:
         before = current_mode()
-        built = backend.build(source, buffers := Buffers(job.memory, source.params))
+        if not isinstance(built := session.build(source), Built):
+            raise TypeError(f"the session's build() returned {type(built).__name__}, not an opmatrix.Built")
         if current_mode().rounding != before.rounding:  # loading a library may only turn flushing on
             raise _changed_mode(before)
-        _built.extend([_Kernel(built.launch, Backlog(buffers))] if built.launch else [])
-        return Answer(compiled_only=not built.launch, implementation=_with_mode(built.implementation))
+        if built.launch is not None:
+            _built.append(_Kernel(built.launch, source.buffers, Backlog(source.buffers), session))
+        return Answer(compiled_only=not _built, implementation=_with_mode(built.implementation))
 
     return replace(_answer(attempt), libraries=libraries, reuse=source.reuse)
 
 
 def export(job: Job, with_runtime: bool) -> Answer:
-    backend, source = cast(Exporter, _backend(job.resolved.backend)), _source(job)
-    libraries = backend.load(job.resolved)
+    session, source = session_for(job.resolved), _source(job)
+    libraries = _libraries(session)
 
     def attempt() -> Answer:
-        return Answer(
-            code=backend.export(source), runtime=backend.runtime(job.resolved) if with_runtime else {}
-        )
+        return Answer(code=session.export(source), runtime=session.runtime() if with_runtime else {})
 
     return replace(_answer(attempt), libraries=libraries, reuse=source.reuse)
 
@@ -116,7 +115,17 @@ def launch(waiting: int) -> Answer:
     if answer.declined and kernel.launches > 1:
         summary = f"the kernel took this workload, and then declined some values: {answer.declined}"
         return Answer((Finding(Check.ERROR, summary),))
+    if _versions[kernel.session][0] != len(sys.modules):
+        return replace(answer, libraries=_libraries(kernel.session))
     return answer
+
+
+def _libraries(session: Session) -> Mapping[str, str]:
+    """A kernel may import a package as it runs, so the session is asked again after any import."""
+    if session not in _versions or _versions[session][0] != len(sys.modules):
+        found = {str(name): str(version) for name, version in session.libraries().items()}
+        _versions[session] = len(sys.modules), found
+    return _versions[session][1]
 
 
 def _with_mode(implementation: str) -> str:
@@ -147,21 +156,4 @@ def _answer(step: Callable[[], Answer | None]) -> Answer:
 
 
 def _source(job: Job) -> Source:
-    implementation = job.implementation
-    op = implementation.key.op
-    if job.keep:
-        job.keep.mkdir(parents=True, exist_ok=True)
-    return Source(
-        op,
-        REGISTRY.kernels[implementation.key].function if implementation.module else None,
-        REGISTRY.operators[op].params.model_validate_json(job.workload.params),
-        job.resolved,
-        job.keep,
-        implementation.maybe_cpu_only,
-        Reuse() if job.cached else None,
-    )
-
-
-def _backend(name: str) -> Backend:
-    path = f"{name}.session" if name in {"mkl", "onednn", "library", "python"} else f"tvm.{name}"
-    return import_module(f"opmatrix.backends.{path}")
+    return source_of(job.implementation, job.workload.params, job.resolved, job.cached, job.keep, job.memory)

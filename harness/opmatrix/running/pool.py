@@ -6,30 +6,17 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from opmatrix.base.errors import InputError
 from opmatrix.base.process.inventory import Inventory
 from opmatrix.base.process.memory import anonymous_file
+from opmatrix.base.process.recorder import Loaded
 from opmatrix.base.process.worker import START_SECONDS, Crashed, Worker, WorkerError
 from opmatrix.base.project import Project
-from opmatrix.machine.spelling import TVM_KINDS
 from opmatrix.machine.target import Resolved
 from opmatrix.planning.plan import Implementation, PlannedCase
+from opmatrix.running.threads import thread_count, thread_environment
 
-_THREAD_VARIABLES = (
-    "TVM_NUM_THREADS",
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "POCL_MAX_PTHREAD_COUNT",
-)
-# Left alone, TVM pins every process's threads to the same cores, and all spin while the oracle works.
-# OpenBLAS's spin for 0.1 s when NumPy is imported and after each product.
-_IDLE_THREADS = {
-    "TVM_BIND_THREADS": "0",
-    "TVM_THREAD_POOL_SPIN_COUNT": "0",
-    "OMP_WAIT_POLICY": "passive",
-    "OPENBLAS_THREAD_TIMEOUT": "4",
-}
-_ORACLE = "oracle"
+_ORACLE, _DIAGNOSIS = "oracle", "diagnosis"
 
 
 class Served(NamedTuple):
@@ -44,7 +31,9 @@ class Member:
     """A worker of the pool, with what it has done so far."""
 
     worker: Worker
-    loaded: set[str] = field(default_factory=set)
+    threads: int
+    loaded: set[Hashable] = field(default_factory=set)
+    """The modules that it has imported, and the sessions that it has opened."""
     modules: tuple[str, ...] = ()
     """The modules of the kernel that it was last given."""
     served: list[Served] = field(default_factory=list)
@@ -53,9 +42,10 @@ class Member:
 class Pool:
     """A worker starts when it is first needed, and again after it has died."""
 
-    def __init__(self, project: Project, threads: int, wrapper: Sequence[str]) -> None:
+    def __init__(self, project: Project, threads: int, exact: bool, wrapper: Sequence[str]) -> None:
+        """Unless `threads` is `exact`, a lower number in one of a backend's variables takes its place."""
         self._project = project
-        self._threads = threads
+        self._threads, self._exact = threads, exact
         self._wrapper = wrapper
         self._members: dict[Hashable, Member] = {}
         self.memory = anonymous_file()
@@ -66,7 +56,7 @@ class Pool:
 
     def start_oracle(self) -> None:
         if not self._alive(_ORACLE):
-            self._start(_ORACLE, "oracle_service", 1, ())
+            self._start(_ORACLE, "oracle_service")
 
     @property
     def oracle(self) -> Worker:
@@ -80,15 +70,31 @@ class Pool:
         # The kernel's file comes first, since it may choose which build of a library is imported.
         modules = implementation.module, implementation.operator_module
         slot = self._slot(resolved, modules)
-        if fresh := not self._alive(slot):
-            self._start(slot, "kernel_service", self._threads, self._wrapper)
+        if not self._alive(slot):
+            variables = resolved.thread_variables
+            threads = self._threads if self._exact else thread_count(self._threads, variables)
+            self._start(slot, "kernel_service", threads, variables, for_kernels=True)
         self.current = member = self._members[slot]
         member.modules = modules
         self._load(member, "load", implementation.module, timeout)
         self._load(member, "load_operator", implementation.operator_module, timeout)
-        if fresh:
-            member.worker.call("load_backend", resolved.backend, timeout=timeout)
+        self._load(member, "load", resolved.module, timeout)
+        if resolved.session not in member.loaded:
+            member.worker.call("open_session", resolved, member.threads, timeout=timeout)
+            member.loaded.add(resolved.session)
         return member.worker
+
+    def explain(self, resolved: Resolved, loaded: Sequence[Loaded]) -> tuple[list[str], dict[str, str]]:
+        """Ask the backends about a worker's libraries. Return the causes that they see, and the versions."""
+        if not self._alive(_DIAGNOSIS):
+            self._start(_DIAGNOSIS, "diagnosis.service")
+        member = self._members[_DIAGNOSIS]
+        try:
+            self._load(member, "load", resolved.module, START_SECONDS)
+            causes, versions = member.worker.call("explain", loaded, timeout=5 * START_SECONDS)
+        except (WorkerError, InputError) as error:
+            return [f"a backend failed to diagnose this: {error}"], {}
+        return causes, versions
 
     def retire(self) -> None:
         """End the current worker, so that the next case inherits nothing from it."""
@@ -100,7 +106,9 @@ class Pool:
 
     def inventory(self) -> Inventory:
         """The code that the living workers have loaded."""
-        answers = (self._ask_idle(each, "inventory") for each in self._members.values())
+        answers = (
+            self._ask_idle(each, "inventory") for slot, each in self._members.items() if slot != _DIAGNOSIS
+        )
         return Inventory.of_all(filter(None, answers))
 
     def close(self) -> None:
@@ -116,7 +124,7 @@ class Pool:
         Its kernel is judged in that mode, as its users would run it. So it keeps that worker to itself,
         and the other kernels get a new one.
         """
-        shared = _shared_slot(resolved)
+        shared = resolved.backend, resolved.worker, bool(resolved.emulator)
         if (shared, modules) in self._members:
             return shared, modules
         member = self._members.get(shared)
@@ -127,19 +135,26 @@ class Pool:
     def _alive(self, slot: Hashable) -> bool:
         return slot in self._members and self._members[slot].worker.alive
 
-    def _start(self, slot: Hashable, service: str, threads: int, wrapper: Sequence[str]) -> None:
+    def _start(
+        self,
+        slot: Hashable,
+        service: str,
+        threads: int = 1,
+        variables: Sequence[str] = (),
+        for_kernels: bool = False,
+    ) -> None:
         if earlier := self._members.pop(slot, None):
             self._note_death(earlier)
             earlier.worker.close()
         worker = Worker(
             f"opmatrix.running.{service}",
             python_path=self._project.python_path,
-            environment=thread_environment(threads),
+            environment=thread_environment(threads, variables),
             descriptors=[self.memory],
-            wrapper=wrapper,
-            recorded=slot != _ORACLE,
+            wrapper=self._wrapper if for_kernels else (),
+            recorded=for_kernels,
         )
-        self._members[slot] = Member(worker)
+        self._members[slot] = Member(worker, threads)
 
     def _load(self, member: Member, function: str, module: str, timeout: float | None) -> None:
         if module and module not in member.loaded:
@@ -162,23 +177,3 @@ class Pool:
                 f"{cause} after {last} had ended; that kernel, or an earlier one in the same worker, "
                 "may have left a thread running or damaged memory"
             )
-
-
-def thread_environment(threads: int) -> dict[str, str]:
-    """Caps the thread pools, keeping any lower number that the user has set."""
-    asked = {name: os.environ.get(name, "") for name in _THREAD_VARIABLES}
-    capped = {
-        name: min(threads, int(text) or threads) if text.isdecimal() else threads
-        for name, text in asked.items()
-    }
-    idle = {name: os.environ.get(name, value) for name, value in _IDLE_THREADS.items()}
-    return {name: str(count) for name, count in capped.items()} | idle
-
-
-def _shared_slot(resolved: Resolved) -> tuple[str, str]:
-    """Two libraries may bring two OpenMP runtimes, and a library is set up once in a process. So each
-    target that TVM doesn't compile has a process to itself.
-    """
-    if resolved.packed:
-        return resolved.backend, resolved.target.kind
-    return resolved.backend, "" if resolved.target.kind in TVM_KINDS else str(resolved.target)

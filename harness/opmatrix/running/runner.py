@@ -13,9 +13,9 @@ from opmatrix.base.errors import InputError
 from opmatrix.base.process.worker import START_SECONDS, CallRaised, Crashed, TimedOut, Worker, WorkerError
 from opmatrix.base.project import Project
 from opmatrix.planning.plan import Implementation, PlannedCase
-from opmatrix.results.verdict import Execution
 from opmatrix.running.diagnosis.diagnose import diagnose
 from opmatrix.running.diagnosis.model import Diagnosis
+from opmatrix.running.execution import Execution
 from opmatrix.running.job import Answer, Job, Progress
 from opmatrix.running.pool import Pool, Served
 
@@ -32,6 +32,8 @@ class Settings:
     save: Path | None = None
     wrapper: tuple[str, ...] = ()
     cached: bool = True
+    exact_threads: bool = False
+    """The user gave `threads`, so no environment variable lowers it."""
 
 
 class Unjudged(Exception):
@@ -42,7 +44,7 @@ class Runner:
     def __init__(self, project: Project, settings: Settings) -> None:
         self.settings = settings
         self._patience = None if settings.timeout is None else max(settings.timeout, START_SECONDS)
-        self.pool = Pool(project, settings.threads, settings.wrapper)
+        self.pool = Pool(project, settings.threads, settings.exact_threads, settings.wrapper)
 
     def run(self, planned: PlannedCase) -> Execution:
         job, implementation = self._job(planned), planned.kernel
@@ -50,7 +52,7 @@ class Runner:
             self.pool.start_oracle()  # the two workers start side by side
         progress, built, answer = Progress(), Answer(), Answer()
         stage, launched, start = "while starting", False, time.monotonic()
-        kernel, failure = None, None
+        kernel, failure, libraries = None, None, dict[str, str]()
         try:
             worker = self.pool.backend(implementation, planned.resolved, self._patience)
             kernel = _Timed(worker, self.settings.timeout)
@@ -59,7 +61,9 @@ class Runner:
                 progress = self._ask("begin", job, operator_of=implementation)
             while progress.upcoming and not answer.final:
                 launched = True
-                if not (answer := kernel.call("launch", progress.waiting)).final:
+                answer = kernel.call("launch", progress.waiting)
+                libraries |= answer.libraries
+                if not answer.final:
                     progress = self._ask("advance")
         except (WorkerError, InputError) as error:
             failure = error
@@ -80,20 +84,20 @@ class Runner:
             progress.judged,
             launched=launched and not answer.declined,
             complete=launched and progress.upcoming is None,
-            kept=job.keep,
+            kept=job.keep if job.keep and job.keep.is_dir() else None,
             declined=answer.declined,
             implementation=built.implementation,
-            libraries=built.libraries,
+            libraries={**built.libraries, **libraries},
             seconds=seconds,
             reuse=built.reuse,
+            threads=self.pool.current.threads,
         )
 
     def export(
         self, planned: PlannedCase, with_runtime: bool
     ) -> tuple[Execution, Code | None, Mapping[str, bytes]]:
         """Compile the case's kernel to files, and launch nothing."""
-        backend = "emulated" if planned.resolved.portable else planned.resolved.backend
-        resolved = replace(planned.resolved, backend=backend, compile_only="it is for a bundle")
+        resolved = replace(planned.resolved, compile_only="it is for a bundle")
         try:
             worker = self.pool.backend(planned.kernel, resolved, self._patience)
             job = replace(self._job(planned), resolved=resolved)
@@ -106,12 +110,13 @@ class Runner:
         return execution, answer.code, answer.runtime
 
     def diagnose(self, planned: PlannedCase, execution: Execution) -> Diagnosis:
-        """Of the worker that the case ran in. It must be the one that ran last."""
+        """Explain what went wrong in the worker of the case that ran last."""
         resolved = planned.resolved
         required = min((each.requires for each in planned.case.conditions), key=len)
         needs = resolved.needs | planned.kernel.requires | required
         hung = any(each.check is Check.TIMEOUT for each in execution.findings)
-        return diagnose(self.pool.current.worker.record(), resolved.arch, needs, hung)
+        record = self.pool.current.worker.record()
+        return diagnose(record, resolved.arch, needs, hung, *self.pool.explain(resolved, record.loaded))
 
     def save(self, planned: PlannedCase, execution: Execution, findings: Sequence[Finding]) -> list[str]:
         """Write the arrays behind these findings of the case that ran last, if the settings ask for it."""
@@ -127,7 +132,6 @@ class Runner:
 
     def _job(self, planned: PlannedCase) -> Job:
         settings = self.settings
-        keeps = settings.keep and planned.kernel.key.backend == "tvm"
         return Job(
             planned.case.workload,
             planned.kernel,
@@ -135,7 +139,7 @@ class Runner:
             planned.checks,
             settings.seed,
             self.pool.memory,
-            settings.keep / planned.case.name if settings.keep and keeps else None,
+            settings.keep / planned.case.name if settings.keep else None,
             saving=bool(settings.save),
             cached=settings.cached and not settings.keep,
             known=planned.known,

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from equipment import need, need_hardware
+from opmatrix.backends.tvm.tools import find_nvcc
 from opmatrix.machine.detect import detect_hardware
-from opmatrix.machine.equipment import find_nvcc
 from workspace import WORKLOAD, results, table
 
 COPY = """

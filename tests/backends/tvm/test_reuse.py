@@ -7,7 +7,7 @@ import pytest
 
 from caching import outcomes, rewrite, script
 from equipment import need, need_hardware
-from opmatrix.machine.equipment import find_nvcc
+from opmatrix.backends.tvm.tools import find_nvcc
 
 MATRIX = "targets: [llvm]\nsuites: [{op: add, workloads: [{shape: [7]}]}]"
 FLAGS_FROM_A_FILE = """

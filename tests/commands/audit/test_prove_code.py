@@ -83,7 +83,7 @@ def planned(tmp_path_factory):
 def proof(planned):
     project, matrices = planned
     cases = [each for name, own in matrices.items() if name != "hanging" for each in own]
-    return prove(project, cases, workers=1, timeout=120, progress=unwatched)
+    return prove(project, cases, {}, workers=1, timeout=120, progress=unwatched)
 
 
 def found(proof, name, kind):
@@ -149,6 +149,6 @@ def test_a_failure_is_no_evidence(proof):
 
 def test_a_hang_is_a_failure(planned):
     project, matrices = planned
-    proof = prove(project, matrices["hanging"], workers=2, timeout=0.1, progress=unwatched)
+    proof = prove(project, matrices["hanging"], {}, workers=2, timeout=0.1, progress=unwatched)
     assert (proof.findings, proof.compiled, proof.notes) == ([], 1, [])
     assert proof.failures[0].endswith("didn't compile: the worker gave no answer in 0.1 s")

@@ -1,9 +1,11 @@
 """What a proof compiles and reports, with a made-up compiler."""
 
 import re
+from dataclasses import replace
 
 import pytest
 
+from opmatrix import Target
 from opmatrix.base.checks import Check, Finding
 from opmatrix.commands.audit.prove.claims import Absent, Compiled, Failed, key_of
 from opmatrix.commands.audit.prove.features import SPECIALS
@@ -52,7 +54,7 @@ def matrices(tmp_path_factory):
 def run(request, matrices):
     """`code` gives a case's build. By default all are the same, and use every feature."""
 
-    def run(*names, code=lambda planned: None, progress=unwatched):
+    def run(*names, code=lambda planned: None, progress=unwatched, uncompiled=()):
         orders = []
 
         def build(order):
@@ -63,7 +65,7 @@ def run(request, matrices):
             return Compiled(built.digest if order.digest else "", built.features if order.features else set())
 
         cases = [each for name in names for each in matrices[name]]
-        proof = prove_with(build, cases, workers=request.param, progress=progress)
+        proof = prove_with(build, cases, dict(uncompiled), workers=request.param, progress=progress)
         assert len({key_of(each.planned) for each in orders}) == len(orders)
         run.compiled = [each.planned for each in orders] if request.param == 1 else None
         return proof
@@ -206,6 +208,7 @@ def test_the_search_for_a_feature_stops_at_its_first_use(run):
         assert [each.case.workload.id for each in run.compiled if where(each, "haswell")] == ["relu-300-fp32"]
 
 
-def test_cuda_is_left_out_with_no_nvcc(run, monkeypatch):
-    monkeypatch.setattr("opmatrix.commands.audit.prove.proof.find_nvcc", lambda: None)
-    assert run("gpus") == ([], 0, ["the cuda targets weren't compared: nvcc isn't installed"], [])
+def test_cuda_is_left_out_with_no_nvcc(run, backends, host):
+    cause = backends["tvm"].why_not_compiled(Target("cuda"), replace(host, libraries={}))
+    proof = run("gpus", uncompiled={"cuda": cause})
+    assert proof == ([], 0, ["the cuda targets weren't compared: nvcc isn't installed"], [])

@@ -23,15 +23,15 @@ KINDS = {"repeats": Kind.REPEATED_TARGET, "unguarded": Kind.UNGUARDED_TARGET}
 
 
 @pytest.fixture
-def audit(tmp_path, toolchain):
-    def run(source=None, hosts=("x86-avx2",), imports=IMPORTS, tools=toolchain, **others):
+def audit(tmp_path):
+    def run(source=None, hosts=("x86-avx2",), imports=IMPORTS, **others):
         (tmp_path / "pytest.ini").touch()
         if source is not None:
             (tmp_path / "test_it.py").write_text(imports + textwrap.dedent(source).lstrip("\n"))
         for name, text in others.items():
             (tmp_path / f"{name}.py").write_text(textwrap.dedent(text).lstrip("\n"))
         profiles = {name: PROFILES[name] for name in hosts}
-        return scan([tmp_path], profiles, tools, lambda path: os.path.relpath(path, tmp_path))
+        return scan([tmp_path], profiles, lambda path: os.path.relpath(path, tmp_path))
 
     return run
 
@@ -243,7 +243,7 @@ def test_remedies(audit, targets, remedy):
 def test_without_tvm(audit, monkeypatch):
     monkeypatch.setattr(Toolchain, "installed", False)
     targets = ["llvm", ARM, AVX512, "llvm -mcpu=skx", "llvm -mcpu=cortex-a53"]
-    result = audit(f"TARGETS = {targets}", tools=Toolchain(""))
+    result = audit(f"TARGETS = {targets}")
     assert [each.topic for each in result.findings] == [ARM, "llvm -mcpu=skx", "llvm -mcpu=cortex-a53"]
     assert result.notes == [
         "TVM isn't installed, so -mcpu and -mattr are compared by name, not by their features"
@@ -655,17 +655,17 @@ def test_code_that_cant_be_followed_is_noted(audit):
     assert [each.subject for each in result.findings] == ["test_b: cuda"]
 
 
-def test_which_files_are_read(tmp_path, toolchain):
+def test_which_files_are_read(tmp_path):
     for name in ("a.py", "b/c.py", "b/d.txt", ".hidden/e.py", "env/f.py", "env/pyvenv.cfg", "empty/g.txt"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     for name, to in {"b/up": tmp_path, "b/again": tmp_path, "0.py": "a.py", "self": "self"}.items():
         (tmp_path / name).symlink_to(to)
-    found = scan([tmp_path, tmp_path / "b" / "c.py"], {}, toolchain, str).files
+    found = scan([tmp_path, tmp_path / "b" / "c.py"], {}, str).files
     assert [each.relative_to(tmp_path) for each in found] == [Path("a.py"), Path("b/c.py")]
     for name, message in {"empty": "this folder has no Python file", "gone": "there is no such file"}.items():
         with pytest.raises(InputError, match=f"^{name}: {message}"):
-            scan([tmp_path / name], {}, toolchain, lambda path: path.name)
+            scan([tmp_path / name], {}, lambda path: path.name)
 
 
 def test_copies_of_a_file_dont_collide_in_a_table(tmp_path):

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from opmatrix.backends.tvm.description import Tvm
 from opmatrix.base.project import bundled
 from opmatrix.planning.cost import milliseconds
 from opmatrix.planning.shard import cut, weigh
@@ -16,16 +17,20 @@ def cases():
     return expand_file(bundled("matrices") / "conv2d.yaml")[0].cases
 
 
+def cost_of(case):
+    return Tvm().cost(case.declared.target)
+
+
 @given(st.randoms(), st.integers(1, 9))
 def test_the_cut_is_even_and_does_not_depend_on_order(cases, random, count):
     start = random.randrange(len(cases) - 200)
     some = list(cases[start : start + 200])
-    shards = cut(some, weigh(some, {}), count)
-    assert cut(some[::-1], weigh(some[::-1], {}), count) == shards
+    shards = cut(some, weigh(some, {}, cost_of), count)
+    assert cut(some[::-1], weigh(some[::-1], {}, cost_of), count) == shards
     loads, workloads = Counter(), Counter()
     for case in some:
-        loads[shards[case.workload.id]] += milliseconds(case)
-        workloads[case.workload.id] += milliseconds(case)
+        loads[shards[case.workload.id]] += milliseconds(case.workload, cost_of(case))
+        workloads[case.workload.id] += milliseconds(case.workload, cost_of(case))
     assert loads.keys() == set(range(1, count + 1))
     assert max(loads.values()) - min(loads.values()) <= max(workloads.values())
 

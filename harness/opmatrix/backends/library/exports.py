@@ -7,7 +7,7 @@ from functools import cached_property
 from os.path import commonprefix
 from pathlib import Path
 
-from opmatrix.api.dtypes import DTYPES, DType
+from opmatrix.toolkit import DTYPES, DType
 
 PREFIX = "__tvm_ffi_"
 _SUFFIXES = ("", *(f"_{each.short}" for each in DTYPES.values()))

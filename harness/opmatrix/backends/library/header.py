@@ -5,8 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from opmatrix.base.errors import nearest
-from opmatrix.machine.triple import Triple
+from opmatrix.toolkit import Triple, nearest
 
 _ELF_SHARED_OBJECT = 3
 _ELF_MACHINES = {

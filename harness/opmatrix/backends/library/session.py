@@ -3,46 +3,45 @@
 import ctypes
 import functools
 import importlib.util
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import tvm_ffi
 
-from opmatrix.api.buffers import Buffers
-from opmatrix.api.dlpack import share
-from opmatrix.api.dtypes import DTYPES
-from opmatrix.api.params import Params
-from opmatrix.api.session import Broken, Built, Source, Unsupported
+from opmatrix import Broken, Built, Params, Resolved, Session, Source, Unsupported
 from opmatrix.backends.library.exports import PREFIX, Exports
-from opmatrix.base.errors import unknown
-from opmatrix.machine.target import Resolved
+from opmatrix.toolkit import DTYPES, dlpack_capsule, unknown
 
 _exports = functools.cache(Exports)
 
 
-def load(resolved: Resolved) -> dict[str, str]:
-    if resolved.mistake:
-        raise Broken(resolved.mistake)
-    _module(resolved.target.text("path"))
-    return {"tvm-ffi": str(tvm_ffi.__version__)}
+class LibrarySession(Session):
+    def __init__(self, resolved: Resolved) -> None:
+        if resolved.mistake:
+            raise Broken(resolved.mistake)
+        self._module = _load(resolved.target.text("path"))
 
+    def libraries(self) -> Mapping[str, str]:
+        return {"tvm-ffi": str(tvm_ffi.__version__)}
 
-def build(source: Source, buffers: Buffers) -> Built:
-    module, op = _module(source.resolved.target.text("path")), source.op
-    name = _kernel_name(module, source)
-    wanted = module[f"{op}_params"]() if module.implements_function(f"{op}_params") else ""
-    values = [
-        value for each in str(wanted).replace(",", " ").split() for value in _values(source.params, each, op)
-    ]
-    function, arguments = module[name], [*(share(region.tensor) for region in buffers.regions), *values]
+    def build(self, source: Source) -> Built:
+        module, op = self._module, source.op
+        name = _kernel_name(module, source)
+        wanted = module[f"{op}_params"]() if module.implements_function(f"{op}_params") else ""
+        values = [
+            it for each in str(wanted).replace(",", " ").split() for it in _values(source.params, each, op)
+        ]
+        tensors = [tvm_ffi.from_dlpack(dlpack_capsule(region.tensor)) for region in source.buffers.regions]
+        function = module[name]
 
-    def launch() -> None:
-        try:
-            function(*arguments)
-        except NotImplementedError as error:
-            raise Unsupported(str(error)) from None
+        def launch(*_: object) -> None:
+            try:
+                function(*tensors, *values)
+            except NotImplementedError as error:
+                raise Unsupported(str(error)) from None
 
-    return Built(launch, PREFIX + name)
+        return Built(launch, PREFIX + name)
 
 
 def _kernel_name(module: Any, source: Source) -> str:
@@ -73,8 +72,7 @@ def _values(params: Params, name: str, op: str) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-@functools.cache
-def _module(path: str) -> Any:
+def _load(path: str) -> Any:
     tvm_ffi.register_error("NotImplementedError", NotImplementedError)
     try:
         if b"TVMBackend" in Path(path).read_bytes():

@@ -1,0 +1,1 @@
+"""The target `mkl`: Intel's Math Kernel Library."""

@@ -2,24 +2,19 @@
 
 import ctypes
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from ctypes import c_char_p, c_float, c_int, c_void_p
-from functools import cache
 
 import numpy as np
 
-from opmatrix.api.arrays import Array
-from opmatrix.api.buffers import Buffers
-from opmatrix.api.linker import bind, first_copy, intruder, open_library
-from opmatrix.api.session import Broken, Built, Source
-from opmatrix.backends.onednn.isas import MKL_INSTRUCTIONS
-from opmatrix.base.process.symbols import provider
-from opmatrix.machine.target import Resolved
+from opmatrix import Broken, Built, Session, Source
+from opmatrix.backends.mkl.description import INSTRUCTIONS, MKL, MklOptions
+from opmatrix.toolkit import Array, bind, intruder, open_library, provider
 
 # The values of mkl_service.h and mkl_cblas.h.
 _LP64 = 0
 _LAYERS = {"intel": 0, "sequential": 1, "pgi": 2, "gnu": 3, "tbb": 4}
-_INSTRUCTIONS = {
+_INSTRUCTION_CODES = {
     "sse4_2": 0,
     "avx2": 2,
     "avx2_e1": 10,
@@ -43,7 +38,7 @@ class _MklVersion(ctypes.Structure):
     _fields_ = (("numbers", c_int * 4), *((name, c_char_p) for name in ("status", "build", "code", "system")))
 
 
-class Library:
+class MklLibrary:
     """What one case's kernel is given."""
 
     def __init__(self, dll: ctypes.CDLL) -> None:
@@ -68,23 +63,26 @@ class Library:
         return multiply
 
 
-def load(resolved: Resolved) -> dict[str, str]:
-    return {"mkl": _open(resolved.target.text("threading"), resolved.target.text("instructions"))[1]}
+class MklSession(Session):
+    def __init__(self, options: MklOptions) -> None:
+        self._layer = options.threading
+        self._dll, self._version, self._limit = _open(options.threading, options.instructions or "")
+
+    def libraries(self) -> Mapping[str, str]:
+        return {"mkl": self._version}
+
+    def build(self, source: Source) -> Built:
+        library = MklLibrary(self._dll)
+        launch = source.call(library)
+        implementation = ", ".join(
+            [*library.routines, f"{self._layer} threading", *filter(None, [self._limit])]
+        )
+        return Built(lambda inputs, outputs: launch(*inputs, *outputs), implementation)
 
 
-def build(source: Source, buffers: Buffers) -> Built:
-    layer = source.resolved.target.text("threading")
-    dll, _, limit = _open(layer, source.resolved.target.text("instructions"))
-    library = Library(dll)
-    launch = source.call(library)
-    implementation = ", ".join([*library.routines, f"{layer} threading", *filter(None, [limit])])
-    return Built(lambda: launch(*(region.tensor.view() for region in buffers.regions)), implementation)
-
-
-@cache
 def _open(layer: str, instructions: str) -> tuple[ctypes.CDLL, str, str]:
-    """The library, its version, and a few words on what became of the limit on its instructions."""
-    dll = open_library(first_copy("mkl", "MKL"), "MKL")
+    """Return the library, its version, and a few words on what became of the limit on its instructions."""
+    dll, _ = open_library(MKL)
     # These outrank MKL's environment variables. Once MKL has been called they change nothing, and
     # only say what it has.
     interface = bind(dll, "MKL_Set_Interface_Layer", [c_int])(_LP64)
@@ -108,9 +106,9 @@ def _open(layer: str, instructions: str) -> tuple[ctypes.CDLL, str, str]:
 
 def _limit(dll: ctypes.CDLL, instructions: str) -> str:
     """MKL refuses a limit on other makers' CPUs. Once it has been used, it accepts one and ignores it."""
-    accepted = bind(dll, "MKL_Enable_Instructions", [c_int])(_INSTRUCTIONS[instructions])
+    accepted = bind(dll, "MKL_Enable_Instructions", [c_int])(_INSTRUCTION_CODES[instructions])
     bind(dll, "MKL_Get_Version", [c_void_p], None)(ctypes.byref(version := _MklVersion()))
-    allowed = MKL_INSTRUCTIONS[instructions]
+    allowed = INSTRUCTIONS[instructions]
     for title, feature in (("AMX", "amx_"), ("AVX-512", "avx512f"), ("AVX2", "avx")):
         if title in version.code.decode() and feature not in allowed:
             raise Broken(

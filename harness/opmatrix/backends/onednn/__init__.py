@@ -1,0 +1,1 @@
+"""The target `onednn`: oneDNN 3, through its C API."""

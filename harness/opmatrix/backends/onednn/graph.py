@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from opmatrix.api.arrays import Array, numpy_dtype
 from opmatrix.backends.onednn.runtime import CPU, Handle, Runtime, Unimplemented, dims
 from opmatrix.backends.onednn.tensor import Tensor
+from opmatrix.toolkit import Array, numpy_dtype
 
 # The values of dnnl_graph_types.h.
 _KINDS = {"Add": 2, "BiasAdd": 8, "Exp": 26, "Log": 36, "MatMul": 39, "ReLU": 58}

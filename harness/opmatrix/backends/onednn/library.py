@@ -6,7 +6,7 @@ A method takes the inputs' tensors and then the output's, and gives a launch tha
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from opmatrix.api.session import Unsupported
+from opmatrix import Unsupported
 from opmatrix.backends.onednn.graph import Graph, Op
 from opmatrix.backends.onednn.primitive import Primitive, Role, any_layout, as_stored, describe_reorder
 from opmatrix.backends.onednn.runtime import Handle, Runtime, Unimplemented, dims

@@ -3,14 +3,12 @@
 import ctypes
 import re
 from ctypes import POINTER, c_int
-from functools import cache
 from pathlib import Path
 
-from opmatrix.api.copies import Copy, find_copies
-from opmatrix.api.linker import bind, first_copy, intruder, open_library
-from opmatrix.api.session import Broken
+from opmatrix import Broken
 from opmatrix.backends.onednn.runtime import Runtime
-from opmatrix.base.process.symbols import provider
+from opmatrix.backends.onednn.stale import ONEDNN
+from opmatrix.toolkit import Copy, bind, intruder, open_library, provider
 
 # dnnl_cpu_isa_t
 _ISAS = {
@@ -29,10 +27,8 @@ _ISAS = {
 _INSTALL = "run 'pip install onednn-cpu-gomp'"
 
 
-@cache
 def open_runtime(isa: str) -> Runtime:
-    copy = first_copy("onednn", "oneDNN")
-    dll = open_library(copy, "oneDNN")
+    dll, copy = open_library(ONEDNN)
     version, file = _version(dll), provider("dnnl_version", dll)
     # oneDNN calls its own exported functions through the global scope, so another copy there takes over.
     if (other := provider("dnnl_version")) and other != file:
@@ -50,7 +46,7 @@ def _version(dll: ctypes.CDLL) -> str:
 
 
 def _stale(version: str, file: Path | None, cause: str, remedy: str) -> Broken:
-    files = ((copy, Path(copy.path).resolve()) for copy in find_copies("onednn"))
+    files = ((copy, Path(copy.path).resolve()) for copy in ONEDNN.copies())
     wanted = [copy for copy, real in files if real != file and not re.search(r"\.so\.[0-2]\b", real.name)]
     found = f"stale oneDNN {version} at {file}, brought in by {cause}"
     if wanted:

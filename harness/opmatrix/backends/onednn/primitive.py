@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from ctypes import byref, c_char_p, c_int, c_void_p
 from enum import IntEnum
 
-from opmatrix.api.arrays import Array
 from opmatrix.backends.onednn.runtime import Handle, Runtime, dims
 from opmatrix.backends.onednn.tensor import Tensor
+from opmatrix.toolkit import Array
 
 _FORMAT_ANY = 1
 _QUERY_IMPLEMENTATION, _QUERY_ARGUMENT = 8, 255

@@ -7,8 +7,8 @@ from contextlib import suppress
 from ctypes import byref, c_float, c_int, c_size_t, c_void_p
 from typing import Any
 
-from opmatrix.api.linker import bind
-from opmatrix.api.session import Broken
+from opmatrix import Broken
+from opmatrix.toolkit import bind
 
 CPU = 1
 _IN_ORDER = 1

@@ -1,20 +1,21 @@
 """Loads oneDNN 3, capped at the target's instruction set, and lends its primitives and graphs to a kernel."""
 
-from opmatrix.api.buffers import Buffers
-from opmatrix.api.session import Built, Source
+from collections.abc import Mapping
+
+from opmatrix import Built, Session, Source
 from opmatrix.backends.onednn.library import Library
 from opmatrix.backends.onednn.loading import open_runtime
-from opmatrix.machine.target import Resolved
 
 
-def load(resolved: Resolved) -> dict[str, str]:
-    return {"onednn": open_runtime(resolved.target.text("isa")).version}
+class OnednnSession(Session):
+    def __init__(self, isa: str) -> None:
+        self._runtime = open_runtime(isa)
 
+    def libraries(self) -> Mapping[str, str]:
+        return {"onednn": self._runtime.version}
 
-def build(source: Source, buffers: Buffers) -> Built:
-    runtime = open_runtime(source.resolved.target.text("isa"))
-    runtime.empty_caches()
-    library = Library(runtime)
-    launch = source.call(library)
-    implementation = "; ".join(library.implementations)
-    return Built(lambda: launch(*(region.tensor.view() for region in buffers.regions)), implementation)
+    def build(self, source: Source) -> Built:
+        self._runtime.empty_caches()
+        library = Library(self._runtime)
+        launch = source.call(library)
+        return Built(lambda inputs, outputs: launch(*inputs, *outputs), "; ".join(library.implementations))

@@ -1,0 +1,1 @@
+"""The targets of `@opmatrix.kernel`, which are Python functions on NumPy arrays."""

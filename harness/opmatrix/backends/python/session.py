@@ -1,30 +1,26 @@
 """Calls a Python function on NumPy arrays."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 
-from opmatrix.api.buffers import Buffers
-from opmatrix.api.session import Built, Source, WrongSignature
-from opmatrix.machine.target import Resolved
+from opmatrix import Built, Session, Source, WrongSignature
+from opmatrix.toolkit import Array, check_result, imported_packages
 
 _ARRAYS = np.ndarray, np.generic
 
 
-def load(resolved: Resolved) -> dict[str, str]:
-    return {"numpy": np.__version__}
+class PythonSession(Session):
+    def libraries(self) -> Mapping[str, str]:
+        return {"numpy": np.__version__, **imported_packages()}
 
+    def build(self, source: Source) -> Built:
+        def launch(inputs: Sequence[Array], outputs: Sequence[Array]) -> None:
+            result, (output,) = source.call(*inputs), outputs
+            if not isinstance(result, _ARRAYS):
+                raise WrongSignature(f"the kernel returned {type(result).__name__}, not a NumPy array")
+            if result.shape != output.shape or result.dtype != output.dtype:
+                check_result(result, output, str(result.dtype))
+            output[...] = result
 
-def build(source: Source, buffers: Buffers) -> Built:
-    inputs, output = list(buffers.inputs.values()), buffers.output
-
-    def launch() -> None:
-        # Fresh views each time, in case a kernel reshapes the ones that it gets.
-        result = source.call(*map(np.ndarray.view, inputs))
-        if not isinstance(result, _ARRAYS):
-            raise WrongSignature(f"the kernel returned {type(result).__name__}, not a NumPy array")
-        if result.shape != output.shape:
-            raise WrongSignature(f"the output's shape is {result.shape}, expected {output.shape}")
-        if result.dtype != output.dtype:
-            raise WrongSignature(f"the output's dtype is {result.dtype}, expected {output.dtype}")
-        output[...] = result
-
-    return Built(launch)
+        return Built(launch)

@@ -1,38 +1,45 @@
 """Compiles a PrimFunc with TVM and nvcc, and runs it if the host has the GPU for it."""
 
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
-from opmatrix.api.buffers import Buffers
-from opmatrix.api.code import Code
-from opmatrix.api.session import Broken, Built, Source
+from opmatrix import Broken, Built, Source
 from opmatrix.backends.tvm import cuda_device, nvcc
+from opmatrix.backends.tvm.compiling import CompilingSession, digest_of, object_digest
 from opmatrix.backends.tvm.reuse import kernels, nvcc_runs
 from opmatrix.backends.tvm.reuse.facts import tvm_facts
-from opmatrix.machine.target import Resolved
+from opmatrix.toolkit import Code, MachineCode
 
 
-def load(resolved: Resolved) -> dict[str, str]:
-    versions = tvm_facts().versions | {"nvcc": nvcc.version()}
-    if resolved.compile_only:
-        return versions
-    kernels.import_compiler()  # later, it would find its callback taken by a cached kernel, and fail
-    return versions | cuda_device.load(_runtime_files())
+class CudaSession(CompilingSession):
+    def libraries(self) -> Mapping[str, str]:
+        versions = {**super().libraries(), "nvcc": nvcc.version()}
+        if self.resolved.compile_only:
+            return versions
+        kernels.import_compiler()  # later, it would find its callback taken by a cached kernel, and fail
+        return versions | cuda_device.load(_runtime_files())
+
+    def build(self, source: Source) -> Built:
+        if self.resolved.compile_only:
+            nvcc_runs.compiled(source, "cubin", lambda each: nvcc.compile_kernel(each, "cubin")[2])
+            return Built(None, f"a cubin for {self.resolved.target.text('arch')}")
+        return cuda_device.build(self.export(source), source.buffers)
+
+    def export(self, source: Source) -> Code:
+        return nvcc_runs.compiled(source, "CUDA library", _library)
+
+    def runtime(self) -> Mapping[str, bytes]:
+        return {path.name: path.read_bytes() for path in _runtime_files()}
+
+    def machine_code(self, source: Source, digest: bool, assembly: bool) -> MachineCode:
+        return nvcc_runs.compiled(source, "CUDA digest", _digest)
 
 
-def build(source: Source, buffers: Buffers) -> Built:
-    if source.resolved.compile_only:
-        nvcc_runs.compiled(source, "cubin", lambda each: nvcc.compile_kernel(each, "cubin")[2])
-        return Built(None, f"a cubin for {source.resolved.target.text('arch')}")
-    return cuda_device.build(export(source), buffers)
-
-
-def export(source: Source) -> Code:
-    return nvcc_runs.compiled(source, "CUDA library", _library)
-
-
-def runtime(resolved: Resolved) -> dict[str, bytes]:
-    return {path.name: path.read_bytes() for path in _runtime_files()}
+def _digest(source: Source) -> MachineCode:
+    """The host's code counts too, since it holds the kernels' grids and their order."""
+    executable, _, cubin = nvcc.compile_kernel(source, "cubin")
+    return MachineCode(digest_of(cubin, object_digest(executable)))
 
 
 def _library(source: Source) -> Code:

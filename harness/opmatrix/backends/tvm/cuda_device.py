@@ -11,12 +11,9 @@ from pathlib import Path
 
 import tvm_ffi
 
-from opmatrix.api.buffers import Buffers, Region
-from opmatrix.api.code import Code
-from opmatrix.api.copies import files_of
-from opmatrix.api.dlpack import share
-from opmatrix.api.session import Broken, Built, Poisoned
-from opmatrix.machine.nvidia import find_gpus, runtime_version
+from opmatrix import Broken, Built, Poisoned
+from opmatrix.backends.tvm.tools import runtime_version
+from opmatrix.toolkit import Buffers, Code, Region, dlpack_capsule, files_of, find_gpus
 
 RUNTIME = ("libtvm_runtime.so", "libtvm_runtime_cuda.so")
 COMPILE_CALLBACK = "tvm_callback_cuda_compile"
@@ -85,7 +82,7 @@ def build(code: Code, buffers: Buffers) -> Built:
         module = tvm_ffi.load_module(f"{folder}/kernel.so", keep_module_alive=False)
     driver, mirrors = _driver(), [_Mirror(region) for region in buffers.regions]
 
-    def launch() -> None:
+    def launch(*_: object) -> None:
         try:
             for mirror in mirrors:
                 mirror.upload()
@@ -111,7 +108,7 @@ class _Mirror:
         weakref.finalize(self, _driver().dll.cuMemFree_v2, allocated)
         self._device = c_uint64(allocated.value + shift)
         self._host, self._size = c_void_p(region.memory.ctypes.data), c_size_t(region.memory.size)
-        self.tensor = share(region.tensor, self._device.value + region.front)
+        self.tensor = tvm_ffi.from_dlpack(dlpack_capsule(region.tensor, self._device.value + region.front))
 
     def upload(self) -> None:
         _driver().call("cuMemcpyHtoD_v2", self._device, self._host, self._size)

@@ -6,13 +6,13 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from opmatrix import Cost, InputError
 from opmatrix.backends.tvm.launcher.command import launcher_command
 from opmatrix.backends.tvm.launcher.compiler import build_launcher, compiler_for, package_for
-from opmatrix.base.errors import InputError, unknown
-from opmatrix.machine.feature_words import features_in
-from opmatrix.machine.host import Emulator
+from opmatrix.toolkit import Emulator, features_in, unknown
 
-# From the least: the least that has a target's features also shows code that needs more than it says.
+_COST = Cost(210, 5_000)
+# The least capable model that has a target's features is used, so code that needs more than it says fails.
 _MODELS = {"aarch64": ("cortex-a53", "max"), "x86_64": ("max",)}
 
 # QEMU 7.2's `max`. Later versions only add to it.
@@ -26,11 +26,11 @@ _MOST_FEATURES = {
 
 def assumed_emulators(arch: str) -> tuple[Emulator, ...]:
     """What a CI job that emulates is taken to have."""
-    return (Emulator((f"qemu-{arch}", "-cpu", "max"), frozenset(_MOST_FEATURES[arch].split())),)
+    return (Emulator((f"qemu-{arch}", "-cpu", "max"), frozenset(_MOST_FEATURES[arch].split()), _COST),)
 
 
 def find_emulators(arch: str, model: str = "") -> tuple[Emulator, ...] | str:
-    """Or what is missing. A `model` of this architecture is the only one."""
+    """Return the emulators, or say what is missing. A `model` of this architecture comes alone."""
     program = f"qemu-{arch}"
     packages = {program: "qemu-user", compiler_for(arch): package_for(arch)}
     if missing := [name for name in packages if not shutil.which(name)]:
@@ -57,7 +57,7 @@ def _asked(arch: str, command: tuple[str, ...]) -> Emulator:
     if done.returncode or not re.fullmatch(r"( [0-9a-f]+)+\n", done.stdout):
         cause = done.stderr.strip() or f"it exited with status {done.returncode}"
         raise InputError(f"'{' '.join(command)}' can't run a program: {cause}")
-    return Emulator(command, features_in(arch, done.stdout))
+    return Emulator(command, features_in(arch, done.stdout), _COST)
 
 
 def _run(command: list[str]) -> subprocess.CompletedProcess[str]:

@@ -8,19 +8,16 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from opmatrix.api.buffers import Buffers, Region
-from opmatrix.api.code import Code
-from opmatrix.api.session import Built, Died
+from opmatrix import Built, Source
 from opmatrix.backends.tvm.launcher.command import launcher_command
-from opmatrix.base.process import notes
-from opmatrix.base.process.endings import ending
-from opmatrix.machine.target import Resolved
+from opmatrix.toolkit import Code, Died, Region, ending, notes_descriptor
 
 _DLPACK_CODES = {"int": 0, "float": 2, "bfloat": 4}
 _BY_SIGNAL = 128
 
 
-def launch_apart(code: Code, runtime: Mapping[str, bytes], resolved: Resolved, buffers: Buffers) -> Built:
+def launch_apart(code: Code, runtime: Mapping[str, bytes], source: Source) -> Built:
+    resolved, buffers = source.resolved, source.buffers
     with tempfile.TemporaryDirectory() as folder:
         library = Path(folder, "kernel.so")
         library.write_bytes(code.files[library.name])
@@ -47,14 +44,14 @@ class _Launcher:
     def __init__(self, command: Sequence[str], memory: int, arguments: Sequence[str]) -> None:
         self._socket, theirs = socket.socketpair()
         with theirs:
-            descriptors = theirs.fileno(), notes.descriptor(), memory
+            descriptors = theirs.fileno(), notes_descriptor(), memory
             self._process = subprocess.Popen(
                 [*command, *map(str, descriptors), *arguments], pass_fds=descriptors
             )
         weakref.finalize(self, _end, self._socket, self._process)
         self._await()
 
-    def launch(self) -> None:
+    def launch(self, *_: object) -> None:
         with suppress(ConnectionError):  # the wait says how it died
             self._socket.sendall(b".")
         self._await()

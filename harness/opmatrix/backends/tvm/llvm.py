@@ -14,37 +14,31 @@ from typing import Any
 
 import tvm_ffi
 
-from opmatrix.api.buffers import Buffers
-from opmatrix.api.code import Code
-from opmatrix.api.dlpack import share
-from opmatrix.api.session import Built, Source
+from opmatrix import Built, Source
+from opmatrix.backends.tvm.compiling import CompilingSession
 from opmatrix.backends.tvm.launcher.compiler import OWN_FUNCTIONS
 from opmatrix.backends.tvm.reuse import kernels
 from opmatrix.backends.tvm.reuse.facts import tvm_facts
 from opmatrix.backends.tvm.scratch import scratch_folder
-from opmatrix.base.process.symbols import provider
-from opmatrix.machine.target import Resolved
+from opmatrix.toolkit import Code, dlpack_capsule, provider
 
 _PACKED_CALL = b"TVMFFIEnvModLookupFromImports"
 _scratch = functools.cache(scratch_folder)
 
 
 class _NoLibrary(Exception):
-    """Why a kernel can't run as one."""
+    """The kernel can't run as a shared library. The message says why."""
 
     def __init__(self, cause: str, compiled: tuple[Any, str] | None = None) -> None:
         super().__init__(cause)
         self.compiled = compiled
 
 
-def load(resolved: Resolved) -> dict[str, str]:
-    return tvm_facts().versions
-
-
-def build(source: Source, buffers: Buffers) -> Built:
-    function = _function(source)
-    tensors = [share(region.tensor) for region in buffers.regions]
-    return Built(lambda: function(*tensors))
+class NativeSession(CompilingSession):
+    def build(self, source: Source) -> Built:
+        function = _function(source)
+        tensors = [tvm_ffi.from_dlpack(dlpack_capsule(region.tensor)) for region in source.buffers.regions]
+        return Built(lambda *_: function(*tensors))
 
 
 def _function(source: Source) -> Any:

@@ -10,9 +10,10 @@ from typing import Any
 
 import tvm_ffi
 
-from opmatrix.api.session import Broken, Source
+from opmatrix import Broken, Source
 from opmatrix.backends.tvm.cuda_device import COMPILE_CALLBACK
-from opmatrix.machine.equipment import find_nvcc, version_of
+from opmatrix.backends.tvm.tools import find_nvcc
+from opmatrix.toolkit import version_of
 
 _NO_FAST_MATH = "TVM_CUDA_NVCC_NO_FAST_MATH"
 _PROGRAMS = ("nvcc", "nvcc.profile", "cicc", "ptxas", "fatbinary", "gcc", "g++", "ld")
@@ -24,7 +25,7 @@ _WITHOUT_C23_MATH = ["-U_GNU_SOURCE", "-D_DEFAULT_SOURCE"]
 
 @functools.cache
 def version() -> str:
-    """TVM looks for it on PATH alone."""
+    """Return nvcc's version, and put nvcc on PATH, since TVM looks for it only there."""
     path = find_nvcc() or "nvcc"
     if (found := version_of(path)) == "broken":
         raise Broken(f"'{path} --version' fails")
@@ -63,8 +64,7 @@ def compile_kernel(source: Source, form: str) -> tuple[Any, str, bytes]:
 
     @functools.cache
     def binary(text: str) -> bytes:
-        if source.keep:
-            (source.keep / "kernel.cu").write_text(text)
+        source.keep("kernel.cu", lambda: text)
         try:
             return _run_nvcc(text, form, ["-gencode", f"arch=compute_{arch},code={codes}"])
         except RuntimeError as error:  # it starts with the whole source
@@ -78,8 +78,7 @@ def compile_kernel(source: Source, form: str) -> tuple[Any, str, bytes]:
         if len(devices := executable.mod.imports) != 1:
             raise ValueError(f"the schedule gives {len(devices)} CUDA modules in place of one")
         made = binary(str(devices[0].inspect_source("cuda")))
-    if source.keep:
-        (source.keep / f"kernel.{form}").write_bytes(made)
+    source.keep(f"kernel.{form}", lambda: made)
     return executable, entry, made
 
 

@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 
 import tvm
 
-from opmatrix.api.params import Params
-from opmatrix.api.session import Source, Unsupported, WrongSignature
+from opmatrix import Params, Source, Target, Unsupported, WrongSignature
 from opmatrix.backends.tvm.reuse.compiler import Unsure
-from opmatrix.base.process.memory import anonymous_file
-from opmatrix.machine.target import Target
+from opmatrix.backends.tvm.targets.spelling import as_config
+from opmatrix.toolkit import anonymous_file
 
 
 class Scheduled(NamedTuple):
@@ -31,10 +30,9 @@ def scheduled(source: Source) -> Iterator[Scheduled]:
     """Calls the kernel. Its target is TVM's current one inside the block."""
     with tvm_target(source.resolved.target) as target:
         module, entry = _module(source.call(target))
-        if source.keep:
-            (source.keep / "kernel.tir.py").write_text(module.script())
+        source.keep("kernel.tir.py", module.script)
         _check_signature(module[entry], source.params)
-        if source.maybe_cpu_only and source.resolved.target.kind != "llvm" and "Idx." not in module.script():
+        if source.for_any_kind and source.resolved.target.kind != "llvm" and "Idx." not in module.script():
             raise Unsupported("the project's kernel binds no threads; if it is for CPUs, add kinds='llvm'")
         yield Scheduled(module, entry, target)
 
@@ -43,9 +41,8 @@ def compile_for_cpu(source: Source) -> tuple[Any, str]:
     """TVM's executable, and the name of its entry."""
     with scheduled(source) as (module, entry, target):
         executable = tvm.compile(module, target=target)
-    if source.keep:
-        (source.keep / "kernel.ll").write_text(executable.mod.inspect_source("ll"))
-        (source.keep / "kernel.s").write_text(executable.mod.inspect_source("asm"))
+    source.keep("kernel.ll", lambda: str(executable.mod.inspect_source("ll")))
+    source.keep("kernel.s", lambda: str(executable.mod.inspect_source("asm")))
     return executable, entry
 
 
@@ -70,7 +67,7 @@ def llvm_ir(executable: Any) -> str:
 
 
 def tvm_target(target: Target) -> Any:
-    return tvm.target.Target(target.config(tvm.target.TargetKind.options_from_name(target.kind)))
+    return tvm.target.Target(as_config(target, tvm.target.TargetKind.options_from_name(target.kind)))
 
 
 def _module(built: object) -> tuple[Any, str]:

@@ -1,7 +1,11 @@
 """Lets a worker stop its owner's clock for what it does only once, such as importing a compiler."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+
+WORKER_STARTED = time.time()
+"""A worker imports this file before any kernel or library, so this is when its own work began."""
 
 STOPPED, RESTARTED = "stopped", "restarted"
 

@@ -1,9 +1,11 @@
 """Lists the code that a process has loaded, so that the results can say what was tested."""
 
 import functools
+import importlib.metadata
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Set
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
@@ -11,6 +13,12 @@ from typing import Self
 
 from opmatrix.base.process import symbols
 from opmatrix.base.project import is_installed
+
+_PLUMBING = {
+    *("__main__", "opmatrix", "ml_dtypes", "pydantic", "pydantic_core", "annotated_types", "platformdirs"),
+    *("typing_extensions", "typing_inspection", "sitecustomize", "usercustomize"),
+}
+_owners = functools.cache(importlib.metadata.packages_distributions)
 
 
 @dataclass(frozen=True)
@@ -33,8 +41,29 @@ def inventory_from_here() -> Callable[[], Inventory]:
     return functools.partial(_inventory, ignored, set(map(_normal, sys.path)))
 
 
+def imported_packages() -> dict[str, str]:
+    """Return the version of each installed package that has been imported, except the harness's own."""
+    found = {}
+    for name, module, file in imported_modules():
+        if "." not in name and name not in _PLUMBING and name not in sys.stdlib_module_names:
+            stated = vars(module).get("__version__") if is_installed(file) else None
+            found[name] = (
+                str(stated) if isinstance(stated, str) else _installed_version(name, is_installed(file))
+            )
+    return {name: version for name, version in sorted(found.items()) if version}
+
+
+@functools.cache
+def _installed_version(name: str, in_site_packages: bool) -> str:
+    """An editable package lies elsewhere, and is found by its name. Searching for another name is slow."""
+    with suppress(importlib.metadata.PackageNotFoundError):
+        return importlib.metadata.version(name)
+    owners = _owners().get(name, ()) if in_site_packages and not name.startswith("_") else ()
+    return next(map(importlib.metadata.version, owners), "")
+
+
 def loaded_files() -> set[Path]:
-    names = [*symbols.libraries(), *(file for _, _, file in imported_modules())]
+    names = [*symbols.loaded_libraries(), *(file for _, _, file in imported_modules())]
     return {_normal(each) for each in names if not is_installed(each)}
 
 

@@ -49,7 +49,7 @@ class _Action(ctypes.Structure):
 _file = [2]
 
 
-def descriptor() -> int:
+def notes_descriptor() -> int:
     return _file[0]
 
 
@@ -93,14 +93,14 @@ def _end(number: int, info: Any, context: int) -> None:
         frames = (ctypes.c_void_p * _MOST_FRAMES)()
         found = frames[: libc().backtrace(frames, _MOST_FRAMES)]
         if number == signal.SIGILL:
-            faulthandler.dump_traceback(descriptor())
+            faulthandler.dump_traceback(notes_descriptor())
         if number == signal.SIGILL and info.contents.code > 0:  # no process sent it
             at = info.contents.at
             _write(f"! instruction {ctypes.string_at(at, 4).hex()}")
             _write(f"! cpu {' '.join(f'{word:x}' for word in _feature_words())}")
             found = found[found.index(at) :] if at in found else [at]
         _write("Native stack of the worker:")
-        libc().backtrace_symbols_fd((ctypes.c_void_p * len(found))(*found), len(found), descriptor())
+        libc().backtrace_symbols_fd((ctypes.c_void_p * len(found))(*found), len(found), notes_descriptor())
     finally:
         libc().signal(number, ctypes.c_void_p(signal.SIG_DFL))
         getattr(libc(), "raise")(number)
@@ -135,4 +135,4 @@ def _feature_words() -> list[int]:
 
 def _write(line: str) -> None:
     with suppress(OSError):  # a full disk costs only the diagnosis
-        os.write(descriptor(), os.fsencode(f"{line}\n"))
+        os.write(notes_descriptor(), os.fsencode(f"{line}\n"))

@@ -6,6 +6,7 @@ The libraries come from the log of glibc's loader, which is written as they load
 import os
 import re
 import tempfile
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +25,16 @@ class Loaded:
     path: str
     by: str
     """The library that needs it or opened it, the Python line that opened it, or `LD_PRELOAD`."""
+
+    def origin(self, loaded: Iterable["Loaded"]) -> str:
+        """Say what loaded it, back to the line of Python or the extension module that began the chain."""
+        askers, chain = {each.path: each.by for each in loaded}, [self.by]
+        while (asker := askers.pop(chain[-1], "")) and "python" not in Path(asker).name.removeprefix("lib")[
+            :6
+        ]:
+            chain.append(asker)
+        names = [Path(each).name if ".so" in Path(each).name else each for each in chain if each]
+        return f"loaded by {' for '.join(names)}" if names else "loaded by Python itself"
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ class _Object(ctypes.Structure):
 _Visitor = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.POINTER(_Object), ctypes.c_size_t, ctypes.c_void_p)
 
 
-def libraries() -> list[str]:
+def loaded_libraries() -> list[str]:
     """The loaded shared libraries, by the paths at which they were found. Only Linux lists them."""
     if sys.platform != "linux":
         return []

@@ -15,7 +15,7 @@ from opmatrix.commands.audit.prove.proof import prove
 from opmatrix.commands.audit.stale import find_stale
 from opmatrix.commands.audit.suites.scan import scan
 from opmatrix.commands.audit.waste import Stopwatch
-from opmatrix.machine.detect import count_cores, open_host
+from opmatrix.machine.detect import count_cores
 from opmatrix.planning.client import open_planner
 from opmatrix.planning.request import Request
 from opmatrix.planning.survey import Survey
@@ -59,15 +59,19 @@ def run_audit(
     files = {*own, *(matrix.where.source for matrix in survey.matrices), *(run.shown for run in base)}
     if options.prove:
         proof = prove(
-            project, survey.compilable, workers=count_cores(), timeout=options.timeout, progress=progress
+            project,
+            survey.compilable,
+            survey.uncompiled,
+            workers=count_cores(),
+            timeout=options.timeout,
+            progress=progress,
         )
         findings += proof.findings
         audit.read.append(f"the code of {counted(proof.compiled, 'compile')}")
         audit.notes += proof.notes
         audit.failures += proof.failures
     if options.tests:
-        with open_host() as (_, toolchain):
-            scanned = scan(options.tests, survey.hosts, toolchain, project.show)
+        scanned = scan(options.tests, survey.hosts, project.show)
         findings += scanned.findings
         files |= set(map(project.show, scanned.files))
         audit.read.append(

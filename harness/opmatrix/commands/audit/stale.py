@@ -53,19 +53,20 @@ def _finding(entry: Entry, cause: str, remedy: str, cases: int = 0) -> Finding:
 
 
 def _past(entry: Entry, survey: Survey) -> str:
-    """An entry for a later TVM isn't stale: it is early."""
-    tvm = next(iter(survey.hosts.values())).libraries.get("tvm", "")
-    if _outgrown(entry.when.tvm, tvm):
-        return f"is for TVM {entry.when.tvm}, and this is {tvm}"
+    """An entry for a later version of a library isn't stale: it is early."""
+    libraries = next(iter(survey.hosts.values())).libraries
+    for name, specifiers in entry.when.versions:
+        if _outgrown(specifiers, version := libraries.get(name, "")):
+            return f"is for {name.upper()} {specifiers}, and this is {version}"
     archs = {bid.resolved.arch for bid in survey.division.offered}
     if archs and entry.when.archs and archs.isdisjoint(entry.when.archs):
         return f"is for {' or '.join(sorted(entry.when.archs))}, which no target resolves to in any job"
     return ""
 
 
-def _outgrown(specifiers: str, tvm: str) -> bool:
+def _outgrown(specifiers: str, installed: str) -> bool:
     try:
-        version = Version(tvm)
+        version = Version(installed)
         return any(
             each.operator in {"<", "<=", "==", "~="}
             and not each.contains(version, prereleases=True)

@@ -33,7 +33,7 @@ class Stopwatch:
         cases = list({each.case.id: each for each in reversed(cases)}.values())
         times = [self._measured(each) for each in cases]
         total = sum(
-            time or milliseconds(each.case, bool(each.resolved.emulator)) / 1000
+            time or milliseconds(each.case.workload, each.resolved.cost) / 1000
             for time, each in zip(times, cases, strict=True)
         )
         return Waste(total, sum(map(bool, times)), len(cases)) if cases else None

@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from collections.abc import Sequence
 
 from opmatrix.base.errors import InputError
 from opmatrix.base.project import Project
@@ -13,6 +14,9 @@ from opmatrix.commands.ci.pipeline import MERGE, Pipeline, read_pipeline
 from opmatrix.commands.ci.starter import starter_jobs
 from opmatrix.commands.output import Result, as_json
 from opmatrix.matrix.files import own_matrices
+from opmatrix.planning.backends import Backends
+from opmatrix.planning.client import open_planner
+from opmatrix.planning.jobs.model import Job
 from opmatrix.plugin.rootdir import find_project
 from opmatrix.results.findings.unrun import unrun_cases
 
@@ -60,6 +64,7 @@ def _unrun(project: Project) -> list[str]:
 
 def _pipeline(project: Project, kind: str, check: bool) -> Result:
     pipeline = read_pipeline(project)
+    _check_libraries(project, pipeline.file.jobs)
     outputs = {
         "github": Output(workflow_path(pipeline)),
         "jenkins": Output(project.jobs.with_name("Jenkinsfile")),
@@ -70,6 +75,16 @@ def _pipeline(project: Project, kind: str, check: bool) -> Result:
         return Result(as_json(pipeline_json(pipeline)), problems)
     outputs[kind].refuse_if_hand_written()
     return (_check if check else _write)(pipeline, kind, outputs[kind])
+
+
+def _check_libraries(project: Project, jobs: Sequence[Job]) -> None:
+    """The project's files may not import on this machine, so they are read only for an unknown name."""
+    try:
+        with Backends() as backends:
+            backends.check_libraries(jobs)
+    except InputError:
+        with open_planner(project) as planner:
+            planner.check_libraries(jobs)
 
 
 def _check(pipeline: Pipeline, kind: str, output: Output) -> Result:

@@ -11,18 +11,16 @@ from opmatrix.base.errors import InputError
 from opmatrix.base.project import Project
 from opmatrix.machine.host import Host
 from opmatrix.matrix import files
-from opmatrix.planning.client import open_planner
+from opmatrix.planning.client import Planner, open_planner
 from opmatrix.planning.fast import cost
 from opmatrix.planning.plan import Mode, Plan, PlannedCase, Status
 from opmatrix.planning.request import Request
 from opmatrix.results.verdict import Outcome, decide
-from opmatrix.running.diagnosis.conflicts import unused_stale_onednn
 from opmatrix.running.diagnosis.model import Diagnosis
 from opmatrix.running.runner import Runner, Settings, Unjudged
 
-_USUAL_TARGETS = (("llvm", "llvm -device=arm_cpu", "opencl"), ("cuda",), ("mkl", "onednn"))
-"""In groups, so that a broken TVM or driver doesn't keep the others from being planned."""
-_USUAL_MATRIX = "conv2d"
+_USUAL_OPERATOR = "conv2d"
+"""A backend with a bundled kernel for it is tried on the matrix of that name. Any other gets all matrices."""
 
 
 class Health(StrEnum):
@@ -52,49 +50,55 @@ class Checkup:
 
 
 def examine(project: Project, request: Request, settings: Settings) -> Checkup:
-    plans, visits = _plans(project, replace(request, mode=Mode.FAST))
+    with open_planner(project) as planner:
+        return _examine(project, planner, replace(request, mode=Mode.FAST), settings)
+
+
+def _examine(project: Project, planner: Planner, request: Request, settings: Settings) -> Checkup:
+    plans, visits = _plans(project, planner, request)
     host = plans[0].host
     by_target: dict[str, list[PlannedCase]] = {}
     for planned in (each for plan in plans for each in plan.cases):
         by_target.setdefault(str(planned.resolved.target), []).append(planned)
     visits += [_visit(project, replace(settings, threads=host.cores), cases) for cases in by_target.values()]
     unwell = {Health.BROKEN, *((Health.UNAVAILABLE, Health.UNSUPPORTED) if request.targets else ())}
-    told = " ".join(cause for each in visits for cause in each.diagnosis.causes)
     return Checkup(
         host,
         tuple(visits),
-        () if "stale oneDNN" in told else tuple(unused_stale_onednn()),
+        tuple(planner.advice([cause for each in visits for cause in each.diagnosis.causes])),
         tuple(f"{each.target} is {each.health}" for each in visits if each.health in unwell),
     )
 
 
-def _plans(project: Project, request: Request) -> tuple[list[Plan], list[Visit]]:
-    """Unless the user chooses: the usual targets, the project's Python kernels and its matrices' targets.
+def _plans(project: Project, planner: Planner, request: Request) -> tuple[list[Plan], list[Visit]]:
+    """Plan what the user chose, or else each backend's usual targets and the project's own matrices.
 
-    Those that can't even be planned, as with a TVM that doesn't import, are broken.
+    Each group has a plan of its own. A group that can't even be planned is broken.
     """
-    with open_planner(project) as planner:
-        if request.matrices or request.targets:
-            return [planner.plan(replace(request, matrices=request.matrices or ("all",)))], []
-        usual = replace(request, matrices=(_USUAL_MATRIX,))
-        requests = [replace(usual, targets=each) for each in _USUAL_TARGETS]
-        if own_targets := planner.python_targets():
-            requests.append(replace(request, matrices=("all",), targets=tuple(own_targets)))
-        every = files.find_matrices("all", project, request.cwd)
-        requests += [replace(request, matrices=(path.stem,)) for path in every if not files.is_bundled(path)]
-        plans, errors = [], {}
-        for each in requests:
-            try:
-                plans.append(planner.plan(each))
-            except InputError as error:
-                errors[", ".join(each.targets) or f"the matrix {each.matrices[0]}"] = error
+    if request.matrices or request.targets:
+        return [planner.plan(replace(request, matrices=request.matrices or ("all",)))], []
+    groups, broken = planner.trials()
+    requests = [
+        replace(
+            request, matrices=(_USUAL_OPERATOR if _USUAL_OPERATOR in ops else "all",), targets=tuple(targets)
+        )
+        for targets, ops in groups
+    ]
+    every = files.find_matrices("all", project, request.cwd)
+    requests += [replace(request, matrices=(path.stem,)) for path in every if not files.is_bundled(path)]
+    plans, errors = [], {name: InputError(problem) for name, problem in broken.items()}
+    for each in requests:
+        try:
+            plans.append(planner.plan(each))
+        except InputError as error:
+            errors[", ".join(each.targets) or f"the matrix {each.matrices[0]}"] = error
     if not plans:
         raise next(iter(errors.values()))
     return plans, [Visit(name, "", Health.BROKEN, (str(each),), Diagnosis()) for name, each in errors.items()]
 
 
 def _visit(project: Project, settings: Settings, cases: Sequence[PlannedCase]) -> Visit:
-    """In a worker of its own, so that the libraries listed are this target's."""
+    """Try one target in a worker of its own, so that the libraries that are listed are its own."""
     first = cases[0]
     name = first.case.declared.spelling, str(first.resolved.target)
     if not (chosen := _cheapest(cases)):
@@ -130,7 +134,7 @@ def _visit(project: Project, settings: Settings, cases: Sequence[PlannedCase]) -
 
 
 def _cheapest(cases: Sequence[PlannedCase]) -> list[PlannedCase]:
-    """The project's first, then float32. The machine is on trial, so one check will do."""
+    """Order the cases with the project's first, then float32. One check is enough to try a machine."""
 
     def rank(planned: PlannedCase) -> tuple[bool, bool, int]:
         workload = planned.case.workload

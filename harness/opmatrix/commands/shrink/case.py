@@ -12,7 +12,8 @@ from opmatrix.matrix.model import Variant
 from opmatrix.planning.client import Planner
 from opmatrix.planning.plan import PlannedCase
 from opmatrix.planning.select import choose_checks
-from opmatrix.results.verdict import Execution, decide
+from opmatrix.results.verdict import decide
+from opmatrix.running.execution import Execution
 from opmatrix.running.runner import Runner, Unjudged
 
 _ALWAYS_AFFORDABLE = 2**20

@@ -1,8 +1,8 @@
 """Reads a bundle, which is a zip file.
 
 manifest.json
-kernels/N/           kernel.so and, for CUDA, kernel.fatbin
-runtime/KIND-ARCH/   the launcher or, for CUDA, TVM's runtime
+kernels/N/           the files of one kernel, as its backend exports them
+runtime/KIND-ARCH/   the files that all kernels of one kind need
 project/OPS/         the project's ops folder, if a case has one of its operators
 """
 
@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from zipfile import BadZipFile, ZipFile
 
+from opmatrix.api.code import Code
 from opmatrix.base.errors import InputError, Location
 from opmatrix.base.project import Project
 from opmatrix.base.stored import validated
@@ -60,6 +61,21 @@ class Archive:
             if not (names := self._names.get(folder)):
                 raise KeyError(f"it has no {folder}")
             return {name: self._zip.read(f"{folder}/{name}") for name in names}
+
+    def code(self, resolved: Resolved) -> Code:
+        """Return what the session's `export` gave for the case that this target was resolved for."""
+        if resolved.packed is None:
+            raise ValueError(f"{resolved.target} doesn't come from a bundle")
+        return Code(resolved.packed.entry, self.files(resolved.packed.folder))
+
+    def runtime(self, resolved: Resolved) -> dict[str, bytes]:
+        """Return the files that the session's `runtime` gave for this kind of target."""
+        return self.files(runtime_folder(resolved))
+
+    @property
+    def libraries(self) -> dict[str, str]:
+        """The versions of what compiled the kernels."""
+        return self.manifest.libraries
 
     def unpack_project(self, folder: Path, python_path: tuple[str, ...]) -> Project:
         with self._reading():

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import time
 from pathlib import Path
 
@@ -21,8 +20,6 @@ from opmatrix.planning.jobs.model import Event, Job, JobsFile
 
 MOST_JOBS = 256
 _MERGE_HOST = "x86-avx2"
-# What a job can say that it has, and the entries of `Host.libraries` that this takes.
-_LIBRARIES = {"mkl": ["mkl"], "onednn": ["onednn"], "nvcc": ["nvcc"], "opencl": ["opencl", "pyopencl"]}
 
 
 def read_jobs(project: Project) -> tuple[Job, ...]:
@@ -94,6 +91,8 @@ def _job(name: str, source: object, where: Location, project: Project, top: docu
         name=name,
         where=where,
         host=host,
+        built_in_host=entry.host in PROFILES,
+        libraries=None if entry.libraries is None else tuple(_texts(source, "libraries")),
         wanted=tuple(wanted),
         matrices=frozenset(path.resolve() for path in paths),
         machine=read_machine(entry, entry.host, host, top.setup),
@@ -116,15 +115,7 @@ def _host(entry: document.Job, project: Project) -> Host:
     with located(entry.source.at("host")):
         if named and entry.host not in PROFILES and re.search(r"[/.]", entry.host):
             raise InputError(f"no host file at {entry.host}; a path starts at the rootdir")
-        host = load_profile(entry.host if named else file, {})
-    if entry.libraries is None:
-        return host
-    names = []
-    for name, where in _texts(entry.source, "libraries"):
-        if name.lower() not in _LIBRARIES:
-            raise InputError(unknown("library", name, _LIBRARIES), where)
-        names += _LIBRARIES[name.lower()]
-    return replace(host, libraries=dict.fromkeys(names, "assumed"))
+        return load_profile(entry.host if named else file)
 
 
 def _test_path(text: str, where: Location, project: Project) -> Path:

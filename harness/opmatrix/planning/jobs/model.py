@@ -45,7 +45,10 @@ class Job:
     name: str
     where: Location
     host: Host
-    """What its runner promises to have, beside TVM."""
+    """The hardware that its runner promises. `Backends.job_host` adds the libraries."""
+    built_in_host: bool
+    libraries: tuple[tuple[str, Location], ...] | None
+    """The words under its `libraries`, with their lines. It is `None` if the job has its host's libraries."""
     wanted: tuple[str, ...]
     """Its matrices as `--matrix` would take them from any folder."""
     matrices: frozenset[Path]
@@ -60,10 +63,6 @@ class Job:
     emulate: bool = False
     swept_in: frozenset[Path] = frozenset()
     """The bundled matrices that only `all` gives it."""
-
-    def host_with(self, tvm: Mapping[str, str]) -> Host:
-        """Every runner must see the same, so nothing is taken from this machine but its TVM's versions."""
-        return replace(self.host, libraries={**self.host.libraries, **tvm})
 
     def narrow(self, runner: Host) -> Host:
         """The runner with only the CPU model and the features that the job promises.

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from opmatrix.machine.target import Resolved, Target
 from opmatrix.matrix.model import Declared
-from opmatrix.planning.marked.uses import only_for_matrices
 
 
 @dataclass(frozen=True)
@@ -35,6 +34,7 @@ def choose(
     given: Sequence[Declared],
     defaults: Callable[[], Sequence[Declared]],
     meaning: Callable[[Declared], Resolved],
+    only_for_matrices: Callable[[Target], str],
 ) -> list[Choice]:
     """A given target replaces those of its kind: a test that names only `cuda` wasn't written for a CPU."""
     own = [meaning(each) for each in marker.targets]

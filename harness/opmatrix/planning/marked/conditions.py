@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from opmatrix.api.abilities import ServesTests
+from opmatrix.api.installed import all_backends
+from opmatrix.api.targets import all_kinds, parse_target
 from opmatrix.base.errors import InputError, Location, located, unknown
 from opmatrix.machine import cpus
 from opmatrix.machine.host import Host
 from opmatrix.machine.needs import lacking, wrong_machine
-from opmatrix.machine.spelling import LIBRARY_KINDS, TVM_KINDS, parse_target
-from opmatrix.machine.target import Resolved, Target
+from opmatrix.machine.target import Target
 from opmatrix.machine.triple import Triple
-
-_ANY_GPU = tuple(map(Target, ("cuda", "rocm", "metal", "vulkan", "opencl")))
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,8 @@ def parse_condition(spelling: object, where: Location) -> Condition:
     with located(where):
         for word in words:
             if word.lower() == "gpu":
-                targets += _ANY_GPU
-            elif word.startswith("{") or word.split()[0].lower() in TVM_KINDS + LIBRARY_KINDS:
+                targets += _any_gpu()
+            elif word.startswith("{") or word.split()[0].lower() in all_kinds():
                 targets.append(parse_target(word))
             elif cpus.arch_name(word) in cpus.ARCHS:
                 archs.append(cpus.arch_name(word))
@@ -44,24 +44,31 @@ def parse_condition(spelling: object, where: Location) -> Condition:
                 features += cpus.feature_names([word])
             else:
                 names = [each.name for known in cpus.FEATURES.values() for each in known]
-                valid = [*names, *cpus.ARCHS, *TVM_KINDS, "gpu"]
+                valid = [*names, *cpus.ARCHS, *all_kinds(), "gpu"]
                 raise InputError(unknown("CPU feature, architecture or target", word, valid))
     return Condition(spelling, where, tuple(features), tuple(archs), tuple(targets))
 
 
-def unmet(condition: Condition, host: Host, resolve: Callable[[Target], Resolved]) -> str:
-    """The cause and the remedy, if it doesn't hold."""
+def unmet(condition: Condition, host: Host, missing: Callable[[Target], str]) -> str:
+    """Return the cause and the remedy if the host doesn't meet the condition, or else an empty string."""
     causes = [lacking({name}, host) for name in condition.features]
     causes += [wrong_machine(Triple(arch, host.os), host) for arch in condition.archs]
     with located(condition.where):
         for target in condition.targets:
             if all(causes):
-                cause = resolve(target).unavailable
+                cause = missing(target)
                 causes.append(cause and f"needs {target}: {cause}")
     if not all(causes):
         return ""
     if len(causes) == 1:
         return causes[0]
-    wanted = "a GPU that TVM can use" if condition.targets == _ANY_GPU else f"one of {condition.spelling}"
+    wanted = (
+        "a GPU that a test can use" if condition.targets == _any_gpu() else f"one of {condition.spelling}"
+    )
     hidden = " (OPMATRIX_DISABLE_FEATURES applies)" if set(condition.features) & set(host.hidden) else ""
     return f"needs {wanted}, and this host has none{hidden}; use a machine that has one"
+
+
+def _any_gpu() -> tuple[Target, ...]:
+    classes = (each.backend for each in all_backends().values())
+    return tuple(Target(kind) for each in classes if issubclass(each, ServesTests) for kind in each.gpu_kinds)

@@ -1,23 +1,22 @@
 """Plans hand-written tests: job, this host, dedupe, shard. It needs no operator, and so no worker."""
 
 import functools
-from collections.abc import Callable, Collection, Sequence
-from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from opmatrix.backends.tvm.targets.devices import Devices, unpromised
-from opmatrix.backends.tvm.targets.for_tests import InProcess
+from opmatrix.api.backend import Site
 from opmatrix.base.errors import InputError, located, suggestion
-from opmatrix.machine.detect import open_host, tvm_versions
 from opmatrix.machine.target import Resolved, Target
 from opmatrix.matrix.model import Declared
+from opmatrix.planning.backends import Backends, planning_problem
 from opmatrix.planning.jobs.model import Job, Unfit
 from opmatrix.planning.marked import select
 from opmatrix.planning.marked.conditions import unmet
 from opmatrix.planning.marked.model import Entry, Fate, Roster
 from opmatrix.planning.marked.require import requirements
-from opmatrix.planning.marked.uses import only_for_matrices
+from opmatrix.planning.marked.targets import TargetsForTests, why_not_for_tests
 from opmatrix.planning.plan import Shard
 
 
@@ -38,20 +37,26 @@ class MarkedPlanner:
     def __init__(self, order: Order) -> None:
         self._job = next((each for each in order.jobs if each.name == order.job), None)
         self._stack = ExitStack()
-        self.meaning = _at_its_line(lambda target: self._here.meaning(target))
+        self._backends = self._stack.enter_context(Backends())
 
     def close(self) -> None:
         self._stack.close()
 
     def text(self, declared: Declared) -> str:
-        return self._here.text(self.meaning(declared))
+        return self._here.argument(declared)
+
+    def meaning(self, declared: Declared) -> Resolved:
+        return self._here.declared(declared)
+
+    def only_for_matrices(self, target: Target) -> str:
+        return why_not_for_tests(self._backends, target)
 
     def find(self, wanted: Declared, collected: Collection[Declared]) -> str | None:
         """Its identity, if a collected test has that target or a twin of it."""
-        if not collected or only_for_matrices(wanted.target):
+        if not collected or self.only_for_matrices(wanted.target):
             return None
         resolved = self.meaning(wanted)
-        known = (self.meaning(each) for each in collected if not only_for_matrices(each.target))
+        known = (self.meaning(each) for each in collected if not self.only_for_matrices(each.target))
         found = any((it.identity or it.target) == (resolved.identity or resolved.target) for it in known)
         return resolved.identity if found else None
 
@@ -88,45 +93,47 @@ class MarkedPlanner:
         return Roster(tuple(entries), required, order.job, order.shard)
 
     @functools.cached_property
-    def _here(self) -> InProcess:
-        host, toolchain = self._stack.enter_context(open_host())
-        host = self._job.narrow(host) if self._job else host
-        return InProcess(host, toolchain, self._stack.enter_context(closing(Devices())).absent)
+    def _here(self) -> TargetsForTests:
+        host = self._backends.host()
+        return TargetsForTests(self._backends, Site(self._job.narrow(host) if self._job else host))
 
     @functools.cached_property
     def _machine(self) -> select.Machine:
         return _machine_of(self._here)
 
     def _bidder(self, job: Job, entries: Sequence[Entry]) -> select.Bidder:
-        toolchain = self._here.toolchain
-        host = job.host_with(tvm_versions(toolchain))
-        needy = (it for it in entries if it.declared or any(each.targets for each in it.conditions))
-        if "llvm" not in host.libraries and (entry := next(needy, None)):
-            raise Unfit(f"it takes a TVM with LLVM to tell which job runs {entry.id}", job.where)
-        own = [each for each in job.targets if not only_for_matrices(each.target)]
-        listed = [each.target for each in own]
-        machine = _machine_of(InProcess(host, toolchain, lambda target: unpromised(target, host, listed)))
+        host = self._backends.job_host(job)
+        for entry in entries:
+            targets = [target for each in entry.conditions for target in each.targets]
+            for backend in map(
+                self._backends.of,
+                [entry.declared.target, *targets]
+                if entry.declared and entry.fate is not Fate.EXCLUDED
+                else targets,
+            ):
+                if problem := planning_problem(backend, host):
+                    raise Unfit(
+                        f"it takes {backend.title} to tell which job runs {entry.id}, and {problem}",
+                        job.where,
+                    )
+        own = [each for each in job.targets if not self.only_for_matrices(each.target)]
+        machine = _machine_of(
+            TargetsForTests(self._backends, Site(host, assumed=True), [it.target for it in own])
+        )
         folders = [path.resolve() for path in job.tests]
         covers = functools.cache(lambda file: any(map(Path(file).resolve().is_relative_to, folders)))
         return select.Bidder(job.name, machine, covers, {machine.resolve(each).identity for each in own})
 
 
-def _machine_of(there: InProcess) -> select.Machine:
-    return select.Machine(
-        there.host,
-        _at_its_line(there.resolve),
-        functools.cache(lambda each: unmet(each, there.host, there.resolve)),
-    )
-
-
-def _at_its_line(resolve: Callable[[Target], Resolved]) -> Callable[[Declared], Resolved]:
-    cached = functools.cache(resolve)
-
-    def resolve_declared(declared: Declared) -> Resolved:
+def _machine_of(there: TargetsForTests) -> select.Machine:
+    def resolve(declared: Declared) -> Resolved:
         with located(declared.where):
-            return cached(declared.target)
+            return replace(there.meaning(declared.target), unavailable=there.missing(declared.target))
 
-    return resolve_declared
+    host = there.site.host
+    return select.Machine(
+        host, functools.cache(resolve), functools.cache(lambda it: unmet(it, host, there.missing))
+    )
 
 
 def _hold_to_promise(job: Job, entries: Sequence[Entry]) -> None:

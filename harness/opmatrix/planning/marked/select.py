@@ -104,7 +104,7 @@ def take_share(entries: Sequence[Entry], bidders: Sequence[Bidder], job: str) ->
 
 
 def _on(machine: Machine, entry: Entry) -> Resolved:
-    """A test with no target is the host's own code, so it runs once for each kind of host, as `llvm` does."""
+    """A test with no target is the host's own code, so it runs once for each kind of host."""
     if entry.declared:
         return machine.resolve(entry.declared)
-    return Resolved(Target("llvm"), machine.host.arch, identity=f"{machine.host.arch} {machine.host.os}")
+    return Resolved(Target(""), machine.host.arch, identity=f"{machine.host.arch} {machine.host.os}")

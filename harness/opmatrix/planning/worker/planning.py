@@ -1,5 +1,6 @@
 """Makes a plan: expand, mode, job, shard, resolve against the host, dedupe."""
 
+import functools
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -7,15 +8,14 @@ from pathlib import Path
 
 from opmatrix.api.discovery import imported_files
 from opmatrix.api.registry import REGISTRY
-from opmatrix.api.working_tree import refuse_other_tvm
+from opmatrix.api.working_tree import refuse_other_copy
 from opmatrix.base.errors import InputError, Location
 from opmatrix.base.project import Project
-from opmatrix.machine.detect import open_host, with_own_compilers
-from opmatrix.machine.spelling import TVM_KINDS
 from opmatrix.matrix.load import declare
 from opmatrix.matrix.model import Exclusion
 from opmatrix.planning import require
 from opmatrix.planning.assign import Division
+from opmatrix.planning.backends import Backends, planning_problem
 from opmatrix.planning.dedupe import dedupe
 from opmatrix.planning.fingerprint import Origin, digest
 from opmatrix.planning.jobs.model import Job, line_ups, line_ups_of
@@ -29,26 +29,25 @@ from opmatrix.planning.worker.sources import Source, find_sources
 from opmatrix.planning.worker.stage import Chosen, Stages
 
 
-def plan(project: Project, request: Request) -> Plan:
-    catalog = Catalog(project, REGISTRY)
+def plan(project: Project, request: Request, backends: Backends) -> Plan:
+    catalog = Catalog(project, REGISTRY, backends)
     targets = [declare(each, Location(f"{request.option_prefix}target")) for each in request.targets]
     demanded = [declare(each, Location(f"{request.option_prefix}require")) for each in request.required]
     jobs, job = ((), None) if request.job is None else _jobs(project, request.job)
     request = _for_job(request, job) if job else request
     sources = find_sources(project, request, catalog, targets)
     _refuse_foreign(sources, job)
-    with open_host(request.profile) as (host, toolchain):
-        stages = Stages(project, request, catalog, toolchain)
-        if job and request.on_job_host:
-            stage = stages.of_job(job)
-        else:
-            stage = stages.of_host(with_own_compilers(host, toolchain) if request.packing else host, job)
-        chosen = [stage.choose(source, request.mode) for source in sources]
-        division = divide(jobs, chosen, stages)
-        share = division.share(job.name, line_ups_of(job.name, request.mode, jobs)) if job else {}
-        own = [_within(each, share) for each in chosen] if job else chosen
-        placed = [placed for each in own for placed in stage.place(each)]
-        demands = {each: stage.meanings.on_this_host(each) for each in demanded}
+    stages, host = Stages(project, request, catalog, backends), backends.host(request.profile)
+    if job and request.on_job_host:
+        stage = stages.of_job(job)
+    else:  # a bundle is compiled with this machine's tools, whatever host it is for
+        stage = stages.of_host(host.with_software_of(backends.host()) if request.packing else host, job)
+    chosen = [stage.choose(source, request.mode) for source in sources]
+    division = divide(jobs, chosen, stages)
+    share = division.share(job.name, line_ups_of(job.name, request.mode, jobs)) if job else {}
+    own = [_within(each, share) for each in chosen] if job else chosen
+    placed = [placed for each in own for placed in stage.place(each)]
+    demands = {each: stage.resolver.declared(each) for each in demanded}
     planned = dedupe([each for each in placed if isinstance(each, PlannedCase)])
     excluded = Counter(each for it in chosen if not it.source.names for each in it.expansion.excluded)
     excluded.update(each for each in placed if isinstance(each, Exclusion))
@@ -82,16 +81,27 @@ def plan(project: Project, request: Request) -> Plan:
         job=job.name if job else "",
         elsewhere=elsewhere,
         origin=_origin(chosen, jobs, job, division, elsewhere),
+        compilers={
+            name: stage.host.libraries[name]
+            for each in backends
+            if not planning_problem(each, stage.host)
+            for name in each.compilers
+        },
         imported=imported_files(project),
     )
     cases = [case for each in own for case in each.cases]
-    emulated = {name for name, each in share.items() if each.resolved.emulator}
     durations = _durations(project, made.job) if request.shard else {}
-    made = take_shard(made, cases, request.shard, durations, emulated)
-    if not request.profile and any(
-        it.status.active and it.resolved.target.kind in TVM_KINDS for it in planned
-    ):
-        refuse_other_tvm(project)
+    costs = functools.cache(lambda declared: stage.resolver.declared(declared).cost)
+    made = take_shard(
+        made,
+        cases,
+        request.shard,
+        durations,
+        lambda it: share[it.id].resolved.cost if job else costs(it.declared),
+    )
+    for name in () if request.profile else {each.resolved.backend for each in planned if each.status.active}:
+        if backends[name].checkout:
+            refuse_other_copy(project, backends[name].checkout, backends[name].title)
     refuse_too_big(made.cases, stage.host, request.workers)
     return made
 

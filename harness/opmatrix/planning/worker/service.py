@@ -6,49 +6,52 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from opmatrix.api.discovery import find_modules, load
+from opmatrix.api import discovery
+from opmatrix.api.discovery import load
+from opmatrix.api.installed import all_backends
 from opmatrix.api.registry import REGISTRY
 from opmatrix.base.project import Project
+from opmatrix.machine.host import Host
+from opmatrix.planning.backends import Backends
 from opmatrix.planning.plan import Plan
 from opmatrix.planning.request import Request
 from opmatrix.planning.worker import planning
 from opmatrix.planning.worker.variants import describe, variants
 
 if TYPE_CHECKING:
+    from opmatrix.planning.jobs.model import Job
     from opmatrix.planning.survey import Survey
 
-__all__ = [
-    "describe",
-    "find_modules",
-    "load",
-    "plan",
-    "plan_bundle",
-    "python_targets",
-    "schema",
-    "survey",
-    "variants",
-]
-
+__all__ = ["describe", "load", "variants"]
 
 # A plan is many objects that all live on, and the collector would walk them again and again.
 gc.set_threshold(200_000)
 
 
+def find_modules(project: Project) -> dict[str, Path]:
+    """The installed backends are imported first, so that a project's file can replace one."""
+    all_backends()
+    return discovery.find_modules(project)
+
+
 def plan(project: Project, request: Request) -> bytes:
     """Pickled, so that the owner can end this process before it holds a second copy."""
-    return pickle.dumps(planning.plan(project, request))
+    with Backends() as backends:
+        return pickle.dumps(planning.plan(project, request, backends))
 
 
 def plan_bundle(project: Project, request: Request, bundle: Path) -> Plan:
     from opmatrix.planning.worker import unpack
 
-    return unpack.plan_bundle(project, request, bundle)
+    with Backends() as backends:
+        return unpack.plan_bundle(project, request, backends, bundle)
 
 
 def survey(project: Project, request: Request, profiles: Sequence[str], proving: bool) -> "Survey":
     from opmatrix.planning.worker import surveying
 
-    return surveying.survey(project, request, profiles, proving)
+    with Backends() as backends:
+        return surveying.survey(project, request, backends, profiles, proving)
 
 
 def schema() -> dict[str, Any]:
@@ -57,5 +60,43 @@ def schema() -> dict[str, Any]:
     return matrix_schema(REGISTRY.operators)
 
 
-def python_targets() -> list[str]:
-    return sorted(REGISTRY.names("python"))
+def host(profile: str | None) -> Host:
+    with Backends() as backends:
+        return backends.host(profile)
+
+
+def check_libraries(jobs: Sequence["Job"]) -> None:
+    with Backends() as backends:
+        backends.check_libraries(jobs)
+
+
+def shortcomings(plan: Plan) -> tuple[Host, list[str]]:
+    from opmatrix.planning.worker import capable
+
+    with Backends() as backends:
+        return backends.host(), capable.shortcomings(plan, backends, backends.host())
+
+
+def trials() -> tuple[list[tuple[Sequence[str], set[str]]], dict[str, str]]:
+    """Return each group of targets that the doctor tries, with its bundled kernels' operators.
+
+    The second result says what is wrong with each backend that can't even be asked.
+    """
+    with Backends() as backends:
+        backends.host()
+        bundled = [key for key, kernel in REGISTRY.kernels.items() if kernel.origin.bundled]
+        groups = [
+            (group, {key.op for key in bundled if key.backend == each.name})
+            for each in backends
+            if each.name not in backends.broken
+            for group in each.trial_targets()
+            if group
+        ]
+        return groups, dict(backends.broken)
+
+
+def advice(causes: Sequence[str]) -> list[str]:
+    from opmatrix.api.abilities import Diagnoses
+
+    with Backends() as backends:
+        return [note for each in backends if isinstance(each, Diagnoses) for note in each.advice(causes)]

@@ -3,17 +3,17 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from opmatrix.base.errors import InputError, suggestion
+from opmatrix.api.abilities import ServesTests
+from opmatrix.base.errors import InputError, located, suggestion
 from opmatrix.machine import cpus
 from opmatrix.machine.host import Host
 from opmatrix.machine.needs import lacking, wrong_machine
-from opmatrix.machine.spelling import TVM_KINDS
 from opmatrix.machine.target import Resolved
 from opmatrix.machine.triple import Triple
 from opmatrix.matrix.model import Declared, Exclusion
 from opmatrix.planning.assign import Bid, Division, rank
+from opmatrix.planning.backends import planning_problem
 from opmatrix.planning.jobs.model import Job, Unfit
-from opmatrix.planning.marked.uses import only_for_tests
 from opmatrix.planning.plan import Status
 from opmatrix.planning.worker.stage import Chosen, Stage, Stages
 
@@ -22,13 +22,14 @@ _EMULATED = "it would only be emulated"
 
 def divide(jobs: Sequence[Job], chosen: Sequence[Chosen], stages: Stages) -> Division:
     """Each matrix is divided on its own, so a job needs no matrix but its own."""
+    stages.backends.check_libraries(jobs)
     bids, lists = [], {}
     excluded: dict[str, dict[str, Exclusion]] = {job.name: {} for job in jobs}
     for job in jobs:
         stage = stages.of_job(job)
         own = [each for each in chosen if each.source.file in job.matrices]
         declared = [target for each in own for target in each.source.matrix.used_targets()]
-        _need_tvm([*declared, *job.targets], stage.host)
+        _need_compilers([*declared, *job.targets], stage)
         complete = len(own) == len(job.matrices) and not job.tests
         listed = lists[job.name] = _listed(job, stage, declared, complete)
         for each in own:
@@ -64,13 +65,13 @@ def hold_to_promise(job: Job, host: Host, targets: Iterable[tuple[str, Resolved,
     job.hold_to_promise(causes)
 
 
-def _need_tvm(declared: Iterable[Declared], host: Host) -> None:
-    """Without it they would be unavailable on every job's host, and so drop out of all of them."""
+def _need_compilers(declared: Iterable[Declared], stage: Stage) -> None:
+    """Without its compiler, a target would be unavailable on every job's host, and so get no job."""
     for each in declared:
-        if each.target.kind in TVM_KINDS and "llvm" not in host.libraries:
-            state = host.libraries.get("tvm", "not installed")
-            state = state if state.startswith(("broken", "not")) else "built without LLVM"
-            message = f"it takes TVM to tell which job runs {each.spelling}, and TVM is {state}"
+        with located(each.where):
+            backend = stage.resolver.backends.of(each.target)
+        if problem := planning_problem(backend, stage.host):
+            message = f"it takes {backend.title} to tell which job runs {each.spelling}, and {problem}"
             raise Unfit(message, each.where)
 
 
@@ -78,8 +79,10 @@ def _listed(job: Job, stage: Stage, declared: Sequence[Declared], complete: bool
     """The job's own targets by identity. `complete` is whether `declared` has all that it could run."""
     identities = {}
     for each in job.targets:
-        resolved = stage.fit(stage.meanings.on_this_host(each), each.requires)
-        if resolved.unavailable and job.tests and only_for_tests(each.target):
+        resolved = stage.fit(stage.resolver.declared(each), each.requires)
+        backend = stage.resolver.backends[resolved.backend]
+        for_tests = job.tests and isinstance(backend, ServesTests) and backend.only_for_tests(each.target)
+        if resolved.unavailable and for_tests:
             continue
         if resolved.unavailable:
             cause = resolved.unavailable.partition(";")[0]
@@ -88,9 +91,7 @@ def _listed(job: Job, stage: Stage, declared: Sequence[Declared], complete: bool
                 f"the host of the job {job.name!r} can't run {each.spelling}: {cause}; change either{hint}"
             )
             raise InputError(message, each.where)
-        if complete and resolved.identity not in {
-            stage.meanings.on_this_host(it).identity for it in declared
-        }:
+        if complete and resolved.identity not in {stage.resolver.declared(it).identity for it in declared}:
             hint = suggestion(each.spelling, (it.spelling for it in declared))
             raise InputError(
                 f"no matrix of the job {job.name!r} declares {each.spelling!r}; {hint}", each.where

@@ -86,11 +86,10 @@ def find_sources(
 
 def _with_kernels_in(names: Sequence[str], matrix: Matrix, catalog: Catalog) -> Matrix:
     """Add the project's own kernels that these ids end in, so that such an id needs no --matrix-target."""
-    spellings = [*catalog.names("python"), *(f"llvm -kernel={name}" for name in catalog.names("tvm"))]
     declared = {each.target for each in matrix.used_targets()}
     extra = [
         each
-        for each in (declare(spelling, matrix.where) for spelling in spellings)
+        for each in (declare(spelling, matrix.where) for spelling in catalog.named_kernels())
         if each.target not in declared and any(name.endswith(f"-{each.target.label}") for name in names)
     ]
     return replace(matrix, suites=tuple(each.on((*each.targets, *extra)) for each in matrix.suites))

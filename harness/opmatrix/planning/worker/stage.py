@@ -4,24 +4,23 @@ import functools
 from collections.abc import Callable, Hashable, Sequence, Set
 from dataclasses import dataclass, replace
 
-from opmatrix.api.registry import REGISTRY
-from opmatrix.backends.tvm.emulators import assumed_emulators, check_model, find_emulators
-from opmatrix.backends.tvm.toolchain.tables import Toolchain
-from opmatrix.base.errors import Location, located
+from opmatrix.api.backend import Site
+from opmatrix.base.errors import Location
 from opmatrix.base.project import Project
-from opmatrix.machine.detect import tvm_versions
 from opmatrix.machine.host import Host
 from opmatrix.machine.target import Resolved
+from opmatrix.matrix.load import declare
 from opmatrix.matrix.model import Case, Declared, Exclusion, Expansion
+from opmatrix.planning.backends import Backends
 from opmatrix.planning.fast import select_fast
-from opmatrix.planning.fit import Fit, Fitter, anywhere
+from opmatrix.planning.fit import Fit
 from opmatrix.planning.jobs.model import Job
 from opmatrix.planning.plan import Mode, PlannedCase
 from opmatrix.planning.request import Request
-from opmatrix.planning.resolve import Resolver
+from opmatrix.planning.resolve import TargetResolver
 from opmatrix.planning.select import place, with_case
 from opmatrix.planning.worker.catalog import Catalog
-from opmatrix.planning.worker.meanings import Meanings
+from opmatrix.planning.worker.fitting import fit_for, fit_for_job
 from opmatrix.planning.worker.sources import Source
 
 
@@ -46,14 +45,16 @@ class Chosen:
 @dataclass(frozen=True)
 class Stage:
     catalog: Catalog
-    meanings: Meanings
+    resolver: TargetResolver
     fit: Fit
     host: Host
-    """The whole machine. In a job, `meanings` and `fit` see only the CPU that the job promises."""
+    """The whole machine. In a job, `resolver` and `fit` see only the CPU that the job promises."""
+    forced: Declared | None = None
+    """What `--matrix-resolve` says that the named cases' target must mean."""
 
     def choose(self, source: Source, mode: Mode, lenient: bool = False) -> Chosen:
         # A misspelt target is reported before the filters that it leaves without a match.
-        resolved = {each: self.meanings.on_this_host(each) for each in source.matrix.used_targets()}
+        resolved = {each: self.resolver.declared(each) for each in source.matrix.used_targets()}
         expansion = self.catalog.expand(source.matrix, lenient)
         refusal = self._refusal(resolved.__getitem__, source)
         fast = select_fast(expansion.cases, lambda case: not refusal(case))
@@ -84,8 +85,9 @@ class Stage:
         return placed
 
     def _meaning(self, chosen: Chosen, declared: Declared) -> Resolved:
-        resolve = self.meanings.for_a_named_case if chosen.source.names else self.meanings.on_this_host
-        if (resolved := resolve(declared)).backend != "library":
+        forced = self.forced if chosen.source.names else None
+        resolved = self.resolver.forced(declared, forced) if forced else self.resolver.declared(declared)
+        if not self.resolver.backends[resolved.backend].has_own_kernels:
             return resolved
         # `--matrix-target` may give a library to a matrix that it has nothing to do with.
         cases = chosen.expansion.cases if declared.where.line is not None else ()
@@ -110,33 +112,19 @@ class Stages:
     project: Project
     request: Request
     catalog: Catalog
-    toolchain: Toolchain
+    backends: Backends
 
     def of_host(self, host: Host, job: Job | None = None) -> Stage:
         """A runner of `job` is held to the job's CPU. A profile is taken to have the files that it needs."""
         seen, request = job.narrow(host) if job else host, self.request
-        meanings = self._meanings(seen, request.resolve, request.profile is not None, in_job=bool(job))
-        return Stage(self.catalog, meanings, fit_for(seen, request), host)
+        site = Site(seen, assumed=request.profile is not None, narrowed=bool(job or host.hidden))
+        forced = None if request.resolve is None else declare(request.resolve, Location("--matrix-resolve"))
+        return Stage(self.catalog, self._resolver(site), fit_for(self.backends, seen, request), host, forced)
 
     def of_job(self, job: Job) -> Stage:
-        host = job.host_with(tvm_versions(self.toolchain))
-        fit = Fitter(host, assumed_emulators if job.emulate else None, "").fit
-        meanings = self._meanings(host, None, assumed=True, in_job=True)
-        return Stage(self.catalog, meanings, functools.cache(fit), host)
+        host = self.backends.job_host(job)
+        resolver = self._resolver(Site(host, assumed=True, narrowed=True))
+        return Stage(self.catalog, resolver, fit_for_job(self.backends, host, job.emulate), host)
 
-    def _meanings(self, host: Host, forced: str | None, assumed: bool, in_job: bool) -> Meanings:
-        resolver = Resolver(host, self.toolchain, REGISTRY.names("python"), REGISTRY.names("tvm"), assumed)
-        return Meanings(resolver, forced, self.project.root, self.request.cwd, in_job)
-
-
-def fit_for(host: Host, request: Request) -> Fit:
-    """With this machine's QEMU, if the request asks for it."""
-    option, model = f"{request.option_prefix}emulate", request.emulated_cpu
-    if model:
-        with located(Location(f"{option}-cpu")):
-            check_model(model)
-    emulators = (
-        functools.cache(lambda arch: find_emulators(arch, model)) if request.emulate or model else None
-    )
-    fit = Fitter(host, emulators, "" if request.packing else option).fit
-    return functools.cache(anywhere(fit) if request.packing and request.targets else fit)
+    def _resolver(self, site: Site) -> TargetResolver:
+        return TargetResolver(self.backends, site, self.project.root, self.request.cwd)

@@ -5,17 +5,17 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from opmatrix.api.abilities import ShowsCode
 from opmatrix.api.registry import REGISTRY
 from opmatrix.base.errors import InputError
 from opmatrix.base.project import Project, bundled
-from opmatrix.machine.detect import open_host, tvm_versions
 from opmatrix.machine.host import Gpu
-from opmatrix.machine.profiles import PROFILES, load_profile
-from opmatrix.machine.spelling import GPU_KINDS
+from opmatrix.machine.profiles import PROFILES
 from opmatrix.machine.target import Resolved, Target
 from opmatrix.matrix import files
 from opmatrix.matrix.model import Declared
 from opmatrix.planning.assign import Bid
+from opmatrix.planning.backends import Backends, planning_problem
 from opmatrix.planning.jobs.load import read_jobs
 from opmatrix.planning.jobs.model import Job
 from opmatrix.planning.plan import Mode, PlannedCase
@@ -29,37 +29,46 @@ from opmatrix.planning.worker.stage import Chosen, Stage, Stages
 _THIS_MACHINE = "this machine"
 
 
-def survey(project: Project, request: Request, profiles: Sequence[str], proving: bool) -> Survey:
+def survey(
+    project: Project, request: Request, backends: Backends, profiles: Sequence[str], proving: bool
+) -> Survey:
     """With no `profiles` the hosts are the jobs', or else this machine. The mode limits only the proof."""
-    catalog, jobs = Catalog(project, REGISTRY), read_jobs(project)
+    catalog, jobs = Catalog(project, REGISTRY, backends), read_jobs(project)
     if not request.matrices:
         own = map(str, files.own_matrices(project))
         request = replace(request, matrices=(*own, *(each for job in jobs for each in job.wanted)))
     sources = find_sources(project, request, catalog, [])
     sources.sort(key=lambda each: not files.is_bundled(each.file))  # a repeat is then the project's to mend
-    with open_host() as (live, toolchain):
-        stages, tvm = Stages(project, request, catalog, toolchain), tvm_versions(toolchain)
-        hosts = {name: stages.of_host(load_profile(name, tvm)) for name in profiles}
-        hosts = hosts or {job.name: stages.of_job(job) for job in jobs}
-        hosts = hosts or {_THIS_MACHINE: stages.of_host(live)}
-        first = next(iter(hosts.values()))
-        chosen = [first.choose(source, Mode.FULL, lenient=True) for source in sources]
-        seen = dict.fromkeys(hosts, chosen) if profiles or not jobs else _seen_by(jobs, chosen)
-        if proving and chosen and "llvm" not in tvm:
-            raise InputError(f"--prove needs a TVM with LLVM, and TVM is {tvm.get('tvm', 'not installed')}")
-        division = divide(jobs, chosen, stages)
-        offered = [] if profiles else division.offered
-        declared = [each for source in sources for each in source.matrix.used_targets()]
-        foreign = project.matrices.resolve() != bundled("matrices")
-        return Survey(
-            matrices=[_reviewed(each, foreign) for each in chosen],
-            hosts={name: stage.host for name, stage in hosts.items()},
-            placed={name: _placed_once(name, stage, seen[name], offered) for name, stage in hosts.items()},
-            jobs=jobs,
-            division=division,
-            meanings=_meanings(declared, stages, tvm),
-            compilable=_compilable(hosts, seen, request.mode) if proving else (),
-        )
+    stages = Stages(project, request, catalog, backends)
+    hosts = {name: stages.of_host(backends.host(name)) for name in profiles}
+    hosts = hosts or {job.name: stages.of_job(job) for job in jobs}
+    hosts = hosts or {_THIS_MACHINE: stages.of_host(backends.host())}
+    first = next(iter(hosts.values()))
+    chosen = [first.choose(source, Mode.FULL, lenient=True) for source in sources]
+    seen = dict.fromkeys(hosts, chosen) if profiles or not jobs else _seen_by(jobs, chosen)
+    for each in backends if proving and chosen else ():
+        if isinstance(each, ShowsCode) and (problem := planning_problem(each, backends.host())):
+            raise InputError(f"--prove needs {each.title} to compile the cases, and {problem}")
+    division = divide(jobs, chosen, stages)
+    offered = [] if profiles else division.offered
+    declared = [each for source in sources for each in source.matrix.used_targets()]
+    foreign = project.matrices.resolve() != bundled("matrices")
+    compilable = _compilable(hosts, seen, request.mode) if proving else []
+    return Survey(
+        matrices=[_reviewed(each, foreign) for each in chosen],
+        hosts={name: stage.host for name, stage in hosts.items()},
+        placed={name: _placed_once(name, stage, seen[name], offered) for name, stage in hosts.items()},
+        jobs=jobs,
+        division=division,
+        meanings=_meanings(declared, stages),
+        compilable=compilable,
+        uncompiled={
+            target.kind: cause
+            for name, target in {(each.resolved.backend, each.resolved.target) for each in compilable}
+            if isinstance(backend := backends[name], ShowsCode)
+            if (cause := backend.why_not_compiled(target, backends.host()))
+        },
+    )
 
 
 def _reviewed(chosen: Chosen, foreign: bool) -> Reviewed:
@@ -89,17 +98,15 @@ def _placed_once(
     return [*own, *_placed(stage, (each for each in chosen if each.source.matrix.name not in done))]
 
 
-def _meanings(
-    declared: Iterable[Declared], stages: Stages, tvm: dict[str, str]
-) -> dict[Target, dict[str, Resolved]]:
-    hosts = {name: load_profile(name, tvm) for name in PROFILES}
+def _meanings(declared: Iterable[Declared], stages: Stages) -> dict[Target, dict[str, Resolved]]:
+    hosts = {name: stages.backends.host(name) for name in PROFILES}
     hosts[""] = replace(hosts["cuda"], gpus=(Gpu("cuda", "NVIDIA H100", "sm_90"),))
     meanings: dict[Target, dict[str, Resolved]] = {each.target: {} for each in declared}
     for name, host in hosts.items():
         stage = stages.of_host(host)
         for each in declared:
-            with suppress(InputError):  # this TVM's LLVM may lack the profile's architecture
-                meanings[each.target][name] = stage.meanings.on_this_host(each)
+            with suppress(InputError):  # this machine's compiler may lack the profile's architecture
+                meanings[each.target][name] = stage.resolver.declared(each)
     return meanings
 
 
@@ -113,8 +120,9 @@ def _compilable(
         anywhere = replace(stage, fit=lambda resolved, _: replace(resolved, unavailable=""))
         for planned in _placed(anywhere, (each.in_mode(mode) for each in seen[name])):
             case = planned.case
-            if planned.implementation and planned.resolved.backend in {"llvm", *GPU_KINDS}:
+            backend = stage.resolver.backends[planned.resolved.backend]
+            if planned.implementation and planned.resolved.processor and isinstance(backend, ShowsCode):
                 first.setdefault(case.id, planned)
-                if not stage.meanings.on_this_host(case.declared).unavailable:
+                if not stage.resolver.declared(case.declared).unavailable:
                     able[case.id].setdefault(planned.resolved.identity, planned)
     return [each for name, planned in first.items() for each in able[name].values() or [planned]]

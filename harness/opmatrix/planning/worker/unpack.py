@@ -1,44 +1,43 @@
 """Plans a bundle's cases for this host."""
 
-import importlib.util
+import functools
 import json
-from collections.abc import Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
+from opmatrix.api.abilities import Bundles
 from opmatrix.api.discovery import find_modules, load
 from opmatrix.api.registry import REGISTRY, KernelKey
-from opmatrix.backends.tvm.targets.gpu import no_gpu_for, old_driver
+from opmatrix.api.targets import backend_of_kind, parse_target
 from opmatrix.base.checks import KnownFailure
 from opmatrix.base.errors import InputError, Location, suggestion, unknown
 from opmatrix.base.project import Project
-from opmatrix.machine.detect import open_host
-from opmatrix.machine.host import TVM_CUDART, Host
 from opmatrix.machine.needs import lacking, wrong_machine
-from opmatrix.machine.nvidia import runtime_version
-from opmatrix.machine.spelling import parse_target
-from opmatrix.machine.target import Packed, Resolved
+from opmatrix.machine.target import Cost, Packed, Resolved, Target
 from opmatrix.machine.triple import Triple
 from opmatrix.matrix import workloads
 from opmatrix.matrix.load import declare
 from opmatrix.matrix.model import Case, Condition, matrix_id
 from opmatrix.planning import require
+from opmatrix.planning.backends import Backends
 from opmatrix.planning.bundle.archive import Archive, runtime_folder
 from opmatrix.planning.bundle.manifest import LeftOut, Place, StoredCase, StoredKernel
 from opmatrix.planning.dedupe import dedupe
 from opmatrix.planning.fit import Fit, best_fit
 from opmatrix.planning.plan import Implementation, Mode, Plan, PlannedCase, Status, activity
 from opmatrix.planning.request import Request
-from opmatrix.planning.resolve import NO_TVM_FFI
+from opmatrix.planning.resolve import routed
 from opmatrix.planning.select import refuse_too_big
 from opmatrix.planning.shard import take_shard
-from opmatrix.planning.worker.stage import fit_for
+from opmatrix.planning.worker.fitting import fit_for
 
 
-def plan_bundle(project: Project, request: Request, path: Path) -> Plan:
-    """`project` is the bundle's own. Only its operators' files are imported: its kernels' may need TVM."""
-    with closing(Archive(path)) as archive, open_host() as (host, _):
+def plan_bundle(project: Project, request: Request, backends: Backends, path: Path) -> Plan:
+    """`project` is the bundle's own. Its kernels' files may need a compiler, so they aren't imported."""
+    host = backends.host()
+    with closing(Archive(path)) as archive:
         manifest = archive.manifest
         if request.mode is Mode.FAST and manifest.mode != Mode.FAST:
             raise InputError("the bundle holds full mode; make one with --fast", Location(str(path)))
@@ -47,9 +46,9 @@ def plan_bundle(project: Project, request: Request, path: Path) -> Plan:
             name for name in find_modules(project) if name.startswith("opmatrix.ops") or name in own
         ]:
             load(project, module)
-        fit = fit_for(host, request)
-        equipped = _with_packed_cuda(host, archive)
-        planned = [_planned(each, path, equipped, fit) for each in manifest.cases]
+        fit = fit_for(backends, host, request)
+        on_host = functools.cache(functools.partial(_on_host, backends, archive))
+        planned = [_planned(each, path, on_host, fit) for each in manifest.cases]
         places = [
             (runtime_folder(each.resolved), it.folder) for each in planned if (it := each.resolved.packed)
         ]
@@ -70,18 +69,11 @@ def plan_bundle(project: Project, request: Request, path: Path) -> Plan:
         *(require.named_case(each) for each in planned if each.case.id in request.ids),
     )
     whole = Plan(host, Mode(manifest.mode), tuple(planned), {}, requirements, {})
+    costs = {each.case.id: _cost(backends, each.resolved.target) for each in planned}
     cases = [each.case for each in planned]
-    made = take_shard(whole, cases, request.shard, durations={})
+    made = take_shard(whole, cases, request.shard, {}, lambda case: costs[case.id])
     refuse_too_big(made.cases, host, request.workers)
     return made
-
-
-def _with_packed_cuda(host: Host, archive: Archive) -> Host:
-    """The host's driver must suit the bundle's nvcc and runtime, whatever is installed here."""
-    versions = {"nvcc": archive.manifest.libraries.get("nvcc", ""), TVM_CUDART: ""}
-    with suppress(InputError):  # it has no CUDA kernels for this architecture
-        versions[TVM_CUDART] = runtime_version(b"".join(archive.files(f"runtime/cuda-{host.arch}").values()))
-    return replace(host, libraries=host.libraries | versions)
 
 
 def _named(cases: Sequence[PlannedCase], request: Request) -> list[PlannedCase]:
@@ -93,7 +85,9 @@ def _named(cases: Sequence[PlannedCase], request: Request) -> list[PlannedCase]:
     return [each for each in cases if not wanted or wanted & {each.case.id, matrix_id(each.case.matrix)}]
 
 
-def _planned(stored: StoredCase, path: Path, host: Host, fit: Fit) -> PlannedCase:
+def _planned(
+    stored: StoredCase, path: Path, on_host: Callable[[Resolved], Resolved], fit: Fit
+) -> PlannedCase:
     where = Location(str(path))
     if not (operator := REGISTRY.operators.get(stored.op)):
         raise InputError(f"{unknown('operator', stored.op, REGISTRY.operators)} (upgrade opmatrix)", where)
@@ -113,11 +107,15 @@ def _planned(stored: StoredCase, path: Path, host: Host, fit: Fit) -> PlannedCas
     resolved = Resolved(parse_target(stored.resolved), stored.arch)
     if isinstance(kernel, LeftOut):
         return PlannedCase(case, resolved, Status(kernel.status), f"left out of the bundle: {kernel.reason}")
-    resolved = best_fit(fit, _on_host(resolved, kernel, path, host), requires)
+    packed = Packed(str(path), kernel.folder, kernel.entry)
+    resolved = on_host(replace(resolved, needs=frozenset(kernel.needs)))
+    resolved = best_fit(
+        fit, replace(resolved, identity=kernel.folder, packed=packed, files=(str(path),)), requires
+    )
     if resolved.unavailable:
         return PlannedCase(case, resolved, Status.UNAVAILABLE, resolved.unavailable)
     implementation = Implementation(
-        KernelKey(stored.op, "packed"),
+        KernelKey(stored.op, resolved.backend),
         "",
         operator.origin.module,
         _location(kernel.where),
@@ -132,23 +130,17 @@ def _planned(stored: StoredCase, path: Path, host: Host, fit: Fit) -> PlannedCas
     return PlannedCase(case, resolved, *activity(resolved), implementation, known, kernel.checks)
 
 
-def _on_host(resolved: Resolved, kernel: StoredKernel, path: Path, host: Host) -> Resolved:
-    target, needs = resolved.target, frozenset(kernel.needs)
-    cause = wrong_machine(Triple(resolved.arch, "linux"), host) or lacking(needs, host)
-    if target.kind == "cuda":
-        no_ffi = "" if importlib.util.find_spec("tvm_ffi") else NO_TVM_FFI
-        cause = cause or no_gpu_for(target.text("arch"), host, remedy="run the bundle on one") or no_ffi
-        versions = host.libraries[TVM_CUDART], host.libraries["nvcc"]
-        cause = cause or old_driver(target.text("arch"), host, *versions)
-    return replace(
-        resolved,
-        backend="packed",
-        needs=needs,
-        identity=kernel.folder,
-        unavailable=cause,
-        portable=target.kind == "llvm",
-        packed=Packed(str(path), kernel.folder, kernel.entry),
-    )
+def _on_host(backends: Backends, archive: Archive, resolved: Resolved) -> Resolved:
+    backend, host = backends.of(resolved.target), backends.host()
+    if not isinstance(backend, Bundles):
+        raise InputError(f"the installed {backend.title} backend can't run a bundle's kernels; upgrade it")
+    cause = wrong_machine(Triple(resolved.arch, "linux"), host) or lacking(resolved.needs, host)
+    return routed(backend, backend.unpack(replace(resolved, unavailable=cause), host, archive))
+
+
+def _cost(backends: Backends, target: Target) -> Cost:
+    """A case that was left out of the bundle may be for a backend that isn't installed here."""
+    return backends.of(target).cost(target) if backend_of_kind(target.kind) else Cost()
 
 
 def _location(place: Place) -> Location:

@@ -13,7 +13,6 @@ from opmatrix.planning.jobs.model import line_ups_of
 from opmatrix.planning.marked.choose import Choice, choose
 from opmatrix.planning.marked.model import Entry, Fate, Roster
 from opmatrix.planning.marked.planner import MarkedPlanner, Order
-from opmatrix.planning.marked.uses import only_for_matrices
 from opmatrix.planning.plan import Plan, Shard
 from opmatrix.plugin.items import CaseItem
 from opmatrix.plugin.marked import TARGETS, marks, naming
@@ -82,7 +81,11 @@ class Collection:
         with self._deferring():
             written = marks.read_targets(node, where)
             choices = choose(
-                written.marker, self._order.given, lambda: marks.default_targets(where), self._planner.meaning
+                written.marker,
+                self._order.given,
+                lambda: marks.default_targets(where),
+                self._planner.meaning,
+                self._planner.only_for_matrices,
             )
             slots = [_Slot(each, index, self._value(each)) for index, each in enumerate(choices)]
             self._slots |= {id(each.value): each for each in slots}
@@ -90,7 +93,7 @@ class Collection:
 
     def _value(self, choice: Choice) -> TargetText:
         declared = choice.declared
-        if only_for_matrices(declared.target):
+        if self._planner.only_for_matrices(declared.target):
             return TargetText.of("", declared.target.kind, declared.spelling)
         kind = self._planner.meaning(declared).target.kind
         as_written = not declared.spelling.startswith("{")

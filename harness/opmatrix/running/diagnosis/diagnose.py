@@ -1,13 +1,14 @@
 """Puts a diagnosis together."""
 
 import re
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from pathlib import Path
 
 from opmatrix.base.process.recorder import Record
-from opmatrix.running.diagnosis import conflicts, versions
+from opmatrix.running.diagnosis import versions
 from opmatrix.running.diagnosis.instructions import illegal_instruction
 from opmatrix.running.diagnosis.model import Diagnosis, Library
+from opmatrix.running.diagnosis.openmp import two_openmp_runtimes
 
 _MOST_STACK_LINES = 40
 # Every process has these, and the package that an extension module belongs to is named by its libraries.
@@ -21,16 +22,19 @@ _HARNESS_FRAME = re.compile(
 )
 
 
-def diagnose(record: Record, arch: str, needs: Set[str], hung: bool) -> Diagnosis:
+def diagnose(
+    record: Record, arch: str, needs: Set[str], hung: bool, seen: Sequence[str], known: Mapping[str, str]
+) -> Diagnosis:
+    """`seen` are the causes that the backends name, and `known` the versions that they tell, by path."""
     stack = list(_stack(record.stacks))
     causes = [
         illegal_instruction(record, arch, needs),
-        conflicts.stale_onednn(record.loaded),
-        conflicts.two_openmp_runtimes(record.loaded),
+        *seen,
+        two_openmp_runtimes(record.loaded),
         _hang(stack) if hung else "",
     ]
     libraries = [
-        Library(each.path, versions.describe(each.path), each.by)
+        Library(each.path, versions.describe(each.path, known.get(each.path, "")), each.by)
         for each in record.loaded
         if not _ORDINARY.search(each.path)
     ]

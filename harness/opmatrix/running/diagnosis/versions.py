@@ -1,37 +1,16 @@
-"""The version of a native library's file, found without loading it here."""
+"""Finds the version of a native library's file without loading it."""
 
 import functools
 import importlib.metadata
 import re
-from contextlib import suppress
 from pathlib import Path
 
-from opmatrix.base.process.worker import START_SECONDS, Worker, WorkerError
 
-
-def is_onednn(path: str) -> bool:
-    return bool(re.match(r"lib(dnnl|mkldnn)[.-]", Path(path).name))
-
-
-def describe(path: str) -> str:
+def describe(path: str, own: str) -> str:
+    """Name the file's package, or else the version in its name. `own` is its backend's answer."""
     file = Path(path).resolve()
     suffix = re.search(r"\.so\.([\d.]+)$", file.name)
-    if is_onednn(path):
-        own = onednn_at(path)[1]
-        return " from ".join(filter(None, (own, _packages().get(file))))
-    return _packages().get(file) or (suffix[1] if suffix else "")
-
-
-@functools.cache
-def onednn_at(path: str) -> tuple[str, str]:
-    """The file that this name loads, and the version that it reports. Empty if it doesn't load."""
-    with (
-        Worker("opmatrix.running.diagnosis.probe", environment={"LD_PRELOAD": ""}) as probe,
-        suppress(WorkerError),
-    ):
-        file, version = probe.call("onednn", path, timeout=START_SECONDS)
-        return file, version
-    return path, ""
+    return " from ".join(filter(None, (own, _packages().get(file)))) or (suffix[1] if suffix else "")
 
 
 @functools.cache

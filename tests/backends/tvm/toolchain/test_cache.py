@@ -1,11 +1,14 @@
 """The cache's own logic, with a tiny package in TVM's place that counts how often it is imported."""
 
 import sys
+from contextlib import closing
 
 import pytest
 
+from opmatrix.backends.tvm.toolchain import tables
 from opmatrix.backends.tvm.toolchain.tables import Toolchain
 from opmatrix.base.errors import InputError
+from opmatrix.machine.cpuinfo import Cpu
 
 TARGET = """
 class Target(dict): pass
@@ -32,7 +35,8 @@ def package(tmp_path, monkeypatch):
 @pytest.fixture
 def imports_after_asking(package, tmp_path):
     def ask(cpu="a machine"):
-        with Toolchain(cpu) as toolchain:
+        monkeypatch.setattr(tables, "detect_cpu", lambda: Cpu(cpu, frozenset()))
+        with closing(Toolchain()) as toolchain:
             assert [toolchain.is_cpu("triple", name) for name in ("one", "two")] == [True, False]
         return len((tmp_path / "imports").read_text())
 
@@ -68,7 +72,7 @@ def test_an_unusable_cache_only_slows(imports_after_asking, tmp_path):
 def test_a_broken_tvm_is_an_error(package, source, cause):
     (package / "__init__.py").write_text(source)
     with (
-        Toolchain("") as toolchain,
+        closing(Toolchain()) as toolchain,
         pytest.raises(InputError, match=f"installed but doesn't work: .*{cause}"),
     ):
         _ = toolchain.description

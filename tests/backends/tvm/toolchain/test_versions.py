@@ -5,18 +5,19 @@ import os
 import shutil
 import sys
 import tomllib
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
 
+from opmatrix import Site
+from opmatrix.api.targets import parse_target
+from opmatrix.backends.tvm.targets.resolve import resolve_target
 from opmatrix.backends.tvm.toolchain.tables import Toolchain
 from opmatrix.base.errors import InputError
-from opmatrix.machine.spelling import parse_target
-from opmatrix.matrix.model import HostTest
-from opmatrix.planning.resolve import Resolver
-from opmatrix.planning.select import _holds
+from opmatrix.planning.select import _has_version
 
 
 def test_installing_opmatrix_cannot_displace_a_build_of_tvm():
@@ -46,7 +47,7 @@ def test_a_tvm_that_cannot_answer_is_too_old_only_if_it_says_so(pytester, monkey
     (package / "__init__.py").write_text("raise OSError('undefined symbol')")
     pytester.syspathinsert()
     monkeypatch.delitem(sys.modules, "tvm", raising=False)
-    with Toolchain("") as toolchain, pytest.raises(InputError, match=message):
+    with closing(Toolchain()) as toolchain, pytest.raises(InputError, match=message):
         _ = toolchain.description
 
 
@@ -65,7 +66,7 @@ def test_a_tvm_that_answers_may_be_too_old_too(workspace):
 )
 def test_the_bundled_gpu_code_needs_the_api_of_0_27(host, toolchain, monkeypatch, target, too_old):
     monkeypatch.setattr(toolchain, "description", replace(toolchain.description, gpu_api=False))
-    resolved = Resolver(host, toolchain, tvm_kernels={"mine"}).resolve(parse_target(target))
+    resolved = resolve_target(parse_target(target), Site(host), toolchain)
     assert ("is too old" in resolved.unavailable) == too_old
 
 
@@ -80,4 +81,4 @@ def test_the_bundled_gpu_code_needs_the_api_of_0_27(host, toolchain, monkeypatch
 )
 def test_a_build_before_a_release_counts_as_that_release(specifiers, holding, others):
     versions = [*holding.split(), *others.split()]
-    assert [each for each in versions if _holds(HostTest(tvm=specifiers), None, each)] == holding.split()
+    assert [each for each in versions if _has_version(specifiers, each)] == holding.split()

@@ -8,8 +8,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from opmatrix.base.errors import InputError
-from opmatrix.machine.cpus import arch_name
+from opmatrix import InputError
+from opmatrix.toolkit import arch_name
 
 OWN_FUNCTIONS = "-Bsymbolic-functions"
 """Without it, the loader would put libgcc's float16 conversions in place of those that TVM emits."""

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from opmatrix.api.session import Broken, Poisoned, Unsupported
+from opmatrix import Broken, Poisoned, Unsupported
 from opmatrix.backends.tvm.opencl.pocl import PoclFiles
 from opmatrix.backends.tvm.opencl.program import Launch, Pointer
 

@@ -12,8 +12,7 @@ import tvm
 import tvm_ffi
 from tvm import tirx
 
-from opmatrix.api.params import Params
-from opmatrix.api.session import WrongSignature
+from opmatrix import Params, WrongSignature
 from opmatrix.backends.tvm.opencl.program import HostCode, Launch, Pointer
 
 _AXES = {f"{level}Idx.{axis}" for level in ("block", "thread") for axis in "xyz"}

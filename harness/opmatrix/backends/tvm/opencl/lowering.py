@@ -4,7 +4,7 @@ from typing import Any
 
 import tvm
 
-from opmatrix.api.session import Source
+from opmatrix import Source
 from opmatrix.backends.tvm import tir
 from opmatrix.backends.tvm.opencl.host_code import follow
 from opmatrix.backends.tvm.opencl.program import Program
@@ -23,8 +23,7 @@ def lower(source: Source) -> Program:
     with tir.scheduled(source) as (module, entry, target), tvm.transform.PassContext(instruments=[listener]):
         executable = tvm.compile(module, target=target)
     text = "\n".join(str(each.inspect_source()) for each in executable.mod.imports)
-    if source.keep:
-        (source.keep / "kernel.cl").write_text(text)
+    source.keep("kernel.cl", lambda: text)
     if len(split) != 1:
         raise RuntimeError(f"opmatrix can't find the launches in the lowering of TVM {tvm.__version__}")
     return Program(text, follow(split[0], source.params))

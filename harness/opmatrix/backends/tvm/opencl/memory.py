@@ -10,26 +10,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from opmatrix.api.arrays import OUTPUT_FENCE, POISON, Array
-from opmatrix.api.buffers import Buffers
-from opmatrix.api.session import Poisoned
+from opmatrix import Poisoned
 from opmatrix.backends.tvm.opencl.device import Device
+from opmatrix.toolkit import OUTPUT_FENCE, POISON, Array, Buffers
 
 _GUARD = 4096
 
 
 class Memory:
     def __init__(self, device: Device, buffers: Buffers, temporaries: Sequence[int]) -> None:
-        names = [*buffers.inputs, "the output"]
         self._copies = [
-            _Copy(
-                device,
-                name,
-                region.memory,
-                slice(region.front, region.front + region.tensor.nbytes),
-                POISON if name in buffers.inputs else OUTPUT_FENCE,
-            )
-            for name, region in zip(names, buffers.regions, strict=True)
+            _Copy(device, it.name, it.memory, slice(it.front, it.front + it.tensor.nbytes), it.filling)
+            for it in buffers.regions
         ]
         self._temporaries = [
             _Copy(device, "a temporary", np.empty(size, np.uint8), slice(0, size), OUTPUT_FENCE)

@@ -14,8 +14,7 @@ from pathlib import Path
 
 from opmatrix.backends.tvm.reuse import kernels, loaded
 from opmatrix.backends.tvm.scratch import scratch_folder
-from opmatrix.base.cache.digests import digest
-from opmatrix.base.cache.store import key_of
+from opmatrix.toolkit import digest, key_of
 
 _VARIABLE = "POCL_CACHE_DIR"
 

@@ -17,10 +17,7 @@ from importlib.machinery import EXTENSION_SUFFIXES
 from opmatrix.backends.tvm.reuse import loaded
 from opmatrix.backends.tvm.reuse.stock import OutsiderWatch
 from opmatrix.backends.tvm.toolchain.files import code_under, tvm_files
-from opmatrix.base.cache.digests import digest
-from opmatrix.base.cache.store import Store, key_of
-from opmatrix.base.process.clock import untimed
-from opmatrix.base.project import HARNESS, bundled
+from opmatrix.toolkit import HARNESS, Store, bundled, digest, key_of, untimed
 
 _READ_BY_COMPILERS = re.compile(r"(TVM|LLVM|NVCC|LD)_.*|CUDA_(PATH|HOME)|CC|CXX|CPATH|CPLUS_INCLUDE_PATH")
 _CHANGES_NO_CODE = re.compile(

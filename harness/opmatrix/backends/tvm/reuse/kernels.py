@@ -11,14 +11,9 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from opmatrix.api import discovery
-from opmatrix.api.code import Reuse
-from opmatrix.api.session import Source
+from opmatrix import Source
 from opmatrix.backends.tvm.reuse.compiler import Compiler, Unsure
-from opmatrix.base.cache.store import Store, key_of
-from opmatrix.base.process.clock import untimed
-from opmatrix.base.process.importing import import_module
-from opmatrix.base.project import Project
+from opmatrix.toolkit import Reuse, Store, import_module, key_of, untimed
 
 _Made = TypeVar("_Made")
 _TIR = "opmatrix.backends.tvm.tir"
@@ -28,22 +23,21 @@ _compiler = functools.cache(lambda: Compiler(store()))
 
 
 def enabled() -> bool:
-    """The linking of kernels, and the listing of libraries, are Linux's."""
+    """Whether the cache is on. It works only on Linux, where kernels are linked and libraries listed."""
     return bool(store().limit) and sys.platform == "linux"
 
 
 def import_compiler() -> None:
-    """It is part of a worker's start, however late it comes."""
+    """Import TVM. That counts as part of the worker's start, however late it comes."""
     if _TIR not in sys.modules:
         with untimed():
             import_module(_TIR)
 
 
-def load(project: Project, module: str) -> None:
-    """A project's file may choose a TVM, but not once this process has used another's cached kernels."""
-    if not discovery.is_bundled(module) and _compiler.cache_info().currsize:
+def fix_compiler() -> None:
+    """A project's file may choose a TVM, but not once this process has used another TVM's cached kernels."""
+    if _compiler.cache_info().currsize:
         import_compiler()
-    discovery.load(project, module)
 
 
 def compiled(source: Source, form: str, make: Callable[[Source], _Made], tools: Sequence[str] = ()) -> _Made:
@@ -87,7 +81,7 @@ def is_lowered_each_time(source: Source) -> bool:
 
 
 def answer(question: str, ask: Callable[[], _Made]) -> _Made:
-    """What TVM says of itself."""
+    """Return a fact about TVM itself, from the cache if this is a stock process."""
     if not enabled():
         import_compiler()
         return ask()

@@ -4,20 +4,16 @@ import functools
 import importlib.util
 import os
 import sys
-import time
 from collections.abc import Iterable
 from pathlib import Path
 from types import ModuleType
 
-from opmatrix.base.process.inventory import imported_modules
-from opmatrix.base.process.symbols import libraries
-from opmatrix.base.project import is_standard
+from opmatrix.toolkit import WORKER_STARTED, imported_modules, is_standard, loaded_libraries
 
 SCRATCH = "opmatrix-kernel-"
 """Starts the name of a temporary folder whose libraries are kernels, and no part of a compiler."""
 
-# A worker imports this file before any kernel or compiler. The clock that dates files lags by a tick.
-_STARTED = time.time() - 0.05
+_STARTED = WORKER_STARTED - 0.05  # the clock that dates files lags by a tick
 
 
 def module_files() -> set[str]:
@@ -28,11 +24,11 @@ def module_files() -> set[str]:
 def library_files() -> set[str]:
     """Paths of the loaded shared libraries, excluding compiled kernels."""
     kernels = SCRATCH, os.environ.get("POCL_CACHE_DIR") or "/pocl/kcache/"
-    return {each for each in libraries() if not any(folder in each for folder in kernels)}
+    return {each for each in loaded_libraries() if not any(folder in each for folder in kernels)}
 
 
 def packages() -> list[str]:
-    """The top-level ones, but for the standard library's."""
+    """Return the imported top-level packages, excluding the standard library's."""
     specs = {name: vars(each).get("__spec__") for name, each in _modules().items() if "." not in name}
     return [
         name
@@ -48,7 +44,7 @@ def origin(package: str) -> str | None:
 
 
 def first_changed(paths: Iterable[str]) -> str | None:
-    """Such a file may not hold what this process has read from it."""
+    """Return a file that has changed since this process started, and so may not hold what it has read."""
     for path in paths:
         try:
             if Path(path).stat().st_ctime > _STARTED:

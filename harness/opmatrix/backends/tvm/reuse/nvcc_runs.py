@@ -12,12 +12,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from opmatrix.api.session import Source
+from opmatrix import Source
 from opmatrix.backends.tvm import nvcc
 from opmatrix.backends.tvm.reuse import kernels
 from opmatrix.backends.tvm.reuse.compiler import Unsure, compiler_variables
-from opmatrix.base.cache.digests import digest
-from opmatrix.base.cache.store import key_of
+from opmatrix.toolkit import digest, key_of
 
 _Made = TypeVar("_Made")
 _Popen = subprocess.Popen

@@ -14,12 +14,10 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
 
-from opmatrix.api.registry import REGISTRY
 from opmatrix.backends.tvm.reuse import loaded
 from opmatrix.backends.tvm.reuse.wheels import TVM_RELEASES, InstalledWheels, fingerprint
 from opmatrix.backends.tvm.toolchain.files import code_under, package_folders
-from opmatrix.base.process.clock import untimed
-from opmatrix.base.project import HARNESS, bundled
+from opmatrix.toolkit import HARNESS, bundled, foreign_modules, untimed
 
 # These variables bring in files that no key covers: libraries for any target, and headers for CUDA.
 _FOR_THE_LOADER = ("LD_PRELOAD", "LD_AUDIT")
@@ -43,8 +41,8 @@ class OutsiderWatch:
 
     def first(self, kind: str) -> str:
         """Name an outsider that may take part in a compile for this kind of target. Empty if none does."""
-        if REGISTRY.project_modules:
-            return f"the project's module {min(REGISTRY.project_modules)}"
+        if modules := foreign_modules():
+            return f"the project's module {min(modules)}"
         for name in (*_FOR_THE_LOADER, *(_FOR_NVCC if kind == "cuda" else ())):
             if os.environ.get(name):
                 return name

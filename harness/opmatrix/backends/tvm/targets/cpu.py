@@ -2,13 +2,18 @@
 
 from dataclasses import replace
 
+from opmatrix import Host, InputError, Resolved, Target
 from opmatrix.backends.tvm.toolchain.tables import Toolchain
-from opmatrix.base.errors import InputError, nearest, unknown
-from opmatrix.machine import cpus
-from opmatrix.machine.host import Host
-from opmatrix.machine.needs import lacking, uncalled_libraries, wrong_machine
-from opmatrix.machine.target import Resolved, Target
-from opmatrix.machine.triple import Triple, parse_triple
+from opmatrix.toolkit import (
+    FEATURES,
+    Triple,
+    find_feature,
+    lacking,
+    nearest,
+    parse_triple,
+    unknown,
+    wrong_machine,
+)
 
 _DEVICES = {"cpu": (), "arm_cpu": ("aarch64", "arm"), "riscv_cpu": ("riscv64", "riscv32")}
 _KEYS_OF_AN_ARCHITECTURE = {"x86", *_DEVICES}
@@ -35,28 +40,25 @@ def resolve_llvm(target: Target, host: Host, toolchain: Toolchain) -> Resolved:
         attributes = ()
     needs = frozenset(
         feature.name
-        for feature in cpus.FEATURES.get(triple.arch, ())
+        for feature in FEATURES.get(triple.arch, ())
         if feature.llvm in enabled and (feature.llvm in asked_for or not feature.on_request)
     )
     # -device, -model and the usual keys only hint at what the triple now says. Kernels don't see
     # them, so two targets that differ in nothing else can't give different code.
     keys = tuple(key for key in target.words("keys") if key not in _KEYS_OF_AN_ARCHITECTURE)
     resolved = target.updated(mtriple=name, mcpu=cpu, mattr=attributes, device="", model="", keys=keys)
-    if not unavailable and triple.arch not in cpus.FEATURES and (cpu or attributes):
+    if not unavailable and triple.arch not in FEATURES and (cpu or attributes):
         unavailable = f"opmatrix can't read the CPU features of {triple.arch}; drop -mcpu and -mattr"
-    libraries = uncalled_libraries(target)
     return Resolved(
         target=resolved,
         arch=triple.arch,
-        backend="llvm",
-        kernel=target.text("kernel"),
         needs=needs,
         identity=str(resolved.updated(mattr=tuple(sorted(enabled)))),
-        unavailable=libraries or unavailable or lacking(needs, host),
+        unavailable=unavailable or lacking(needs, host),
         portable=triple == Triple(triple.arch, "linux", triple.environment and "gnu")
-        and triple.arch in cpus.FEATURES
-        and cpu != "native"
-        and not libraries,
+        and triple.arch in FEATURES
+        and cpu != "native",
+        processor=(triple.arch, triple.os, target.text("jit") or "orcjit"),
     )
 
 
@@ -106,7 +108,7 @@ def _only(candidates: list[Triple]) -> str:
 
 def _llvm_name(spelling: str, triple: Triple, toolchain: Toolchain) -> str | None:
     """LLVM's name for a feature, which users also spell as Linux and GCC do: `+avx512_bf16`, `+fp`."""
-    feature = cpus.find_feature(triple.arch, spelling)
+    feature = find_feature(triple.arch, spelling)
     names = [spelling, *([feature.llvm] if feature else [])]
     return next((name for name in names if toolchain.is_feature(str(triple), name)), None)
 
@@ -120,7 +122,7 @@ def _native(triple: str, host: Host, toolchain: Toolchain) -> tuple[str, tuple[s
     cpu = host.llvm_cpu if host.llvm_cpu and toolchain.is_cpu(triple, host.llvm_cpu) else ""
     modelled = toolchain.features(triple, cpu)
     added, removed = [], []
-    for feature in cpus.FEATURES.get(host.arch, ()):
+    for feature in FEATURES.get(host.arch, ()):
         if feature.llvm in modelled and feature.name not in host.features:
             removed.append(f"-{feature.llvm}")
         elif feature.llvm not in modelled and feature.name in host.features and not feature.on_request:

@@ -3,10 +3,8 @@
 import sys
 from collections.abc import Collection
 
-from opmatrix.base.errors import InputError
-from opmatrix.base.process.worker import START_SECONDS, Worker, WorkerError
-from opmatrix.machine.host import Host
-from opmatrix.machine.target import Target
+from opmatrix import Host, InputError, Target
+from opmatrix.toolkit import START_SECONDS, Worker, WorkerError
 
 CPU_KINDS = ("llvm", "c")
 _RUNTIMES = {"nvptx": "cuda"}

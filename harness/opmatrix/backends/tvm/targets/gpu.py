@@ -1,11 +1,11 @@
 """Resolves `cuda` and `opencl` targets."""
 
+import importlib.util
 import re
 
-from opmatrix.base.errors import InputError
-from opmatrix.machine.host import CUDA_DRIVER, TVM_CUDART, Gpu, Host
-from opmatrix.machine.needs import uncalled_libraries
-from opmatrix.machine.target import Resolved, Target
+from opmatrix import Host, Resolved, Target
+from opmatrix.backends.tvm.tools import TVM_CUDART, runtime_version
+from opmatrix.toolkit import CUDA_DRIVER, Archive
 
 _WITHOUT_A_GPU = "sm_80"
 """The first with bfloat16. TVM's own default, sm_50, is older than CUDA 13 takes."""
@@ -35,24 +35,27 @@ def resolve_gpu(target: Target, host: Host, cuda_runtime: bool) -> Resolved:
     return Resolved(
         resolved,
         host.arch,
-        backend=target.kind,
-        kernel=target.text("kernel"),
         identity=str(resolved),
-        unavailable=uncalled_libraries(target) or cause,
+        unavailable=cause,
         compile_only=compile_only,
+        processor=(target.kind, resolved.text("arch")),
     )
 
 
-def first_gpu(host: Host) -> Gpu | None:
-    """The NVIDIA GPU on which kernels run, which is CUDA's device 0."""
-    return next((each for each in host.gpus if each.kind == "cuda"), None)
+def why_no_packed_run(resolved: Resolved, host: Host, bundle: Archive) -> str:
+    """The host's driver must suit the bundle's nvcc and runtime, whatever is installed here."""
+    arch = resolved.target.text("arch")
+    if cause := no_gpu_for(arch, host, remedy="run the bundle on one"):
+        return cause
+    if not importlib.util.find_spec("tvm_ffi"):
+        return "it needs TVM-FFI; run 'pip install apache-tvm-ffi'"
+    runtime = runtime_version(b"".join(bundle.runtime(resolved).values()))
+    return old_driver(arch, host, runtime, bundle.libraries.get("nvcc", ""))
 
 
 def no_gpu_for(arch: str, host: Host, remedy: str) -> str:
     """Why the host's GPU can't run code for this architecture. A later GPU can, since kernels carry PTX."""
-    gpu = first_gpu(host)
-    if gpu is None and (broken := host.libraries.get("nvidia-smi")):
-        raise InputError(f"nvidia-smi is {broken}; mend NVIDIA's driver, or run other targets")
+    gpu = host.gpu("cuda")
     if gpu is None:
         return f"the host has no NVIDIA GPU; {remedy}"
     needed, had = _capability(arch), _capability(gpu.arch)
@@ -70,7 +73,7 @@ def old_driver(arch: str, host: Host, runtime: str, nvcc: str) -> str:
     generation than `arch` needs, only if its minor version is as new as nvcc's too. An unknown version is
     taken to fit.
     """
-    gpu, had = first_gpu(host), _version(driver := host.libraries.get(CUDA_DRIVER, ""))
+    gpu, had = host.gpu("cuda"), _version(driver := host.libraries.get(CUDA_DRIVER, ""))
     if not (gpu and had):
         return ""
     limit, other_nvcc = f"NVIDIA's driver supports CUDA {driver}", f"use nvcc {driver} or older"
@@ -87,7 +90,7 @@ def old_driver(arch: str, host: Host, runtime: str, nvcc: str) -> str:
 
 def _default_arch(host: Host) -> str:
     """The GPU's own architecture or, if nvcc is too old to know it, the latest earlier one that it knows."""
-    if not (gpu := first_gpu(host)):
+    if not (gpu := host.gpu("cuda")):
         return _WITHOUT_A_GPU
     earlier = (each for each in host.nvcc_archs if _capability(each) <= _capability(gpu.arch))
     return max(earlier, key=_capability, default=gpu.arch)

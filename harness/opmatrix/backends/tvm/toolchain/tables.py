@@ -10,18 +10,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
+from opmatrix import InputError
 from opmatrix.backends.tvm.toolchain.files import tvm_files
 from opmatrix.backends.tvm.toolchain.version import OLDEST_TVM, is_too_old, written_version
-from opmatrix.base.cache.digests import stamp
-from opmatrix.base.cache.store import Store, key_of
-from opmatrix.base.errors import InputError
-from opmatrix.base.process.worker import START_SECONDS, Worker, WorkerError
+from opmatrix.toolkit import START_SECONDS, Store, Worker, WorkerError, detect_cpu, key_of, stamp
 
 
 @dataclass(frozen=True)
-class Description:
+class TvmDescription:
     tvm: str
     llvm: str
     """Empty for a TVM that was built without LLVM."""
@@ -40,22 +38,15 @@ class Description:
 
 
 class Toolchain:
-    """Answers from the cache where it can, and otherwise starts one probe that lives until `close`.
+    """Answers from the cache where it can, and otherwise starts one probe that lives until `close`."""
 
-    `cpu` identifies the machine: a cache that CI restores elsewhere must not describe the old one.
-    """
-
-    def __init__(self, cpu: str) -> None:
-        self._cpu = cpu
+    def __init__(self) -> None:
         self._store = Store()
         self._spec = importlib.util.find_spec("tvm")
         self._probe: Worker | None = None
         self._failure: InputError | None = None
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
+    def close(self) -> None:
         if self._probe is not None:
             self._probe.close()
             self._store.put(self._key, json.dumps(self._answers).encode())
@@ -66,9 +57,9 @@ class Toolchain:
         return self._spec is not None and self._spec.origin is not None
 
     @cached_property
-    def description(self) -> Description:
+    def description(self) -> TvmDescription:
         try:
-            description = Description(**self._ask("describe"))
+            description = TvmDescription(**self._ask("describe"))
         except InputError:
             self._refuse_old(written_version())  # an old TVM can't answer, or even be imported
             raise
@@ -132,4 +123,12 @@ class Toolchain:
             with suppress(OSError):  # a broken link
                 stamps[path] = stamp(os.stat(path))  # noqa: PTH116 - a Path for each is slow
         questions = Path(__file__).with_name("probe.py").read_text()
-        return key_of(stamps, questions, platform.machine(), self._cpu, os.getenv("TVM_USE_RUNTIME_LIB"))
+        cpu = detect_cpu()  # a cache that CI restores on another machine must not describe the old one
+        return key_of(
+            stamps,
+            questions,
+            platform.machine(),
+            cpu.name,
+            sorted(cpu.features),
+            os.getenv("TVM_USE_RUNTIME_LIB"),
+        )

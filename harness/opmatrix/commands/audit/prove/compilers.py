@@ -11,7 +11,7 @@ from opmatrix.base.project import Project
 from opmatrix.commands.audit.prove.claims import Absent, Build, Compiled, Failed, Order
 from opmatrix.commands.audit.prove.features import features_used
 from opmatrix.running.job import Answer
-from opmatrix.running.pool import thread_environment
+from opmatrix.running.threads import thread_environment
 
 _CHECKS: dict[type[Exception], Check] = {Crashed: Check.CRASH, TimedOut: Check.TIMEOUT}
 
@@ -38,7 +38,8 @@ class Compilers:
         planned, worker = order.planned, self._worker()
         arguments = planned.kernel, planned.case.workload.params, planned.resolved
         try:
-            worker.call("prepare", self._project, planned.kernel, timeout=max(self._timeout, START_SECONDS))
+            patience = max(self._timeout, START_SECONDS)
+            worker.call("prepare", self._project, planned.kernel, planned.resolved, timeout=patience)
             code: MachineCode | Answer = worker.call(
                 "read", *arguments, order.digest, order.features, timeout=self._timeout
             )

@@ -13,10 +13,10 @@ from opmatrix.commands.audit.prove.entries import entries_of
 from opmatrix.commands.audit.prove.search import search
 from opmatrix.commands.audit.prove.twins import pairings, same_code
 from opmatrix.commands.audit.prove.unused import promises, unused_features
-from opmatrix.machine.equipment import find_nvcc
 from opmatrix.planning.plan import PlannedCase
 from opmatrix.results.findings.finding import Finding
-from opmatrix.results.verdict import Execution, decide
+from opmatrix.results.verdict import decide
+from opmatrix.running.execution import Execution
 
 
 class Proof(NamedTuple):
@@ -32,22 +32,25 @@ class Proof(NamedTuple):
 def prove(
     project: Project,
     cases: Sequence[PlannedCase],
+    uncompiled: Mapping[str, str],
     *,
     workers: int,
     timeout: float,
     progress: Callable[[int, int], None],
 ) -> Proof:
-    """`cases` all have TVM kernels, and come once for each identity that they have on the audited hosts.
+    """`cases` come once for each identity that they have on the audited hosts.
 
-    `timeout` is for one compile. The total that `progress` gets is an upper bound, and falls.
+    `uncompiled` says, by kind, what this machine lacks. `timeout` is for one compile. The total that
+    `progress` gets is an upper bound, and falls.
     """
     with Compilers(project, timeout) as compilers:
-        return prove_with(compilers.build, cases, workers=workers, progress=progress)
+        return prove_with(compilers.build, cases, uncompiled, workers=workers, progress=progress)
 
 
 def prove_with(
     build: Callable[[Order], Build],
     cases: Sequence[PlannedCase],
+    uncompiled: Mapping[str, str],
     *,
     workers: int,
     progress: Callable[[int, int], None],
@@ -55,10 +58,10 @@ def prove_with(
     notes = [f"{each.case.declared.spelling} was left out: {why}" for each in cases if (why := _vague(each))]
     entries = entries_of([each for each in cases if not _vague(each)])
     paired, promised = list(pairings(entries)), list(promises(entries))
-    for_cuda = {each for each in paired if each.ours[0].resolved.target.kind == "cuda"}
-    if for_cuda and not find_nvcc():
-        notes.append("the cuda targets weren't compared: nvcc isn't installed")
-        paired = [each for each in paired if each not in for_cuda]
+    for kind, cause in uncompiled.items():
+        if left_out := {each for each in paired if each.ours[0].resolved.target.kind == kind}:
+            notes.append(f"the {kind} targets weren't compared: {cause}")
+            paired = [each for each in paired if each not in left_out]
     by_key = _by_key(cases)
     claims = [*(each.claim for each in paired), *(each.claim for each in promised)]
     evidence = search(claims, by_key, lambda order: _excused(build(order), order.planned), workers, progress)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from opmatrix.commands.audit.prove.claims import Claim, Key, Step, key_of
 from opmatrix.commands.audit.prove.entries import Entry, counted, lines_of, machines_of, pair_of, spelling_of
 from opmatrix.commands.audit.prove.remedies import for_twin
-from opmatrix.machine.triple import parse_triple
 from opmatrix.planning.plan import PlannedCase
 from opmatrix.results.findings.finding import Finding, Kind
 
@@ -69,17 +68,9 @@ def same_code(proven: Sequence[Pairing]) -> list[Finding]:
 def _slots(entry: Entry) -> dict[tuple[str, str], _Slots]:
     slots: dict[tuple[str, str], dict[_Slot, list[PlannedCase]]] = {}
     for each in entry.cases:
-        slot = _Slot(each.case.workload.id, _machine(each))
+        slot = _Slot(each.case.workload.id, each.resolved.processor)
         slots.setdefault(pair_of(each), {}).setdefault(slot, []).append(each)
     return dict(slots)
-
-
-def _machine(planned: PlannedCase) -> tuple[str, ...]:
-    """Equal bytes on another system, another GPU or another JIT still test something else."""
-    target = planned.resolved.target
-    if target.kind != "llvm":
-        return target.kind, target.text("arch")
-    return planned.resolved.arch, parse_triple(target.text("mtriple")).os, target.text("jit") or "orcjit"
 
 
 def _pair(later: Entry, earlier: Entry, ours: _Slots, theirs: _Slots, new: Set[Key]) -> Pairing | None:

@@ -25,8 +25,7 @@ class Promise:
 def promises(entries: Sequence[Entry]) -> Iterator[Promise]:
     for entry in entries:
         for arch, specials in SPECIALS.items():
-            own = [each for each in entry.cases if each.resolved.arch == arch]
-            own = [each for each in own if each.resolved.target.kind == "llvm"]
+            own = [each for each in entry.cases if each.resolved.processor[0] == arch]
             for special in specials:
                 if cases := tuple(each for each in own if _expected(special, each)):
                     steps = tuple(Step((key_of(each),)) for each in _likeliest_first(special, cases))

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,7 +28,12 @@ class Scan(NamedTuple):
 
 
 @without_collector()
-def scan(
+def scan(paths: Sequence[Path], hosts: Mapping[str, Host], show: Callable[[Path], str]) -> Scan:
+    with closing(Toolchain()) as toolchain:
+        return _scan(paths, hosts, toolchain, show)
+
+
+def _scan(
     paths: Sequence[Path], hosts: Mapping[str, Host], toolchain: Toolchain, show: Callable[[Path], str]
 ) -> Scan:
     found = files.find(paths, show)

@@ -3,8 +3,8 @@
 import functools
 import re
 
+from opmatrix.backends.tvm.targets import spelling as tvm_spelling
 from opmatrix.base.errors import InputError
-from opmatrix.machine.spelling import parse_target
 from opmatrix.machine.target import Target
 
 DEVICE_KINDS = ("cuda", "nvptx", "rocm", "opencl", "vulkan", "metal", "webgpu", "opengl", "hexagon")
@@ -101,7 +101,7 @@ def kind_of(text: str) -> str:
 def untagged(target: Target) -> Target:
     """As much of a tag as says what hardware it needs."""
     spelled = next((text for tag, text in _TAGS.items() if re.fullmatch(tag, target.kind)), None)
-    return parse_target(spelled) if spelled else target
+    return tvm_spelling.read(spelled) if spelled else target
 
 
 @functools.lru_cache(maxsize=4096)
@@ -117,6 +117,6 @@ def parse(text: str) -> Target:
     if not text.lstrip().startswith("{"):
         text = _FLAG.sub(r"\1=1", re.sub(r"(?<=\s)--?target\b(?!-)", "-mtriple", text))
     try:
-        return parse_target(text)
+        return tvm_spelling.read(text)
     except (AttributeError, RecursionError):  # a mapping whose keys aren't strings, or that nests without end
         raise InputError("it isn't a mapping of options") from None

@@ -1,8 +1,8 @@
-"""Loads a library to ask for its version, so only a worker imports this."""
+"""Loads a copy of oneDNN to ask for its version, so only a worker imports this file."""
 
 import ctypes
 
-from opmatrix.base.process.symbols import provider
+from opmatrix.toolkit import provider
 
 
 def onednn(path: str) -> tuple[str, str]:

@@ -1,0 +1,160 @@
+"""A backend's description: what the planner can know of its targets without importing its library."""
+
+from __future__ import annotations
+
+import importlib.metadata
+import importlib.util
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from opmatrix.api.options import Options
+from opmatrix.base.errors import InputError
+from opmatrix.machine.cpus import feature_names
+from opmatrix.machine.host import Host
+from opmatrix.machine.needs import lacking, machine_of, wrong_machine
+from opmatrix.machine.spelling import WrittenOptions
+from opmatrix.machine.target import Cost, Resolved, Target, Value
+
+if TYPE_CHECKING:
+    from opmatrix.api.session import Session
+
+
+@dataclass(frozen=True)
+class Site:
+    """The host on which a target is resolved, and how far it is known."""
+
+    host: Host
+    assumed: bool = False
+    """The host is a profile or a CI job's, so this machine's files and devices say nothing about it."""
+    narrowed: bool = False
+    """The real CPU may have more features than the host lists, so a library must be told to keep to these."""
+
+
+class Backend(ABC):
+    """Describes a kind of target, and opens the sessions that run its cases. Only `open` is required.
+
+    Every plan imports the class, so its module must not import the library under test. `open` may.
+    """
+
+    name: ClassVar[str]
+    """`@opmatrix.backend` sets it. Kernels are registered under it."""
+    kinds: ClassVar[tuple[str, ...]]
+    """The first words of its targets. By default there is one, the name."""
+    title: ClassVar[str]
+    """What messages call it. By default it is the name."""
+    options: ClassVar[type[Options]] = Options
+    follows_host: ClassVar[tuple[str, ...]] = ()
+    """The options that `complete` takes from the host. A repeat command fixes them."""
+
+    libraries: ClassVar[tuple[str, ...]] = ()
+    """What a host must have. `find_library` looks for each."""
+    compilers: ClassVar[tuple[str, ...]] = ()
+    """The libraries that `resolve` itself consults. Every host is planned with this machine's versions."""
+    remedy: ClassVar[str] = ""
+    """How to get the libraries. The default is to install them with pip."""
+    checkout: ClassVar[str] = ""
+    """Where the library's repository keeps its package. There, a run refuses to test another copy."""
+
+    has_own_kernels: ClassVar[bool] = False
+    """Its sessions find the code for an operator by themselves, so no kernel need be registered."""
+    reserves_kinds: ClassVar[bool] = False
+    """A Python kernel may not take one of its kinds as its name."""
+    thread_variables: ClassVar[tuple[str, ...]] = ("OMP_NUM_THREADS",)
+    """The environment variables that limit its threads."""
+
+    @abstractmethod
+    def open(self, resolved: Resolved, threads: int) -> Session:
+        """Load the library, and return a session for one target. Only a worker calls this."""
+
+    def close(self) -> None:  # noqa: B027 - most backends hold nothing
+        """Release what planning has started."""
+
+    # What a host has.
+
+    def find_library(self, name: str) -> str:
+        """Return its version, or "" if this machine lacks it. The default looks for a Python package."""
+        spec = importlib.util.find_spec(name)
+        if not (spec and spec.origin):
+            return ""
+        with suppress(importlib.metadata.PackageNotFoundError):
+            return importlib.metadata.version(name)
+        return spec.origin
+
+    def inspect(self, host: Host) -> Host:
+        """Add to this machine's description whatever the backend finds here."""
+        found = {name: self.find_library(name) for name in (*self.compilers, *self.libraries)}
+        return replace(host, libraries=host.libraries | {name: it for name, it in found.items() if it})
+
+    def promises(self) -> Mapping[str, Sequence[str]]:
+        """Return the words that a job's `libraries` may list, and the libraries that each stands for."""
+        return {self.name: self.libraries} if self.libraries else {}
+
+    def usual_libraries(self, profile: Host) -> Iterable[str]:
+        """Return the libraries that a built-in profile is taken to have."""
+        return ()
+
+    # What a target means.
+
+    @classmethod
+    def takes(cls, kind: str) -> bool:
+        return kind in cls.kinds
+
+    @classmethod
+    def read_target(cls, kind: str, written: WrittenOptions) -> Target:
+        """Bring every spelling of a target to one value. Case ids are made from it."""
+        options: dict[str, Value] = {}
+        for name, value in (cls.options.spelled(*each) for each in written.items()):
+            if name in options:
+                raise InputError(f"the target gives -{name} twice")
+            options[name] = value
+        return Target(kind).updated(**options)
+
+    def complete(self, options: Any, host: Host) -> Options:
+        """Fill in the options that the target leaves to the host."""
+        return options  # type: ignore[no-any-return]
+
+    def identity(self, options: Any) -> Options:
+        """Reset the options that change no code. Of the targets that are then equal, only one runs."""
+        return options  # type: ignore[no-any-return]
+
+    def needs(self, options: Any) -> Iterable[str]:
+        """Return the CPU features that the target's code needs."""
+        return ()
+
+    def missing(self, options: Any, host: Host) -> str:
+        """Say why the host can't run the target, and how to mend that. Return an empty string if it can."""
+        if not (absent := [name for name in self.libraries if name not in host.libraries]):
+            return ""
+        remedy = self.remedy or f"run 'pip install {' '.join(absent)}'"
+        return f"{absent[0] if self.libraries[1:] else self.title} isn't installed; {remedy}"
+
+    def resolve(self, target: Target, site: Site) -> Resolved:
+        """Say what a target means on a host, by the four methods above. Raises `InputError` for a bad one."""
+        host, triple = site.host, machine_of(target, site.host)
+        options = self.complete(self.options.of(target), host)
+        target = options.applied_to(target.updated(mtriple=str(triple)))
+        needs = feature_names(self.needs(options))
+        return Resolved(
+            target,
+            triple.arch,
+            needs=needs,
+            identity=str(self.identity(options).applied_to(target)),
+            unavailable=wrong_machine(triple, host) or self.missing(options, host) or lacking(needs, host),
+            files=tuple(filter(None, map(target.text, self.options.paths()))),
+            worker=str(target),
+        )
+
+    def pin(self, target: Target, elsewhere: Target) -> Target:
+        """Set what the target leaves to the host as another host resolved it."""
+        return target.updated(**{it: target.text(it) or elsewhere.text(it) for it in self.follows_host})
+
+    def cost(self, target: Target) -> Cost:
+        """Estimate the time of its cases. Shards are cut by this, so it must be the same on every machine."""
+        return Cost()
+
+    def trial_targets(self) -> Sequence[Sequence[str]]:
+        """Return the targets that `opmatrix doctor` tries unasked, in groups that are planned apart."""
+        return [self.kinds]

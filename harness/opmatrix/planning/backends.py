@@ -1,0 +1,147 @@
+"""The backends that one plan consults, and what they say together about a host."""
+
+import traceback
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+from opmatrix.api.backend import Backend
+from opmatrix.api.installed import all_backends
+from opmatrix.api.registry import PYTHON, REGISTRY
+from opmatrix.api.targets import all_kinds, backend_of_kind, is_python_target
+from opmatrix.base.errors import InputError, Location, unknown
+from opmatrix.machine.detect import detect_hardware, hide_as_asked
+from opmatrix.machine.host import Host
+from opmatrix.machine.profiles import PROFILES, load_profile
+from opmatrix.machine.target import Target
+
+if TYPE_CHECKING:
+    from opmatrix.planning.jobs.model import Job
+
+_ASSUMED = "assumed"
+"""The version of a library that a profile or a job is only taken to have."""
+
+
+class Backends:
+    """One instance of each registered backend. Use it in a `with` block, since they may start processes."""
+
+    def __init__(self) -> None:
+        classes = sorted(
+            (it.backend for it in all_backends().values()), key=lambda it: (not it.compilers, it.name)
+        )
+        self._by_name: dict[str, Backend] = {}
+        self._broken = dict(REGISTRY.broken or {})
+        for each in classes:
+            with self._setting_aside(each):
+                self._by_name[each.name] = each()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        with ExitStack() as stack:
+            for each in self:
+                stack.callback(each.close)
+
+    def __iter__(self) -> Iterator[Backend]:
+        return iter(self._by_name.values())
+
+    def __getitem__(self, name: str) -> Backend:
+        return self._by_name[name]
+
+    @property
+    def broken(self) -> Mapping[str, str]:
+        """What is wrong with each backend that fails to import, or to inspect this machine."""
+        return self._broken
+
+    def of(self, target: Target) -> Backend:
+        """A Python kernel may have a backend's name. That name alone then means the Python kernel."""
+        owner = backend_of_kind(target.kind)
+        if is_python_target(target.kind) and not (owner and {*dict(target.options)} - {"mtriple"}):
+            return self[PYTHON]
+        if problem := self._broken.get(owner.name if owner else target.kind.lower()):
+            raise InputError(problem)
+        if owner is None:
+            raise InputError(unknown("target", target.kind, [*all_kinds(), *REGISTRY.names(PYTHON)]))
+        return self[owner.name]
+
+    def host(self, profile: str | None = None) -> Host:
+        """Return this machine, a built-in profile, or the host that a file describes."""
+        if profile is None:
+            return self._this_machine
+        host = load_profile(profile)
+        if profile not in PROFILES:
+            return host
+        return replace(host, libraries=self.compilers | self._usual_libraries(host))
+
+    def job_host(self, job: "Job") -> Host:
+        """Every runner must divide the cases alike, so this machine adds only its compilers."""
+        libraries = self._usual_libraries(job.host) if job.built_in_host else job.host.libraries
+        if job.libraries is not None:
+            names = (name for word, _ in job.libraries for name in self._promises.get(word.lower(), ()))
+            libraries = dict.fromkeys(names, _ASSUMED)
+        return replace(job.host, libraries=libraries | self.compilers)
+
+    def check_libraries(self, jobs: Iterable["Job"]) -> None:
+        for word, where in (each for job in jobs for each in job.libraries or ()):
+            if word.lower() not in self._promises:
+                raise InputError(
+                    self._broken.get(word.lower()) or unknown("library", word, self._promises), where
+                )
+
+    @cached_property
+    def compilers(self) -> dict[str, str]:
+        """This machine's versions of the libraries that backends consult in planning."""
+        found = {name: each.find_library(name) for each in self for name in each.compilers}
+        return {name: version for name, version in found.items() if version}
+
+    @cached_property
+    def _this_machine(self) -> Host:
+        host = detect_hardware()
+        for each in self:
+            with self._setting_aside(type(each)):
+                host = each.inspect(host)
+        return hide_as_asked(host)
+
+    @cached_property
+    def _promises(self) -> dict[str, Iterable[str]]:
+        return {word: names for each in self for word, names in each.promises().items()}
+
+    def _usual_libraries(self, profile: Host) -> dict[str, str]:
+        return {name: _ASSUMED for each in self for name in each.usual_libraries(profile)}
+
+    @contextmanager
+    def _setting_aside(self, backend: type[Backend]) -> Iterator[None]:
+        """A fault in one backend must not stop a run on the others' targets."""
+        try:
+            with blaming_backend(backend):
+                yield
+        except InputError as error:
+            self._broken[backend.name] = str(error)
+
+
+def planning_problem(backend: Backend, host: Host) -> str:
+    """Say what is wrong with the backend's compiler, if it therefore can't resolve targets."""
+    absent = [name for name in backend.compilers if name not in host.libraries]
+    if not absent:
+        return ""
+    state = host.libraries.get(backend.compilers[0], "not installed")
+    state = state if state.startswith(("broken", "not")) else f"built without {absent[0].upper()}"
+    return f"{backend.title} is {state}"
+
+
+@contextmanager
+def blaming_backend(backend: type[Backend]) -> Iterator[None]:
+    """Report an exception in a backend's description as bad input, at the line that raised it."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        file = REGISTRY.backends[backend.name].origin.where.source
+        frames = traceback.extract_tb(error.__traceback__)
+        frame = next((each for each in reversed(frames) if each.filename == file), frames[-1])
+        cause = f"the backend {backend.name} fails: {type(error).__name__}: {error}"
+        raise InputError(cause, Location(frame.filename, frame.lineno)) from None

@@ -1,0 +1,30 @@
+"""What happened when a case was run, before any known failure is applied to it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from opmatrix.api.code import Reuse
+from opmatrix.base.checks import Check, Finding
+
+
+@dataclass(frozen=True)
+class Execution:
+    findings: tuple[Finding, ...]
+    judged: tuple[Check, ...]
+    """The checks whose output was compared with the reference."""
+    launched: bool
+    complete: bool
+    """Nothing cut its launches short."""
+    kept: Path | None = None
+    """The folder of the files that `--matrix-keep` asked for, if the backend wrote any."""
+    declined: str = ""
+    """Why the library doesn't take the workload, where only it could say so."""
+    implementation: str = ""
+    libraries: Mapping[str, str] = field(default_factory=dict)
+    """The version of each library under test."""
+    seconds: float = 0.0
+    """The time for building, launching and judging. The start of the kernel's worker doesn't count."""
+    reuse: Reuse | None = None
+    threads: int | None = None
+    """How many threads its worker's libraries were given."""

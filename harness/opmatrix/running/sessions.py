@@ -1,0 +1,48 @@
+"""The backends' sessions in one worker, and the sources that they are given."""
+
+from pathlib import Path
+
+from opmatrix.api import discovery
+from opmatrix.api.code import Reuse
+from opmatrix.api.registry import REGISTRY
+from opmatrix.api.session import Session, Source
+from opmatrix.base.project import Project
+from opmatrix.machine.target import Resolved
+from opmatrix.planning.plan import Implementation
+
+_open: dict[object, Session] = {}
+
+
+def load(project: Project, module: str) -> None:
+    """Import a module that registers a kernel, an operator or a backend."""
+    for session in () if discovery.is_bundled(module) else _open.values():
+        session.expect_import()
+    discovery.load(project, module)
+
+
+def session_for(resolved: Resolved, threads: int = 1) -> Session:
+    """Return the target's session, which is opened on first use. Its backend's module must be loaded."""
+    if resolved.session not in _open:
+        _open[resolved.session] = REGISTRY.backends[resolved.backend].backend().open(resolved, threads)
+    return _open[resolved.session]
+
+
+def source_of(
+    implementation: Implementation,
+    params: str,
+    resolved: Resolved,
+    cached: bool,
+    keep: Path | None = None,
+    memory: int = -1,
+) -> Source:
+    key = implementation.key
+    return Source(
+        key.op,
+        REGISTRY.kernels[key].function if implementation.module else None,
+        REGISTRY.operators[key.op].params.model_validate_json(params),
+        resolved,
+        implementation.for_any_kind,
+        Reuse() if cached else None,
+        keep,
+        memory,
+    )
