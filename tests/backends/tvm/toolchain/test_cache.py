@@ -33,7 +33,7 @@ def package(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def imports_after_asking(package, tmp_path):
+def imports_after_asking(package, tmp_path, monkeypatch):
     def ask(cpu="a machine"):
         monkeypatch.setattr(tables, "detect_cpu", lambda: Cpu(cpu, frozenset()))
         with closing(Toolchain()) as toolchain:
