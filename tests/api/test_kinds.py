@@ -47,8 +47,8 @@ def test_a_python_kernel_keeps_a_librarys_name(workspace):
 @pytest.mark.parametrize(
     ("source", "complaint"),
     [
-        ("opmatrix.tvm_kernel('relu', kinds=['cude'])", "did you mean 'cuda'?"),
-        ("opmatrix.library_kernel('relu', 'dnnl')", "unknown library 'dnnl'"),
+        ("opmatrix.tvm_kernel('relu', kinds=['cude'])(print)", "did you mean 'cuda'?"),
+        ("opmatrix.library_kernel('relu', 'dnnl')(print)", "unknown library 'dnnl'"),
     ],
 )
 def test_a_misspelt_kind_is_refused(workspace, source, complaint):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from opmatrix.base.errors import InputError
-from opmatrix.machine import cpuinfo, cpus, detect, equipment, limits, nvidia
+from opmatrix.machine import cpuinfo, cpus, detect, limits, nvidia
 from opmatrix.machine.host import Gpu
 from opmatrix.machine.profiles import PROFILES, load_profile
 from opmatrix.results.listing import host_json
@@ -88,7 +88,7 @@ def test_a_mac_is_put_together(monkeypatch):
     monkeypatch.setattr(platform, "system", lambda: "Darwin")
     monkeypatch.setattr(platform, "machine", lambda: "arm64")
     reading = sysctl(APPLE) + "machdep.cpu.brand_string: Apple M1\n"
-    monkeypatch.setattr(equipment, "output_of", lambda program, *_: reading if "sysctl" in program else "")
+    monkeypatch.setattr(detect, "output_of", lambda program, *_: reading if "sysctl" in program else "")
     mac = detect.detect_hardware()
     assert (mac.os, mac.arch, mac.cpu, mac.gpus) == (
         "darwin",
