@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from opmatrix.results.records import CaseResult, to_json
+from opmatrix.results.results_reader import read_results
 from workspace import WORKLOAD, results
 
 
@@ -36,13 +38,19 @@ def test_each_selected_case_has_one_record(workspace, host, processes):
     }
     assert (last["type"], last["exit_status"], last["counts"]["passed"]) == ("end", 1, 2)
     assert last["libraries"].keys() == {"tvm", "llvm", "numpy"}
+    assert [each["threads"] for each in cases if not each["executed"]] == [None] * 3
+
+    run, lines = read_results(path, "r"), path.read_text().splitlines()
+    assert ([*map(to_json, [run.header, *run.records, run.end])], run.caveats) == (lines, [])
+    assert [CaseResult.from_json(each) for each in lines[1:-1]] == run.records
 
 
 def test_listing_keeps_the_old_results_and_a_bad_path_is_refused(workspace):
     workspace.matrix()
-    old = workspace.write("r.jsonl", "old")
-    assert workspace.run("--matrix=m", "--matrix-results=r.jsonl", "--collect-only").ret == 0
-    assert old.read_text() == "old"
+    old = workspace.write("r.jsonl", text := '{"type": "run"}')
+    for option in ("--collect-only", "--markers"):
+        assert workspace.run("--matrix=m", "--matrix-results=r.jsonl", option).ret == 0
+        assert old.read_text() == text
     assert "can't be written" in workspace.refusal("--matrix=m", "--matrix-results=r.jsonl/inside")
 
 

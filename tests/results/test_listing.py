@@ -10,12 +10,13 @@ from opmatrix.results.listing import plan_json_lines
 
 
 @pytest.mark.parametrize(("shard", "count"), [(None, 4), (Shard(3, 3), 0)])
-def test_a_plan_is_laid_out_as_json_dumps_would(tmp_path, shard, count):
+def test_a_plan_is_one_json_document_with_a_case_on_each_line(tmp_path, shard, count):
     (tmp_path / "größe.yaml").write_text(
         "targets: [llvm, llvm -device=arm_cpu]\nsuites: [{op: relu, axes: {shape: [[], [2, 3]]}}]"
     )
     project = Project(tmp_path, tmp_path, tmp_path / "ops", ())
     request = Request(cwd=tmp_path, option_prefix="--", matrices=("größe",), profile="aarch64", shard=shard)
-    text = "\n".join(plan_json_lines(make_plan(project, request)))
-    assert len(json.loads(text)["cases"]) == count
-    assert text == json.dumps(json.loads(text), indent=2)
+    lines = list(plan_json_lines(make_plan(project, request)))
+    cases = json.loads("\n".join(lines))["cases"]
+    assert len(cases) == count
+    assert [json.loads(each.removesuffix(",")) for each in lines[1:-1]] == cases

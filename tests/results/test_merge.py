@@ -204,6 +204,23 @@ def test_what_makes_a_report_red(merged, files, options, problem):
     assert (status, problem in err, bool(err)) == (int(bool(problem)), True, bool(problem)), err
 
 
+@pytest.mark.parametrize(
+    ("keys", "error"),
+    [
+        ({"cases": [{"outcome": "emulated"}]}, "0.jsonl:2: outcome: expected one of passed, failed,"),
+        ({"cases": [{"seconds": -1}]}, "0.jsonl:2: seconds: "),
+        ({"cases": [{"threads": 0}]}, "0.jsonl:2: threads: "),
+        ({"end": {"seconds": float("inf")}}, "0.jsonl:3: seconds: "),
+        ({"shard": "0/2"}, "0.jsonl:1: shard: "),
+        ({"host": {"os": "linux", "libraries": 3}}, "0.jsonl:1: host.arch: "),
+        ({"tested": {"date": "2030-01-01T00:00:00"}}, "its date has no time zone"),
+    ],
+)
+def test_a_bad_value_is_refused_by_its_line_and_key(merged, keys, error):
+    status, _, err = merged(keys)
+    assert (status, error in err) == (4, True), err
+
+
 def test_users_text_stays_text_in_markdown(merged, tmp_path):
     hostile = "a|b <img src=x> [c](d) `e`\n# f"
     case = {"outcome": "failed", "target": hostile, "reason": hostile, "repeat": "pytest '```' x"}

@@ -213,10 +213,10 @@ def test_each_failure_has_its_own_text_command_and_picture(visit, red):
     page = visit(red, "#target=llvm&outcome=failed")
     page.press("#expand", "Enter")
     page.wait_for_selector("#rows details:last-child .failure")
-    assert texts(page, "#rows .pictureless") == [
-        "No picture: this failure isn't one of wrong elements.",
-        "No picture: the release that wrote these results didn't record one.",
-    ]
+    assert (
+        texts(page, "#rows .pictureless")
+        == ["No picture: no wrong elements were recorded for this failure."] * 2
+    )
 
 
 def test_users_text_stays_text(visit, tmp_path):

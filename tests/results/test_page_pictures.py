@@ -57,7 +57,7 @@ def test_a_kernels_faults_are_pictured_exactly_where_they_are(workspace):
     page = (workspace.path / "r.html").read_text()
     assert page.count("<b>exact, random</b>: output, N 1 \xd7 C 5 \xd7 H 4 \xd7 W 5") == 1
     assert page.count('class="all" fill="#6e0b14" d="m0 54h72v36h-72z"') == 1  # 18 pixels a cell
-    assert page.count("this failure isn't one of wrong elements") == 1
+    assert page.count("no wrong elements were recorded") == 1
 
     text = (workspace.path / "r.jsonl").read_text()
     for damage in ('"steps": [1, 1, 1, 1]', '"steps": [1, 2, 1, 1]'), ('"cells": "', '"cells": "AAAA'):

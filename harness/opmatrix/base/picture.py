@@ -1,4 +1,4 @@
-"""Where in a tensor the wrong elements lie, in a size that doesn't depend on the tensor's."""
+"""A small picture of where a tensor's wrong elements lie, whatever the tensor's size."""
 
 import base64
 import math
@@ -15,19 +15,19 @@ class Share(IntEnum):
 
     NONE = 0
     FEW = 1
-    """Under a tenth, and at least one."""
+    """At least one element, and under a tenth of them."""
     MANY = 2
     ALL = 3
 
 
 @dataclass(frozen=True)
 class Plane:
-    """The tensor as seen along all its other axes."""
+    """A grid over two axes of the tensor. Each cell covers all indices of the other axes."""
 
     axes: tuple[int, ...]
-    """Those of its rows and its columns. A tensor with fewer long axes than two has fewer."""
+    """The axes of its rows and columns. There are fewer if the tensor has under two axes longer than 1."""
     cells: str
-    """A byte of `Share` for each, row by row, through zlib and Base64."""
+    """One byte of `Share` for each cell, row by row, compressed by zlib and encoded in Base64."""
 
     @classmethod
     def of(cls, axes: tuple[int, ...], shares: bytes) -> Self:
@@ -46,13 +46,13 @@ class Picture:
     tensor: str
     shape: tuple[int, ...]
     axes: str
-    """A letter for each, or none."""
+    """A letter for each axis, or empty if the axes have no names."""
     steps: tuple[int, ...]
     """How many indices of each axis share a cell."""
     planes: tuple[Plane, ...]
 
     def __post_init__(self) -> None:
-        """It may come from a file."""
+        """Refuses an inconsistent picture, which a damaged results file could hold."""
         rank = len(self.shape)
         if len(self.steps) != rank or len(self.axes) not in {0, rank}:
             raise ValueError("its axes and steps don't fit its shape")

@@ -13,7 +13,7 @@ _Model = TypeVar("_Model")
 
 
 def read_json(path: Path, shown: str, what: str, version: int, command: str) -> dict[str, Any]:
-    """`what` names its format, and `command` is what writes one."""
+    """Reads a JSON file of this format version. Errors call it `what`, and say that `command` writes one."""
     try:
         document = json.loads(path.read_bytes())
     except json.JSONDecodeError as error:
@@ -29,6 +29,7 @@ def read_json(path: Path, shown: str, what: str, version: int, command: str) -> 
 
 
 def validated(model: Callable[..., _Model], fields: object, where: Location) -> _Model:
+    """Builds a dataclass or model from parsed JSON, or raises an error that names the first bad key."""
     from pydantic import ValidationError  # here, since pytest's process imports this file and seldom needs it
 
     try:
@@ -39,7 +40,7 @@ def validated(model: Callable[..., _Model], fields: object, where: Location) -> 
 
 
 def write_whole(path: Path, shown: str, text: str) -> None:
-    """Or not at all. A device such as /dev/stdout can't be replaced, so it is written to."""
+    """Replaces a file in one step, so that a failure leaves it as it was. A device is written directly."""
     try:
         if path.exists() and not path.is_file():
             path.write_text(text, encoding="utf-8")

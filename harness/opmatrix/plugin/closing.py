@@ -1,6 +1,7 @@
 """The end of a matrix run: gathers the outcomes, and gives the summary and the exit status."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 
 import pytest
 
+from opmatrix.base.outcome import STORED_OUTCOMES, Outcome
 from opmatrix.base.process.inventory import Inventory
 from opmatrix.base.project import Project
 from opmatrix.planning.plan import Elsewhere, Plan, PlannedCase
@@ -18,27 +20,26 @@ from opmatrix.plugin.marked.hooks import HandWritten
 from opmatrix.plugin.options import only_lists
 from opmatrix.plugin.recording import begin_results, tests_record
 from opmatrix.plugin.selection import Selection
-from opmatrix.results.account import Account, account_for
+from opmatrix.results.account import Account, all_results
 from opmatrix.results.listing import plan_header
 from opmatrix.results.marked import Cases
-from opmatrix.results.result import Result
+from opmatrix.results.records import CaseResult, RunEnd
 from opmatrix.results.results_file import ResultsFile
 from opmatrix.results.summary import counted, elsewhere_lines, run_summary, scope
-from opmatrix.results.verdict import Outcome
 
-_parsed = lru_cache(maxsize=1)(Result.from_json)  # two hooks in turn read each report
+_parsed = lru_cache(maxsize=1)(CaseResult.from_json)  # two hooks in turn read each report
 
 
 class Aftermath(NamedTuple):
-    """What a process that ran cases knows only at its end."""
+    """What a pytest process that ran cases reports to the controller as it ends."""
 
     deaths: Sequence[str]
-    """Of the workers that died between two cases."""
+    """A message for each kernel worker that died between two cases."""
     inventory: Inventory
 
 
 class Closing:
-    """Under xdist, only the controller has one."""
+    """Collects the cases' results and concludes the run. Under xdist, only the controller has one."""
 
     def __init__(
         self,
@@ -54,7 +55,7 @@ class Closing:
         self._selection = selection
         self._plan = plan
         self._selected = selected
-        self._reported: dict[str, Result] = {}
+        self._reported: dict[str, CaseResult] = {}
         self._lines: list[str] = []
         self._problems: list[str] = []
         self._tests = tests
@@ -78,54 +79,62 @@ class Closing:
                 result = replace(result, reason="it failed first, and passed when pytest ran it again")
             self._reported[result.id] = result
             if self._file:
-                self._file.add(result)
+                self._file.write(result)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_report_teststatus(self, report: pytest.TestReport) -> Generator[None, Any, Any]:
-        """`-v` never shows an emulated pass, or a kernel that was only compiled, as an ordinary one."""
+        """Marks emulated and compiled-only cases in pytest's progress, so that they don't look ordinary."""
         status = yield
         if carried := getattr(report, REPORT_ATTRIBUTE, None):
             result, (category, letter, word) = _parsed(carried), status
             if result.outcome is Outcome.COMPILED:
                 return category, "c", "COMPILED"
-            if result.emulator and isinstance(word, str):
+            if result.emulated and isinstance(word, str):
                 return category, letter, f"{word} (emulated)"
         return status
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         cases = self._selected()
-        account = account_for(cases, self._reported)
-        self._conclude(session, cases, account)
+        self._conclude(session, cases)
         if deaths := dict.fromkeys(death for each in self.aftermaths for death in each.deaths):
             self._problems += deaths
             if session.exitstatus in GREEN:
                 session.exitstatus = pytest.ExitCode.TESTS_FAILED
         if self._file:
-            self._finish(self._file, session, account)
+            self._finish(self._file, session, cases)
 
-    def _finish(self, file: ResultsFile, session: pytest.Session, account: Account) -> None:
+    def _finish(self, file: ResultsFile, session: pytest.Session, cases: list[PlannedCase]) -> None:
+        """Writes the cases that no worker reported, and the file's last line."""
         from opmatrix.results.tested import tested_at_end  # here, since most runs write no results
 
+        counts: Counter[Outcome] = Counter()
+        for result in all_results(cases, self._reported):
+            counts[result.outcome] += 1
+            if result.id not in self._reported:
+                file.write(result)
         inventory = Inventory.of_all(each.inventory for each in self.aftermaths)
-        tested = tested_at_end(
-            self._project, self._plan, self._config.getini("pythonpath"), inventory, self._started
+        python_path = self._config.getini("pythonpath")
+        end = RunEnd(
+            exit_status=session.exitstatus,
+            counts={each: counts[each] for each in STORED_OUTCOMES},
+            libraries={name: it for each in self._reported.values() for name, it in each.libraries.items()},
+            problems=[*self._tests.problems, *self._problems],
+            tests=tests_record(self._project, self._tests),
+            tested=tested_at_end(self._project, self._plan, python_path, inventory, self._started),
+            seconds=round(time.monotonic() - file.opened_at, 2),
         )
-        tests = tests_record(self._project, self._tests)
-        file.finish(
-            account.results,
-            session.exitstatus,
-            [*self._tests.problems, *self._problems],
-            tests=tests,
-            tested=tested,
-        )
+        file.write(end)
         if file.failure:
             self._problems.append(file.failure)
             if session.exitstatus in GREEN:
                 session.exitstatus = pytest.ExitCode.USAGE_ERROR
 
-    def _conclude(self, session: pytest.Session, cases: list[PlannedCase], account: Account) -> None:
+    def _conclude(self, session: pytest.Session, cases: list[PlannedCase]) -> None:
+        """Sets the exit status, and the lines and problems that the summary will show."""
         config = self._config
-        if any(each.outcome is Outcome.FAILED for each in self._reported.values()):
+        outcomes = {name: each.outcome for name, each in self._reported.items()}
+        account = Account(cases, outcomes, {name for name, each in self._reported.items() if each.executed})
+        if Outcome.FAILED in outcomes.values():
             last_failed.remember(config, self._selection)
         green = session.exitstatus in GREEN
         sharded = Elsewhere.SHARD in self._plan.elsewhere.values()
@@ -151,7 +160,8 @@ class Closing:
             self._problems = [emptied]
             session.exitstatus = pytest.ExitCode.USAGE_ERROR
         elif not only_lists(config):
-            self._lines = run_summary(self._plan, cases, account.results) if cases else [emptied]
+            results = list(all_results(cases, self._reported))
+            self._lines = run_summary(self._plan, cases, results) if cases else [emptied]
             if rerun and (
                 others := last_failed.failed_ids(config) - {each.case.id for each in self._plan.cases}
             ):
@@ -167,7 +177,7 @@ class Closing:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:
-        """Last of all, so that a long list of failures doesn't push it off the screen."""
+        """Prints the summary last, so that a long list of failures doesn't push it off the screen."""
         yield
         if self._lines or self._problems:
             terminalreporter.section(f"opmatrix: {scope(self._plan)}, seed {self._selection.seed}")

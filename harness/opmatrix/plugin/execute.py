@@ -1,4 +1,4 @@
-"""Runs a case's item, and turns its verdict into pytest's."""
+"""Runs a case, and turns its verdict into a pass, a failure, a skip or an xfail for pytest."""
 
 import datetime
 import sys
@@ -8,16 +8,18 @@ from dataclasses import replace
 import pytest
 
 from opmatrix.base.checks import Check
+from opmatrix.base.outcome import Outcome
 from opmatrix.base.project import Project
 from opmatrix.planning.plan import Plan, PlannedCase
 from opmatrix.plugin.items import CaseItem
 from opmatrix.plugin.rootdir import locating_arguments
 from opmatrix.plugin.selection import Selection
 from opmatrix.results.failure import failure_text
+from opmatrix.results.records import CaseResult
 from opmatrix.results.repeat import repeat_command
-from opmatrix.results.result import Result, result_of
+from opmatrix.results.result import identifying_fields, result_of
 from opmatrix.results.summary import counted
-from opmatrix.results.verdict import Execution, Outcome, Verdict, decide
+from opmatrix.results.verdict import Execution, Verdict, decide
 from opmatrix.running.diagnosis.model import Diagnosis
 from opmatrix.running.isolation import Dependence, Isolator
 from opmatrix.running.runner import DEFAULT_TIMEOUT, Runner, Settings, Unjudged
@@ -64,7 +66,13 @@ class Executor:
             saved = self._runner.save(planned, execution, verdict.findings)
         except (Unjudged, pytest.fail.Exception) as error:  # the second is how pytest-timeout interrupts
             reason, repeat = str(error).partition("\n")[0], self._repeat([planned])
-            item.result = Result(planned.case.id, Outcome.FAILED, reason, failure=str(error), repeat=repeat)
+            item.result = CaseResult(
+                **identifying_fields(planned),
+                outcome=Outcome.FAILED,
+                reason=reason,
+                failure=str(error),
+                repeat=repeat,
+            )
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         finally:
             sys.stdout.write(self.pool.take_output())
@@ -83,18 +91,18 @@ class Executor:
             pytest.fail(item.result.failure, pytrace=False)
 
     def _decide(self, planned: PlannedCase, execution: Execution) -> Verdict:
-        """Under pytest's `--runxfail`, nothing is expected to fail."""
+        """Judges a case against its known failures, or against none under pytest's `--runxfail`."""
         known = () if self._config.getoption("runxfail", False) else planned.known
         return decide(execution, known, datetime.date.today())
 
     def _explained(
         self,
-        result: Result,
+        result: CaseResult,
         planned: PlannedCase,
         execution: Execution,
         verdict: Verdict,
         saved: Sequence[str],
-    ) -> Result:
+    ) -> CaseResult:
         diagnosis = self._diagnosis(planned, execution)
         remarks: list[str] = []
         try:
@@ -117,7 +125,7 @@ class Executor:
         return repeat_command(self._plan, cases, self._targets, self._settings.seed, extra)
 
     def _diagnosis(self, planned: PlannedCase, execution: Execution) -> Diagnosis:
-        """An exception has its own traceback, so it gets only the causes."""
+        """Explains a crash or a hang. An exception has its own traceback, so it gets only the causes."""
         checks = {each.check for each in execution.findings}
         if checks & {Check.CRASH, Check.TIMEOUT}:
             return self._runner.diagnose(planned, execution)

@@ -9,13 +9,13 @@ from typing import Any
 import pytest
 
 from opmatrix.planning.plan import PlannedCase, Status
-from opmatrix.results.result import Result
+from opmatrix.results.records import CaseResult, to_json
 
 REPORT_ATTRIBUTE = "opmatrix"
 
 
 class MatrixNode(pytest.Collector):
-    """Not a `pytest.File`: a bundled matrix isn't under the rootdir, and `--lf` skips such files."""
+    """Collects a matrix's cases. It is no `pytest.File`, because `--lf` skips files outside the rootdir."""
 
     def __init__(
         self, *, cases: Sequence[PlannedCase], execute: Callable[["CaseItem"], None], **node: Any
@@ -36,7 +36,7 @@ class CaseItem(pytest.Item):
     def __init__(self, *, planned: PlannedCase, **node: Any) -> None:
         super().__init__(**node)
         self.planned = planned
-        self.result: Result | None = None
+        self.result: CaseResult | None = None
         self.extra_keyword_matches.update(planned.case.suites)
         if planned.status is Status.UNSUPPORTED:
             self.add_marker(
@@ -51,9 +51,9 @@ class CaseItem(pytest.Item):
         self.parent.execute(self)
 
     def annotate(self, report: pytest.TestReport) -> None:
-        """xdist carries a report's plain attributes to the controller."""
+        """Attaches the case's result to its report as text, which xdist carries to the controller."""
         if self.result and report.when == "call":
-            setattr(report, REPORT_ATTRIBUTE, self.result.to_json())
+            setattr(report, REPORT_ATTRIBUTE, to_json(self.result))
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         if isinstance(excinfo.value, pytest.fail.Exception) and not excinfo.value.pytrace:

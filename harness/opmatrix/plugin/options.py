@@ -1,7 +1,8 @@
-"""pytest's command line: our options."""
+"""The options and ini settings that opmatrix adds to pytest."""
 
 import argparse
 import math
+import os
 import re
 import shlex
 import shutil
@@ -9,7 +10,18 @@ from pathlib import Path
 
 import pytest
 
-_ONLY_LISTS = ("collectonly", "setuponly", "showfixtures", "show_fixtures_per_test", "cacheshow")
+RESULTS_OPTION, ATTEMPT_OPTION = "--matrix-results", "--matrix-attempt"
+LISTING_OPTIONS = {
+    "collectonly": ("--collect-only", "--collectonly", "--co"),
+    "setuponly": ("--setup-only", "--setup-plan"),
+    "showfixtures": ("--fixtures", "--funcargs"),
+    "show_fixtures_per_test": ("--fixtures-per-test",),
+    "cacheshow": ("--cache-show",),
+    "markers": ("--markers",),
+    "help": ("--help", "-h"),
+    "version": ("--version", "-V"),
+}
+"""pytest's options that run no test, by their names in `config.option`."""
 _SHORT_MODES = {"--fast": "--matrix-mode=fast", "--full": "--matrix-mode=full"}
 
 
@@ -65,9 +77,9 @@ def add_options(parser: pytest.Parser) -> None:
         type=file,
         action=_Once,
     )
-    add("--matrix-results", "FILE", "Write each case's result as a line of JSON.", type=file)
+    add(RESULTS_OPTION, "FILE", "Write each case's result as a line of JSON.", type=file)
     add(
-        "--matrix-attempt",
+        ATTEMPT_OPTION,
         "N",
         "Which try of this shard it is, from 1 (default $GITHUB_RUN_ATTEMPT, or 1).",
         type=attempt,
@@ -99,11 +111,19 @@ def add_ini_options(parser: pytest.Parser) -> None:
 
 
 def only_lists(config: pytest.Config) -> bool:
-    return any(config.getoption(name, False) for name in _ONLY_LISTS)
+    return any(config.getoption(name, False) for name in LISTING_OPTIONS)
+
+
+def attempt_number(given: int | str | None) -> int:
+    """Which try of its shard a run is: the one that `--matrix-attempt` gives, or else GitHub's, or else 1."""
+    try:
+        return attempt(str(given or os.environ.get("GITHUB_RUN_ATTEMPT")))
+    except argparse.ArgumentTypeError:
+        return 1
 
 
 def translate_short_modes(parser: pytest.Parser, args: list[str]) -> None:
-    """`--fast` and `--full` are never registered: that would break each conftest that has its own."""
+    """Rewrites `--fast` and `--full` as `--matrix-mode`. Registering them would clash with a conftest's."""
     end = args.index("--") if "--" in args else len(args)
     if not _SHORT_MODES.keys() & args[:end]:
         return
@@ -118,7 +138,7 @@ def translate_short_modes(parser: pytest.Parser, args: list[str]) -> None:
 
 
 class _Once(argparse.Action):
-    """Other options repeat, so a second bundle must not quietly take the place of the first."""
+    """Refuses a second, different bundle, which would otherwise replace the first in silence."""
 
     def __call__(
         self, parser: object, namespace: argparse.Namespace, value: object, flag: object = None

@@ -1,6 +1,6 @@
-"""Gathers what a run's results file holds beside its cases."""
+"""Opens a run's results file, and builds its first line and its record of the hand-written tests."""
 
-import os
+import importlib.metadata
 import platform
 from collections import defaultdict
 from dataclasses import replace
@@ -8,25 +8,32 @@ from dataclasses import replace
 import pytest
 
 from opmatrix.base.errors import InputError
+from opmatrix.base.outcome import Outcome
 from opmatrix.base.project import Project
 from opmatrix.machine.cpus import arch_name
+from opmatrix.planning.fingerprint import Origin
 from opmatrix.planning.marked.model import Roster
 from opmatrix.planning.plan import Elsewhere, Plan, Shard
 from opmatrix.plugin.marked.hooks import HandWritten
-from opmatrix.plugin.options import only_lists
+from opmatrix.plugin.options import attempt_number, only_lists
 from opmatrix.plugin.selection import Selection
+from opmatrix.results.listing import host_json
 from opmatrix.results.marked import CHECKED, RAN
+from opmatrix.results.records import HandWrittenRecord, PlannedGroup, RunHeader
 from opmatrix.results.results_file import ResultsFile
+
+_COMPILERS = ("tvm", "llvm")
+_DRIVERS = ("cuda driver", "opencl")
 
 
 def open_results(config: pytest.Config, selection: Selection) -> ResultsFile | None:
-    """Before planning, so that a run which fails there still says whose file it is."""
+    """Opens the file before planning, so that a shard which fails to plan still leaves a `start` line."""
     if not (path := config.option.opmatrix_results) or only_lists(config):
         return None
     if config.option.opmatrix_bundle and path.resolve() == config.option.opmatrix_bundle.resolve():
         raise pytest.UsageError("--matrix-results would overwrite the bundle")
     try:
-        file = ResultsFile(path, _whose(config, selection))
+        file = ResultsFile(path, _start_line(config, selection))
     except InputError as error:
         raise pytest.UsageError(str(error)) from None
     config.add_cleanup(file.close)
@@ -36,63 +43,72 @@ def open_results(config: pytest.Config, selection: Selection) -> ResultsFile | N
 def begin_results(file: ResultsFile, config: pytest.Config, project: Project, plan: Plan, seed: int) -> None:
     from opmatrix.results.tested import tested_at_start  # here, since most runs write no results
 
-    file.begin(_surveyed(project, plan), seed, _attempt(config), tested_at_start(project, plan))
+    planned = defaultdict(list)
+    for case in (each.case for each in plan.cases):
+        planned[case.workload.op, case.declared.spelling].append(case.id)
+    header = RunHeader(
+        type="run",
+        opmatrix=importlib.metadata.version("opmatrix"),
+        mode=plan.mode,
+        seed=seed,
+        job=plan.job or None,
+        shard=str(plan.shard) if plan.shard else None,
+        attempt=attempt_number(config.option.opmatrix_attempt),
+        host=host_json(plan.host),
+        fingerprint=plan.fingerprint,
+        compilers={name: version for name, version in plan.host.libraries.items() if name in _COMPILERS},
+        drivers=_DRIVERS,
+        origin=_with_holes(project, plan.origin) if plan.job else plan.origin,
+        tested=tested_at_start(project, plan),
+        planned=[PlannedGroup(op, target, ids) for (op, target), ids in planned.items()],
+    )
+    file.begin(header)
     if file.failure:
         raise pytest.UsageError(file.failure)
 
 
-def tests_record(project: Project, tests: HandWritten) -> dict[str, object]:
-    """Only a job itself knows what it collected and skipped, so the report needs that from each."""
+def tests_record(project: Project, tests: HandWritten) -> HandWrittenRecord:
+    """Records which tests this run collected, ran and skipped, which a report can learn from nowhere else."""
     from opmatrix.plugin.idle_tests import idle_tests  # here, since most runs write no results
 
     roster = tests.roster or Roster(())
     outcomes = {each.id: tests.outcomes.get(each.stand_in or each.id) for each in roster.own}
-    record: dict[str, object] = {
-        "tried": [name for name, outcome in outcomes.items() if outcome in RAN],
-        "failed": [name for name, outcome in outcomes.items() if outcome == "failed"],
-    }
     entries = roster.entries if roster.job else ()
     ceded: dict[str, dict[str, str]] = defaultdict(dict)
     for each in entries:
         for job in each.ceded_to:
             ceded[job].setdefault(each.name, each.id)
-    return record | {
-        "collected": sorted({each.name for each in entries if each.marked}),
-        "ceded": ceded,
-        "unassigned": [each.id for each in entries if each.elsewhere is Elsewhere.NOWHERE],
-        "executed": {
-            each.id: each.name for each in entries if each.marked and outcomes.get(each.id) in CHECKED
-        },
-        "idle": list(idle_tests(project, roster, tests)) if roster.job else [],
-    }
+    return HandWrittenRecord(
+        tried=frozenset(name for name, outcome in outcomes.items() if outcome in RAN),
+        failed=[name for name, outcome in outcomes.items() if outcome == Outcome.FAILED],
+        collected=frozenset(each.name for each in entries if each.marked),
+        ceded=ceded,
+        unassigned=[each.id for each in entries if each.elsewhere is Elsewhere.NOWHERE],
+        executed={each.id: each.name for each in entries if each.marked and outcomes.get(each.id) in CHECKED},
+        idle=list(idle_tests(project, roster, tests)) if roster.job else [],
+    )
 
 
-def _surveyed(project: Project, plan: Plan) -> Plan:
-    """A report has no project to look at, so each job's results list the cases that no job runs."""
-    if not plan.job:
-        return plan
+def _with_holes(project: Project, origin: Origin) -> Origin:
+    """Adds the cases that no job runs. A report has no project in which to look for them."""
     from opmatrix.results.findings.unrun import unrun_cases  # here, since few runs are a job's
 
     try:
-        return replace(plan, origin=replace(plan.origin, holes=unrun_cases(project)))
+        return replace(origin, holes=unrun_cases(project))
     except InputError as error:
-        return replace(plan, origin=replace(plan.origin, unsurveyed=str(error)))
+        return replace(origin, unsurveyed=str(error))
 
 
-def _whose(config: pytest.Config, selection: Selection) -> dict[str, object] | None:
-    """A run that is no part of a larger one leaves its file empty until it has a plan."""
+def _start_line(config: pytest.Config, selection: Selection) -> RunHeader | None:
+    """Identifies a job, a shard or a retry. Any other run leaves its file empty until it has a plan."""
     if selection.job is None and not (selection.shard or config.option.opmatrix_attempt):
         return None
-    return {
-        "mode": selection.mode,
-        "seed": selection.seed,
-        "host": {"os": platform.system().lower(), "arch": arch_name(platform.machine())},
-        "job": selection.job,
-        "shard": selection.shard and str(Shard(*selection.shard)),
-        "attempt": _attempt(config),
-    }
-
-
-def _attempt(config: pytest.Config) -> int:
-    rerun = os.environ.get("GITHUB_RUN_ATTEMPT", "")
-    return int(config.option.opmatrix_attempt or (rerun if rerun.isdecimal() else 1))
+    return RunHeader(
+        type="start",
+        mode=selection.mode,
+        seed=selection.seed,
+        job=selection.job,
+        shard=str(Shard(*selection.shard)) if selection.shard else None,
+        attempt=attempt_number(config.option.opmatrix_attempt),
+        host={"os": platform.system().lower(), "arch": arch_name(platform.machine())},
+    )

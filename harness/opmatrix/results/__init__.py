@@ -1,1 +1,1 @@
-"""Text and JSON for people and tools. It reads plans and outcomes, and selects nothing."""
+"""Records, merges and displays the results of runs. Nothing here selects or runs a case."""

@@ -1,38 +1,39 @@
 """Accounts for every selected case, and says why a run with no failed case still isn't green."""
 
-from collections.abc import Mapping, Sequence, Set
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence, Set
 
+from opmatrix.base.outcome import Outcome
 from opmatrix.planning.plan import Plan, PlannedCase, Requirement, Status
-from opmatrix.results.result import Result
+from opmatrix.results.records import CaseResult
+from opmatrix.results.result import identifying_fields
 from opmatrix.results.summary import counted
-from opmatrix.results.verdict import Outcome
 
 
-@dataclass(frozen=True)
 class Account:
-    results: Mapping[str, Result]
-    """By id, for every selected case."""
-    executed: Set[str]
-    """The cases whose kernel was launched and checked, and their duplicates."""
-    only_compiled: Set[str]
-    """The cases that this host can't execute after it has compiled them, and their duplicates."""
+    def __init__(
+        self, cases: Sequence[PlannedCase], reported: Mapping[str, Outcome], executed: Set[str]
+    ) -> None:
+        """`reported` and `executed` hold the ids of the cases that workers ran. Duplicates follow those."""
+        ran_as = {each.case.id: (each.stand_in or each.case).id for each in cases}
+        self.outcomes = {each.case.id: _outcome(each, reported.get(ran_as[each.case.id])) for each in cases}
+        self.executed = {name for name, it in ran_as.items() if it in executed}
+        self.only_compiled = {name for name, it in ran_as.items() if reported.get(it) is Outcome.COMPILED}
 
     def shortfalls(
         self, requirements: Sequence[Requirement], rerun: bool = False, idle: bool = False
     ) -> list[str]:
-        """`rerun` is `--lf`, which may rightly leave a required target no case. `idle` is the plan's."""
+        """Lists what is unmet. A `rerun` (`--lf`) may skip a target, and an `idle` shard may run nothing."""
         problems = [
             f"{each.spelling} is required, but {problem}"
             for each in requirements
             if (problem := self._unmet(each, rerun))
         ]
-        if self.results and not (self.executed or idle):
+        if self.outcomes and not (self.executed or idle):
             problems.append("no case was executed")
         return list(dict.fromkeys(problems))
 
     def _unmet(self, requirement: Requirement, rerun: bool) -> str:
-        own = [self.results[each].outcome for each in requirement.ids if each in self.results]
+        own = [self.outcomes[each] for each in requirement.ids if each in self.outcomes]
         if requirement.shared and set(own) <= {Outcome.UNSUPPORTED}:
             return ""
         if not own:
@@ -52,37 +53,38 @@ class Account:
         return "no kernel of it was launched"
 
 
-def account_for(cases: Sequence[PlannedCase], reported: Mapping[str, Result]) -> Account:
-    """A duplicate counts as one only if the case that stands for it has run."""
-
-    def result(planned: PlannedCase) -> Result:
-        standing = reported.get((planned.stand_in or planned.case).id)
-        if not standing and (planned.status.active or planned.stand_in):
-            return Result(planned.case.id, Outcome.NOT_RUN)
-        if standing and planned.status.active:
-            return standing
-        if standing and standing.outcome is Outcome.UNSUPPORTED:
-            return Result(planned.case.id, Outcome.UNSUPPORTED, standing.reason)
-        stand_in = planned.stand_in.id if planned.stand_in else None
-        return Result(planned.case.id, Outcome(planned.status), planned.reason, duplicate_of=stand_in)
-
-    ended = {each.case.id: reported.get((each.stand_in or each.case).id) for each in cases}
-    return Account(
-        {each.case.id: result(each) for each in cases},
-        {name for name, each in ended.items() if each and each.executed},
-        {name for name, each in ended.items() if each and each.outcome is Outcome.COMPILED},
-    )
+def all_results(cases: Sequence[PlannedCase], reported: Mapping[str, CaseResult]) -> Iterator[CaseResult]:
+    """Yields a result for each case: the one that a worker reported, or else one that says why none did."""
+    for planned in cases:
+        ran = reported.get((planned.stand_in or planned.case).id)
+        if ran and planned.status.active:
+            yield ran
+            continue
+        outcome = _outcome(planned, ran.outcome if ran else None)
+        reason = ran.reason if ran and outcome is Outcome.UNSUPPORTED else planned.reason
+        yield CaseResult(
+            **identifying_fields(planned),
+            outcome=outcome,
+            reason="" if outcome is Outcome.NOT_RUN else reason,
+            duplicate_of=ran.id if ran and outcome is Outcome.DUPLICATE else None,
+        )
 
 
 def foreseen_shortfalls(plan: Plan) -> list[str]:
-    """What `--require` would find if every case that can run passed."""
+    """Lists what `--require` would find unmet if every case that can run passed."""
     if not (demanded := [each for each in plan.requirements if each.explicit]):
         return []
     best = {
-        each.case.id: Result(each.case.id, Outcome.COMPILED)
-        if each.status is Status.COMPILE
-        else Result(each.case.id, Outcome.PASSED, executed=True)
+        each.case.id: Outcome.COMPILED if each.status is Status.COMPILE else Outcome.PASSED
         for each in plan.cases
         if each.status.active
     }
-    return account_for(plan.cases, best).shortfalls(demanded, idle=plan.idle)
+    executed = {name for name, outcome in best.items() if outcome is Outcome.PASSED}
+    return Account(plan.cases, best, executed).shortfalls(demanded, idle=plan.idle)
+
+
+def _outcome(planned: PlannedCase, reported: Outcome | None) -> Outcome:
+    """`reported` is the case's outcome or, for a duplicate, that of the case which ran in its place."""
+    if reported is None:
+        return Outcome.NOT_RUN if planned.status.active or planned.stand_in else Outcome(planned.status)
+    return reported if planned.status.active or reported is Outcome.UNSUPPORTED else Outcome(planned.status)

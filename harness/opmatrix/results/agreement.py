@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 
 from opmatrix.planning.fingerprint import digest
-from opmatrix.results.records import Run
+from opmatrix.results.results_reader import RecordedRun
 from opmatrix.results.summary import counted, sampled
 
 
-def disagreements(runs: Sequence[Run]) -> list[str]:
-    """Each pair of files is named once, by the first thing on which they differ."""
-    claims: dict[tuple[str, Hashable], dict[Hashable, Run]] = defaultdict(dict)
+def disagreements(runs: Sequence[RecordedRun]) -> list[str]:
+    """Lists the pairs of files that come from different plans, each with the first thing that differs."""
+    claims: dict[tuple[str, Hashable], dict[Hashable, RecordedRun]] = defaultdict(dict)
     for run in runs:
         for what, among, value in _claims(run):
             claims[what, among].setdefault(value, run)
@@ -23,8 +23,8 @@ def disagreements(runs: Sequence[Run]) -> list[str]:
     return problems or list(_stray_modes(runs))
 
 
-def lost_tests(runs: Sequence[Run]) -> Iterator[str]:
-    """Those that one job left to another, which never collected them."""
+def lost_tests(runs: Sequence[RecordedRun]) -> Iterator[str]:
+    """Reports the tests that one job left to another job, which then never collected them."""
     ends = {run.header.job: run.end.tests for run in runs if run.end}
     lost: dict[str, dict[str, str]] = defaultdict(dict)
     for job, ceded in (each for tests in ends.values() for each in tests.ceded.items()):
@@ -36,8 +36,8 @@ def lost_tests(runs: Sequence[Run]) -> Iterator[str]:
             yield f"the job {job} didn't collect {counted(len(tests), 'test')} that others left to it: {some}"
 
 
-def _stray_modes(runs: Sequence[Run]) -> Iterator[str]:
-    """A job leaves a case to another because the jobs file says that the other's mode has it."""
+def _stray_modes(runs: Sequence[RecordedRun]) -> Iterator[str]:
+    """Reports a mix of modes that the jobs file doesn't have, in which a case may fall between two jobs."""
     jobs = [run.header for run in runs if run.header.job and run.header.fingerprint]
     modes = {each.job: each.mode for each in jobs}
     if len(set(modes.values())) > 1 and not any(
@@ -47,8 +47,8 @@ def _stray_modes(runs: Sequence[Run]) -> Iterator[str]:
         yield f"the jobs ran in modes that their file never gives them together ({told}); set 'mode' there"
 
 
-def _claims(run: Run) -> Iterator[tuple[str, Hashable, Hashable]]:
-    """What would differ, among which runs it must not, and this run's value."""
+def _claims(run: RecordedRun) -> Iterator[tuple[str, Hashable, Hashable]]:
+    """Yields what runs must agree on: the message if they don't, a key for which runs, and the value."""
     header, origin = run.header, run.header.origin
     if header.fingerprint is None:
         return
@@ -60,7 +60,7 @@ def _claims(run: Run) -> Iterator[tuple[str, Hashable, Hashable]]:
         yield f"the matrix {name} differs", None, cases
     for name, division in origin.divisions.items():
         yield (
-            f"they divide {name} among the jobs differently, by their jobs files or their TVM",
+            f"they divide {name} among the jobs differently, by their jobs files or their compilers",
             header.mode,
             division,
         )

@@ -1,20 +1,21 @@
-"""What differs between a base run and a later one."""
+"""Compares runs with earlier ones, for `--base`."""
 
 import json
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from opmatrix.results.records import Record, Run
-from opmatrix.results.verdict import Outcome
+from opmatrix.base.outcome import Outcome
+from opmatrix.results.records import CaseResult
+from opmatrix.results.results_reader import RecordedRun
 
-_NOT, _EMULATED, _NATIVE = range(3)
+_NOT_EXECUTED, _EMULATED, _NATIVE = range(3)
 
 
 @dataclass(frozen=True)
 class Change:
-    run: Run
-    record: Record
+    run: RecordedRun
+    record: CaseResult
     remark: str = ""
 
 
@@ -23,13 +24,13 @@ class Changes:
     failing: Sequence[Change]
     fixed: Sequence[Change]
     lost: Sequence[Change]
-    """With the base's records, and what has become of each."""
+    """The cases that no longer run. Their records are the base's, and each remark says what happened."""
 
     def titled(self) -> dict[str, Sequence[Change]]:
         return {"newly failing": self.failing, "newly fixed": self.fixed, "no longer run": self.lost}
 
 
-def compare(base: Sequence[Run], runs: Sequence[Run]) -> Changes:
+def compare(base: Sequence[RecordedRun], runs: Sequence[RecordedRun]) -> Changes:
     before = {
         key: record
         for run in base
@@ -49,24 +50,24 @@ def compare(base: Sequence[Run], runs: Sequence[Run]) -> Changes:
     return Changes(failing, fixed, list(lost_cases(base, runs)))
 
 
-def lost_cases(base: Sequence[Run], runs: Sequence[Run]) -> Iterator[Change]:
-    """A case still runs if its id does in that job or on that kind of machine, or its code under any id."""
+def lost_cases(base: Sequence[RecordedRun], runs: Sequence[RecordedRun]) -> Iterator[Change]:
+    """Yields the base's cases that now run neither by id in their group, nor as the same code elsewhere."""
     now: dict[Hashable, int] = defaultdict(int)
-    fates: dict[Hashable, Record] = {}
+    latest: dict[Hashable, CaseResult] = {}
     for run in runs:
         for record, standing in with_stand_ins(run):
             for key in _keys(run, record):
-                now[key], fates[key] = max(now[key], _level(standing)), record
+                now[key], latest[key] = max(now[key], _level(standing)), record
     for run in base:
         absence = _absence(run, runs)
         for record in run.records:
             keys = _keys(run, record)
             if record.executed and max(now[key] for key in keys) < _level(record):
-                yield Change(run, record, _fate(fates[keys[0]]) if keys[0] in fates else absence)
+                yield Change(run, record, _why_lost(latest[keys[0]]) if keys[0] in latest else absence)
 
 
-def with_stand_ins(run: Run) -> Iterator[tuple[Record, Record]]:
-    """Each record, with the one that ran in its place or else itself."""
+def with_stand_ins(run: RecordedRun) -> Iterator[tuple[CaseResult, CaseResult]]:
+    """Pairs each record with that of the case which ran in its place, or else with itself."""
     by_id = {each.id: each for each in run.records}
     return ((each, by_id.get(each.duplicate_of or "", each)) for each in run.records)
 
@@ -75,25 +76,22 @@ def code_of(op: str, params: Mapping[str, object], resolved: str) -> tuple[str, 
     return op, json.dumps(params, sort_keys=True), resolved
 
 
-def _keys(run: Run, record: Record) -> tuple[Hashable, Hashable]:
+def _keys(run: RecordedRun, record: CaseResult) -> tuple[Hashable, Hashable]:
     return (record.id, run.group), code_of(record.op, record.params, record.resolved)
 
 
-def _level(record: Record) -> int:
-    """An earlier release didn't name a duplicate's stand-in, but called it one only if that had run."""
-    if record.outcome is Outcome.DUPLICATE:
-        return _NATIVE
-    return (_EMULATED if record.emulated else _NATIVE) if record.executed else _NOT
+def _level(record: CaseResult) -> int:
+    return (_EMULATED if record.emulated else _NATIVE) if record.executed else _NOT_EXECUTED
 
 
-def _fate(record: Record) -> str:
+def _why_lost(record: CaseResult) -> str:
     if record.emulated:
         return "only emulated"
     cause = record.reason.partition(";")[0]
     return f"{record.outcome.replace('_', ' ')}{cause and f': {cause}'}"
 
 
-def _absence(base: Run, runs: Sequence[Run]) -> str:
+def _absence(base: RecordedRun, runs: Sequence[RecordedRun]) -> str:
     later = [run for run in runs if run.group == base.group]
     if not later:
         return f"absent, as are all results of {base.group}"

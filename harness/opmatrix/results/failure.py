@@ -1,4 +1,4 @@
-"""What a failed case shows."""
+"""Writes the text that pytest shows for a failed case."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -21,10 +21,10 @@ def failure_text(
     alone: Sequence[str],
     passes_alone: bool,
 ) -> str:
-    """`alone` says what came of running the case by itself, if there is anything to say."""
+    """`alone` holds the lines, if any, that say what happened when the case ran in a new worker."""
     case = planned.case
     by_check: dict[str, list[str]] = {}
-    for finding in verdict.findings:  # the details of a check's first finding stand for the rest
+    for finding in verdict.findings:  # only a check's first finding is shown in detail
         told = by_check.setdefault(finding.check, [])
         told += [f"also: {finding.summary}"] if told else [finding.summary, *finding.details]
     checks = ", ".join(by_check)

@@ -1,25 +1,28 @@
 """Accounts for hand-written tests, and says why a run with no failed test still isn't green."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Set
 from dataclasses import dataclass
 from functools import cached_property
 
+from opmatrix.base.outcome import Outcome
 from opmatrix.planning.marked.model import Entry, Fate, Roster
 from opmatrix.planning.plan import Elsewhere, Requirement
 from opmatrix.results.summary import counted, table
 
-_ALWAYS = ("passed", "failed", "skipped", "duplicate", "unavailable")
-_IF_ANY = ("xfailed", "unchecked", "excluded", "not run")
-CHECKED = {"passed", "failed", "xfailed"}
-RAN = CHECKED | {"unchecked"}
+_COLUMNS = (
+    *(Outcome.PASSED, Outcome.FAILED, Outcome.SKIPPED, Outcome.DUPLICATE, Outcome.UNAVAILABLE),
+    *(Outcome.XFAILED, Outcome.UNCHECKED, Outcome.EXCLUDED, Outcome.NOT_RUN),
+)
+CHECKED = {Outcome.PASSED, Outcome.FAILED, Outcome.XFAILED}
+RAN = CHECKED | {Outcome.UNCHECKED}
 """The outcomes of a test whose body ran."""
 _PLACES = {Elsewhere.NOWHERE: "no job can run"}
 
 
 @dataclass(frozen=True)
 class Cases:
-    """What the same run's matrices did."""
+    """What the matrix cases of the same run did, since they too can make a run of tests green."""
 
     selected: bool = False
     in_other_shards: bool = False
@@ -31,12 +34,12 @@ class Cases:
 class Tally:
     roster: Roster
     outcomes: Mapping[str, str]
-    """By id: `passed`, `failed`, `xfailed`, `unchecked` or `skipped`."""
+    """By node id, the `Outcome` of each test that pytest reported."""
     cases: Cases
 
     @property
     def idle(self) -> bool:
-        """The plan left this shard nothing to execute, and gave others something."""
+        """Whether this shard has nothing to execute because the other shards have it all."""
         running = {each.elsewhere for each in self.roster.entries if each.fate is Fate.RUN}
         others = Elsewhere.SHARD in running or self.cases.in_other_shards
         return bool(self.roster.entries) and others and None not in running and not self.cases.selected
@@ -46,7 +49,7 @@ class Tally:
         return {each.spelling for each in self.roster.requirements if each.shared or self._executed(each)}
 
     def shortfalls(self, rerun: bool) -> list[str]:
-        """`rerun` is `--lf`, which may rightly leave a required target no test."""
+        """Lists what is unmet. A `rerun` (`--lf`) may leave a required target with no test."""
         roster = self.roster
         problems = [
             f"{each.spelling} is required, but {problem}"
@@ -59,15 +62,11 @@ class Tally:
         return list(dict.fromkeys(problems))
 
     def table(self) -> list[str]:
-        counts: dict[str, Counter[str]] = defaultdict(Counter)
-        for each in self.roster.own:
-            if each.declared:
-                counts[each.declared.spelling][self._outcome(each)] += 1
-        columns = [*_ALWAYS, *(each for each in _IF_ANY if any(row[each] for row in counts.values()))]
-        return table(counts, columns) if counts else []
+        tests = [(each.declared.spelling, self._outcome(each)) for each in self.roster.own if each.declared]
+        return table(tests, _COLUMNS) if tests else []
 
     def remarks(self) -> list[str]:
-        """One line for each cause of a test's not running."""
+        """Gives a line for each reason why some test didn't run."""
         own = self.roster.own
         reasons = {
             f"{each.declared.spelling}: {each.fate}: {each.reason}": None
@@ -86,12 +85,12 @@ class Tally:
             *([f"this shard {'has nothing that can run here' if own else 'is empty'}"] if self.idle else []),
         ]
 
-    def _outcome(self, entry: Entry) -> str:
-        """A duplicate counts as one only if the test that stands for it was executed."""
+    def _outcome(self, entry: Entry) -> Outcome:
+        """A duplicate counts as one only if the test that runs in its place was executed."""
         if entry.fate in {Fate.UNAVAILABLE, Fate.EXCLUDED}:
-            return str(entry.fate)
-        outcome = self.outcomes.get(entry.stand_in or entry.id, "not run")
-        return str(entry.fate) if entry.stand_in and outcome in RAN else outcome
+            return Outcome(entry.fate)
+        outcome = Outcome(self.outcomes.get(entry.stand_in or entry.id, Outcome.NOT_RUN))
+        return Outcome(entry.fate) if entry.stand_in and outcome in RAN else outcome
 
     def _executed(self, requirement: Requirement) -> bool:
         """An expected error has checked nothing, so it meets no requirement."""
@@ -101,7 +100,7 @@ class Tally:
     def _checked(self) -> set[str]:
         return self._ended_as(CHECKED)
 
-    def _ended_as(self, outcomes: Set[str]) -> set[str]:
+    def _ended_as(self, outcomes: Set[Outcome]) -> set[str]:
         return {it.id for it in self.roster.own if self.outcomes.get(it.stand_in or it.id) in outcomes}
 
     def _unmet(self, requirement: Requirement, rerun: bool) -> str:
@@ -115,6 +114,6 @@ class Tally:
             return ""
         if not fates:
             return "no test of it is selected" if requirement.explicit and not rerun else ""
-        if requirement.ids & self._ended_as({"unchecked"}):
+        if requirement.ids & self._ended_as({Outcome.UNCHECKED}):
             return "every test of it was skipped, or raised an expected error"
         return "every test excludes it" if set(fates) == {Fate.EXCLUDED} else "every test of it was skipped"

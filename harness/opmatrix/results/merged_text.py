@@ -1,14 +1,21 @@
-"""A merged report, for a terminal and as Markdown."""
+"""Prints a merged report for a terminal, and as Markdown."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+from opmatrix.base.outcome import Outcome
 from opmatrix.results.changes import Change, Changes
-from opmatrix.results.merge import Category, Merged, Part, Row
+from opmatrix.results.merge import MergedReport, MergedShard
+from opmatrix.results.records import CaseResult
+from opmatrix.results.results_reader import RecordedRun
 from opmatrix.results.summary import counted, duration
 
-_ALWAYS_SHOWN = {Category.PASSED, Category.FAILED}
+_ORDER = (
+    *(Outcome.PASSED, Outcome.EMULATED, Outcome.FAILED, Outcome.NOT_RUN, Outcome.KNOWN_FAILURE),
+    *(Outcome.UNCHECKED, Outcome.COMPILED, Outcome.DUPLICATE, Outcome.UNAVAILABLE, Outcome.UNSUPPORTED),
+)
+_ALWAYS_SHOWN = {Outcome.PASSED, Outcome.FAILED}
 # GitHub drops a job's summary of more than 1 MiB.
 _MOST_LISTED = 50
 _MOST_ROWS = 300
@@ -16,9 +23,9 @@ _MOST_CHARACTERS = 1000
 _Table = list[list[str]]
 
 
-def headline(merged: Merged) -> str:
-    counts = Counter(row.category for row in merged.rows)
-    told = ", ".join(f"{counts[each]:,} {each}" for each in Category if counts[each])
+def headline(merged: MergedReport) -> str:
+    counts = Counter(case.shown_as for _, case in merged.cases)
+    told = ", ".join(f"{counts[each]:,} {each.label}" for each in _ORDER if counts[each])
     verdict = (
         "FAILED"
         if merged.problems
@@ -27,10 +34,11 @@ def headline(merged: Merged) -> str:
     return f"{verdict}{told and f': {told}'}"
 
 
-def merged_text(merged: Merged, changes: Changes | None) -> list[str]:
-    lines = [*_aligned(_shards(merged.parts), 3), "", *_aligned(_targets(merged.rows), 2), ""]
-    for row in _failures(merged):
-        lines += [f"failed: {row.id} ({row.run.label})", *(f"    {each}" for each in _why(row) if each)]
+def merged_text(merged: MergedReport, changes: Changes | None) -> list[str]:
+    lines = [*_aligned(_shards(merged.shards), 3), "", *_aligned(_targets(merged), 2), ""]
+    for run, case in _failures(merged):
+        lines.append(f"failed: {case.id} ({run.label})")
+        lines += [f"    {each}" for each in (case.reason, case.repeat) if each]
     for title, listed in changes.titled().items() if changes else ():
         lines += [f"{title}: {counted(len(listed), 'case')}", *(f"    {_change(each)}" for each in listed)]
     lines += [f"not run: {each}" for each in merged.gaps]
@@ -38,64 +46,57 @@ def merged_text(merged: Merged, changes: Changes | None) -> list[str]:
     return [*lines, *filter(None, [merged.provenance]), headline(merged)]
 
 
-def merged_markdown(merged: Merged, changes: Changes | None) -> str:
+def merged_markdown(merged: MergedReport, changes: Changes | None) -> str:
     blocks = [f"## opmatrix: {headline(merged)}", _bullets(merged.problems)]
-    blocks.append(_markdown_table(_targets(merged.rows), 2))
+    blocks.append(_markdown_table(_targets(merged), 2))
     if merged.gaps:
         blocks += ["### Not run", _bullets([str(each) for each in merged.gaps])]
     if failures := _failures(merged):
         blocks.append(f"### Failures ({len(failures):,})")
-        for row in failures[:_MOST_LISTED]:
-            reason, repeat = _why(row)
-            blocks += [
-                f"**{_escaped(row.id)}** ({_escaped(row.run.label)}): {_escaped(reason)}",
-                _fenced(repeat),
-            ]
+        for run, case in failures[:_MOST_LISTED]:
+            told = f"**{_escaped(case.id)}** ({_escaped(run.label)}): {_escaped(case.reason)}"
+            blocks += [told, _fenced(case.repeat)]
         blocks.append(_more(len(failures), _MOST_LISTED))
     for title, listed in changes.titled().items() if changes else ():
         blocks += [
             f"### {title.capitalize()} ({len(listed):,})",
             _bullets([_change(each) for each in listed]),
         ]
-    blocks += ["### Shards", _markdown_table(_shards(merged.parts), 3), _bullets(merged.notes)]
+    blocks += ["### Shards", _markdown_table(_shards(merged.shards), 3), _bullets(merged.notes)]
     blocks.append(merged.provenance and _escaped(f"It {merged.provenance}."))
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def retry_of(part: Part) -> str:
-    attempt = part.run.header.attempt
-    replaced = ", ".join(run.shown for run in part.replaced)
+def retry_of(shard: MergedShard) -> str:
+    attempt = shard.run.header.attempt
+    replaced = ", ".join(run.shown for run in shard.replaced)
     return f"retry (attempt {attempt}{replaced and f', replaces {replaced}'})" if attempt > 1 else ""
 
 
-def _shards(parts: Sequence[Part]) -> _Table:
+def _shards(shards: Sequence[MergedShard]) -> _Table:
     rows = [["run", "mode", "file", "cases", "time", ""]]
-    for part in parts:
-        run = part.run
-        remarks = ", ".join(filter(None, [retry_of(part), "" if run.end else "cut off"]))
+    for shard in shards:
+        run = shard.run
+        remarks = ", ".join(filter(None, [retry_of(shard), "" if run.end else "cut off"]))
         rows.append(
-            [run.label, run.header.mode, run.shown, f"{len(part.rows):,}", duration(run.seconds), remarks]
+            [run.label, run.header.mode, run.shown, f"{len(run.cases):,}", duration(run.seconds), remarks]
         )
     return rows
 
 
-def _targets(rows: Sequence[Row]) -> _Table:
-    counts: dict[tuple[str, str], Counter[Category]] = defaultdict(Counter)
-    for row in rows:
-        counts[row.run.group, row.target][row.category] += 1
-    shown = [it for it in Category if it in _ALWAYS_SHOWN or any(each[it] for each in counts.values())]
+def _targets(merged: MergedReport) -> _Table:
+    counts: dict[tuple[str, str], Counter[Outcome]] = defaultdict(Counter)
+    for run, case in merged.cases:
+        counts[run.group, case.target][case.shown_as] += 1
+    shown = [it for it in _ORDER if it in _ALWAYS_SHOWN or any(each[it] for each in counts.values())]
     return [
-        ["on", "target", *shown],
+        ["on", "target", *(each.label for each in shown)],
         *([*key, *(f"{each[it]:,}" for it in shown)] for key, each in counts.items()),
     ]
 
 
-def _failures(merged: Merged) -> list[Row]:
-    return [row for row in merged.rows if row.category is Category.FAILED]
-
-
-def _why(row: Row) -> tuple[str, str]:
-    return (row.record.reason, row.record.repeat) if row.record else ("", "")
+def _failures(merged: MergedReport) -> list[tuple[RecordedRun, CaseResult]]:
+    return [(run, case) for run, case in merged.cases if case.outcome is Outcome.FAILED]
 
 
 def _change(change: Change) -> str:
@@ -103,7 +104,7 @@ def _change(change: Change) -> str:
 
 
 def _aligned(table: _Table, texts: int) -> list[str]:
-    """The first `texts` columns are to the left."""
+    """Pads the cells into columns. The first `texts` columns are aligned left, and the numbers right."""
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     sides = ["<" if index < texts or not title else ">" for index, title in enumerate(table[0])]
     return [
@@ -133,7 +134,7 @@ def _more(count: int, shown: int) -> str:
 
 
 def _escaped(text: str) -> str:
-    """A backslash makes any ASCII punctuation plain. GitHub would still link what looks like an address."""
+    """Makes users' text one line of literal Markdown. GitHub may still link what looks like an address."""
     line = " ".join(text.split())
     cut = line if len(line) <= _MOST_CHARACTERS else f"{line[:_MOST_CHARACTERS]}..."
     return re.sub(r"[!-+\-./:-@\[-`{-~]", r"\\\g<0>", cut)

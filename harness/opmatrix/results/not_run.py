@@ -1,16 +1,17 @@
 """Finds the cases and marked tests that none of a report's runs has executed or accounted for."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from opmatrix.results.records import Run
+from opmatrix.results.results_reader import RecordedRun
 from opmatrix.results.summary import counted
 
 
 @dataclass(frozen=True)
 class Gap:
+    """Something that no run of a report executed."""
+
     subject: str
     """A job, a target, a matrix or a test."""
     amount: str
@@ -22,24 +23,24 @@ class Gap:
         return f"{self.subject}{self.amount and f' ({self.amount})'}: {self.why}"
 
 
-def find_gaps(runs: Sequence[Run], demanded: Sequence[str]) -> list[Gap]:
-    """`demanded` are the jobs that must be there."""
+def find_gaps(runs: Sequence[RecordedRun], demanded: Sequence[str]) -> list[Gap]:
+    """Lists the absent jobs, unrun cases and idle tests. `demanded` are the jobs that `--job` names."""
     return [*_absent_jobs(runs, demanded), *_holes(runs), *_idle_tests(runs)]
 
 
-def _absent_jobs(runs: Sequence[Run], demanded: Sequence[str]) -> Iterator[Gap]:
+def _absent_jobs(runs: Sequence[RecordedRun], demanded: Sequence[str]) -> Iterator[Gap]:
     present = {run.header.job for run in runs}
     shares = {name: each for run in runs for name, each in run.header.origin.shares.items()}
     declared = (job for run in runs for job in run.header.origin.jobs)
     for job in (each for each in dict.fromkeys([*demanded, *declared]) if each not in present):
-        targets = sum((Counter(each.get(job, {})) for each in shares.values()), Counter[str]())
+        targets = dict.fromkeys(target for each in shares.values() for target in each.get(job, ()))
         yield Gap(
             f"the job {job}", f"its cases on {', '.join(targets)}" if targets else "", "it has no results"
         )
 
 
-def _holes(runs: Sequence[Run]) -> Iterator[Gap]:
-    """Each job lists these for the whole project, so it is enough that one could read all the matrices."""
+def _holes(runs: Sequence[RecordedRun]) -> Iterator[Gap]:
+    """Yields the cases that no job runs. Each job lists them for the whole project, so one list will do."""
     origins = [run.header.origin for run in runs]
     for each in {(it.where, it.subject): it for origin in origins for it in origin.holes or ()}.values():
         why = f"{each.where}: {each.message}{_excuse(each.accepted)}"
@@ -51,10 +52,10 @@ def _holes(runs: Sequence[Run]) -> Iterator[Gap]:
             )
 
 
-def _idle_tests(runs: Sequence[Run]) -> Iterator[Gap]:
-    ends = [run.end.tests for run in runs if run.end]
+def _idle_tests(runs: Sequence[RecordedRun]) -> Iterator[Gap]:
+    ends = [run.tests for run in runs]
     executed = {test: name for each in ends for test, name in each.executed.items()}
-    files = {PurePosixPath(test.partition("::")[0]) for each in ends for test in each.tried or ()}
+    files = {PurePosixPath(test.partition("::")[0]) for each in ends for test in each.tried}
     reached = {*executed, *(str(each) for file in files for each in (file, *file.parents))}
     on_some_target = set(executed.values())
     unassigned = {test for each in ends for test in each.unassigned}

@@ -1,145 +1,166 @@
-"""What a results file holds. A key with a default is one that an earlier release didn't write."""
+"""The lines of a results file. A run writes these types, xdist carries them, and a report reads them.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+A field's name is its key in the file, and docs/reports.md describes each. These are plain dataclasses so that
+pytest's process needn't import pydantic. The reader gives them to pydantic, which also applies `metadata`.
+"""
 
-from pydantic import AwareDatetime, BaseModel, Field
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from datetime import datetime
+from typing import Any, Self
 
+from opmatrix.base.outcome import Outcome
 from opmatrix.base.picture import Picture
 from opmatrix.planning.fingerprint import Origin
-from opmatrix.results.verdict import Outcome
+
+FORMAT_VERSION = 1
+_DURATION = {"ge": 0, "allow_inf_nan": False}
 
 
-class Machine(BaseModel):
-    os: str
-    arch: str
-    cpu: str = ""
-    libraries: dict[str, str] = {}
+@dataclass(frozen=True)
+class TestedCode:
+    """The code that a run planned with (in its first line), or had loaded by its end (in its last)."""
 
-    def __str__(self) -> str:
-        return f"{self.os} {self.arch}"
-
-
-class Planned(BaseModel):
-    op: str
-    target: str
-    ids: list[str]
-
-
-class TestedCode(BaseModel):
-    """A run's first line has the code that it planned with, and its last line the code that it loaded."""
-
-    date: AwareDatetime | None = None
+    date: datetime | None = None
     commit: str = ""
     changes: str = ""
-    """A digest of the uncommitted changes to tracked files, if there are any."""
-    files: dict[str, str] = {}
-    built: dict[str, str] = {}
-    packages: dict[str, str] = {}
+    files: Mapping[str, str] = field(default_factory=dict)
+    built: Mapping[str, str] = field(default_factory=dict)
+    packages: Mapping[str, str] = field(default_factory=dict)
 
-    @property
-    def digests(self) -> dict[str, str]:
-        return self.files | self.built
+    def __post_init__(self) -> None:
+        if self.date and not self.date.tzinfo:
+            raise ValueError("its date has no time zone")
 
 
-class Header(BaseModel):
+@dataclass(frozen=True)
+class PlannedGroup:
+    op: str
+    target: str
+    ids: Sequence[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunHeader:
+    """A file's first line. Until the run has a plan, its type is `start` and it only identifies the run."""
+
+    type: str
+    version: int = FORMAT_VERSION
+    opmatrix: str = ""
     mode: str
     seed: int
-    host: Machine
-    job: str | None = None
-    shard: str | None = Field(None, pattern=r"^[1-9]\d{0,8}/[1-9]\d{0,8}$")
-    attempt: int = 1
+    job: str | None
+    shard: str | None = field(metadata={"pattern": r"^[1-9]\d{0,8}/[1-9]\d{0,8}$"})
+    attempt: int
+    host: Mapping[str, Any]
     fingerprint: str | None = None
-    origin: Origin = Origin()
-    tested: TestedCode | None = None
-    planned: list[Planned] | None = None
-    type: str = "run"
-    """`start` if the run ended before it had a plan."""
+    compilers: Mapping[str, str] = field(default_factory=dict)
+    drivers: Sequence[str] = ()
+    tested: TestedCode = field(default_factory=TestedCode)
+    origin: Origin = field(default_factory=Origin)
+    planned: Sequence[PlannedGroup] = ()
+
+    @property
+    def has_plan(self) -> bool:
+        return self.type == "run"
 
 
-class Record(BaseModel):
+@dataclass(frozen=True, kw_only=True, slots=True)
+class CaseResult:
+    type: str = "case"
     id: str
     op: str
     params: dict[str, Any]
     target: str
     resolved: str
     outcome: Outcome
-    reason: str
-    executed: bool
-    emulated: bool
-    seconds: float | None = Field(None, ge=0, allow_inf_nan=False)
-    libraries: dict[str, str] = {}
+    reason: str = ""
+    executed: bool = False
+    """Whether its kernel was launched. For a known failure, a check of its values must also have passed."""
+    emulated: bool = False
+    emulator: str = ""
+    checks: tuple[str, ...] = ()
+    implementation: str = ""
+    libraries: dict[str, str] = field(default_factory=dict)
+    threads: int | None = field(default=None, metadata={"ge": 1})
+    cached: bool = False
+    cache_asked: bool = False
+    cache_problem: str = ""
+    cache_outsider: str = ""
+    seconds: float = field(default=0.0, metadata=_DURATION)
     duplicate_of: str | None = None
     stale: tuple[str, ...] = ()
     failure: str = ""
     repeat: str = ""
-    pictures: dict[str, Picture] | None = None
-    line: int
+    pictures: dict[str, Picture] = field(default_factory=dict)
+
+    @property
+    def shown_as(self) -> Outcome:
+        """The outcome that every display counts it under: a weaker pass or known failure is kept apart."""
+        if self.outcome is Outcome.PASSED and self.emulated:
+            return Outcome.EMULATED
+        if self.outcome is Outcome.KNOWN_FAILURE and not self.executed:
+            return Outcome.UNCHECKED
+        return self.outcome
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        """Reverses `to_json` within one run, and so validates nothing."""
+        line = json.loads(text)
+        line |= {key: tuple(value) for key, value in line.items() if isinstance(value, list)}
+        line["pictures"] = {check: Picture.from_fields(each) for check, each in line["pictures"].items()}
+        return cls(**line | {"outcome": Outcome(line["outcome"])})
 
 
-class IdleTest(BaseModel):
+@dataclass(frozen=True)
+class IdleTest:
     """A marked test, or a whole file or folder of tests, that a job didn't execute."""
 
     id: str
     name: str
     why: str
     accepted: str = ""
+    """The reason that an accept comment gives."""
     comment: str = ""
     """The kind and topic of the comment that would accept it. It is empty if none is needed."""
 
 
-class Tests(BaseModel):
-    """A run's hand-written tests. A marked test's name is the same on every machine and for each target."""
-
-    collected: frozenset[str] = frozenset()
-    ceded: dict[str, dict[str, str]] = {}
-    """By job and name, the node id of each that it left to another."""
-    unassigned: list[str] = []
-    executed: dict[str, str] = {}
-    """The name of each marked test that a job ran, by its node id."""
-    idle: list[IdleTest] = []
-    tried: frozenset[str] | None = None
-    """The node ids of all that ran, marked or not."""
-    failed: tuple[str, ...] = ()
-
-
-class End(BaseModel):
-    exit_status: int
-    seconds: float | None = Field(None, ge=0, allow_inf_nan=False)
-    problems: list[str] = []
-    tests: Tests = Tests()
-    tested: TestedCode | None = None
-
-
 @dataclass(frozen=True)
-class Run:
-    shown: str
-    header: Header
-    records: Sequence[Record]
-    end: End | None
-    """A file that was cut off has none."""
+class HandWrittenRecord:
+    """A run's hand-written tests, by node id or by a name that is the same for every machine and target."""
 
-    @property
-    def group(self) -> str:
-        """What its shards have in common: the job, or else the kind of machine."""
-        return self.header.job or str(self.header.host)
+    tried: frozenset[str] = frozenset()
+    failed: Sequence[str] = ()
+    collected: frozenset[str] = frozenset()
+    """The names of the marked tests. Only a job records these and the fields below."""
+    ceded: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """For each other job, the names and node ids of the tests that were left to it."""
+    unassigned: Sequence[str] = ()
+    executed: Mapping[str, str] = field(default_factory=dict)
+    """The node ids and names of the marked tests that ran."""
+    idle: Sequence[IdleTest] = ()
 
-    @property
-    def tested(self) -> list[TestedCode]:
-        return [each for each in (self.header.tested, self.end and self.end.tested) if each]
 
-    @property
-    def shard(self) -> tuple[int, int]:
-        number, total = (self.header.shard or "1/1").split("/")
-        return int(number), int(total)
+@dataclass(frozen=True, kw_only=True)
+class RunEnd:
+    type: str = "end"
+    exit_status: int
+    counts: Mapping[str, int]
+    libraries: Mapping[str, str]
+    seconds: float = field(metadata=_DURATION)
+    problems: Sequence[str]
+    tests: HandWrittenRecord
+    tested: TestedCode
 
-    @property
-    def label(self) -> str:
-        return f"{self.group}, shard {self.header.shard}" if self.header.shard else self.group
 
-    @property
-    def seconds(self) -> float:
-        """Its wall time or, if it didn't end, its cases'."""
-        wall = self.end.seconds if self.end else None
-        return sum(each.seconds or 0 for each in self.records) if wall is None else wall
+def to_json(line: RunHeader | CaseResult | RunEnd) -> str:
+    return json.dumps(line, default=_json_value)
+
+
+def _json_value(value: Any) -> object:
+    if isinstance(value, datetime):
+        return value.isoformat(timespec="seconds")
+    if isinstance(value, frozenset):
+        return sorted(value)
+    return {each.name: getattr(value, each.name) for each in fields(value)}

@@ -1,4 +1,4 @@
-"""The command that runs a failed case again."""
+"""Builds the command that runs a failed case again."""
 
 import shlex
 from collections.abc import Sequence
@@ -9,10 +9,10 @@ from opmatrix.planning.plan import Plan, PlannedCase
 def repeat_command(
     plan: Plan, cases: Sequence[PlannedCase], targets: Sequence[str], seed: int, extra: Sequence[str]
 ) -> str:
-    """`--matrix-resolve` pins the code: a machine that can't run exactly it fails rather than run its own.
+    """Returns a command that runs `cases` in order in one worker. The last is the one that failed.
 
-    The `cases` run in this order in one worker, and the last is the one that failed. `targets` are the
-    run's `--matrix-target` options, without which a case may not exist.
+    `targets` are the run's `--matrix-target` options, without which a case may not exist. The command has
+    `--matrix-resolve`, so a machine that can't run exactly this code fails instead of testing other code.
     """
     words = ["pytest", *(each.case.id for each in cases)]
     matrices = dict.fromkeys(each.case.matrix for each in cases)

@@ -2,19 +2,20 @@
 
 from collections.abc import Iterator
 
-from opmatrix.results.records import Record, Run
+from opmatrix.base.outcome import Outcome
+from opmatrix.results.records import CaseResult
+from opmatrix.results.results_reader import RecordedRun
 from opmatrix.results.same_code import code_changes
 from opmatrix.results.summary import counted, sampled
-from opmatrix.results.verdict import Outcome
 
 _MOST_NAMED = 50
 
 
-def why_no_retry(earlier: Run, later: Run) -> str:
-    """Empty if the later attempt tried everything again, so that it can take the earlier one's place."""
+def why_no_retry(earlier: RecordedRun, later: RecordedRun) -> str:
+    """Says why the later attempt can't replace the earlier one, or returns nothing if it can."""
     before, after = earlier.header, later.header
     # An attempt with no plan tried nothing. If it is the last one, the report fails for that anyway.
-    if "start" in {before.type, after.type}:
+    if not (before.has_plan and after.has_plan):
         return ""
     if before.fingerprint != after.fingerprint:
         return "its plan has other cases, or another mode"
@@ -24,16 +25,15 @@ def why_no_retry(earlier: Run, later: Run) -> str:
         return "its command line narrowed the job"
     again = {each.id: each for each in later.records}
     spared = [each.id for each in earlier.records if each.id in again and _spared(each, again[each.id])]
-    if earlier.end and later.end:
-        tried = later.end.tests.tried
-        spared += [name for name in earlier.end.tests.failed if tried is not None and name not in tried]
+    if later.end:
+        spared += [name for name in earlier.tests.failed if name not in later.tests.tried]
     if spared:
         return f"it didn't try again what had failed: {sampled(spared, len(spared))}"
     return ""
 
 
-def flips(earlier: Run, later: Run) -> Iterator[str]:
-    """A failure that a retry doesn't have may be a flaky kernel, so each one is named."""
+def flips(earlier: RecordedRun, later: RecordedRun) -> Iterator[str]:
+    """Names the cases and tests that fail in only one of two attempts, since their kernels may be flaky."""
     before, after = _failures(earlier), _failures(later)
     change = code_changes(earlier, later)
     for verb, was, now in (("no longer fails", True, False), ("now fails", False, True)):
@@ -45,15 +45,15 @@ def flips(earlier: Run, later: Run) -> Iterator[str]:
             )
 
 
-def _spared(before: Record, after: Record) -> bool:
+def _spared(before: CaseResult, after: CaseResult) -> bool:
+    """Whether a case that had failed escaped the retry, by not running or by running as other code."""
     if before.outcome is not Outcome.FAILED or after.outcome in {Outcome.FAILED, Outcome.NOT_RUN}:
         return False
     idle = {Outcome.UNAVAILABLE, Outcome.UNSUPPORTED, *([Outcome.COMPILED] if before.executed else [])}
     return after.outcome in idle or (after.resolved, after.emulated) != (before.resolved, before.emulated)
 
 
-def _failures(run: Run) -> dict[str, bool]:
+def _failures(run: RecordedRun) -> dict[str, bool]:
     """Whether each case and hand-written test that the run tried has failed."""
-    tests = run.end.tests if run.end else None
     cases = {it.id: it.outcome is Outcome.FAILED for it in run.records if it.outcome is not Outcome.NOT_RUN}
-    return cases | ({name: name in tests.failed for name in sorted(tests.tried or ())} if tests else {})
+    return cases | {name: name in run.tests.failed for name in sorted(run.tests.tried)}

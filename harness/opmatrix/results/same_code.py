@@ -4,16 +4,15 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from datetime import timedelta
 
-from opmatrix.results.records import Run
+from opmatrix.results.records import TestedCode
+from opmatrix.results.results_reader import RecordedRun
 from opmatrix.results.summary import sampled
 
-_DRIVERS = {"cuda driver", "opencl"}
-"""These belong to the machine, as its CPU does, and the runners of one job may have different ones."""
-_Facts = Callable[[Run], Mapping[str, str]]
+_Facts = Callable[[RecordedRun], Mapping[str, str]]
 
 
-def code_problems(runs: Sequence[Run]) -> Iterator[str]:
-    """All runs must have the same commit and sources. The shards of one job must also share its builds."""
+def code_problems(runs: Sequence[RecordedRun]) -> Iterator[str]:
+    """Reports runs with different commits or sources, and shards of one job with different builds."""
     differences = [
         *_differences(runs, lambda run: None, _sources),
         *_differences(runs, lambda run: run.group, _libraries),
@@ -22,12 +21,12 @@ def code_problems(runs: Sequence[Run]) -> Iterator[str]:
     for one, other, what in differences:
         yield f"{one.shown} and {other.shown} tested different code: {what}"
     for run in runs:
-        before, after = run.header.tested, run.end.tested if run.end else None
-        if before and after and (changed := _differing(before.digests, after.digests)):
+        before, after = ({**it.files, **it.built} for it in _start_and_end(run))
+        if changed := [name for name, digest in before.items() if after.get(name, digest) != digest]:
             yield f"{run.shown}: the code changed during the run: {sampled(changed, len(changed))}"
 
 
-def code_notes(runs: Sequence[Run]) -> Iterator[str]:
+def code_notes(runs: Sequence[RecordedRun]) -> Iterator[str]:
     first_of_groups = list({run.group: run for run in reversed(runs)}.values())[::-1]
     for one, other, what in _differences(first_of_groups, lambda run: None, _versions):
         yield f"{one.group} and {other.group} have different libraries: {what}"
@@ -36,22 +35,20 @@ def code_notes(runs: Sequence[Run]) -> Iterator[str]:
     for one, other, what in _differences(runs, lambda run: run.group, _built):
         if _from_one_commit(one, other):
             yield f"{one.shown} and {other.shown} have different builds of one commit: {what}"
-    dates = sorted(run.header.tested.date for run in runs if run.header.tested and run.header.tested.date)
+    dates = sorted(run.header.tested.date for run in runs if run.header.tested.date)
     if dates and dates[-1] - dates[0] > timedelta(days=1):
         yield f"the runs started more than a day apart, from {dates[0]:%Y-%m-%d} to {dates[-1]:%Y-%m-%d}"
-    if dates and (silent := [it.shown for it in runs if it.header.type == "run" and not it.header.tested]):
-        yield f"nothing says which code was tested in {sampled(silent, len(silent))}"
 
 
-def code_changes(earlier: Run, later: Run) -> str:
-    """What differs between the code of two attempts, if anything does."""
+def code_changes(earlier: RecordedRun, later: RecordedRun) -> str:
+    """Says what differs between the code of two attempts, or returns nothing if it is the same."""
     facts = (_sources, _libraries, _built)
     return "; ".join(what for each in facts for *_, what in _differences([earlier, later], bool, each))
 
 
-def provenance(runs: Sequence[Run]) -> str:
-    """Which commit the runs tested, and when."""
-    records = [run.header.tested for run in runs if run.header.tested]
+def provenance(runs: Sequence[RecordedRun]) -> str:
+    """Says which commit the runs tested, and when."""
+    records = [run.header.tested for run in runs]
     commits = dict.fromkeys(
         f"commit {each.commit[:12]}{' with uncommitted changes' * bool(each.changes)}"
         for each in records
@@ -63,12 +60,15 @@ def provenance(runs: Sequence[Run]) -> str:
 
 
 def _differences(
-    runs: Sequence[Run],
-    among: Callable[[Run], Hashable],
+    runs: Sequence[RecordedRun],
+    among: Callable[[RecordedRun], Hashable],
     facts: _Facts,
-    skip: Callable[[Run, Run], bool] = lambda one, other: False,
-) -> Iterator[tuple[Run, Run, str]]:
-    """Each run is held to the first that knows a fact, since a shard loads only what its own cases need."""
+    skip: Callable[[RecordedRun, RecordedRun], bool] = lambda one, other: False,
+) -> Iterator[tuple[RecordedRun, RecordedRun, str]]:
+    """Yields the pairs of runs that have the same key under `among` and differ in a fact, with those facts.
+
+    A shard loads only what its cases need, so each fact is compared with the first run that has it.
+    """
     first: dict[tuple[Hashable, str], tuple[int, str]] = {}
     found: dict[tuple[int, int], list[str]] = defaultdict(list)
     for index, run in enumerate(runs):
@@ -80,41 +80,39 @@ def _differences(
         yield runs[one], runs[other], sampled(told, len(told))
 
 
-def _differing(one: Mapping[str, str], other: Mapping[str, str]) -> list[str]:
-    return [name for name, value in one.items() if other.get(name, value) != value]
+def _start_and_end(run: RecordedRun) -> tuple[TestedCode, TestedCode]:
+    return run.header.tested, run.end.tested if run.end else TestedCode()
 
 
-def _sources(run: Run) -> dict[str, str]:
-    commit = run.header.tested.commit if run.header.tested else ""
-    files = {name: digest for each in reversed(run.tested) for name, digest in each.files.items()}
-    return ({"the commit": commit[:12]} if commit else {}) | files
+def _sources(run: RecordedRun) -> dict[str, str]:
+    start, end = _start_and_end(run)
+    return ({"the commit": start.commit[:12]} if start.commit else {}) | {**end.files, **start.files}
 
 
-def _built(run: Run) -> dict[str, str]:
-    """A job's set-up may also patch tracked files, so its uncommitted changes count among its builds."""
-    built = {name: digest for each in reversed(run.tested) for name, digest in each.built.items()}
-    return built | _changes(run)
+def _built(run: RecordedRun) -> dict[str, str]:
+    """The digests of what a job built. Its set-up may patch tracked files, so uncommitted changes count."""
+    start, end = _start_and_end(run)
+    return {**end.built, **start.built, **_changes(run)}
 
 
-def _changes(run: Run) -> dict[str, str]:
+def _changes(run: RecordedRun) -> dict[str, str]:
     tested = run.header.tested
-    return {"the uncommitted change": tested.changes or "none"} if tested and tested.commit else {}
+    return {"the uncommitted change": tested.changes or "none"} if tested.commit else {}
 
 
-def _versions(run: Run) -> dict[str, str]:
-    compilers = {name: it for name, it in run.header.host.libraries.items() if name in {"tvm", "llvm"}}
+def _versions(run: RecordedRun) -> dict[str, str]:
+    """The versions of the compilers and loaded libraries. Drivers may differ between a job's runners."""
     loaded = {name: version for each in run.records for name, version in each.libraries.items()}
-    return {name: version for name, version in loaded.items() if name not in _DRIVERS} | compilers
+    kept = {name: version for name, version in loaded.items() if name not in run.header.drivers}
+    return {**kept, **run.header.compilers}
 
 
-def _libraries(run: Run) -> dict[str, str]:
-    packages = {f"the package {name}": it for each in run.tested for name, it in each.packages.items()}
-    return _versions(run) | packages
+def _libraries(run: RecordedRun) -> dict[str, str]:
+    _, end = _start_and_end(run)
+    return _versions(run) | {f"the package {name}": it for name, it in end.packages.items()}
 
 
-def _from_one_commit(one: Run, other: Run) -> bool:
-    """Two builds of the same sources need not be the same bytes."""
+def _from_one_commit(one: RecordedRun, other: RecordedRun) -> bool:
+    """Whether both runs tested one unchanged commit. Two builds of it need not give the same bytes."""
     first, second = one.header.tested, other.header.tested
-    if not (first and second and first.commit):
-        return False
-    return first.commit == second.commit and not (first.changes or second.changes)
+    return bool(first.commit) and first.commit == second.commit and not (first.changes or second.changes)

@@ -1,46 +1,40 @@
-"""The table of what became of each target's cases, with the reason for every case that didn't run."""
+"""The summary of a run or a plan: each target's cases by outcome, and why any case didn't run."""
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
-from opmatrix.planning.plan import Elsewhere, Plan, PlannedCase, Status
-from opmatrix.results.result import Result
-from opmatrix.results.verdict import Outcome
+from opmatrix.base.outcome import Outcome
+from opmatrix.planning.plan import Elsewhere, Plan, PlannedCase
+from opmatrix.results.records import CaseResult
 
-_TITLES = {Outcome.KNOWN_FAILURE: "known", Outcome.NOT_RUN: "not run"}
-_EMULATED = "passed (emulated)"
-_UNCHECKED = "unchecked"
-_ONLY_IF_ANY = {_EMULATED, _UNCHECKED, "emulate", "compile", "compiled", "unsupported", "not run"}
-_NOTES = {Status.EMULATE: "emulated", Status.COMPILE: "compiled only"}
+_NO_WORKER = (Outcome.DUPLICATE, Outcome.UNAVAILABLE, Outcome.UNSUPPORTED)
+_PLAN_COLUMNS = (Outcome.RUN, Outcome.EMULATE, Outcome.COMPILE, *_NO_WORKER)
+_RUN_COLUMNS = (
+    *(Outcome.PASSED, Outcome.EMULATED, Outcome.FAILED, Outcome.KNOWN_FAILURE, Outcome.UNCHECKED),
+    *(Outcome.COMPILED, *_NO_WORKER, Outcome.NOT_RUN),
+)
+_SHOWN_WHEN_ZERO = {
+    *(Outcome.RUN, Outcome.PASSED, Outcome.FAILED, Outcome.KNOWN_FAILURE),
+    *(Outcome.SKIPPED, Outcome.DUPLICATE, Outcome.UNAVAILABLE),
+}
+_ONCE_DONE = {Outcome.EMULATE: Outcome.EMULATED, Outcome.COMPILE: Outcome.COMPILED}
 
 
-def run_summary(plan: Plan, cases: Sequence[PlannedCase], results: Mapping[str, Result]) -> list[str]:
-    titles = {outcome: _TITLES.get(outcome, str(outcome)) for outcome in Outcome}
-    cells, notes = [], []
-    for planned in cases:
-        result = results[planned.case.id]
-        emulated = result.outcome is Outcome.PASSED and result.emulator
-        unchecked = result.outcome is Outcome.KNOWN_FAILURE and not result.executed
-        cells.append(_EMULATED if emulated else _UNCHECKED if unchecked else titles[result.outcome])
-        if unchecked:
-            notes.append((_UNCHECKED, "known failures left no check of the values to pass"))
-        elif result.outcome in {Outcome.UNSUPPORTED, Outcome.COMPILED}:
-            notes.append((str(result.outcome).replace("compiled", "compiled only"), result.reason))
-        else:
-            notes.append((_NOTES.get(planned.status, planned.status), planned.reason))
-    passed, failed, known, *others = titles.values()
-    columns = [passed, _EMULATED, failed, known, _UNCHECKED, *others]
-    return _summary(plan, cases, columns, cells, notes, _cache_lines(results.values()))
+def run_summary(plan: Plan, cases: Sequence[PlannedCase], results: Sequence[CaseResult]) -> list[str]:
+    notes = [_note(*each) for each in zip(cases, results, strict=True)]
+    counts = table(((each.target, each.shown_as) for each in results), _RUN_COLUMNS)
+    return _with_remarks(counts, plan, _reasons(cases, notes), _cache_lines(results))
 
 
 def plan_summary(plan: Plan) -> list[str]:
-    notes = [(each.status, each.reason) for each in plan.cases]
-    return _summary(plan, plan.cases, list(Status), [each.status for each in plan.cases], notes)
+    notes = [(Outcome(each.status), each.reason) for each in plan.cases]
+    counts = table(((it.case.declared.spelling, Outcome(it.status)) for it in plan.cases), _PLAN_COLUMNS)
+    return _with_remarks(counts, plan, _reasons(plan.cases, notes))
 
 
 def scope(plan: Plan) -> str:
-    """Which part of the matrices the plan holds."""
+    """Names the part of the matrices that the plan holds: its mode, job and shard."""
     parts = [f"{plan.mode} mode", plan.job and f"job {plan.job}", plan.shard and f"shard {plan.shard}"]
     return ", ".join(str(each) for each in parts if each)
 
@@ -58,7 +52,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def sampled(names: Iterable[str], count: int, most: int = 3) -> str:
-    """The first few of `count` names."""
+    """Joins the first few of `count` names, and says how many more there are."""
     return ", ".join(itertools.islice(names, most)) + (f" and {count - most:,} more" if count > most else "")
 
 
@@ -68,30 +62,30 @@ def duration(seconds: float) -> str:
     return f"{seconds:.0f} s" if seconds < 600 else f"{seconds / 60:,.0f} min"
 
 
-def table(counts: Mapping[str, Counter[str]], columns: Sequence[str]) -> list[str]:
+def table(cases: Iterable[tuple[str, Outcome]], columns: Sequence[Outcome]) -> list[str]:
+    """Counts pairs of a target and an outcome. A rare outcome has a column only if some case has it."""
+    counts: dict[str, Counter[Outcome]] = defaultdict(Counter)
+    for target, outcome in cases:
+        counts[target][outcome] += 1
+    shown = [it for it in columns if it in _SHOWN_WHEN_ZERO or any(row[it] for row in counts.values())]
     width = max(map(len, ["target", *counts]))
-    lines = ["  ".join(["target".ljust(width), *columns])]
+    lines = ["  ".join(["target".ljust(width), *(each.column for each in shown)])]
     for target, row in counts.items():
-        lines.append(
-            "  ".join([target.ljust(width), *(str(row[column]).rjust(len(column)) for column in columns)])
-        )
+        lines.append("  ".join([target.ljust(width), *(str(row[it]).rjust(len(it.column)) for it in shown)]))
     return lines
 
 
-def _summary(
-    plan: Plan,
-    cases: Sequence[PlannedCase],
-    columns: Sequence[str],
-    cells: Sequence[str],
-    notes: Sequence[tuple[str, str]],
-    last: Sequence[str] = (),
-) -> list[str]:
-    counts: dict[str, Counter[str]] = defaultdict(Counter)
-    for planned, column in zip(cases, cells, strict=True):
-        counts[planned.case.declared.spelling][column] += 1
-    shown = [column for column in columns if column not in _ONLY_IF_ANY or column in cells]
-    lines = table(counts, shown)
-    reasons = _reasons(cases, notes)
+def _note(planned: PlannedCase, result: CaseResult) -> tuple[Outcome, str]:
+    """The heading and the text, which may be empty, of what the summary says of a case under its table."""
+    if result.shown_as is Outcome.UNCHECKED:
+        return Outcome.UNCHECKED, "known failures left no check of the values to pass"
+    if result.outcome in {Outcome.UNSUPPORTED, Outcome.COMPILED}:
+        return result.outcome, result.reason
+    status = Outcome(planned.status)
+    return _ONCE_DONE.get(status, status), planned.reason
+
+
+def _with_remarks(lines: list[str], plan: Plan, reasons: list[str], last: Sequence[str] = ()) -> list[str]:
     excluded = [
         f"{exclusion.where} excludes {counted(count, 'case')}{exclusion.reason and f': {exclusion.reason}'}"
         for exclusion, count in plan.excluded.items()
@@ -100,9 +94,9 @@ def _summary(
     return [*lines, *([""] if remarks else []), *remarks]
 
 
-def _cache_lines(results: Iterable[Result]) -> list[str]:
-    asked = [each for each in results if each.cached is not None]
-    found = sum(bool(each.cached) for each in asked)
+def _cache_lines(results: Iterable[CaseResult]) -> list[str]:
+    asked = [each for each in results if each.cache_asked]
+    found = sum(each.cached for each in asked)
     problems = Counter(each.cache_problem for each in asked if each.cache_problem)
     outsiders = Counter(each.cache_outsider for each in asked if each.cache_outsider)
     return [
@@ -118,12 +112,12 @@ def _cache_lines(results: Iterable[Result]) -> list[str]:
     ]
 
 
-def _reasons(cases: Sequence[PlannedCase], notes: Sequence[tuple[str, str]]) -> list[str]:
-    """Reasons that differ only by the operator at their end share a line."""
+def _reasons(cases: Sequence[PlannedCase], notes: Sequence[tuple[Outcome, str]]) -> list[str]:
+    """Gives each note a line. Notes that differ only by the operator at their end share one."""
     endings: dict[str, dict[str, None]] = defaultdict(dict)
-    for planned, (title, reason) in zip(cases, notes, strict=True):
+    for planned, (outcome, reason) in zip(cases, notes, strict=True):
         if reason:
             case = planned.case
             op = case.workload.op if reason.endswith(f" for {case.workload.op}") else ""
-            endings[f"{case.declared.spelling}: {title}: {reason.removesuffix(op)}"][op] = None
+            endings[f"{case.declared.spelling}: {outcome.label}: {reason.removesuffix(op)}"][op] = None
     return [start + ", ".join(ops) for start, ops in endings.items()]

@@ -13,30 +13,27 @@ from opmatrix.base.process.inventory import Inventory
 from opmatrix.base.project import Project, is_installed
 from opmatrix.planning.fingerprint import digest
 from opmatrix.planning.plan import Plan
+from opmatrix.results.records import TestedCode
 
 _SOURCES = {".py", ".yaml", ".yml"}
 
 
-def tested_at_start(project: Project, plan: Plan) -> dict[str, object]:
-    """The date, the commit, and the files that the plan was made from."""
+def tested_at_start(project: Project, plan: Plan) -> TestedCode:
+    """Records the date, the commit, and the files that the plan was made from."""
     matrices = {place.source for each in plan.cases for place in each.case.sources}
     files = {*(project.root / name for name in plan.imported), *map(project.locate, matrices)}
     resolved = {id(each.resolved): each.resolved for each in plan.cases if each.status.active}.values()
     libraries = {it.packed.bundle if it.packed else it.target.text("path") for it in resolved} - {""}
     commit = _git(project.root, "rev-parse", "--verify", "HEAD")
     changes = commit and _git(project.root, "diff", "--no-ext-diff", "--full-index", "HEAD")
-    return {
-        "date": datetime.now(UTC).isoformat(timespec="seconds"),
-        "commit": commit,
-        "changes": changes and digest([changes]),
-        **_digests(project, {*files, *map(Path, libraries)}),
-    }
+    sources, built = _digests(project, {*files, *map(Path, libraries)})
+    return TestedCode(datetime.now(UTC), commit, changes and digest([changes]), sources, built)
 
 
 def tested_at_end(
     project: Project, plan: Plan, python_path: Iterable[Path], inventory: Inventory, started: float
-) -> dict[str, object]:
-    """What the workers had loaded by then, which includes whatever a kernel imports only when it runs.
+) -> TestedCode:
+    """Records what the workers had loaded by the end, including what a kernel imports only as it runs.
 
     The project's own code lies under its rootdir, pytest's `pythonpath` or its repository. A file that was
     written after the run had `started` is left out, since a kernel or a test has generated it.
@@ -49,14 +46,12 @@ def tested_at_end(
         for name, (place, version) in sorted(inventory.packages.items())
         if not _is_own(place, roots) and (place.is_dir() or _is_older(place, started))
     }
-    return {
-        **_digests(project, {*files, *(project.root / each for each in plan.imported)}),
-        "packages": packages,
-    }
+    sources, built = _digests(project, {*files, *(project.root / each for each in plan.imported)})
+    return TestedCode(files=sources, built=built, packages=packages)
 
 
 def _is_own(path: Path, roots: Iterable[Path]) -> bool:
-    """A virtual environment or a cache may lie in the project's folder, and is no part of the project."""
+    """Whether a file is the project's own code, and not in a virtual environment or cache under it."""
     environment = Path(sys.prefix)
     return not is_installed(str(path)) and any(
         path.is_relative_to(root)
@@ -70,21 +65,22 @@ def _is_older(path: Path, moment: float) -> bool:
     return path.exists() and path.stat().st_mtime <= moment
 
 
-def _digests(project: Project, paths: Iterable[Path]) -> dict[str, dict[str, str]]:
-    """Every job has the same `files`, and may have its own `built` ones: binaries, or what git ignores."""
+def _digests(project: Project, paths: Iterable[Path]) -> tuple[dict[str, str], dict[str, str]]:
+    """Returns the digests of the source files, and those of built files: binaries, or what git ignores."""
     named = {os.path.relpath(path, project.root): path for path in paths if path.is_file()}
     top = _git(project.root, "rev-parse", "--show-toplevel")
     inside = "\0".join(name for name, path in named.items() if top and path.resolve().is_relative_to(top))
     ignored = _git(project.root, "check-ignore", "--no-index", "-z", "--stdin", given=inside).split("\0")
-    digests: dict[str, dict[str, str]] = {"files": {}, "built": {}}
+    sources: dict[str, str] = {}
+    built: dict[str, str] = {}
     for name, path in sorted(named.items()):
-        kind = "files" if path.suffix in _SOURCES and name not in ignored else "built"
-        digests[kind][name if Path(shown := project.show(path)).is_absolute() else shown] = _file_digest(path)
-    return digests
+        digests = sources if path.suffix in _SOURCES and name not in ignored else built
+        digests[name if Path(shown := project.show(path)).is_absolute() else shown] = _file_digest(path)
+    return sources, built
 
 
 def _package_digest(place: Path) -> str:
-    """A user's own build keeps its version as it changes. A binary may be huge, so only its size counts."""
+    """Digests a package's Python files and its binaries' sizes: a rebuild may keep its version number."""
     if not place.is_dir():
         return _file_digest(place)[:8]
     sources = ([str(each.relative_to(place)), _file_digest(each)] for each in place.rglob("*.py"))
@@ -99,7 +95,7 @@ def _file_digest(path: Path) -> str:
 
 
 def _git(root: Path, *arguments: str, given: str = "") -> str:
-    """Its output, which is empty outside a repository or without git."""
+    """Runs git and returns its output, which is empty outside a repository or if git isn't installed."""
     with suppress(OSError):
         command = ["git", "--no-optional-locks", *arguments]
         done = subprocess.run(command, cwd=root, input=os.fsencode(given), capture_output=True, check=False)

@@ -1,28 +1,15 @@
-"""From what happened to a case, and what the matrix expected, to its outcome."""
+"""Decides a case's outcome from what its worker found and the failures that its matrix expects."""
 
 import datetime
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
 from pathlib import Path
 
 from opmatrix.api.code import Reuse
 from opmatrix.base.checks import Check, Finding, KnownFailure
+from opmatrix.base.outcome import Outcome
 
 _ON_EVERY_CASE = {Check.SIGNATURE, Check.INPUTS, Check.BOUNDS, Check.ERROR, Check.CRASH, Check.TIMEOUT}
-
-
-class Outcome(StrEnum):
-    PASSED = "passed"
-    FAILED = "failed"
-    KNOWN_FAILURE = "known_failure"
-    COMPILED = "compiled"
-    """And not executed."""
-    DUPLICATE = "duplicate"
-    UNAVAILABLE = "unavailable"
-    UNSUPPORTED = "unsupported"
-    NOT_RUN = "not_run"
-    """The run stopped first, or another plugin skipped it."""
 
 
 @dataclass(frozen=True)
@@ -32,15 +19,15 @@ class Execution:
     """The checks whose output was compared with the reference."""
     launched: bool
     complete: bool
-    """Nothing cut its launches short."""
+    """Whether every launch ran to its end."""
     kept: Path | None = None
     declined: str = ""
-    """Why the library doesn't take the workload, where only it could say so."""
+    """Why the library refused the workload, if it did so only once it was asked to build it."""
     implementation: str = ""
     libraries: Mapping[str, str] = field(default_factory=dict)
-    """The versions that the worker had loaded."""
+    """The name and version of each library that the worker had loaded."""
     seconds: float = 0.0
-    """For building, launching and judging. The start of the kernel's worker doesn't count."""
+    """The time to build, launch and judge the case, without the time to start its worker."""
     reuse: Reuse | None = None
 
 
@@ -48,11 +35,11 @@ class Execution:
 class Verdict:
     outcome: Outcome
     findings: tuple[Finding, ...]
-    """Those that nothing excuses."""
+    """The failed checks that no known failure excuses."""
     excuses: tuple[KnownFailure, ...]
     """The known failures that happened."""
     stale: tuple[KnownFailure, ...]
-    """The strict ones that didn't."""
+    """The known failures that should have happened, and didn't."""
 
 
 def decide(execution: Execution, known: Sequence[KnownFailure], today: datetime.date) -> Verdict:
@@ -60,7 +47,7 @@ def decide(execution: Execution, known: Sequence[KnownFailure], today: datetime.
     unexcused = tuple(finding for finding in findings if not any(each.excuses(finding) for each in known))
     excuses = tuple(each for each in known if any(each.excuses(finding) for finding in findings))
     passed = _ON_EVERY_CASE - {each.check for each in findings} if execution.complete else set()
-    # Entries on one check stand for different faults, so each of them must happen.
+    # Known failures of one check describe different faults, so each of them must happen.
     explained = set(execution.judged) - {each.check for each in unexcused}
     stale = tuple(
         each

@@ -1,4 +1,4 @@
-"""Accepts a finding by a comment in the file that it concerns."""
+"""Reads the `# opmatrix: accept` comments by which a user accepts a finding."""
 
 import importlib.util
 import itertools
@@ -30,9 +30,10 @@ class Comment:
 
 
 class Comments:
-    """A comment holds for its line or, standing alone, for the next that is no comment or decorator.
+    """Finds the accept comments in a project's files, and remembers which were used.
 
-    One with no topic holds only while the `findings` of its kind on that line are all about one target.
+    A comment applies to its own line or, if it stands alone, to the next that is no comment or decorator.
+    One with no topic applies only if the `findings` of its kind on that line are all about one target.
     """
 
     def __init__(self, project: Project, findings: Iterable[Finding] = ()) -> None:
@@ -55,7 +56,7 @@ class Comments:
         return covering[0].acceptance if covering else None
 
     def accept_idle_test(self, where: Location, topics: Container[str | None]) -> Acceptance | None:
-        """For a test that no job executes: a comment at it or its decorators, its class or `pytestmark`."""
+        """Finds the comment that accepts an unrun test: at the test, its class or its file's `pytestmark`."""
         lines, first = self._lines(where.source), where.line or 1
         last = first
         if _stands_alone(lines, first):
@@ -84,16 +85,15 @@ class Comments:
         return [each for number in (line, *above) for each in self._on(source, number)]
 
     def unused(self, sources: Iterable[str]) -> list[Comment]:
-        """Anywhere in these files, and beside a finding in any other."""
+        """Lists the comments that accepted nothing, in these files or beside a finding in any other."""
         places = ((source, number + 1) for source in sources for number in range(len(self._lines(source))))
         everything = [*(each for place in places for each in self._on(*place)), *self._near]
         return [
             each
             for each in dict.fromkeys(everything)
             if each not in self._used and each not in self.vague
-            if not (
-                each.kind is Kind.NOT_EXECUTED and each.acceptance.where.source.endswith(".py")
-            )  # a report's
+            # Only a merged report can tell whether a test's not-executed comment is needed.
+            if not (each.kind is Kind.NOT_EXECUTED and each.acceptance.where.source.endswith(".py"))
         ]
 
     def _on(self, source: str, number: int) -> Iterator[Comment]:
@@ -113,7 +113,7 @@ def _stands_alone(lines: list[str], number: int) -> bool:
 
 
 def _text(path: Path) -> str:
-    """A file that its own language can't decode is a finding already, and accepts none."""
+    """Decodes a YAML or Python file. One that can't be decoded is reported elsewhere, and reads as empty."""
     with suppress(OSError, SyntaxError, ValueError, yaml.YAMLError):
         if path.suffix in SUFFIXES:
             return str(yaml.reader.Reader(path.read_bytes()).buffer).rstrip("\0")

@@ -1,4 +1,4 @@
-"""What an audit finds."""
+"""A finding about a project's coverage or waste, as the audit reports it."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -32,13 +32,13 @@ class Finding:
     where: Location
     """The line to edit, which is also where a comment can accept it."""
     subject: str
-    """What a baseline knows it by, with its kind and its file. So it holds no line number and no count."""
+    """Identifies it in a baseline, with its kind and its file, so it holds no line number or count."""
     message: str
     remedy: str
     topic: str = ""
-    """What tells it from others of its kind on its line: a feature, the other target, a job."""
+    """Tells it from other findings of its kind on its line: a feature, the other target or a job."""
     targets: tuple[str, ...] = ()
-    """Which of the targets on its line it is about."""
+    """The targets on its line that it concerns."""
     related: tuple[Location, ...] = ()
     """The other lines that it is about, such as the first of two duplicates."""
     cases: int | None = None
@@ -47,7 +47,7 @@ class Finding:
     wasted: tuple[PlannedCase, ...] = ()
     """The cases whose time it wastes."""
     ids: tuple[str, ...] = ()
-    """The cases, where the matrices can't show which they are."""
+    """The ids of its cases, if the matrices can't show which they are."""
 
 
 @dataclass(frozen=True)

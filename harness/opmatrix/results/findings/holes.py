@@ -1,8 +1,9 @@
-"""Cases that no job executes on their own hardware."""
+"""Finds the cases that no job executes on their own hardware."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 
+from opmatrix.base.outcome import Outcome
 from opmatrix.machine.profiles import PROFILES
 from opmatrix.matrix.model import Case, Declared
 from opmatrix.planning.assign import Bid, rank
@@ -10,8 +11,7 @@ from opmatrix.planning.plan import PlannedCase, Status
 from opmatrix.planning.survey import Survey
 from opmatrix.results.findings.finding import Finding, Kind, scope_of_cases
 from opmatrix.results.findings.wording import joined
-from opmatrix.results.records import Run
-from opmatrix.results.verdict import Outcome
+from opmatrix.results.results_reader import RecordedRun
 
 _KINDS = {
     Status.EMULATE: Kind.ONLY_EMULATED,
@@ -22,14 +22,14 @@ _Cell = tuple[Declared, str, str]
 """A target, an operator and a dtype."""
 
 
-def find_holes(survey: Survey, runs: Sequence[Run]) -> Iterator[Finding]:
+def find_holes(survey: Survey, runs: Sequence[RecordedRun]) -> Iterator[Finding]:
     yield from _declined(survey, runs)
     if survey.jobs:
         yield from _beyond_jobs(survey)
 
 
 def unexecuted_without_jobs(survey: Survey) -> list[str]:
-    """With no jobs file nothing says where else they run, so they are no finding."""
+    """Lists the targets that no surveyed host executes. Without a jobs file, that is only a note."""
     cases = [each for placed in survey.placed.values() for each in placed]
     reached = {each.case.declared.target for each in cases if each.status in {Status.RUN, Status.UNSUPPORTED}}
     return list(
@@ -38,7 +38,7 @@ def unexecuted_without_jobs(survey: Survey) -> list[str]:
 
 
 def _beyond_jobs(survey: Survey) -> Iterator[Finding]:
-    """A case is covered by its own code in any matrix, as a matrix is by one that extends it."""
+    """Yields the cases that no job executes natively, neither as declared nor as the same code elsewhere."""
     offers: dict[Hashable, list[Bid[PlannedCase]]] = defaultdict(list)
     best: dict[Hashable, Bid[PlannedCase]] = {}
     for bid in sorted(survey.division.offered, key=lambda each: rank(each.resolved)):
@@ -82,7 +82,7 @@ def _beyond_jobs(survey: Survey) -> Iterator[Finding]:
 
 
 def _cause(offers: Sequence[Bid[PlannedCase]], survey: Survey) -> str:
-    """That of the job which comes nearest: it has the architecture, and lacks least."""
+    """Says why the closest job can't run a case: the one with its architecture and the shortest reason."""
     archs = {job.name: job.host.arch for job in survey.jobs}
     bid = min(
         offers, key=lambda each: (each.resolved.arch != archs[each.job], len(each.resolved.unavailable))
@@ -118,8 +118,8 @@ def _hole(survey: Survey, declared: Declared, status: Status, detail: str, cases
     )
 
 
-def _declined(survey: Survey, runs: Sequence[Run]) -> Iterator[Finding]:
-    """A kernel may decline some workloads. It is a hole if it takes none of an operator and dtype."""
+def _declined(survey: Survey, runs: Sequence[RecordedRun]) -> Iterator[Finding]:
+    """Yields the targets whose kernels decline every workload of some operator and dtype."""
     reasons: dict[_Cell, str] = {}
     taken: set[_Cell] = set()
     for planned in (each for cases in survey.placed.values() for each in cases):
@@ -152,8 +152,8 @@ def _declined(survey: Survey, runs: Sequence[Run]) -> Iterator[Finding]:
         )
 
 
-def _declined_in(runs: Sequence[Run], cases: Mapping[str, Case]) -> dict[_Cell, str]:
-    """Only a library itself knows what it implements."""
+def _declined_in(runs: Sequence[RecordedRun], cases: Mapping[str, Case]) -> dict[_Cell, str]:
+    """Finds what a library declined as it ran, which no plan can foresee."""
     records = [(_cell(cases[each.id]), each) for run in runs for each in run.records if each.id in cases]
     taken = {cell for cell, each in records if each.outcome not in {Outcome.UNSUPPORTED, Outcome.UNAVAILABLE}}
     return {

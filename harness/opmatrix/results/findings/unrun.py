@@ -1,4 +1,4 @@
-"""The part of the audit that every pipeline needs: which cases no job runs, and whether that is accepted."""
+"""Lists the cases that no job runs, and whether a comment accepts that. A job's results record this."""
 
 from opmatrix.base.project import BUNDLED_MATRICES, Project
 from opmatrix.planning.client import open_planner
@@ -14,7 +14,7 @@ def unrun_cases(project: Project) -> tuple[Hole, ...]:
         survey = planner.survey(Request(project.root, "--"), (), proving=False)
     findings = list(find_holes(survey, ()))
     comments = Comments(project, findings)
-    # A report shows each case that a kernel declines. It is a hole only if its target takes no case at all.
+    # A report already shows each declined case, so only a target that takes no case at all is a hole.
     cases = (each for placed in survey.placed.values() for each in placed)
     working = {(it.case.declared.where, it.case.declared.spelling) for it in cases if it.status.active}
     return tuple(
@@ -26,7 +26,7 @@ def unrun_cases(project: Project) -> tuple[Hole, ...]:
 
 
 def _hole(finding: Finding, comments: Comments) -> Hole:
-    """A bundled matrix declares targets for everyone, so a project need not have a job for each."""
+    """Converts a finding for the results file. A hole in a bundled matrix doesn't fail the report."""
     acceptance = comments.accept(finding)
     comment = f"# opmatrix: accept {finding.kind}[{finding.topic}]: REASON"
     tolerated = acceptance or finding.where.source.startswith(BUNDLED_MATRICES)

@@ -1,1 +1,1 @@
-"""The HTML report: one file that needs no network, and no script for its verdict, grid and first failures."""
+"""The HTML report: one file that needs no network, and shows its main parts without JavaScript."""

@@ -18,32 +18,32 @@ _RUN = re.compile(rb"\x01+|\x02+|\x03+")
 
 
 @dataclass(frozen=True)
-class Scale:
-    """One side of a plane."""
+class AxisScale:
+    """The title, labels and marks along one side of a plane."""
 
     title: str
     length: int
     ticks: Mapping[int, int]
-    """The place of each index that is written."""
+    """The indices that are labelled, by their positions in pixels."""
     hits: str
-    """A path along it, beside the cells with a wrong element."""
+    """An SVG path that marks the rows or columns with a wrong element."""
 
 
 @dataclass(frozen=True)
 class Drawing:
-    rows: Scale
-    columns: Scale
+    rows: AxisScale
+    columns: AxisScale
     margin: int
     paths: Mapping[str, str]
-    """By the name of their share."""
+    """The SVG path of the cells of each `Share`, by its name."""
     rules: str
     rings: Sequence[tuple[float, float]]
-    """Around wrong cells that are too few and thin to catch the eye."""
+    """The centres of the rings around wrong cells that are too few and small to catch the eye."""
     caption: str
 
 
 def distinct(pictures: Mapping[str, Picture]) -> dict[Picture, list[str]]:
-    """Each with the checks that gave it: one fault often fails several alike."""
+    """Maps each different picture to the checks that gave it, since one fault often fails several."""
     checks: dict[Picture, list[str]] = {}
     for check, picture in pictures.items():
         checks.setdefault(picture, []).append(check)
@@ -86,7 +86,7 @@ def _name(picture: Picture, axis: int) -> str:
 
 
 def _paths(rows: Sequence[bytes], width: int, height: int) -> dict[str, str]:
-    """Equal rows and equal neighbours make one rectangle. Moves are relative, because those pack well."""
+    """Merges equal neighbours into rectangles, and draws them with relative moves, which compress well."""
     boxes: dict[int, list[str]] = defaultdict(list)
     pens: dict[int, tuple[int, int]] = {}
     top = 0
@@ -107,9 +107,9 @@ def _box(right: int, down: int, wide: int, tall: int) -> str:
     return f"m{right} {down}h{wide}v{tall}h-{wide}z"
 
 
-def _scale(picture: Picture, axis: int | None, hit: Sequence[bool], cell: int, vertical: bool) -> Scale:
+def _scale(picture: Picture, axis: int | None, hit: Sequence[bool], cell: int, vertical: bool) -> AxisScale:
     if axis is None:
-        return Scale("", cell, {}, "")
+        return AxisScale("", cell, {}, "")
     extent, step = picture.shape[axis], picture.steps[axis]
     runs = [each.span() for each in _RUN.finditer(bytes(hit))]
     # Where labels would collide, the edges of the wrong part come before the ends of the axis.
@@ -122,7 +122,7 @@ def _scale(picture: Picture, axis: int | None, hit: Sequence[bool], cell: int, v
             ticks[place] = index
     form = "M0 {}V{}" if vertical else "M{} 0H{}"
     hits = "".join(form.format(start * cell, end * cell) for start, end in runs)
-    return Scale(f"{_name(picture, axis)} ({extent:,})", cell * len(hit), ticks, hits)
+    return AxisScale(f"{_name(picture, axis)} ({extent:,})", cell * len(hit), ticks, hits)
 
 
 def _caption(picture: Picture, plane: Plane) -> str:

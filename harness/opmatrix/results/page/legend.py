@@ -1,34 +1,35 @@
-"""How each category is shown, so that none depends on its colour."""
+"""The glyph and the explanation of each outcome, so that a reader needn't rely on colour."""
 
 from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from opmatrix.results.merge import Category, Row
+from opmatrix.base.outcome import Outcome
+from opmatrix.results.records import CaseResult
 
 
-class Mark(NamedTuple):
+class LegendEntry(NamedTuple):
     glyph: str
     meaning: str
 
 
 MARKS = {
-    Category.FAILED: Mark("✗", "wrong, crashed or timed out"),
-    Category.MISSING: Mark("?", "planned, and never reported"),
-    Category.PASSED: Mark("✓", "executed and checked"),
-    Category.EMULATED: Mark("≈", "passed, under an emulator"),
-    Category.KNOWN: Mark("K", "failed as the matrix expects"),
-    Category.UNCHECKED: Mark("U", "failed as the matrix expects, and no value was checked"),
-    Category.COMPILED: Mark("C", "built, and not executed"),
-    Category.DUPLICATE: Mark("=", "the same code ran as another case"),
-    Category.UNAVAILABLE: Mark("∅", "that machine can't run it"),
-    Category.UNSUPPORTED: Mark("/", "the kernel declines it"),
+    Outcome.FAILED: LegendEntry("✗", "wrong, crashed or timed out"),
+    Outcome.NOT_RUN: LegendEntry("?", "planned, and never reported"),
+    Outcome.PASSED: LegendEntry("✓", "executed and checked"),
+    Outcome.EMULATED: LegendEntry("≈", "passed, under an emulator"),
+    Outcome.KNOWN_FAILURE: LegendEntry("K", "failed as the matrix expects"),
+    Outcome.UNCHECKED: LegendEntry("U", "failed as the matrix expects, and no value was checked"),
+    Outcome.COMPILED: LegendEntry("C", "built, and not executed"),
+    Outcome.DUPLICATE: LegendEntry("=", "the same code ran as another case"),
+    Outcome.UNAVAILABLE: LegendEntry("∅", "that machine can't run it"),
+    Outcome.UNSUPPORTED: LegendEntry("/", "the kernel declines it"),
 }
-RED = (Category.FAILED, Category.MISSING)
-Tally = dict[Category, int]
+RED = (Outcome.FAILED, Outcome.NOT_RUN)
+OutcomeCounts = dict[Outcome, int]
 
 
-def tally(rows: Iterable[Row]) -> Tally:
-    """In the legend's order, without zeros."""
-    counts = Counter(row.category for row in rows)
+def tally(cases: Iterable[CaseResult]) -> OutcomeCounts:
+    """Counts the cases by outcome, in the legend's order, and leaves out the zeros."""
+    counts = Counter(each.shown_as for each in cases)
     return {each: counts[each] for each in MARKS if counts[each]}

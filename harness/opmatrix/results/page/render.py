@@ -1,9 +1,10 @@
-"""Puts the page together."""
+"""Renders the HTML report from its templates."""
 
 import base64
 import gzip
 import hashlib
 import json
+from collections import defaultdict
 from importlib import resources
 from urllib.parse import urlencode
 
@@ -11,36 +12,41 @@ import jinja2
 from markupsafe import Markup
 
 from opmatrix.results.changes import Changes
-from opmatrix.results.merge import Merged
-from opmatrix.results.page.cases import Cases
+from opmatrix.results.merge import MergedReport, missing_shards
+from opmatrix.results.merged_text import retry_of
+from opmatrix.results.page.cases import CaseList
 from opmatrix.results.page.drawing import distinct, draw, extents
-from opmatrix.results.page.grid import grid_of, machine
+from opmatrix.results.page.grid import grid_of
 from opmatrix.results.page.legend import MARKS, RED, tally
-from opmatrix.results.page.shards import shards_of
 from opmatrix.results.page.text import plain
 from opmatrix.results.summary import counted, duration
 
 _BATCH = 50
-"""Failures are packed in these, and the script unpacks only those that are opened. The first is also HTML."""
+"""How many failures are compressed together. The first batch is also in the page as plain HTML."""
 _STYLES = ("theme.css", "tables.css", "cases.css")
 _SCRIPTS = ("data.js", "rows.js", "filters.js")
 
 
-def merged_page(merged: Merged, changes: Changes | None) -> str:
-    templates, cases = _templates(), Cases(merged, changes)
+def merged_page(merged: MergedReport, changes: Changes | None) -> str:
+    templates, cases = _templates(), CaseList(merged, changes)
     card = templates.get_template("failure.html")
     batches = [
-        _packed([card.render(row=row) for row in cases.failures[start : start + _BATCH]])
+        _packed([card.render(case=case) for _, case in cases.failures[start : start + _BATCH]])
         for start in range(0, len(cases.failures), _BATCH)
     ]
+    absent: dict[str, list[str]] = defaultdict(list)
+    for job, _, names in missing_shards(merged.runs):
+        absent[job] += names
+    attempts = [run for each in merged.shards for run in (each.run, *each.replaced)]
     style, script = _static(_STYLES), _static(_SCRIPTS)
     return templates.get_template("page.html").render(
         merged=merged,
         changes=changes,
         cases=cases,
-        counts=tally(merged.rows),
+        counts=tally(case for _, case in merged.cases),
         grid=grid_of(merged),
-        shards=shards_of(merged),
+        absent_shards=absent,
+        longest=max((run.seconds for run in attempts), default=0) or 1,
         batch=_BATCH,
         data=Markup(json.dumps({"cases": _packed(cases.columns()), "batch": _BATCH, "failures": batches})),
         style=style,
@@ -64,19 +70,19 @@ def _templates() -> jinja2.Environment:
     )
     templates.globals |= {"MARKS": MARKS, "RED": RED, "link": _link}
     templates.filters |= {
-        each.__name__: each for each in (counted, distinct, draw, duration, extents, machine)
+        each.__name__: each for each in (counted, distinct, draw, duration, extents, retry_of, tally)
     }
     templates.filters["number"] = "{:,}".format
     return templates
 
 
 def _link(**filters: str) -> str:
-    """The address holds the filters, so Back and a shared link both work."""
+    """Returns a link that sets these filters. They are in the address, so Back and sharing both work."""
     return f"#{urlencode({name: plain(value) for name, value in filters.items()})}"
 
 
 def _packed(document: object) -> str:
-    """Base64 has no character that could end a script."""
+    """Compresses JSON for the script, into Base64, which has no character that could close the element."""
     text = json.dumps(document, separators=(",", ":"))
     return base64.b64encode(gzip.compress(text.encode(), compresslevel=5, mtime=0)).decode()
 

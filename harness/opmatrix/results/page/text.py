@@ -1,4 +1,4 @@
-"""Makes users' text fit to show. The templates escape it."""
+"""Prepares users' text for the page. The templates then escape it as HTML."""
 
 import re
 
@@ -8,7 +8,7 @@ _UNFIT = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud80
 
 
 def plain(text: str) -> str:
-    """A long one loses its middle: a traceback's cause is at its end."""
+    """Spells out unprintable characters, and cuts a long text in the middle: a traceback's end matters."""
     if (extra := len(text) - _LONGEST) > 0:
         text = f"{text[: _LONGEST // 2]} [{extra:,} characters left out] {text[-_LONGEST // 2 :]}"
     return _UNFIT.sub(lambda found: found[0].encode("unicode_escape").decode(), text)

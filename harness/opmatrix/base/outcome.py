@@ -1,0 +1,53 @@
+"""What becomes of a case or a hand-written test, and the words that each display uses for it."""
+
+from enum import StrEnum
+
+
+class Outcome(StrEnum):
+    """Each value is the word that JSON holds. The order is not that of any table: each lists its columns."""
+
+    # A plan gives these to the cases that a worker will get.
+    RUN = "run"
+    EMULATE = "emulate"
+    COMPILE = "compile"
+
+    PASSED = "passed"
+    FAILED = "failed"
+    KNOWN_FAILURE = "known_failure"
+    COMPILED = "compiled"
+    DUPLICATE = "duplicate"
+    UNAVAILABLE = "unavailable"
+    UNSUPPORTED = "unsupported"
+    NOT_RUN = "not_run"
+    """The run stopped first, or another plugin skipped the case."""
+
+    # A results file stores these two as `passed` and `known_failure`. See `CaseResult.shown_as`.
+    EMULATED = "emulated"
+    """It passed under an emulator."""
+    UNCHECKED = "unchecked"
+    """It failed as expected, and no check of its values passed."""
+
+    # Only a hand-written test can end in these.
+    SKIPPED = "skipped"
+    XFAILED = "xfailed"
+    EXCLUDED = "excluded"
+
+    @property
+    def column(self) -> str:
+        """The title of this outcome's column in the summary of a run or a plan."""
+        return _COLUMNS.get(self, self.value)
+
+    @property
+    def label(self) -> str:
+        """The word for this outcome in a merged report and on its page."""
+        return _LABELS.get(self, self.value)
+
+
+_COLUMNS = {Outcome.EMULATED: "passed (emulated)", Outcome.KNOWN_FAILURE: "known", Outcome.NOT_RUN: "not run"}
+_LABELS = {Outcome.KNOWN_FAILURE: "known", Outcome.COMPILED: "compiled only", Outcome.NOT_RUN: "missing"}
+
+STORED_OUTCOMES = (
+    *(Outcome.PASSED, Outcome.FAILED, Outcome.KNOWN_FAILURE, Outcome.COMPILED),
+    *(Outcome.DUPLICATE, Outcome.UNAVAILABLE, Outcome.UNSUPPORTED, Outcome.NOT_RUN),
+)
+"""The outcomes that a case can have in a results file."""
