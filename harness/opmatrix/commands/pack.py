@@ -11,6 +11,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 from opmatrix.backends.tvm.launcher.compiler import is_native
 from opmatrix.base.errors import InputError, Location
+from opmatrix.base.outcome import Outcome
 from opmatrix.base.project import Project, python_files
 from opmatrix.planning.bundle.archive import MANIFEST, PROJECT, runtime_folder
 from opmatrix.planning.bundle.manifest import (
@@ -23,7 +24,7 @@ from opmatrix.planning.bundle.manifest import (
     StoredKnownFailure,
 )
 from opmatrix.planning.plan import Plan, PlannedCase, Status
-from opmatrix.results.verdict import Outcome, decide
+from opmatrix.results.verdict import decide
 from opmatrix.running.runner import Runner
 
 _ONLY = (

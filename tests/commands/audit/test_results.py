@@ -83,7 +83,6 @@ def first_release(path, *cases, arch="x86_64", ending="\n"):
         ({}, None),
         ({"outcome": "failed"}, None),
         ({"id": "matrices/renamed.yaml::relu-7-fp32-llvm"}, None),
-        ({"outcome": "duplicate", "executed": False}, None),
         ({"resolved": "llvm -mcpu=znver3"}, None),
         ({"emulated": True}, "they are only emulated"),
         ({"outcome": "compiled", "executed": False}, "they are compiled"),
@@ -102,6 +101,13 @@ def test_a_case_still_runs_only_if_its_code_is_executed(tmp_path, later, fate):
     assert [each.message.partition("now ")[2] for each in find_losses([base], [run], {})] == [fate] * bool(
         fate
     )
+
+
+def test_a_duplicate_still_runs_through_the_case_that_its_reason_names(tmp_path):
+    twin = {"id": "twin", "target": "llvm -device=cpu", "resolved": "another spelling"}
+    reason = "the same code as llvm -device=cpu in the matrix n, which runs in its place"
+    later = first_release(tmp_path / "b", twin, {"outcome": "duplicate", "executed": False, "reason": reason})
+    assert not list(find_losses([first_release(tmp_path / "a", {})], [later], {}))
 
 
 def test_the_same_id_on_another_architecture_does_not_stand_in(tmp_path):

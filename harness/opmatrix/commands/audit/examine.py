@@ -24,8 +24,7 @@ from opmatrix.results.findings.finding import Acceptance, Kind
 from opmatrix.results.findings.holes import find_holes, unexecuted_without_jobs
 from opmatrix.results.findings.wording import joined
 from opmatrix.results.gather import result_files
-from opmatrix.results.records import Run
-from opmatrix.results.results_reader import read_results
+from opmatrix.results.results_reader import RecordedRun, read_results
 from opmatrix.results.summary import counted
 
 _OF_A_PROOF = {Kind.SAME_CODE, Kind.UNUSED_FEATURE}
@@ -136,7 +135,9 @@ def _read(survey: Survey, cases: int) -> list[str]:
     return matrices + [counted(len(survey.jobs), "job")] * bool(survey.jobs)
 
 
-def _notes(survey: Survey, project: Project, runs: Sequence[Run], base: Sequence[Run]) -> list[str]:
+def _notes(
+    survey: Survey, project: Project, runs: Sequence[RecordedRun], base: Sequence[RecordedRun]
+) -> list[str]:
     notes = [f"{run.shown} is cut off: its run didn't end" for run in (*base, *runs) if not run.end]
     if not base:
         notes += [

@@ -7,10 +7,12 @@ from opmatrix.base.errors import Location
 from opmatrix.matrix.model import Case
 from opmatrix.results.changes import Change, lost_cases
 from opmatrix.results.findings.finding import Finding, Kind
-from opmatrix.results.records import Run
+from opmatrix.results.results_reader import RecordedRun
 
 
-def find_losses(base: Sequence[Run], runs: Sequence[Run], cases: Mapping[str, Case]) -> Iterator[Finding]:
+def find_losses(
+    base: Sequence[RecordedRun], runs: Sequence[RecordedRun], cases: Mapping[str, Case]
+) -> Iterator[Finding]:
     groups: dict[tuple[str, str, str, str], dict[str, Change]] = defaultdict(dict)
     for each in lost_cases(base, runs):
         record = each.record
@@ -20,7 +22,8 @@ def find_losses(base: Sequence[Run], runs: Sequence[Run], cases: Mapping[str, Ca
     }
     for (matrix, target, group, fate), lost in groups.items():
         first = next(iter(lost.values()))
-        there, declared = Location(first.run.shown, first.record.line), targets.get((matrix, target))
+        there = Location(first.run.shown, first.run.line_numbers[first.record.id])
+        declared = targets.get((matrix, target))
         yield Finding(
             Kind.NO_LONGER_RUN,
             declared or there,
@@ -36,7 +39,7 @@ def find_losses(base: Sequence[Run], runs: Sequence[Run], cases: Mapping[str, Ca
         )
 
 
-def repeated_runs(runs: Sequence[Run]) -> list[tuple[str, str]]:
+def repeated_runs(runs: Sequence[RecordedRun]) -> list[tuple[str, str]]:
     """Files that look like one run made twice, and not like parts of one."""
     seen: dict[Hashable, str] = {}
     pairs = {

@@ -13,13 +13,13 @@ from opmatrix.matrix.model import Entry
 from opmatrix.planning.jobs.model import line_ups
 from opmatrix.planning.survey import Survey
 from opmatrix.results.findings.finding import Finding, Kind
-from opmatrix.results.records import Run
+from opmatrix.results.results_reader import RecordedRun
 from opmatrix.results.summary import counted
 
 _REMOVE = "remove it, or correct its filter"
 
 
-def find_stale(survey: Survey, runs: Sequence[Run], today: datetime.date) -> Iterator[Finding]:
+def find_stale(survey: Survey, runs: Sequence[RecordedRun], today: datetime.date) -> Iterator[Finding]:
     uses: dict[tuple[Location, str, str], list[Entry]] = defaultdict(list)
     for matrix in survey.matrices:
         for entry in matrix.expansion.entries:
@@ -76,7 +76,7 @@ def _outgrown(specifiers: str, tvm: str) -> bool:
         return False  # no TVM
 
 
-def _passed(survey: Survey, runs: Sequence[Run]) -> Counter[KnownFailure | None]:
+def _passed(survey: Survey, runs: Sequence[RecordedRun]) -> Counter[KnownFailure | None]:
     """A record names a known failure by its check and reason, which hold when lines move."""
     stale = {each.id: each.stale for run in runs for each in run.records if each.stale}
     return Counter(

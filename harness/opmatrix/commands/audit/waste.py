@@ -7,7 +7,7 @@ from typing import NamedTuple
 from opmatrix.planning.cost import milliseconds
 from opmatrix.planning.plan import PlannedCase
 from opmatrix.results.changes import code_of, with_stand_ins
-from opmatrix.results.records import Run
+from opmatrix.results.results_reader import RecordedRun
 
 
 class Waste(NamedTuple):
@@ -20,7 +20,7 @@ class Waste(NamedTuple):
 class Stopwatch:
     """A time counts only for the same workload and resolved target. A duplicate has its stand-in's."""
 
-    def __init__(self, runs: Sequence[Run]) -> None:
+    def __init__(self, runs: Sequence[RecordedRun]) -> None:
         self._seconds: dict[Hashable, float] = {}
         for run in runs:
             for record, standing in with_stand_ins(run):

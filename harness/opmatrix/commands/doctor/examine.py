@@ -8,6 +8,7 @@ from enum import StrEnum
 
 from opmatrix.base.checks import Check
 from opmatrix.base.errors import InputError
+from opmatrix.base.outcome import Outcome
 from opmatrix.base.project import Project
 from opmatrix.machine.host import Host
 from opmatrix.matrix import files
@@ -15,7 +16,7 @@ from opmatrix.planning.client import open_planner
 from opmatrix.planning.fast import cost
 from opmatrix.planning.plan import Mode, Plan, PlannedCase, Status
 from opmatrix.planning.request import Request
-from opmatrix.results.verdict import Outcome, decide
+from opmatrix.results.verdict import decide
 from opmatrix.running.diagnosis.conflicts import unused_stale_onednn
 from opmatrix.running.diagnosis.model import Diagnosis
 from opmatrix.running.runner import Runner, Settings, Unjudged
