@@ -6,7 +6,7 @@ from audits import brief
 from opmatrix.base.errors import InputError, Location
 from opmatrix.base.project import Project
 from opmatrix.results.findings.comments import Comments
-from opmatrix.results.findings.finding import Finding, Kind
+from opmatrix.results.findings.finding import AuditFinding, Kind
 
 MATRIX = """
 targets:
@@ -95,7 +95,9 @@ def test_bad_input_exits_4_and_loses_nothing(workspace, arguments, error):
 
 def accepted(folder, text, line, name="m.yaml", encoding="utf-8"):
     (folder / name).write_bytes(text.encode(encoding))
-    finding = Finding(Kind.SAME_CODE, Location(name, line), "", "", "", topic="{kind: llvm, mattr: [+sve]}")
+    finding = AuditFinding(
+        Kind.SAME_CODE, Location(name, line), "", "", "", topic="{kind: llvm, mattr: [+sve]}"
+    )
     acceptance = Comments(Project(folder, folder, folder, ())).accept(finding)
     return acceptance and acceptance.reason
 

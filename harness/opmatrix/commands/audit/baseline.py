@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, StringConstraints
 from opmatrix.base.errors import Location
 from opmatrix.base.project import BUNDLED_MATRICES, Project
 from opmatrix.base.stored import read_json, validated, write_whole
-from opmatrix.results.findings.finding import Acceptance, Finding, Kind
+from opmatrix.results.findings.finding import Acceptance, AuditFinding, Kind
 
 FORMAT_VERSION: Literal[1] = 1
 DEFAULT_REASON = "it was there when the baseline was written"
@@ -50,7 +50,7 @@ class Baseline:
         ):
             self._left[each.kind, each.file, each.subject].append(each)
 
-    def accept(self, finding: Finding) -> Acceptance | None:
+    def accept(self, finding: AuditFinding) -> Acceptance | None:
         entries = self._left[finding.kind, self._name(finding.where.source), finding.subject]
         for each in entries:
             if set(_operators(finding)) <= set(each.operators):
@@ -68,7 +68,7 @@ class Baseline:
             (mended if gone or (each.kind in kinds and each.file in files) else unseen).append(each)
         return mended, unseen
 
-    def write(self, kept: Iterable[Entry], accepted: Iterable[tuple[Finding, str]]) -> int:
+    def write(self, kept: Iterable[Entry], accepted: Iterable[tuple[AuditFinding, str]]) -> int:
         """`accepted` has each finding with its reason. Returns the number of entries."""
         fresh = (
             Entry(
@@ -97,5 +97,5 @@ class Baseline:
         return source if file != self._project.root / source else os.path.relpath(file, self._path.parent)
 
 
-def _operators(finding: Finding) -> tuple[str, ...]:
+def _operators(finding: AuditFinding) -> tuple[str, ...]:
     return tuple(sorted(f"{op} {dtype}" for op, dtype in finding.scope))

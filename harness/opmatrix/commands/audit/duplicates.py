@@ -8,11 +8,11 @@ from opmatrix.commands.audit.group import Group
 from opmatrix.matrix.model import Case, Declared, Repeat
 from opmatrix.planning.plan import PlannedCase, Status
 from opmatrix.planning.survey import Survey
-from opmatrix.results.findings.finding import Finding, Kind, scope_of, scope_of_cases
+from opmatrix.results.findings.finding import AuditFinding, Kind, scope_of, scope_of_cases
 from opmatrix.results.findings.wording import excluding, joined, seen_from
 
 
-def find_duplicates(survey: Survey) -> Iterator[Finding]:
+def find_duplicates(survey: Survey) -> Iterator[AuditFinding]:
     targets: dict[tuple[Declared, Declared], Group] = defaultdict(Group)
     rows: dict[tuple[Location, Location], Group] = defaultdict(Group)
     for host, first, again in _twins(survey):
@@ -58,7 +58,7 @@ def _are_twins(survey: Survey, one: PlannedCase, other: PlannedCase) -> bool:
 
 def _of_targets(
     survey: Survey, first: Declared, again: Declared, group: Group, declared: Mapping[tuple[str, str], int]
-) -> Finding:
+) -> AuditFinding:
     """`declared` counts all of the later target's cases."""
     scope = scope_of(group.cases.values())
     everywhere = survey.same_everywhere(first.target, again.target)
@@ -89,7 +89,7 @@ def _of_targets(
 
 def _of_workloads(
     what: str, first: Location, again: Location, group: Group, sizes: Counter[Location]
-) -> Finding:
+) -> AuditFinding:
     """`sizes` has the number of cases that each line's rows give."""
     earlier = "an earlier one on this line" if first == again else seen_from(again, first)
     targets = joined(spelling for _, spelling in group.cases)
@@ -113,7 +113,7 @@ def _of_workloads(
     )
 
 
-def _of_repeats(survey: Survey, sizes: Counter[Location]) -> Iterator[Finding]:
+def _of_repeats(survey: Survey, sizes: Counter[Location]) -> Iterator[AuditFinding]:
     """What a matrix has merged already."""
     placed = {
         (each.case.matrix, each.case.workload.id, each.case.declared.spelling): each

@@ -5,7 +5,7 @@ from typing import Any
 
 from opmatrix.base.errors import Location
 from opmatrix.planning.plan import PlannedCase
-from opmatrix.results.findings.finding import Finding, Kind, scope_of
+from opmatrix.results.findings.finding import AuditFinding, Kind, scope_of
 
 
 @dataclass
@@ -25,8 +25,8 @@ class Group:
     def workload(self) -> str:
         return min(each.case.workload.id for each in self.cases.values())
 
-    def finding(self, kind: Kind, where: Location, first: Location, **words: Any) -> Finding:
+    def finding(self, kind: Kind, where: Location, first: Location, **words: Any) -> AuditFinding:
         cases = tuple(self.cases.values())
-        return Finding(
+        return AuditFinding(
             kind, where, related=(first,), cases=len(cases), scope=scope_of(cases), wasted=cases, **words
         )

@@ -6,13 +6,13 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from opmatrix.base.errors import Location
 from opmatrix.matrix.model import Case
 from opmatrix.results.changes import Change, lost_cases
-from opmatrix.results.findings.finding import Finding, Kind
+from opmatrix.results.findings.finding import AuditFinding, Kind
 from opmatrix.results.results_reader import RecordedRun
 
 
 def find_losses(
     base: Sequence[RecordedRun], runs: Sequence[RecordedRun], cases: Mapping[str, Case]
-) -> Iterator[Finding]:
+) -> Iterator[AuditFinding]:
     groups: dict[tuple[str, str, str, str], dict[str, Change]] = defaultdict(dict)
     for each in lost_cases(base, runs):
         record = each.record
@@ -24,7 +24,7 @@ def find_losses(
         first = next(iter(lost.values()))
         there = Location(first.run.shown, first.run.line_numbers[first.record.id])
         declared = targets.get((matrix, target))
-        yield Finding(
+        yield AuditFinding(
             Kind.NO_LONGER_RUN,
             declared or there,
             subject=f"{matrix}: {target} on {group}",

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from opmatrix.commands.audit.waste import Waste
-from opmatrix.results.findings.finding import Acceptance, Finding
+from opmatrix.results.findings.finding import Acceptance, AuditFinding
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Options:
 
 @dataclass(frozen=True)
 class Item:
-    finding: Finding
+    finding: AuditFinding
     waste: Waste | None
     acceptance: Acceptance | None
 

@@ -9,11 +9,11 @@ from opmatrix.planning.assign import Bid, rank
 from opmatrix.planning.jobs.model import line_ups
 from opmatrix.planning.plan import PlannedCase
 from opmatrix.planning.survey import Survey
-from opmatrix.results.findings.finding import Finding, Kind
+from opmatrix.results.findings.finding import AuditFinding, Kind
 from opmatrix.results.findings.wording import joined
 
 
-def find_overlaps(survey: Survey) -> Iterator[Finding]:
+def find_overlaps(survey: Survey) -> Iterator[AuditFinding]:
     takers: dict[Hashable, dict[str, Bid[PlannedCase]]] = defaultdict(dict)
     for event, line_up in enumerate(line_ups(survey.jobs)):
         for bid in survey.division.granted(line_up):

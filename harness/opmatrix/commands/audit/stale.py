@@ -12,14 +12,14 @@ from opmatrix.base.errors import Location
 from opmatrix.matrix.model import Entry
 from opmatrix.planning.jobs.model import line_ups
 from opmatrix.planning.survey import Survey
-from opmatrix.results.findings.finding import Finding, Kind
+from opmatrix.results.findings.finding import AuditFinding, Kind
 from opmatrix.results.results_reader import RecordedRun
 from opmatrix.results.summary import counted
 
 _REMOVE = "remove it, or correct its filter"
 
 
-def find_stale(survey: Survey, runs: Sequence[RecordedRun], today: datetime.date) -> Iterator[Finding]:
+def find_stale(survey: Survey, runs: Sequence[RecordedRun], today: datetime.date) -> Iterator[AuditFinding]:
     uses: dict[tuple[Location, str, str], list[Entry]] = defaultdict(list)
     for matrix in survey.matrices:
         for entry in matrix.expansion.entries:
@@ -46,10 +46,10 @@ def find_stale(survey: Survey, runs: Sequence[RecordedRun], today: datetime.date
     yield from _idle_jobs(survey)
 
 
-def _finding(entry: Entry, cause: str, remedy: str, cases: int = 0) -> Finding:
+def _finding(entry: Entry, cause: str, remedy: str, cases: int = 0) -> AuditFinding:
     check = f" on {entry.known.check}" if entry.known else ""
     subject = f"{entry.role}{check} {entry.text}"
-    return Finding(Kind.STALE, entry.where, subject, f"the {subject} {cause}", remedy, cases=cases)
+    return AuditFinding(Kind.STALE, entry.where, subject, f"the {subject} {cause}", remedy, cases=cases)
 
 
 def _past(entry: Entry, survey: Survey) -> str:
@@ -88,12 +88,12 @@ def _passed(survey: Survey, runs: Sequence[RecordedRun]) -> Counter[KnownFailure
     )
 
 
-def _idle_jobs(survey: Survey) -> Iterator[Finding]:
+def _idle_jobs(survey: Survey) -> Iterator[AuditFinding]:
     audited = {matrix.file for matrix in survey.matrices}
     busy = {bid.job for each in line_ups(survey.jobs) for bid in survey.division.granted(each)}
     for job in survey.jobs:
         if job.name not in busy and not job.tests and job.matrices <= audited:
-            yield Finding(
+            yield AuditFinding(
                 Kind.STALE,
                 job.where,
                 subject=f"job {job.name}",

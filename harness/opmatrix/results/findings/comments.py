@@ -14,7 +14,7 @@ import yaml
 from opmatrix.base.errors import InputError, Location, unknown
 from opmatrix.base.project import Project
 from opmatrix.matrix.files import SUFFIXES
-from opmatrix.results.findings.finding import Acceptance, Finding, Kind
+from opmatrix.results.findings.finding import Acceptance, AuditFinding, Kind
 
 FORM = "# opmatrix: accept KIND: REASON"
 _MARK = re.compile(r"#\s*opmatrix\s*:\s*accept\b", re.IGNORECASE)
@@ -36,7 +36,7 @@ class Comments:
     One with no topic applies only if the `findings` of its kind on that line are all about one target.
     """
 
-    def __init__(self, project: Project, findings: Iterable[Finding] = ()) -> None:
+    def __init__(self, project: Project, findings: Iterable[AuditFinding] = ()) -> None:
         self._targets: dict[tuple[Kind, Location], dict[str, None]] = defaultdict(dict)
         for finding in findings:
             self._targets[finding.kind, finding.where] |= dict.fromkeys(finding.targets)
@@ -47,7 +47,7 @@ class Comments:
         self._used: set[Comment] = set()
         self._near: list[Comment] = []
 
-    def accept(self, finding: Finding) -> Acceptance | None:
+    def accept(self, finding: AuditFinding) -> Acceptance | None:
         source, line = finding.where.source, finding.where.line or 1
         near = self._at(source, line)
         self._near += near if source.endswith(".py") else []
@@ -69,7 +69,7 @@ class Comments:
             (it.acceptance for it in near if it.kind is Kind.NOT_EXECUTED and it.topic in topics), None
         )
 
-    def _covers(self, comment: Comment, finding: Finding) -> bool:
+    def _covers(self, comment: Comment, finding: AuditFinding) -> bool:
         if comment.kind is not finding.kind:
             return False
         if comment.topic is not None:

@@ -27,7 +27,7 @@ class Kind(StrEnum):
 
 
 @dataclass(frozen=True)
-class Finding:
+class AuditFinding:
     kind: Kind
     where: Location
     """The line to edit, which is also where a comment can accept it."""

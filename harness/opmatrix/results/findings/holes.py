@@ -9,7 +9,7 @@ from opmatrix.matrix.model import Case, Declared
 from opmatrix.planning.assign import Bid, rank
 from opmatrix.planning.plan import PlannedCase, Status
 from opmatrix.planning.survey import Survey
-from opmatrix.results.findings.finding import Finding, Kind, scope_of_cases
+from opmatrix.results.findings.finding import AuditFinding, Kind, scope_of_cases
 from opmatrix.results.findings.wording import joined
 from opmatrix.results.results_reader import RecordedRun
 
@@ -22,7 +22,7 @@ _Cell = tuple[Declared, str, str]
 """A target, an operator and a dtype."""
 
 
-def find_holes(survey: Survey, runs: Sequence[RecordedRun]) -> Iterator[Finding]:
+def find_holes(survey: Survey, runs: Sequence[RecordedRun]) -> Iterator[AuditFinding]:
     yield from _declined(survey, runs)
     if survey.jobs:
         yield from _beyond_jobs(survey)
@@ -37,7 +37,7 @@ def unexecuted_without_jobs(survey: Survey) -> list[str]:
     )
 
 
-def _beyond_jobs(survey: Survey) -> Iterator[Finding]:
+def _beyond_jobs(survey: Survey) -> Iterator[AuditFinding]:
     """Yields the cases that no job executes natively, neither as declared nor as the same code elsewhere."""
     offers: dict[Hashable, list[Bid[PlannedCase]]] = defaultdict(list)
     best: dict[Hashable, Bid[PlannedCase]] = {}
@@ -64,7 +64,7 @@ def _beyond_jobs(survey: Survey) -> Iterator[Finding]:
             elif matrix.file not in taken:
                 orphans.append(case)
         if orphans:
-            yield Finding(
+            yield AuditFinding(
                 Kind.NOT_EXECUTED,
                 matrix.where,
                 subject="the matrix",
@@ -90,7 +90,9 @@ def _cause(offers: Sequence[Bid[PlannedCase]], survey: Survey) -> str:
     return f"on {bid.job}: {bid.resolved.unavailable.partition(';')[0]}"
 
 
-def _hole(survey: Survey, declared: Declared, status: Status, detail: str, cases: Sequence[Case]) -> Finding:
+def _hole(
+    survey: Survey, declared: Declared, status: Status, detail: str, cases: Sequence[Case]
+) -> AuditFinding:
     message = {
         Status.EMULATE: f"{declared.spelling} is only emulated, by the job {detail}",
         Status.COMPILE: f"{declared.spelling} is only compiled, by the job {detail}",
@@ -105,7 +107,7 @@ def _hole(survey: Survey, declared: Declared, status: Status, detail: str, cases
     host = f"'host: {able[0]}'" if able else "a host that can run it"
     otherwise = "extend it with targets of your own" if declared.bundled else "remove the target"
     matrices = joined(case.matrix for case in cases)
-    return Finding(
+    return AuditFinding(
         _KINDS[status],
         declared.where,
         subject=str(declared.target),
@@ -118,7 +120,7 @@ def _hole(survey: Survey, declared: Declared, status: Status, detail: str, cases
     )
 
 
-def _declined(survey: Survey, runs: Sequence[RecordedRun]) -> Iterator[Finding]:
+def _declined(survey: Survey, runs: Sequence[RecordedRun]) -> Iterator[AuditFinding]:
     """Yields the targets whose kernels decline every workload of some operator and dtype."""
     reasons: dict[_Cell, str] = {}
     taken: set[_Cell] = set()
@@ -138,7 +140,7 @@ def _declined(survey: Survey, runs: Sequence[RecordedRun]) -> Iterator[Finding]:
             groups[case.declared].setdefault(case.workload.id, case)
     for declared, group in groups.items():
         own = list(group.values())
-        yield Finding(
+        yield AuditFinding(
             Kind.NOT_EXECUTED,
             declared.where,
             subject=f"{declared.target}, unsupported",

@@ -5,7 +5,7 @@ from opmatrix.planning.client import open_planner
 from opmatrix.planning.fingerprint import Hole
 from opmatrix.planning.request import Request
 from opmatrix.results.findings.comments import Comments
-from opmatrix.results.findings.finding import Finding, Kind
+from opmatrix.results.findings.finding import AuditFinding, Kind
 from opmatrix.results.findings.holes import find_holes
 
 
@@ -25,7 +25,7 @@ def unrun_cases(project: Project) -> tuple[Hole, ...]:
     )
 
 
-def _hole(finding: Finding, comments: Comments) -> Hole:
+def _hole(finding: AuditFinding, comments: Comments) -> Hole:
     """Converts a finding for the results file. A hole in a bundled matrix doesn't fail the report."""
     acceptance = comments.accept(finding)
     comment = f"# opmatrix: accept {finding.kind}[{finding.topic}]: REASON"

@@ -15,12 +15,12 @@ from opmatrix.commands.audit.prove.twins import pairings, same_code
 from opmatrix.commands.audit.prove.unused import promises, unused_features
 from opmatrix.machine.equipment import find_nvcc
 from opmatrix.planning.plan import PlannedCase
-from opmatrix.results.findings.finding import Finding
+from opmatrix.results.findings.finding import AuditFinding
 from opmatrix.results.verdict import Execution, decide
 
 
 class Proof(NamedTuple):
-    findings: list[Finding]
+    findings: list[AuditFinding]
     compiled: int
     """How many compiles it took, the failed ones included."""
     notes: list[str]

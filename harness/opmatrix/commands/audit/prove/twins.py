@@ -9,7 +9,7 @@ from opmatrix.commands.audit.prove.entries import Entry, counted, lines_of, mach
 from opmatrix.commands.audit.prove.remedies import for_twin
 from opmatrix.machine.triple import parse_triple
 from opmatrix.planning.plan import PlannedCase
-from opmatrix.results.findings.finding import Finding, Kind
+from opmatrix.results.findings.finding import AuditFinding, Kind
 
 
 class _Slot(NamedTuple):
@@ -51,7 +51,7 @@ def pairings(entries: Sequence[Entry]) -> Iterator[Pairing]:
                     yield pairing
 
 
-def same_code(proven: Sequence[Pairing]) -> list[Finding]:
+def same_code(proven: Sequence[Pairing]) -> list[AuditFinding]:
     """Each case is laid to one twin: in its own matrix, then the one that shares most, then the first."""
     taken: set[tuple[Entry, Key]] = set()
     chosen: dict[Pairing, list[PlannedCase]] = {}
@@ -97,7 +97,7 @@ def _cost(planned: PlannedCase) -> tuple[int, int]:
     return planned.case.workload.products, planned.case.workload.elements
 
 
-def _finding(group: Sequence[Pairing], wasted: Sequence[PlannedCase]) -> Finding:
+def _finding(group: Sequence[Pairing], wasted: Sequence[PlannedCase]) -> AuditFinding:
     later, earlier = group[0].later, group[0].earlier
     ours = [case for each in group for case in each.ours]
     theirs = [case for each in group for case in each.theirs]
@@ -106,7 +106,7 @@ def _finding(group: Sequence[Pairing], wasted: Sequence[PlannedCase]) -> Finding
     total = sum(scope.values())
     where, *other_lines = lines_of(wasted)
     code = "OpenCL source" if wasted[0].resolved.target.kind == "opencl" else "machine code"
-    return Finding(
+    return AuditFinding(
         Kind.SAME_CODE,
         where,
         subject=f"{later.matrix}: {later.target} = {earlier.target}{elsewhere}",

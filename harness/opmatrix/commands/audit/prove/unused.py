@@ -9,7 +9,7 @@ from opmatrix.commands.audit.prove.entries import Entry, counted, lines_of, mach
 from opmatrix.commands.audit.prove.features import SPECIALS, Special
 from opmatrix.machine.cpus import find_feature
 from opmatrix.planning.plan import PlannedCase
-from opmatrix.results.findings.finding import Finding, Kind
+from opmatrix.results.findings.finding import AuditFinding, Kind
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ def promises(entries: Sequence[Entry]) -> Iterator[Promise]:
                     yield Promise(entry, special, Claim(steps, special.name), cases)
 
 
-def unused_features(proven: Sequence[Promise], builds: Mapping[Key, Build]) -> Iterator[Finding]:
+def unused_features(proven: Sequence[Promise], builds: Mapping[Key, Build]) -> Iterator[AuditFinding]:
     for promise in proven:
         if read := [each for each in promise.cases if isinstance(builds[key_of(each)], Compiled)]:
             yield _finding(promise.entry, promise.special, read)
@@ -72,7 +72,7 @@ def _likeliest_first(special: Special, cases: Sequence[PlannedCase]) -> list[Pla
     return sorted(in_turns, key=lambda each: not special.suits(each.case.workload))
 
 
-def _finding(entry: Entry, special: Special, read: Sequence[PlannedCase]) -> Finding:
+def _finding(entry: Entry, special: Special, read: Sequence[PlannedCase]) -> AuditFinding:
     scope = counted(read)
     total = sum(scope.values())
     where, *other_lines = lines_of(read)
@@ -86,7 +86,7 @@ def _finding(entry: Entry, special: Special, read: Sequence[PlannedCase]) -> Fin
         remedy = f"turn {special.name} on with -mattr or -mcpu, or {otherwise}"
     else:
         remedy = f"give it a schedule that uses {special.name} (-kernel=NAME), or {otherwise}"
-    return Finding(
+    return AuditFinding(
         Kind.UNUSED_FEATURE,
         where,
         subject=f"{entry.matrix}: {entry.target} without {special.name}",

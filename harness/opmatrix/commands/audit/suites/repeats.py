@@ -11,7 +11,7 @@ from opmatrix.commands.audit.suites.events import Count, Entry, Listing, Purpose
 from opmatrix.commands.audit.suites.meaning import Meanings
 from opmatrix.commands.audit.suites.values import Spelled, Spot
 from opmatrix.machine.host import Host
-from opmatrix.results.findings.finding import Finding, Kind
+from opmatrix.results.findings.finding import AuditFinding, Kind
 from opmatrix.results.findings.wording import joined
 
 
@@ -46,7 +46,7 @@ def repeats(
     hosts: Mapping[str, Host],
     meanings: Meanings,
     show: Callable[[str], str],
-) -> list[Finding]:
+) -> list[AuditFinding]:
     found: dict[tuple[Spot, str], _Repeat] = {}
     # How a list is used says more than how it was declared: a loop may skip an entry, or nothing may loop.
     used: dict[Spot, list[set[Spot]]] = {}
@@ -113,10 +113,10 @@ def _runs(entry: Entry, host: Host) -> bool:
     return entry.rest is not None and hardware.SKIPPED not in guards and hardware.admits(guards, host.arch)
 
 
-def _finding(repeat: _Repeat, subject: str, hosts: list[str], show: Callable[[str], str]) -> Finding:
+def _finding(repeat: _Repeat, subject: str, hosts: list[str], show: Callable[[str], str]) -> AuditFinding:
     first, again = repeat.first, repeat.again
     why, remedy = advice(first.text, again.text, repeat.ignored, repeat.is_row)
-    return Finding(
+    return AuditFinding(
         Kind.REPEATED_TARGET,
         Location(show(again.spot.path), again.spot.line),
         subject,

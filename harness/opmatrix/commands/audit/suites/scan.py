@@ -14,11 +14,11 @@ from opmatrix.commands.audit.suites.meaning import Meanings
 from opmatrix.commands.audit.suites.repeats import count_lists, repeats
 from opmatrix.commands.audit.suites.unguarded import unguarded
 from opmatrix.machine.host import Host
-from opmatrix.results.findings.finding import Finding, Kind
+from opmatrix.results.findings.finding import AuditFinding, Kind
 
 
 class Scan(NamedTuple):
-    findings: list[Finding]
+    findings: list[AuditFinding]
     files: list[Path]
     """All that were looked at, the unreadable ones too."""
     lists: int
@@ -33,14 +33,16 @@ def scan(
     found = files.find(paths, show)
     shown = functools.cache(lambda path: show(Path(path)))
     meanings = Meanings(toolchain)
-    findings: list[Finding] = []
+    findings: list[AuditFinding] = []
     listings: dict[Listing, Count] = {}
     notes = []
     for path, reading in zip(found, read_all(found), strict=True):
         if isinstance(reading, files.UnreadableError):
             message = f"this file wasn't audited, because {reading.cause}"
             findings.append(
-                Finding(Kind.UNREADABLE, Location(show(path), reading.line), "file", message, reading.remedy)
+                AuditFinding(
+                    Kind.UNREADABLE, Location(show(path), reading.line), "file", message, reading.remedy
+                )
             )
             continue
         findings += filter(None, (unguarded(test, meanings, shown) for test in reading.tests))

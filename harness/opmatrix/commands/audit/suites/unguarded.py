@@ -8,7 +8,7 @@ from opmatrix.commands.audit.suites.hardware import SKIPPED, TOLERATED, Need, ne
 from opmatrix.commands.audit.suites.meaning import Meanings
 from opmatrix.commands.audit.suites.spelling import kind_of
 from opmatrix.commands.audit.suites.values import Spelled
-from opmatrix.results.findings.finding import Finding, Kind
+from opmatrix.results.findings.finding import AuditFinding, Kind
 
 _NEED_A_TOOLKIT = {"cuda", "nvptx", "rocm"}
 _VERBS = {
@@ -20,7 +20,7 @@ _VERBS = {
 }
 
 
-def unguarded(test: Trace, meanings: Meanings, show: Callable[[str], str]) -> Finding | None:
+def unguarded(test: Trace, meanings: Meanings, show: Callable[[str], str]) -> AuditFinding | None:
     exposed: dict[str, tuple[Spelled, Need]] = {}
     hows: set[How] = set()
     cases: Count = 0
@@ -42,7 +42,7 @@ def unguarded(test: Trace, meanings: Meanings, show: Callable[[str], str]) -> Fi
     needs = [need for _, need in exposed.values()]
     verb = next(verb for how, verb in _VERBS.items() if how in hows)
     what = "its toolkit" if hows == {How.BUILDS} else " or ".join(dict.fromkeys(need.what for need in needs))
-    return Finding(
+    return AuditFinding(
         Kind.UNGUARDED_TARGET,
         where,
         f"{test.where.owner}: {', '.join(sorted(exposed))}",
