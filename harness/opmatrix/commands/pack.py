@@ -10,6 +10,7 @@ from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
 
 from opmatrix.base.errors import InputError, Location
+from opmatrix.base.outcome import Outcome
 from opmatrix.base.project import Project, python_files
 from opmatrix.planning.bundle.archive import MANIFEST, PROJECT, runtime_folder
 from opmatrix.planning.bundle.manifest import (
@@ -22,7 +23,7 @@ from opmatrix.planning.bundle.manifest import (
     StoredKnownFailure,
 )
 from opmatrix.planning.plan import Plan, PlannedCase, Status
-from opmatrix.results.verdict import Outcome, decide
+from opmatrix.results.verdict import decide
 from opmatrix.running.runner import Runner
 
 

@@ -1,38 +1,25 @@
-"""From what happened to a case, and what the matrix expected, to its outcome."""
+"""Decides a case's outcome from what its worker found and the failures that its matrix expects."""
 
 import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import StrEnum
 
 from opmatrix.base.checks import Check, Finding, KnownFailure
+from opmatrix.base.outcome import Outcome
 from opmatrix.running.execution import Execution
 
 _ON_EVERY_CASE = {Check.SIGNATURE, Check.INPUTS, Check.BOUNDS, Check.ERROR, Check.CRASH, Check.TIMEOUT}
-
-
-class Outcome(StrEnum):
-    PASSED = "passed"
-    FAILED = "failed"
-    KNOWN_FAILURE = "known_failure"
-    COMPILED = "compiled"
-    """And not executed."""
-    DUPLICATE = "duplicate"
-    UNAVAILABLE = "unavailable"
-    UNSUPPORTED = "unsupported"
-    NOT_RUN = "not_run"
-    """The run stopped first, or another plugin skipped it."""
 
 
 @dataclass(frozen=True)
 class Verdict:
     outcome: Outcome
     findings: tuple[Finding, ...]
-    """Those that nothing excuses."""
+    """The failed checks that no known failure excuses."""
     excuses: tuple[KnownFailure, ...]
     """The known failures that happened."""
     stale: tuple[KnownFailure, ...]
-    """The strict ones that didn't."""
+    """The known failures that should have happened, and didn't."""
 
 
 def decide(execution: Execution, known: Sequence[KnownFailure], today: datetime.date) -> Verdict:
@@ -40,7 +27,7 @@ def decide(execution: Execution, known: Sequence[KnownFailure], today: datetime.
     unexcused = tuple(finding for finding in findings if not any(each.excuses(finding) for each in known))
     excuses = tuple(each for each in known if any(each.excuses(finding) for finding in findings))
     passed = _ON_EVERY_CASE - {each.check for each in findings} if execution.complete else set()
-    # Entries on one check stand for different faults, so each of them must happen.
+    # Known failures of one check describe different faults, so each of them must happen.
     explained = set(execution.judged) - {each.check for each in unexcused}
     stale = tuple(
         each

@@ -15,7 +15,7 @@ class Execution:
     """The checks whose output was compared with the reference."""
     launched: bool
     complete: bool
-    """Nothing cut its launches short."""
+    """Whether every launch ran to its end."""
     kept: Path | None = None
     """The folder of the files that `--matrix-keep` asked for, if the backend wrote any."""
     declined: str = ""

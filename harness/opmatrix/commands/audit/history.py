@@ -6,11 +6,13 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from opmatrix.base.errors import Location
 from opmatrix.matrix.model import Case
 from opmatrix.results.changes import Change, lost_cases
-from opmatrix.results.findings.finding import Finding, Kind
-from opmatrix.results.records import Run
+from opmatrix.results.findings.finding import AuditFinding, Kind
+from opmatrix.results.results_reader import RecordedRun
 
 
-def find_losses(base: Sequence[Run], runs: Sequence[Run], cases: Mapping[str, Case]) -> Iterator[Finding]:
+def find_losses(
+    base: Sequence[RecordedRun], runs: Sequence[RecordedRun], cases: Mapping[str, Case]
+) -> Iterator[AuditFinding]:
     groups: dict[tuple[str, str, str, str], dict[str, Change]] = defaultdict(dict)
     for each in lost_cases(base, runs):
         record = each.record
@@ -20,8 +22,9 @@ def find_losses(base: Sequence[Run], runs: Sequence[Run], cases: Mapping[str, Ca
     }
     for (matrix, target, group, fate), lost in groups.items():
         first = next(iter(lost.values()))
-        there, declared = Location(first.run.shown, first.record.line), targets.get((matrix, target))
-        yield Finding(
+        there = Location(first.run.shown, first.run.line_numbers[first.record.id])
+        declared = targets.get((matrix, target))
+        yield AuditFinding(
             Kind.NO_LONGER_RUN,
             declared or there,
             subject=f"{matrix}: {target} on {group}",
@@ -36,7 +39,7 @@ def find_losses(base: Sequence[Run], runs: Sequence[Run], cases: Mapping[str, Ca
         )
 
 
-def repeated_runs(runs: Sequence[Run]) -> list[tuple[str, str]]:
+def repeated_runs(runs: Sequence[RecordedRun]) -> list[tuple[str, str]]:
     """Files that look like one run made twice, and not like parts of one."""
     seen: dict[Hashable, str] = {}
     pairs = {

@@ -1,4 +1,4 @@
-"""Accepts a finding by a comment in the file that it concerns."""
+"""Reads the `# opmatrix: accept` comments by which a user accepts a finding."""
 
 import importlib.util
 import itertools
@@ -14,7 +14,7 @@ import yaml
 from opmatrix.base.errors import InputError, Location, unknown
 from opmatrix.base.project import Project
 from opmatrix.matrix.files import SUFFIXES
-from opmatrix.results.findings.finding import Acceptance, Finding, Kind
+from opmatrix.results.findings.finding import Acceptance, AuditFinding, Kind
 
 FORM = "# opmatrix: accept KIND: REASON"
 _MARK = re.compile(r"#\s*opmatrix\s*:\s*accept\b", re.IGNORECASE)
@@ -30,12 +30,13 @@ class Comment:
 
 
 class Comments:
-    """A comment holds for its line or, standing alone, for the next that is no comment or decorator.
+    """Finds the accept comments in a project's files, and remembers which were used.
 
-    One with no topic holds only while the `findings` of its kind on that line are all about one target.
+    A comment applies to its own line or, if it stands alone, to the next that is no comment or decorator.
+    One with no topic applies only if the `findings` of its kind on that line are all about one target.
     """
 
-    def __init__(self, project: Project, findings: Iterable[Finding] = ()) -> None:
+    def __init__(self, project: Project, findings: Iterable[AuditFinding] = ()) -> None:
         self._targets: dict[tuple[Kind, Location], dict[str, None]] = defaultdict(dict)
         for finding in findings:
             self._targets[finding.kind, finding.where] |= dict.fromkeys(finding.targets)
@@ -46,7 +47,7 @@ class Comments:
         self._used: set[Comment] = set()
         self._near: list[Comment] = []
 
-    def accept(self, finding: Finding) -> Acceptance | None:
+    def accept(self, finding: AuditFinding) -> Acceptance | None:
         source, line = finding.where.source, finding.where.line or 1
         near = self._at(source, line)
         self._near += near if source.endswith(".py") else []
@@ -55,7 +56,7 @@ class Comments:
         return covering[0].acceptance if covering else None
 
     def accept_idle_test(self, where: Location, topics: Container[str | None]) -> Acceptance | None:
-        """For a test that no job executes: a comment at it or its decorators, its class or `pytestmark`."""
+        """Finds the comment that accepts an unrun test: at the test, its class or its file's `pytestmark`."""
         lines, first = self._lines(where.source), where.line or 1
         last = first
         if _stands_alone(lines, first):
@@ -68,7 +69,7 @@ class Comments:
             (it.acceptance for it in near if it.kind is Kind.NOT_EXECUTED and it.topic in topics), None
         )
 
-    def _covers(self, comment: Comment, finding: Finding) -> bool:
+    def _covers(self, comment: Comment, finding: AuditFinding) -> bool:
         if comment.kind is not finding.kind:
             return False
         if comment.topic is not None:
@@ -84,16 +85,15 @@ class Comments:
         return [each for number in (line, *above) for each in self._on(source, number)]
 
     def unused(self, sources: Iterable[str]) -> list[Comment]:
-        """Anywhere in these files, and beside a finding in any other."""
+        """Lists the comments that accepted nothing, in these files or beside a finding in any other."""
         places = ((source, number + 1) for source in sources for number in range(len(self._lines(source))))
         everything = [*(each for place in places for each in self._on(*place)), *self._near]
         return [
             each
             for each in dict.fromkeys(everything)
             if each not in self._used and each not in self.vague
-            if not (
-                each.kind is Kind.NOT_EXECUTED and each.acceptance.where.source.endswith(".py")
-            )  # a report's
+            # Only a merged report can tell whether a test's not-executed comment is needed.
+            if not (each.kind is Kind.NOT_EXECUTED and each.acceptance.where.source.endswith(".py"))
         ]
 
     def _on(self, source: str, number: int) -> Iterator[Comment]:
@@ -113,7 +113,7 @@ def _stands_alone(lines: list[str], number: int) -> bool:
 
 
 def _text(path: Path) -> str:
-    """A file that its own language can't decode is a finding already, and accepts none."""
+    """Decodes a YAML or Python file. One that can't be decoded is reported elsewhere, and reads as empty."""
     with suppress(OSError, SyntaxError, ValueError, yaml.YAMLError):
         if path.suffix in SUFFIXES:
             return str(yaml.reader.Reader(path.read_bytes()).buffer).rstrip("\0")

@@ -1,17 +1,17 @@
-"""Cases that no job executes on their own hardware."""
+"""Finds the cases that no job executes on their own hardware."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 
+from opmatrix.base.outcome import Outcome
 from opmatrix.machine.profiles import PROFILES
 from opmatrix.matrix.model import Case, Declared
 from opmatrix.planning.assign import Bid, rank
 from opmatrix.planning.plan import PlannedCase, Status
 from opmatrix.planning.survey import Survey
-from opmatrix.results.findings.finding import Finding, Kind, scope_of_cases
+from opmatrix.results.findings.finding import AuditFinding, Kind, scope_of_cases
 from opmatrix.results.findings.wording import joined
-from opmatrix.results.records import Run
-from opmatrix.results.verdict import Outcome
+from opmatrix.results.results_reader import RecordedRun
 
 _KINDS = {
     Status.EMULATE: Kind.ONLY_EMULATED,
@@ -22,14 +22,14 @@ _Cell = tuple[Declared, str, str]
 """A target, an operator and a dtype."""
 
 
-def find_holes(survey: Survey, runs: Sequence[Run]) -> Iterator[Finding]:
+def find_holes(survey: Survey, runs: Sequence[RecordedRun]) -> Iterator[AuditFinding]:
     yield from _declined(survey, runs)
     if survey.jobs:
         yield from _beyond_jobs(survey)
 
 
 def unexecuted_without_jobs(survey: Survey) -> list[str]:
-    """With no jobs file nothing says where else they run, so they are no finding."""
+    """Lists the targets that no surveyed host executes. Without a jobs file, that is only a note."""
     cases = [each for placed in survey.placed.values() for each in placed]
     reached = {each.case.declared.target for each in cases if each.status in {Status.RUN, Status.UNSUPPORTED}}
     return list(
@@ -37,8 +37,8 @@ def unexecuted_without_jobs(survey: Survey) -> list[str]:
     )
 
 
-def _beyond_jobs(survey: Survey) -> Iterator[Finding]:
-    """A case is covered by its own code in any matrix, as a matrix is by one that extends it."""
+def _beyond_jobs(survey: Survey) -> Iterator[AuditFinding]:
+    """Yields the cases that no job executes natively, neither as declared nor as the same code elsewhere."""
     offers: dict[Hashable, list[Bid[PlannedCase]]] = defaultdict(list)
     best: dict[Hashable, Bid[PlannedCase]] = {}
     for bid in sorted(survey.division.offered, key=lambda each: rank(each.resolved)):
@@ -64,7 +64,7 @@ def _beyond_jobs(survey: Survey) -> Iterator[Finding]:
             elif matrix.file not in taken:
                 orphans.append(case)
         if orphans:
-            yield Finding(
+            yield AuditFinding(
                 Kind.NOT_EXECUTED,
                 matrix.where,
                 subject="the matrix",
@@ -82,7 +82,7 @@ def _beyond_jobs(survey: Survey) -> Iterator[Finding]:
 
 
 def _cause(offers: Sequence[Bid[PlannedCase]], survey: Survey) -> str:
-    """That of the job which comes nearest: it has the architecture, and lacks least."""
+    """Says why the closest job can't run a case: the one with its architecture and the shortest reason."""
     archs = {job.name: job.host.arch for job in survey.jobs}
     bid = min(
         offers, key=lambda each: (each.resolved.arch != archs[each.job], len(each.resolved.unavailable))
@@ -90,7 +90,9 @@ def _cause(offers: Sequence[Bid[PlannedCase]], survey: Survey) -> str:
     return f"on {bid.job}: {bid.resolved.unavailable.partition(';')[0]}"
 
 
-def _hole(survey: Survey, declared: Declared, status: Status, detail: str, cases: Sequence[Case]) -> Finding:
+def _hole(
+    survey: Survey, declared: Declared, status: Status, detail: str, cases: Sequence[Case]
+) -> AuditFinding:
     message = {
         Status.EMULATE: f"{declared.spelling} is only emulated, by the job {detail}",
         Status.COMPILE: f"{declared.spelling} is only compiled, by the job {detail}",
@@ -105,7 +107,7 @@ def _hole(survey: Survey, declared: Declared, status: Status, detail: str, cases
     host = f"'host: {able[0]}'" if able else "a host that can run it"
     otherwise = "extend it with targets of your own" if declared.bundled else "remove the target"
     matrices = joined(case.matrix for case in cases)
-    return Finding(
+    return AuditFinding(
         _KINDS[status],
         declared.where,
         subject=str(declared.target),
@@ -118,8 +120,8 @@ def _hole(survey: Survey, declared: Declared, status: Status, detail: str, cases
     )
 
 
-def _declined(survey: Survey, runs: Sequence[Run]) -> Iterator[Finding]:
-    """A kernel may decline some workloads. It is a hole if it takes none of an operator and dtype."""
+def _declined(survey: Survey, runs: Sequence[RecordedRun]) -> Iterator[AuditFinding]:
+    """Yields the targets whose kernels decline every workload of some operator and dtype."""
     reasons: dict[_Cell, str] = {}
     taken: set[_Cell] = set()
     for planned in (each for cases in survey.placed.values() for each in cases):
@@ -138,7 +140,7 @@ def _declined(survey: Survey, runs: Sequence[Run]) -> Iterator[Finding]:
             groups[case.declared].setdefault(case.workload.id, case)
     for declared, group in groups.items():
         own = list(group.values())
-        yield Finding(
+        yield AuditFinding(
             Kind.NOT_EXECUTED,
             declared.where,
             subject=f"{declared.target}, unsupported",
@@ -152,8 +154,8 @@ def _declined(survey: Survey, runs: Sequence[Run]) -> Iterator[Finding]:
         )
 
 
-def _declined_in(runs: Sequence[Run], cases: Mapping[str, Case]) -> dict[_Cell, str]:
-    """Only a library itself knows what it implements."""
+def _declined_in(runs: Sequence[RecordedRun], cases: Mapping[str, Case]) -> dict[_Cell, str]:
+    """Finds what a library declined as it ran, which no plan can foresee."""
     records = [(_cell(cases[each.id]), each) for run in runs for each in run.records if each.id in cases]
     taken = {cell for cell, each in records if each.outcome not in {Outcome.UNSUPPORTED, Outcome.UNAVAILABLE}}
     return {

@@ -14,13 +14,13 @@ from opmatrix.commands.audit.prove.search import search
 from opmatrix.commands.audit.prove.twins import pairings, same_code
 from opmatrix.commands.audit.prove.unused import promises, unused_features
 from opmatrix.planning.plan import PlannedCase
-from opmatrix.results.findings.finding import Finding
+from opmatrix.results.findings.finding import AuditFinding
 from opmatrix.results.verdict import decide
 from opmatrix.running.execution import Execution
 
 
 class Proof(NamedTuple):
-    findings: list[Finding]
+    findings: list[AuditFinding]
     compiled: int
     """How many compiles it took, the failed ones included."""
     notes: list[str]
