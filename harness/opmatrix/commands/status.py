@@ -1,76 +1,71 @@
-"""The line on which a long command says what it is doing. Only a terminal gets it."""
+"""Shows on a terminal what a long command is doing. A pipe or a log file gets nothing."""
 
+import io
 import os
 import sys
-import threading
 import time
-from contextlib import suppress
-from typing import Self
+from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING, Self
 
-_REDRAW_SECONDS = 0.2
-_PLAIN_SECONDS = 10.0
-_MARGIN = 3
-"""Room for the ^C that a terminal echoes. A line that has wrapped can't be erased."""
+if TYPE_CHECKING:
+    from rich.live import Live
 
 
-class StatusLine:
-    """A clock keeps it moving through a long step, and it is erased however the block ends.
-
-    A dumb terminal can't erase, so it gets a whole line for each phase, and more during a long one.
-    """
+class StatusLine(ExitStack):
+    """A context manager that keeps the elapsed time and the phase on one line of stderr, then erases it."""
 
     def __init__(self, phase: str) -> None:
-        self._stream = sys.stderr
-        self._terminal = self._stream is not None and self._stream.isatty()
-        self._dumb = os.environ.get("TERM") in {"dumb", "unknown"}
-        self._phase, self._detail = phase, ""
-        self._start = time.monotonic()
-        self._lock, self._ended = threading.Lock(), threading.Event()
+        super().__init__()
+        self._phase, self._detail, self._start = phase, "", time.monotonic()
+        self._live: Live | None = None
 
     def __enter__(self) -> Self:
-        if self._terminal:
-            self._draw()
-            threading.Thread(target=self._tick, daemon=True).start()
+        if sys.stderr is not None and sys.stderr.isatty():
+            from rich.console import Console
+            from rich.live import Live
+            from rich.text import Text
+
+            def line() -> Text:
+                minutes, seconds = divmod(int(time.monotonic() - self._start), 60)
+                text = Text(f"{minutes}:{seconds:02} {self._phase} {self._detail}")
+                text.truncate(console.width - 3, overflow="crop")  # an echoed ^C must not wrap the line
+                return text
+
+            console = Console(file=_ForegroundStderr(), force_terminal=True)
+            self._live = self.enter_context(
+                Live(
+                    console=console,
+                    get_renderable=line,
+                    transient=True,
+                    redirect_stdout=False,
+                    redirect_stderr=False,
+                )
+            )
+            console.show_cursor()  # rich hides it, and it would stay hidden after Ctrl-Z or a kill
+            self._live.refresh()
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        with self._lock:
-            self._ended.set()
-            if self._terminal and not self._dumb:
-                self._write("\r\x1b[K")
-
     def show(self, phase: str, detail: str = "") -> None:
-        """A new phase is drawn at once, and a new detail at the next tick."""
-        with self._lock:
-            fresh = phase != self._phase
-            self._phase, self._detail = phase, detail
-        if fresh and self._terminal:
-            self._draw()
+        """Change the text. A new phase is drawn at once, and a new detail at the next refresh."""
+        previous, self._phase, self._detail = self._phase, phase, detail
+        if self._live and phase != previous:
+            self._live.refresh()
 
     def count(self, phase: str, template: str, then: str, done: int, total: int) -> None:
-        """`template` takes the two numbers. `then` is the phase that follows the last step."""
+        """Show `done` and `total` in the `template`, or the phase `then` once the two are equal."""
         if done < total:
             self.show(phase, template.format(f"{done:,}", f"{total:,}"))
         else:
             self.show(then)
 
-    def _tick(self) -> None:
-        while not self._ended.wait(_PLAIN_SECONDS if self._dumb else _REDRAW_SECONDS):
-            self._draw()
 
-    def _draw(self) -> None:
-        with self._lock, suppress(OSError):
-            if self._ended.is_set():
-                return
-            minutes, seconds = divmod(int(time.monotonic() - self._start), 60)
-            text = f"{minutes}:{seconds:02} {self._phase} {self._detail}".rstrip()
-            room = max(1, (os.get_terminal_size(self._stream.fileno()).columns or 80) - _MARGIN)
-            self._write(f"{text[:room]}\n" if self._dumb else f"\r{text[:room]}\x1b[K")
+class _ForegroundStderr(io.StringIO):
+    """Passes text to stderr, unless the terminal has gone or a shell has put this job in the background."""
 
-    def _write(self, text: str) -> None:
-        with suppress(OSError):  # it isn't our controlling terminal
-            if os.tcgetpgrp(self._stream.fileno()) != os.getpgrp():
-                return  # a background job would write over the shell's prompt
-        with suppress(OSError):  # the terminal has gone, and the work goes on
-            self._stream.write(text)
-            self._stream.flush()
+    def write(self, text: str) -> int:
+        with suppress(OSError):  # only the controlling terminal has a foreground job
+            if os.tcgetpgrp(2) != os.getpgrp():
+                return len(text)
+        with suppress(OSError):
+            os.write(2, text.encode(errors="replace"))
+        return len(text)
