@@ -98,6 +98,7 @@ def test_a_number_that_could_be_misread_is_refused_everywhere(read, text, cause)
     [
         ("workloads: {shape: 1,280, dtype: fp16}", "4: bad shape '1,280'.*thousands separators"),
         ("workloads: {shape: 9, 14}", r"4: bad shape '9, 14'.*write a list as \[a, b\]"),
+        ("workloads: [{shape: &n 1}, {shape: *n,280}]", "4: unknown parameter '280'"),
         ("axes: {shape: [[2, 3], 1,280]}", "4: the comma in '1,280'"),
         ("axes: {shape: [1, 2,\n    3, 1,280]}", "5: the comma in '1,280'"),
         ("workloads: {shape: 24}\n  exclude: {shape: 1,024}", "5: bad shape '1,024'.*thousands separators"),

@@ -144,6 +144,7 @@ def refusal(tmp_path, content):
         ("size: 8", "size: &loop [*loop]", "7: this anchor holds an alias of itself"),
         ("size: 8", "size: !!python/name:os.system x", "7: the YAML tag"),
         ("size: 8", "size: " + "[" * 200 + "]" * 200, "7: nested more than 50 deep"),
+        ("size: 8", "size:\n          " + "- " * 200_000, "8: nested more than 50 deep"),
         ("reason: why", "reason: why\n---\ntargets: []", "20: not valid YAML"),
     ],
     ids=lambda text: text[:30],

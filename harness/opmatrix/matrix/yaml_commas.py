@@ -1,109 +1,73 @@
-"""Mends the numbers that YAML cuts at a comma.
+"""Repairs the numbers that YAML splits at a comma.
 
 Inside brackets or braces every comma ends a value. So `{kernel: (3, 3)}` has the value `(3` and a key `3)`,
-and `[4, 1,024]` has three items. Only the parser's events still show how the text was spaced.
+and `[4, 1,024]` has three items. The positions of the nodes still show how the text was spaced.
+An alias has the position of its anchor, so it can be told by lying before its key or its list.
 """
 
 import itertools
 import re
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Sequence
 
-import yaml
+from yaml import CollectionNode, Node, ScalarNode
 
 from opmatrix.base.errors import InputError, Location
 from opmatrix.matrix.numbers import ambiguous_comma
 
-_LEAVES = {yaml.ScalarEvent, yaml.AliasEvent}
 _NUMERIC = re.compile(r"[-+(\d)][-+()\d\s.,xX\u00d7]*")
 
 
-def mended_events(next_event: Callable[[], Any], shown: str) -> Iterator[Any]:
-    """The parser's events, with each cut value whole again. Refuses a list that is ambiguous."""
-    enclosing: list[Any] = [None]
-    """For each open list or mapping, its first event if it is in brackets or braces."""
-    run: list[Any] = []
-    before = None
-    while (event := next_event()) is not None:
-        if enclosing[-1] and type(event) in _LEAVES:
-            run.append(event)
-            continue
-        opens = isinstance(event, yaml.CollectionStartEvent)
-        if isinstance(enclosing[-1], yaml.MappingStartEvent):
-            yield from _join_bare_keys(run)
-        elif run:
-            run = _join_parentheses(run)
-            _refuse_ambiguity([*filter(None, [before]), *run, *[event] * opens], shown)
-            yield from run
-        run, before = [], None
-        if opens:
-            enclosing.append(event if event.flow_style else None)
-        elif isinstance(event, yaml.CollectionEndEvent):
-            enclosing.pop()
-            before = event
-        yield event
-
-
-def _join_bare_keys(run: list[Any]) -> list[Any]:
-    """In a mapping, a number that is a key with no value belongs to the number before it."""
-    if all(getattr(event, "value", True) for event in run):
-        return run
-    joined: list[Any] = []
-    for event in run:
-        if _is_missing(event) and len(joined) > 1 and all(map(_number, joined[-2:])):
-            _append(joined[-2], joined.pop())
+def repair_mapping(pairs: Sequence[tuple[Node, Node]]) -> list[tuple[Node, Node]]:
+    """Join each number that became a key with no value to the number before it."""
+    joined: list[tuple[Node, Node]] = []
+    for key, value in pairs:
+        missing = isinstance(value, ScalarNode) and not value.value and not value.style
+        name, last = joined[-1] if joined else (key, key)
+        if missing and _number(key) and _number(last) and last.start_mark.index > name.start_mark.index:
+            _append(last, key)
         else:
-            joined.append(event)
+            joined.append((key, value))
     return joined
 
 
-def _join_parentheses(run: list[Any]) -> list[Any]:
-    """In a list, the numbers from a `(` to its `)` are one item."""
-    joined: list[Any] = []
-    unclosed = False
-    for event in run:
-        if unclosed and _number(event):
-            _append(joined[-1], event)
+def repair_list(node: Node, shown: str) -> list[Node]:
+    """Join the numbers from each `(` to its `)`, and refuse a comma that may be a thousands separator."""
+    joined: list[Node] = []
+    for item in node.value:
+        last = _number(joined[-1]) if joined else ""
+        if last.startswith("(") and last.count("(") > last.count(")") and _number(item):
+            _append(joined[-1], item)
         else:
-            joined.append(event)
-        unclosed = (text := _number(joined[-1])).startswith("(") and text.count("(") > text.count(")")
+            joined.append(item)
+    nested = [index for index, item in enumerate(joined) if isinstance(item, CollectionNode)]
+    for start, end in itertools.pairwise([0, *nested, len(joined)]):
+        _refuse_ambiguity(joined[start : end + 1], node, shown)
     return joined
 
 
-def _refuse_ambiguity(items: list[Any], shown: str) -> None:
-    words = ["_" if (text := _number(each)).startswith("(") else text or "_" for each in items]
-    commas = ["", *itertools.starmap(_comma, itertools.pairwise(items))]
-    if "," not in commas and not any(word.startswith("0") for word in words):
-        return
-    if message := ambiguous_comma("".join(map(str.__add__, commas, words))):
-        # The message quotes the two numbers, which finds their line in a list that has several.
-        lines = (
-            item.start_mark.line
-            for item, comma, (first, second) in zip(
-                items[1:], commas[1:], itertools.pairwise(words), strict=True
-            )
-            if f"'{first}{comma}{second}'" in message
-        )
-        raise InputError(message, Location(shown, next(lines, items[0].start_mark.line) + 1))
+def _refuse_ambiguity(items: Sequence[Node], parent: Node, shown: str) -> None:
+    texts = (_number(each) if each.start_mark.index > parent.start_mark.index else "" for each in items)
+    words = ["_" if text.startswith("(") else text or "_" for text in texts]
+    tails = [_comma(*pair) + word for pair, word in zip(itertools.pairwise(items), words[1:], strict=True)]
+    if message := ambiguous_comma("".join([*words[:1], *tails])):
+        # The message quotes the two numbers, which gives their line in a list that spans several lines.
+        quoted = (items[at + 1] for at, tail in enumerate(tails) if f"'{words[at]}{tail}'" in message)
+        raise InputError(message, Location(shown, next(quoted, items[0]).start_mark.line + 1))
 
 
-def _number(event: Any) -> str:
-    """The text of an unquoted scalar that is a number or a piece of a shape, and otherwise nothing."""
-    plain = isinstance(event, yaml.ScalarEvent) and not event.style
-    return event.value if plain and _NUMERIC.fullmatch(event.value) else ""
+def _number(node: Node) -> str:
+    """Return the text of an unquoted number or piece of a shape, and an empty string for any other node."""
+    plain = isinstance(node, ScalarNode) and not node.style
+    return node.value if plain and _NUMERIC.fullmatch(node.value) else ""
 
 
-def _is_missing(event: Any) -> bool:
-    return isinstance(event, yaml.ScalarEvent) and not event.value and not event.style
-
-
-def _append(whole: Any, piece: Any) -> None:
+def _append(whole: Node, piece: Node) -> None:
     whole.value += _comma(whole, piece) + piece.value
     whole.end_mark = piece.end_mark
 
 
-def _comma(first: Any, second: Any) -> str:
-    """The comma between two items, with the kind of space that follows it."""
+def _comma(first: Node, second: Node) -> str:
+    """Return the comma between two items, with the kind of space that follows it."""
     if first.end_mark.line != second.start_mark.line:
         return ",\n"
     return "," if second.start_mark.column - first.end_mark.column == 1 else ", "

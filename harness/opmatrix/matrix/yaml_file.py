@@ -1,33 +1,25 @@
-"""Reads a YAML file from the parser's events, since PyYAML's own tree takes 8 kB for a row of a matrix."""
+"""Reads a YAML file into the types of `yaml_tree`, and explains what is wrong with a bad one."""
 
 import re
-import sys
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import yaml
 
 from opmatrix.base.errors import InputError, Location
-from opmatrix.matrix.yaml_commas import mended_events
+from opmatrix.matrix.yaml_commas import repair_list, repair_mapping
 from opmatrix.matrix.yaml_tree import Plain, YamlList, YamlMapping
 
 MOST_CASES = 1_000_000
 _MOST_VALUES = 10 * MOST_CASES
 _MOST_DEPTH = 50
-_NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
-_IMPLIED_TAGS = {"<<": _MERGE} | dict.fromkeys(("", "~", "null", "Null", "NULL"), _NULL)
+_STANDARD_TAG = "tag:yaml.org,2002:"
 
 
 def read_yaml(path: Path, shown: str) -> object:
+    """Return the file's one document, or `None` if it has none. `shown` names the file in messages."""
     try:
         content = path.read_bytes()
-        try:
-            return _Builder(content, shown).build_document()
-        except InputError:
-            yaml.compose(
-                content, yaml.CSafeLoader
-            )  # a fault in the YAML itself comes first, in PyYAML's words
-            raise
+        return _Reader(content, shown).read()
     except OSError as error:
         raise InputError(f"can't be read: {error.strerror}", Location(shown)) from None
     except yaml.reader.ReaderError as error:
@@ -55,133 +47,98 @@ def _syntax_error(error: yaml.MarkedYAMLError, content: bytes, shown: str) -> In
     return InputError(message, Location(shown, line))
 
 
-class _Node(NamedTuple):
-    value: object
-    size: int
-    """How many values it would hold with its aliases written out."""
-    line: int
+class _Reader(yaml.CSafeLoader):
+    """Has PyYAML compose the nodes, and converts each node once, however many aliases it has."""
 
-
-class _Builder:
     def __init__(self, content: bytes, shown: str) -> None:
-        self._shown = shown
-        self._next: Any = mended_events(yaml.CSafeLoader(content).get_event, shown).__next__
-        self._starts: dict[str, Any] = {}
-        """By anchor, the event that it is on."""
-        self._built: dict[str, _Node] = {}
-        self._aliased: set[str] = set()
-        self._plain: dict[str, Plain] = {}
-        self._top: dict[str, set[str]] = {}
-        """By key at the top of the file, the anchors of its value and of that value's items."""
-        self._near_top: set[str] = set()
+        super().__init__(content)
+        self._shown, self._depth = shown, 0
+        self._values: dict[yaml.Node, object] = {}
+        self._sizes: dict[yaml.Node, int] = {}
+        """How many values each node would hold with its aliases written out."""
+        self._aliased: set[yaml.Node] = set()
 
-    def build_document(self) -> object:
-        self._next()  # the stream's start
-        if isinstance(self._next(), yaml.StreamEndEvent):
+    def descend_resolver(self, parent: yaml.Node, index: object) -> None:
+        """Refuse deep nesting before it overflows the stack of the composer, which calls this per node."""
+        if self._depth > _MOST_DEPTH:
+            raise InputError(f"nested more than {_MOST_DEPTH} deep", self._at(parent))
+        self._depth += 1
+
+    def ascend_resolver(self) -> None:
+        self._depth -= 1
+
+    def read(self) -> object:
+        if (root := self.get_single_node()) is None:
             return None
-        document = self._build(self._next(), 0).value
-        self._next()  # the document's end
-        if not isinstance(event := self._next(), yaml.StreamEndEvent):
-            raise InputError("expected a single document", self._at(event))
-        if isinstance(document, YamlMapping):
-            document.anchors = {key for key, anchors in self._top.items() if anchors & self._aliased}
+        if isinstance(document := self._convert(root), YamlMapping):
+            document.anchors = {
+                key.value for key, node in root.value if self._aliased & {node, *_children(node)}
+            }
         return document
 
-    def _at(self, event: Any) -> Location:
-        return Location(self._shown, _line(event))
+    def _at(self, node: yaml.Node) -> Location:
+        return Location(self._shown, node.start_mark.line + 1)
 
-    def _start(self, event: Any) -> Any:
-        """The event that starts this one's value: for an alias, its anchor's."""
-        if isinstance(event, yaml.AliasEvent):
-            if event.anchor not in self._starts:
-                raise InputError("this alias has no anchor", self._at(event))
-        elif self._starts.setdefault(event.anchor, event) is not event:
-            raise InputError("this anchor is repeated", self._at(event))
-        return self._starts[event.anchor]
-
-    def _build(self, event: Any, depth: int) -> _Node:
-        if (anchor := event.anchor) is None:
-            return self._value(event, depth)
-        start = self._start(event)
-        if depth <= 2:
-            self._near_top.add(anchor)
-        if anchor in self._built:
-            self._aliased.add(anchor)
-        elif start is event or isinstance(start, yaml.ScalarEvent):  # the anchor may be on a key
-            self._built[anchor] = self._value(start, depth)
-        else:
-            raise InputError("this anchor holds an alias of itself", self._at(start))
-        return self._built[anchor]
-
-    def _value(self, event: Any, depth: int) -> _Node:
-        tag = event.tag
-        if tag not in {None, "!"} and (not tag.startswith("tag:yaml.org,2002:") or "/" in tag):
-            raise InputError(f"the YAML tag {tag} means nothing to opmatrix", self._at(event))
-        if isinstance(event, yaml.ScalarEvent):
-            return _Node(self._scalar(event), 1, _line(event))
-        if depth >= _MOST_DEPTH:
-            raise InputError(f"nested more than {_MOST_DEPTH} deep", self._at(event))
-        node = (self._mapping if isinstance(event, yaml.MappingStartEvent) else self._list)(event, depth + 1)
-        if node.size > _MOST_VALUES:
+    def _convert(self, node: yaml.Node) -> object:
+        if node in self._values:
+            self._aliased.add(node)
+            return self._values[node]
+        if node in self._sizes:
+            raise InputError("this anchor holds an alias of itself", self._at(node))
+        if not node.tag.startswith(_STANDARD_TAG) or "/" in node.tag:
+            raise InputError(f"the YAML tag {node.tag} means nothing to opmatrix", self._at(node))
+        self._sizes[node] = 1
+        if isinstance(node, yaml.ScalarNode):
+            text = node.value if node.style else Plain(node.value)
+            self._values[node] = None if node.tag == f"{_STANDARD_TAG}null" else text
+        elif isinstance(node, yaml.SequenceNode):
+            self._values[node] = self._list(node)
+        elif isinstance(node, yaml.MappingNode):
+            self._values[node] = self._mapping(node)
+        self._sizes[node] += sum(self._sizes[child] for child in _children(node))
+        if self._sizes[node] > _MOST_VALUES:
             raise InputError(
                 f"with its aliases this holds over {_MOST_VALUES:,} values, too many for a matrix "
                 f"(the limit is {MOST_CASES:,} cases)",
-                self._at(event),
+                self._at(node),
             )
-        return node
+        return self._values[node]
 
-    def _scalar(self, event: Any) -> str | None:
-        text: str = event.value
-        if _tag(event) == _NULL:
-            return None
-        if event.style:
-            return text
-        return self._plain.get(text) or self._plain.setdefault(text, Plain(text))
+    def _list(self, node: yaml.CollectionNode) -> YamlList:
+        if node.flow_style:
+            node.value = repair_list(node, self._shown)
+        items = YamlList(map(self._convert, node.value))
+        items.lines = [child.start_mark.line + 1 for child in node.value]
+        return items
 
-    def _list(self, start: Any, depth: int) -> _Node:
-        items, total = YamlList(), 1
-        items.lines = []
-        while not isinstance(event := self._next(), yaml.SequenceEndEvent):
-            item, size, line = self._build(event, depth)
-            items.append(item)
-            items.lines.append(line)
-            total += size
-        return _Node(items, total, _line(start))
-
-    def _mapping(self, start: Any, depth: int) -> _Node:
-        mapping, total = YamlMapping(), 1
-        mapping.where, mapping.lines = self._at(start), {}
+    def _mapping(self, node: yaml.CollectionNode) -> YamlMapping:
+        if node.flow_style:
+            node.value = repair_mapping(node.value)
+        mapping = YamlMapping()
+        mapping.where, mapping.lines = self._at(node), {}
         merged: list[object] = []
-        while not isinstance(key := self._next(), yaml.MappingEndEvent):
-            if key.anchor is not None:
-                key = self._start(key)
-            if not isinstance(key, yaml.ScalarEvent):
+        for key, child in node.value:
+            if not isinstance(key, yaml.ScalarNode):
                 raise InputError("a key must be a name", self._at(key))
-            if (name := sys.intern(key.value)) in mapping:
+            if (name := key.value) in mapping:
                 first = mapping.lines[name]
                 raise InputError(f"the key {name!r} is repeated; it is first on line {first}", self._at(key))
-            if depth == 1:
-                self._near_top = self._top.setdefault(name, set())
-            item, size, _ = self._build(self._next(), depth)
-            total += size
-            if _tag(key) == _MERGE:
+            item = self._convert(child)
+            if key.tag == f"{_STANDARD_TAG}merge":
                 merged += item if isinstance(item, list) else [item]
             else:
-                mapping[name], mapping.lines[name] = item, _line(key)
+                mapping[name], mapping.lines[name] = item, key.start_mark.line + 1
         for source in merged:
             if not isinstance(source, YamlMapping):
                 raise InputError("'<<' merges a mapping or a list of mappings", mapping.where)
             for name in source:
                 if name not in mapping:
                     mapping[name], mapping.lines[name] = source[name], source.lines[name]
-        return _Node(mapping, total, _line(start))
+        return mapping
 
 
-def _line(event: Any) -> int:
-    line: int = event.start_mark.line
-    return line + 1
-
-
-def _tag(scalar: Any) -> str | None:
-    """Of the tags that plain text implies, only two matter here."""
-    return _IMPLIED_TAGS.get(scalar.value) if scalar.implicit[0] else scalar.tag
+def _children(node: yaml.Node) -> list[yaml.Node]:
+    """Return a list's items or a mapping's values."""
+    if isinstance(node, yaml.MappingNode):
+        return [value for _, value in node.value]
+    return node.value if isinstance(node, yaml.SequenceNode) else []
