@@ -88,3 +88,10 @@ def test_a_failed_case_comes_first_under_ff(workspace, run):
     result, [log] = run("-n1", "--ff", channels=(1, 3000), targets="ab")
     result.assert_outcomes(passed=4)
     assert log[0] == failed
+
+
+def test_workers_that_collect_different_tests_run_nothing(workspace, run):
+    workspace.write("test_it.py", "import os\nglobals()[f'test_{os.getpid()}'] = lambda: None")
+    result, logs = run("-n2", "test_it.py", channels=[1], targets="a")
+    result.stdout.fnmatch_lines(["Different tests were collected between *"])
+    assert (result.ret != 0, logs) == (True, [])

@@ -1,6 +1,5 @@
-"""Deals cases to xdist's workers a workload at a time, so that its targets share one reference."""
+"""Sends xdist's workers a whole workload at a time, so that its targets share one reference."""
 
-import itertools
 from collections import Counter, deque
 from collections.abc import Iterable
 
@@ -15,11 +14,11 @@ from opmatrix.planning.plan import Plan, Status
 _LEAST_QUEUED = 2
 """A worker starts a test only when it knows the next one, or that there is none."""
 _LONGEST_TAIL = 0.02
-"""Of a worker's share of the run. A workload that takes longer goes first."""
+"""A workload goes first if it takes more than this fraction of a worker's share of the run."""
 
 
 class WorkloadScheduling(LoadScheduling):
-    """Other tests stay in `pending`, and go out first, in xdist's own chunks."""
+    """Replaces xdist's default scheduler. Tests that aren't cases stay in `pending`, and go out first."""
 
     def __init__(self, config: pytest.Config, log: Producer, plan: Plan) -> None:
         super().__init__(config, log)
@@ -36,12 +35,14 @@ class WorkloadScheduling(LoadScheduling):
         return bool(self._workloads or super().has_pending)
 
     def schedule(self) -> None:
-        """xdist calls this again when a worker has replaced a crashed one."""
+        """Start sending tests. xdist calls this again when a worker has replaced a crashed one."""
         if self.collection is None:
-            if not self._check_nodes_have_same_collection():
+            first, *others = self.node2collection.values()
+            if any(other != first for other in others):
+                super().schedule()  # which reports the difference and sends nothing
                 return
-            self._ids = self.collection = next(iter(self.node2collection.values()))
-            self.pending, workloads = self._split(range(len(self.collection)))
+            self._ids = self.collection = first
+            self.pending, workloads = self._split(range(len(first)))
             self._workloads.extend(self._long_first(workloads))
             self._start()
         for node in self.nodes:
@@ -57,33 +58,34 @@ class WorkloadScheduling(LoadScheduling):
             node.shutdown()
 
     def remove_node(self, node: WorkerController) -> str | None:
-        """The first of a crashed worker's tests is the one that crashed. The rest go to others."""
+        """Requeue a crashed worker's tests, except the first, which is the one that crashed."""
         queued = self.node2pending[node]
         queued[1:], workloads = self._split(queued[1:])
         self._workloads.extendleft(reversed(workloads))
         return super().remove_node(node)
 
     def _start(self) -> None:
-        """Every worker gets something before any gets more. The chunks are those of xdist's first round."""
+        """Give every worker something before any gets more, in chunks like those of xdist's first round."""
         if self.maxschedchunk is None:
             self.maxschedchunk = len(self._ids)
-        count, nodes = len(self.pending), self.nodes
-        if count < _LEAST_QUEUED * len(nodes):
-            for node in itertools.islice(itertools.cycle(nodes), count):
-                self._send_tests(node, 1)
-        else:
-            for node in nodes:
-                self._send_tests(node, max(_LEAST_QUEUED, min(count // len(nodes) // 4, self.maxschedchunk)))
-        for node in nodes:
+        share = len(self.pending) // len(self.nodes)
+        chunk = max(_LEAST_QUEUED, min(share // 4, self.maxschedchunk)) if share >= _LEAST_QUEUED else 1
+        for node in self.nodes:
+            if self.pending:
+                self._send(node, self.pending[:chunk])
+                del self.pending[:chunk]
             self._top_up(node, 1)
 
     def _top_up(self, node: WorkerController, least: int) -> None:
         while self._workloads and len(self.node2pending[node]) < least:
-            self.node2pending[node] += (indices := self._workloads.popleft())
-            node.send_runtest_some(indices)
+            self._send(node, self._workloads.popleft())
+
+    def _send(self, node: WorkerController, indices: list[int]) -> None:
+        self.node2pending[node] += indices
+        node.send_runtest_some(indices)
 
     def _split(self, indices: Iterable[int]) -> tuple[list[int], list[list[int]]]:
-        """The tests that aren't cases, and the cases of each workload."""
+        """Separate the tests that aren't cases from the cases, which are grouped by workload."""
         others: list[int] = []
         workloads: dict[str, list[int]] = {}
         for index in indices:
@@ -92,7 +94,7 @@ class WorkloadScheduling(LoadScheduling):
         return others, list(workloads.values())
 
     def _long_first(self, workloads: list[list[int]]) -> list[list[int]]:
-        """The rest keep their order."""
+        """Move the slow workloads to the front, slowest first. The rest keep their order."""
         costs: Counter[int] = Counter()
         for indices in workloads:
             for planned in (self._cases[self._ids[index]] for index in indices):
