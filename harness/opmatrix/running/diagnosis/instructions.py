@@ -9,10 +9,14 @@ from opmatrix.machine.needs import listed
 
 def illegal_instruction(record: Record, arch: str, needs: Set[str]) -> str:
     """`needs` is what the target and the kernel declare. The instruction itself may need more."""
-    if not record.instruction:
+    feature: str | None = ""
+    if record.instruction:
+        family, feature = _x86(record.instruction) if arch == "x86_64" else _aarch64(record.instruction)
+        seen = f"illegal instruction: the bytes {record.instruction.hex(' ')} start {family}"
+    elif "Fatal Python error: Illegal instruction" in record.stacks:  # under QEMU, only faulthandler runs
+        seen = "illegal instruction: its bytes weren't recorded, so it may be a trap or an instruction"
+    else:
         return ""
-    family, feature = _x86(record.instruction) if arch == "x86_64" else _aarch64(record.instruction)
-    seen = f"illegal instruction: the bytes {record.instruction.hex(' ')} start {family}"
     if feature is None:
         return f"{seen}, so no CPU feature is missing; look for a failed assertion or undefined behaviour"
     had = features_in(arch, record.feature_words) if record.feature_words else readable_features(arch)
