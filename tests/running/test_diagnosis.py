@@ -101,10 +101,17 @@ def test_avx512_in_a_library_on_an_emulated_haswell(workspace, host, x86):
         "-mavx512f",
     )
     result = workspace.run("--matrix=m", "--matrix-wrapper=qemu-x86_64 -cpu Haswell")
-    result.stdout.fnmatch_lines(
+    result.stdout.fnmatch_lines(["crash *SIGILL*", "cause      illegal instruction: *that this CPU lacks*"])
+
+
+def test_an_illegal_instruction_on_the_real_cpu_is_shown_with_its_function(workspace, host, x86):
+    need(host, "gcc")
+    workspace.write("matrices/m.yaml", RELU)
+    build_library(workspace, relu('__asm__(".byte 0x62, 0xf1, 0x78, 0x68, 0x10, 0xc0")'))  # a bad EVEX prefix
+    workspace.run("--matrix=m").stdout.fnmatch_lines(
         [
             "crash *SIGILL*",
-            "cause      illegal instruction: * AVX-512 instruction. The code needs avx512f, which*lacks*",
+            "cause      illegal instruction: the bytes 62 f1 78 68 start an AVX-512 instruction*",
             "*libk.so(__tvm_ffi_relu+*",
         ]
     )

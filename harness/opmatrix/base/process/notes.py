@@ -5,11 +5,11 @@ A line that starts with `! ` is a word and its values. The other lines are stack
 
 import ctypes
 import faulthandler
-import mmap
 import os
 import signal
 import sys
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from opmatrix.base.process.libc import libc
@@ -39,7 +39,7 @@ class _Action(ctypes.Structure):
     """glibc's struct sigaction."""
 
     _fields_ = (
-        ("handler", ctypes.c_void_p),
+        ("handler", _Handler),
         ("mask", ctypes.c_ulong * 16),
         ("flags", ctypes.c_int),
         ("restorer", ctypes.c_void_p),
@@ -61,7 +61,12 @@ def keep_notes(file: int) -> None:
     sys.addaudithook(_note_opening)
     os.register_at_fork(after_in_child=_leave_a_child_out)
     glibc = hasattr(libc(), "gnu_get_libc_version") and os.uname().machine in {"x86_64", "aarch64"}
-    action = _Action(_entry(), flags=_SA_SIGINFO | _SA_NODEFER) if glibc else None
+    action = _Action(_HANDLER, flags=_SA_SIGINFO | _SA_NODEFER) if glibc else None
+    # QEMU 7.2 enters an x86 signal handler with a misaligned stack, on which Python would crash with SIGSEGV.
+    # So only faulthandler runs there. QEMU fakes /proc/self/exe, but not this link.
+    if action and Path("/proc/thread-self/exe").resolve().name.startswith("qemu-x86_64"):
+        _note_cpu_features()
+        action = None
     if action:
         libc().sigaction(signal.SIGTERM, ctypes.byref(action), None)
     faulthandler.enable(file)
@@ -97,7 +102,7 @@ def _end(number: int, info: Any, context: int) -> None:
         if number == signal.SIGILL and info.contents.code > 0:  # no process sent it
             at = info.contents.at
             _write(f"! instruction {ctypes.string_at(at, 4).hex()}")
-            _write(f"! cpu {' '.join(f'{word:x}' for word in _feature_words())}")
+            _note_cpu_features()
             found = found[found.index(at) :] if at in found else [at]
         _write("Native stack of the worker:")
         libc().backtrace_symbols_fd((ctypes.c_void_p * len(found))(*found), len(found), descriptor())
@@ -107,30 +112,18 @@ def _end(number: int, info: Any, context: int) -> None:
 
 
 _HANDLER = _Handler(_end)
-_pages: list[mmap.mmap] = []
 
 
-def _entry() -> int | None:
-    """QEMU 7.2 enters an x86 handler with the stack 8 bytes off, which Python doesn't survive."""
-    handler = ctypes.cast(_HANDLER, ctypes.c_void_p)
-    if os.uname().machine == "x86_64":
-        with suppress(PermissionError):  # a hardened kernel
-            _pages.append(page := mmap.mmap(-1, 1024, prot=mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC))
-            # test spl, 8; jnz aligned; push 0; aligned: mov rax, handler; jmp rax
-            page.write(bytes.fromhex("40f6c408 7502 6a00 48b8") + bytes(handler) + bytes.fromhex("ffe0"))
-            return ctypes.addressof(ctypes.c_char.from_buffer(page))
-    return handler.value
-
-
-def _feature_words() -> list[int]:
-    """As the launcher prints them."""
+def _note_cpu_features() -> None:
+    """Write down the CPU's feature bits, in the same form as the launcher does."""
+    words = []
     if os.uname().machine == "aarch64":
         auxiliary = ctypes.CFUNCTYPE(ctypes.c_ulong, ctypes.c_ulong)(("getauxval", libc()))
-        return [auxiliary(each) for each in _AT_HWCAPS]
-    if not hasattr(libc(), name := "__x86_get_cpuid_feature_leaf"):  # before glibc 2.33
-        return []
-    leaf = ctypes.CFUNCTYPE(ctypes.POINTER(ctypes.c_uint), ctypes.c_uint)((name, libc()))
-    return [word for each in _CPUID_LEAVES for word in leaf(each)[:4]]
+        words = [auxiliary(each) for each in _AT_HWCAPS]
+    elif hasattr(libc(), name := "__x86_get_cpuid_feature_leaf"):  # glibc has it since 2.33
+        leaf = ctypes.CFUNCTYPE(ctypes.POINTER(ctypes.c_uint), ctypes.c_uint)((name, libc()))
+        words = [word for each in _CPUID_LEAVES for word in leaf(each)[:4]]
+    _write(f"! cpu {' '.join(f'{word:x}' for word in words)}")
 
 
 def _write(line: str) -> None:
