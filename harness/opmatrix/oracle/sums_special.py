@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from opmatrix.api.arithmetic import SumOfProducts
-from opmatrix.api.arrays import Array, bits
+from opmatrix.api.arrays import Array
 from opmatrix.oracle import values
 from opmatrix.oracle.maker import Inputs, Maker, joined
 from opmatrix.oracle.sums import WholeNumbers, bound
@@ -64,13 +64,8 @@ def _reached_by_nan(make: Maker, inputs: Inputs) -> Array:
 def _may_meet_padding(sums: SumOfProducts, inputs: Inputs, rank: int) -> Array:
     """By launch. A kernel may skip the zeros of padding or multiply by them, and infinity would tell."""
     others = [inputs[name] for name in sums.factors if name != sums.padded and len(sums.factors) > 1]
-    meets = [_has_non_finite(each.reshape(len(each), -1)) for each in others]
+    meets = [~np.isfinite(each).reshape(len(each), -1).all(1) for each in others]
     return np.reshape(np.any(meets, 0), (-1, *[1] * (rank - 1)))
-
-
-def _has_non_finite(rows: Array) -> Array:
-    """By their bits without the sign, since NumPy classifies 16-bit floats slowly."""
-    return np.asarray((bits(rows) << 1).max(1) >= bits(np.array(np.inf, rows.dtype)) << 1)
 
 
 def _non_finite(make: Maker, sums: SumOfProducts, base: Inputs) -> Iterator[tuple[str, Inputs]]:
@@ -102,9 +97,7 @@ def _finite(
 
 def _zeroed(inputs: Inputs, name: str) -> Inputs:
     """The zeros keep their signs."""
-    array = inputs[name]
-    sign = 1 << 8 * array.itemsize - 1
-    return inputs | {name: (bits(array) & sign).view(array.dtype)}
+    return inputs | {name: inputs[name] * inputs[name].dtype.type(0)}
 
 
 def _subnormal(make: Maker, sums: SumOfProducts, numbers: WholeNumbers, name: str) -> Inputs:

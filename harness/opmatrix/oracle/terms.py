@@ -18,8 +18,6 @@ from opmatrix.oracle.maker import Inputs, reference_of
 from opmatrix.oracle.values import signed, signs
 
 _OUTPUTS_WANTED = 16
-_DISTINCT = 1021
-"""A probe repeats so many random integers, which is quicker than drawing a large tensor."""
 _SIGN_DRAWS = 32
 _SIZE_DRAWS = 16
 _MARGIN = 2
@@ -107,7 +105,7 @@ class _Probes:
         return largest
 
     def _integers(self, name: str) -> Array:
-        return np.resize(self._random.integers(1, 2**15, _DISTINCT, np.int16), self._shapes[name])
+        return self._random.integers(1, 2**15, self._shapes[name], np.int16)
 
 
 def _both_signs(inputs: Mapping[str, Any], sums: SumOfProducts) -> Iterator[Mapping[str, Any]]:

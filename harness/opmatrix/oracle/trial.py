@@ -9,7 +9,6 @@ import numpy as np
 from opmatrix.api.arrays import Array, bits, numpy_dtype
 from opmatrix.api.dtypes import DType
 from opmatrix.base.checks import Check
-from opmatrix.oracle.conversion import through
 
 
 @dataclass(frozen=True)
@@ -75,4 +74,6 @@ def rounded(values: Array, dtype: DType) -> Array:
     """As a kernel rounds: to float32, then to the dtype. The result is in a type that is quick to compare."""
     if dtype.integer:
         return values
-    return through(values, numpy_dtype(dtype.name))
+    return (
+        values.astype(np.float32).astype(numpy_dtype(dtype.name), copy=False).astype(np.float32, copy=False)
+    )
