@@ -19,7 +19,6 @@ from opmatrix.base.process.libc import libc
 _ALIGNMENT = 64
 _LEAST_MARGIN = 1024
 _PROT_NONE = 0
-_lasting: dict[int, Array] = {}
 
 
 class Region(NamedTuple):
@@ -37,15 +36,14 @@ class Region(NamedTuple):
 class Buffers:
     """The layout follows from the parameters alone, so every process that maps it sees the same."""
 
-    def __init__(self, descriptor: int, params: Params, *, guarded: bool = True) -> None:
-        """A process that runs no kernel needs no guard pages, and so can keep its mapping."""
+    def __init__(self, descriptor: int, params: Params) -> None:
         inputs = params.inputs()
         tensors = [*inputs.items(), ("the output", params.output())]
         spans = [
             _round_up(_LEAST_MARGIN + tensor.nbytes + _ALIGNMENT, mmap.PAGESIZE) for _, tensor in tensors
         ]
         size = sum(spans) + len(spans) * mmap.PAGESIZE
-        memory = _map(descriptor, size) if guarded else _lasting_map(descriptor, size)
+        memory = _map(descriptor, size)
 
         self.descriptor, self.size = descriptor, size
         self.regions: list[Region] = []
@@ -61,8 +59,7 @@ class Buffers:
             filling = POISON if name in inputs else OUTPUT_FENCE
             self.fences.append(Fence(f"before the start of {name}", memory[margin:start], filling))
             self.fences.append(Fence(f"past the end of {name}", memory[end:guard], filling))
-            if guarded:
-                _forbid(memory[guard : guard + mmap.PAGESIZE])
+            _forbid(memory[guard : guard + mmap.PAGESIZE])
             margin = guard + mmap.PAGESIZE
         *arrays, self.output = (region.tensor for region in self.regions)
         self.inputs = dict(zip(inputs, arrays, strict=True))
@@ -72,13 +69,6 @@ def _map(descriptor: int, size: int) -> Array:
     if os.fstat(descriptor).st_size < size:  # it never shrinks: a kernel may still hold an old array
         os.ftruncate(descriptor, size)
     return np.frombuffer(mmap.mmap(descriptor, size), np.uint8)
-
-
-def _lasting_map(descriptor: int, size: int) -> Array:
-    """A new mapping would fault on every page again."""
-    if len(_lasting.get(descriptor, ())) < size:
-        _lasting[descriptor] = _map(descriptor, size)
-    return _lasting[descriptor]
 
 
 def _forbid(page: Array) -> None:

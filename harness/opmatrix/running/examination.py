@@ -26,7 +26,7 @@ class Bench:
 
     def __init__(self, workload: Workload, seed: int, memory: int) -> None:
         self.params: Params = REGISTRY.operators[workload.op].params.model_validate_json(workload.params)
-        self.buffers = Buffers(memory, self.params, guarded=False)
+        self.buffers = Buffers(memory, self.params)
         self.backlog = Backlog(self.buffers)
         self.tensors = self.params.inputs()
         self._arguments = self.params, workload.id, seed
