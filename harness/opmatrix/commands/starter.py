@@ -14,7 +14,7 @@ _NOT_A_TEST = re.compile(
 
 
 def may_hold_tests(folder: Path) -> bool:
-    """Whether the folder has a file that pytest might collect, under any settings and with any plugin.
+    """Test whether a folder has a file that pytest might collect, under any settings or plugins.
 
     Hidden files, virtual environments and the usual files of a new repository don't count, unless one of the
     last holds a doctest.

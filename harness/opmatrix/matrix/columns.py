@@ -1,4 +1,4 @@
-"""What a matrix says of one target, for all the workloads of a suite that match the same filters."""
+"""Works out a target's excludes and known failures once for all workloads that match the same filters."""
 
 from collections.abc import Set
 from typing import NamedTuple
@@ -13,13 +13,13 @@ class Column(NamedTuple):
     label: str
     matching: Set[Filter]
     left_out: Exclusion | None
-    """What excludes its cases on every host."""
+    """The exclude that removes its cases on every host, if there is one."""
     conditions: tuple[Condition, ...]
     excuses: tuple[Excuse, ...]
 
 
 def column(matrix: Matrix, suite: Suite, declared: Declared, label: str, hits: Set[Filter]) -> Column:
-    """`hits` are the filters that the workloads match."""
+    """Apply to one target the filters that a group of workloads matches, which are `hits`."""
     matching = {each for each in hits if each.matches_target(declared.target)}
     exclusions = tuple(
         Exclusion(each.when, each.reason, each.where)

@@ -56,7 +56,7 @@ def known_version(name: str, version: int) -> BeforeValidator:
 
 
 def _defined(name: str) -> WithJsonSchema:
-    """Stands for a definition that `schema.py` writes, since it depends on the operators."""
+    """Refer to a part of the schema that `schema.py` writes, because it depends on the operators."""
     return WithJsonSchema({"definition": name})
 
 
@@ -98,11 +98,11 @@ class Section(BaseModel):
 
 
 class File(Section):
-    """The top of a file."""
+    """The mapping at the top of a file, which may have further keys to hold anchors."""
 
     @classmethod
     def _ignores(cls, key: str, source: YamlMapping) -> bool:
-        """Anchors need somewhere to live. A key that looks like a misspelling is still an error."""
+        """Skip a key that only holds anchors, unless it looks like a misspelling of a real key."""
         holds_anchors = key in source.anchors and not nearest(key, cls.model_fields, cutoff=0.8)
         return super()._ignores(key, source) or holds_anchors or bool(re.match(ANCHOR_KEYS, key))
 

@@ -1,4 +1,4 @@
-"""Puts pydantic's complaints in the words of a matrix file."""
+"""Rewords pydantic's validation errors in the terms of a matrix file."""
 
 import reprlib
 from collections.abc import Collection
@@ -7,11 +7,11 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from opmatrix.base.errors import unknown
-from opmatrix.matrix.numbers import Dotted, cause_of_refusal
+from opmatrix.matrix.numbers import DottedReal, cause_of_refusal
 
 
 def explain(error: ValidationError, noun: str, valid: Collection[str], owner: str) -> tuple[str, str]:
-    """The key at fault (empty if it is the whole mapping) and the message."""
+    """Return the key at fault, which is empty if the whole mapping is, and a message about it."""
     # A misspelt key is also a missing one; the misspelling is the cause.
     first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
     key = str(first["loc"][0]) if first["loc"] else ""
@@ -45,12 +45,12 @@ def _brief(value: object) -> str:
 
 
 class _Brief(reprlib.Repr):
-    """A value cut short: behind aliases it may be enormous."""
+    """Abbreviates a value for a message, since aliases can make it enormous."""
 
     repr_YamlList = reprlib.Repr.repr_list
     repr_YamlMapping = reprlib.Repr.repr_dict
 
-    def repr_Dotted(self, number: Dotted, level: int) -> str:
+    def repr_DottedReal(self, number: DottedReal, level: int) -> str:
         return number.text
 
 

@@ -1,4 +1,4 @@
-"""Finds matrix files by name. A project's own shadow the bundled ones."""
+"""Finds matrix files by name. A project's file hides a bundled one of the same name."""
 
 import os
 from contextlib import suppress
@@ -11,14 +11,14 @@ SUFFIXES = (".yaml", ".yml")
 
 
 def find_matrices(wanted: str, project: Project, base: Path) -> list[Path]:
-    """The files that a name, a path from `base`, or `all` stands for."""
+    """Return the files that `wanted` stands for: a name, a path relative to `base`, or `all`."""
     if wanted == "all":
         return [find_named(name, project) for name in _names(project)]
     return [find_matrix(wanted, project, base)]
 
 
 def find_matrix(wanted: str, project: Project, base: Path, but: Path | None = None) -> Path:
-    """`but` is the file that asks, so that a project's conv2d can extend the bundled conv2d."""
+    """Find one matrix other than `but`, so that a project's conv2d can extend the bundled conv2d."""
     path = given_path(wanted)
     if path.suffix not in SUFFIXES and len(path.parts) <= 1:
         return find_named(wanted, project, but)

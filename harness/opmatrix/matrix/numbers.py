@@ -19,7 +19,7 @@ _CAUSES = {
 }
 
 
-class Dotted(float):
+class DottedReal(float):
     """A real such as `1.000`, whose point is a thousands separator in many countries."""
 
     text: str
@@ -28,23 +28,23 @@ class Dotted(float):
 def read_real(text: str) -> float:
     if not _DOTTED.fullmatch(text):
         return float(text)
-    number = Dotted(text)
+    number = DottedReal(text)
     number.text = text
     return number
 
 
 def read_sequence(value: object) -> list[int] | None:
-    """The numbers of text such as `9x14` or `(3, 3)`, or `None` if the value isn't clearly such text."""
+    """Parse text such as `9x14` or `(3, 3)`. Return `None` if the value isn't clearly such text."""
     if not isinstance(value, str) or not re.match(SEQUENCE, value) or ambiguous_comma(value):
         return None
     return [int(each) for each in re.findall(_WHOLE, value)]
 
 
 def ambiguous_comma(listed: str) -> str | None:
-    """A message about the first comma of this list that may be a thousands separator, if one may.
+    """Return a message about the first comma in a list that may be a thousands separator, if any.
 
-    That is so before a group such as `024`. It is also so in `4, 1,280`, where the comma lacks the space that
-    the list's other commas have. A list with no spaces, such as `1,128`, is simply a list.
+    A comma is suspect before a group such as `024`, and in `4, 1,280`, where it lacks the space that the
+    list's other commas have. A list with no spaces, such as `1,128`, is simply a list.
     """
     grouped = list(_GROUPED.finditer(listed))
     tight = sum(not match[2] for match in grouped)
@@ -60,9 +60,9 @@ def ambiguous_comma(listed: str) -> str | None:
 
 
 def cause_of_refusal(value: object) -> str | None:
-    """What is wrong with the way in which a refused value writes its numbers, if anything is."""
+    """Return a hint if a value was refused for the way in which it spells its numbers."""
     for each in scalars(value):
-        text = each.text if isinstance(each, Dotted) else each
+        text = each.text if isinstance(each, DottedReal) else each
         if isinstance(text, str) and not re.search(r"[^\W\d_xXob]", text) and read_sequence(text) is None:
             if text.startswith(("(", "[")) and (message := ambiguous_comma(text)):
                 return message
@@ -73,7 +73,7 @@ def cause_of_refusal(value: object) -> str | None:
 
 
 def scalars(value: object) -> Iterator[object]:
-    """The value itself, or each item of a list at any depth."""
+    """Yield the items of a list at any depth, or the value itself if it isn't a list."""
     if isinstance(value, list | tuple):
         for item in value:
             yield from scalars(item)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pydantic import ValidationError
 
 from opmatrix.api.params import Params
-from opmatrix.matrix.numbers import Dotted, read_sequence, scalars
+from opmatrix.matrix.numbers import DottedReal, read_sequence, scalars
 
 
 def read_params(operator: type[Params], values: Mapping[str, object]) -> Params:
@@ -23,14 +23,14 @@ def read_params(operator: type[Params], values: Mapping[str, object]) -> Params:
             raise
         return read_params(operator, {**values, **lists})
     for key, value in values.items():
-        if isinstance(value, Dotted | list):
+        if isinstance(value, DottedReal | list):
             _refuse_dotted_count(params, key, value)
     return params
 
 
 def _refuse_dotted_count(params: Params, key: str, value: object) -> None:
-    """`1.000` is fine for a real, but as a count it may mean one or a thousand."""
-    dotted = next((each for each in scalars(value) if isinstance(each, Dotted)), None)
+    """Refuse `1.000` for an integer parameter, where it may mean one or a thousand."""
+    dotted = next((each for each in scalars(value) if isinstance(each, DottedReal)), None)
     if dotted and all(type(each) is int for each in scalars(getattr(params, key, None))):
         cause = ValueError(f"{dotted.text} may mean {int(dotted)} or {dotted.text.replace('.', '')}")
         raise ValidationError.from_exception_data(

@@ -1,4 +1,4 @@
-"""Watches a matrix expand, for the audit: what it declares twice, and which of its entries do nothing."""
+"""Collects for the audit what a matrix declares twice, and which of its entries have no effect."""
 
 from collections.abc import Iterator, Mapping, Set
 
@@ -24,7 +24,7 @@ class Review:
         self._reached |= matching
 
     def see(self, suite: Suite, row: Row, declared: Declared, matching: Set[Filter]) -> None:
-        """`matching` are the filters that this case matches."""
+        """Note one case, and the filters that it matches."""
         self._reached |= matching
         self._kept |= matching
         for known in self._matrix.known:
@@ -40,7 +40,7 @@ class Review:
             self.repeats.append(_repeat(first, seen))
 
     def entries(self, refused: Mapping[Filter, InputError]) -> tuple[Entry, ...]:
-        """`refused` are the filters for which a run refuses the matrix."""
+        """List the excludes and known failures. `refused` has those that would make a run fail."""
         return tuple(self._entries(refused))
 
     def _entries(self, refused: Mapping[Filter, InputError]) -> Iterator[Entry]:
@@ -66,7 +66,7 @@ class Review:
                 yield entry("exception", lift, "it cancels the known failure for no case" if idle else "")
 
     def _idle(self, known: Known) -> str:
-        """One that is meant for a target which `--matrix-target` brings in can't be judged here."""
+        """Say why a known failure has no effect. One for a target that the matrix lacks isn't judged."""
         ops = known.cases.ops
         if ops and ops.isdisjoint(suite.operator.name for suite in self._matrix.suites):
             return f"the matrix has no suite of {' or '.join(sorted(ops))}"
@@ -80,7 +80,7 @@ class Review:
 
 
 def _repeat(first: tuple[Suite, Row, Declared], again: tuple[Suite, Row, Declared]) -> Repeat:
-    """Points at the nearest thing in which the two declarations differ."""
+    """Describe a case that is declared twice, by the innermost thing in which the declarations differ."""
     (suite, row, declared), (other_suite, other_row, other_declared) = first, again
 
     def at(cause: str, one: Location, other: Location) -> Repeat:

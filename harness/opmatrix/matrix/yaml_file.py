@@ -7,7 +7,7 @@ import yaml
 
 from opmatrix.base.errors import InputError, Location
 from opmatrix.matrix.yaml_commas import repair_list, repair_mapping
-from opmatrix.matrix.yaml_tree import Plain, YamlList, YamlMapping
+from opmatrix.matrix.yaml_tree import Unquoted, YamlList, YamlMapping
 
 MOST_CASES = 1_000_000
 _MOST_VALUES = 10 * MOST_CASES
@@ -19,7 +19,7 @@ def read_yaml(path: Path, shown: str) -> object:
     """Return the file's one document, or `None` if it has none. `shown` names the file in messages."""
     try:
         content = path.read_bytes()
-        return _Reader(content, shown).read()
+        return _YamlReader(content, shown).read()
     except OSError as error:
         raise InputError(f"can't be read: {error.strerror}", Location(shown)) from None
     except yaml.reader.ReaderError as error:
@@ -47,7 +47,7 @@ def _syntax_error(error: yaml.MarkedYAMLError, content: bytes, shown: str) -> In
     return InputError(message, Location(shown, line))
 
 
-class _Reader(yaml.CSafeLoader):
+class _YamlReader(yaml.CSafeLoader):
     """Has PyYAML compose the nodes, and converts each node once, however many aliases it has."""
 
     def __init__(self, content: bytes, shown: str) -> None:
@@ -89,7 +89,7 @@ class _Reader(yaml.CSafeLoader):
             raise InputError(f"the YAML tag {node.tag} means nothing to opmatrix", self._at(node))
         self._sizes[node] = 1
         if isinstance(node, yaml.ScalarNode):
-            text = node.value if node.style else Plain(node.value)
+            text = node.value if node.style else Unquoted(node.value)
             self._values[node] = None if node.tag == f"{_STANDARD_TAG}null" else text
         elif isinstance(node, yaml.SequenceNode):
             self._values[node] = self._list(node)

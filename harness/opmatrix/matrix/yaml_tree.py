@@ -1,4 +1,4 @@
-"""YAML as dicts, lists and text that remember their lines.
+"""The dicts, lists and strings that a YAML file is read into. They remember their line numbers.
 
 Scalars stay text until a field gives them a type, so `tvm: 0.20` isn't 0.2, `reason: no` isn't false
 and `size: 010` isn't 8. An alias is the same object as its anchor: nothing is ever expanded here.
@@ -13,7 +13,7 @@ _INTEGER = re.compile(r"[-+]?\d{1,100}")
 _REAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
-class Plain(str):
+class Unquoted(str):
     """A scalar without quotes, which may stand for a number or a boolean."""
 
     __slots__ = ()
@@ -29,13 +29,13 @@ class YamlMapping(dict[str, object]):
     where: Location
     lines: dict[str, int]
     anchors: set[str]
-    """At the top of a file, the keys whose values are there to be aliased."""
+    """The keys whose value, or an item of it, has an alias. Only the file's top mapping has this."""
 
     def at(self, key: str) -> Location:
         return Location(self.where.source, self.lines.get(key, self.where.line))
 
     def entries(self, key: str) -> list[tuple[object, Location]]:
-        """The items of a list with their places. A lone value is a list of one."""
+        """Return the items under a key with their locations. A lone value counts as a list of one."""
         value = self.get(key)
         if isinstance(value, YamlList):
             return [
@@ -46,12 +46,12 @@ class YamlMapping(dict[str, object]):
 
 
 def typed(value: object) -> object:
-    """A parameter's value, with numbers and booleans as YAML 1.2 reads them."""
+    """Convert a parameter's unquoted text to numbers and booleans, as YAML 1.2 reads them."""
     if isinstance(value, list):
         return [typed(item) for item in value]
     if isinstance(value, dict):
         return {key: typed(item) for key, item in value.items()}
-    if not isinstance(value, Plain):
+    if not isinstance(value, Unquoted):
         return value
     if _INTEGER.fullmatch(value):
         return int(value)

@@ -18,7 +18,7 @@ __all__ = ["Inapplicable", "allowed"]
 
 
 def allowed(within: Allowance, params: Params, trial: Trial, got: Array, wrong: Array) -> Array:
-    """A mask of the `wrong` elements that the allowance covers. `got` has the outputs of every launch."""
+    """Mark the `wrong` elements that the allowance covers. `got` has the outputs of every launch."""
     chosen = wrong.copy()
     for name, numbers in within.inputs:
         chosen &= _own_elements(
@@ -34,7 +34,7 @@ def allowed(within: Allowance, params: Params, trial: Trial, got: Array, wrong: 
 
 
 def _possible(within: Allowance, params: Params, trial: Trial, got: Array, chosen: Array) -> Iterator[Array]:
-    """For each thing that the allowance lets an element hold, a mask of the elements that hold it."""
+    """Yield a mask for each kind of value that the allowance permits, marking the elements that hold it."""
 
     def near(expected: Array, more: Array | float = 0.0) -> Array:
         error = trial.error + within.absolute + within.relative * np.nan_to_num(np.abs(expected)) + more

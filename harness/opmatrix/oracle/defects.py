@@ -1,4 +1,4 @@
-"""Models of faults that a known failure's `within` can name. Each learns the operator from its reference."""
+"""Models the faults that a known failure's `within` can name, using only the operator's reference."""
 
 import itertools
 import math
@@ -35,10 +35,10 @@ def ignores_nan(params: Params, trial: Trial, got: Array) -> Array:
 
 
 def in_window(params: Params, trial: Trial, got: Array, asked: Array) -> Array:
-    """A mask of the `asked` outputs of a maximum that are copies of some element of their own window.
+    """Mark the `asked` outputs of a maximum that equal some element of their own window.
 
-    With all but a few values of the input hidden, the reference gives the largest of those that a window
-    holds. That settles each output, unless its window holds a larger one of them too.
+    If all but a few values of the input are hidden, the reference gives the largest of those in each window.
+    That decides an output, unless its window also holds a larger one of the few. Then it is tried again.
     """
     selection, found = params.arithmetic(), np.zeros_like(asked)
     if not isinstance(selection, Selection):
@@ -99,7 +99,7 @@ def _with_neighbours(mask: Array) -> Array:
 
 
 def lost_to_flushing(params: Params, trial: Trial) -> Array:
-    """The most that flushing can move each sum: its terms that have a subnormal input, and a step each."""
+    """Bound what flushing can take from each sum: the terms with a subnormal input, and underflow."""
     sums = _sums(params, "subnormals")
     sizes = {name: np.abs(each) for name, each in _wide(trial).items()}
     normal = {
@@ -113,7 +113,7 @@ def lost_to_flushing(params: Params, trial: Trial) -> Array:
 
 
 def lost_to_saturation(params: Params, trial: Trial) -> Array:
-    """What each int8 sum loses if its products are added in pairs that saturate at 16 bits.
+    """Compute what each int8 sum loses if its products are added in pairs that saturate at 16 bits.
 
     x86's `pmaddubsw` does that. It needs one unsigned factor, so the first has 128 added to it.
     """

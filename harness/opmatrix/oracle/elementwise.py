@@ -1,4 +1,4 @@
-"""The checks on operators that take one element of each input to each output."""
+"""Makes the trials for operators in which each output depends on one element of each input."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -11,16 +11,16 @@ from opmatrix.api.dtypes import DTYPES, FLOAT32, DType
 from opmatrix.base.checks import Check
 from opmatrix.oracle import values
 from opmatrix.oracle.landmarks import special_operands
-from opmatrix.oracle.maker import Inputs, Maker, joined
+from opmatrix.oracle.maker import Inputs, TrialMaker, joined
 from opmatrix.oracle.trial import Trial
 from opmatrix.oracle.values import Shape
 
 _MOST_PAIRS = 32
-"""Of launches with opposite signs, for each theme."""
+"""The limit, for each theme, on pairs of launches with opposite signs."""
 _EXPONENTS = {"ordinary": (-2, 3), "small": (-14, -2), "large": (3, 7), "wide": (-62, 62)}
 
 
-def trials(make: Maker, elementwise: Elementwise) -> Iterator[Trial]:
+def trials(make: TrialMaker, elementwise: Elementwise) -> Iterator[Trial]:
     themes = {
         Check.EXACT: _short_numbers,
         Check.RANDOM: _reals,
@@ -46,15 +46,15 @@ def _in_ulps(size: Array, ulps: float) -> Array | float:
     return np.asarray(np.ldexp(float(ulps) * (size > 0), exponent - FLOAT32.precision))
 
 
-def _drawn(make: Maker, draw: Callable[[Shape, DType], Array]) -> Inputs:
-    """Every element gets both signs, so that a ReLU or a logarithm can't hide a fault at one place."""
+def _drawn(make: TrialMaker, draw: Callable[[Shape, DType], Array]) -> Inputs:
+    """Draw inputs and add their negations, so that a ReLU or a logarithm can't hide a fault at one place."""
     shapes = make.shapes(min(-(-make.launches() // 2), _MOST_PAIRS))
     drawn = {name: draw(shape, make.dtypes[name]) for name, shape in shapes.items()}
     return make.stored(joined(drawn, {name: -array for name, array in drawn.items()}))
 
 
-def _short_numbers(make: Maker) -> Iterator[tuple[str, Inputs]]:
-    """Integers of about the output's precision, so that many results lie halfway between two numbers."""
+def _short_numbers(make: TrialMaker) -> Iterator[tuple[str, Inputs]]:
+    """Yield numbers with about as many digits as the output, so that many results are rounding ties."""
     random, wanted = make.random, DTYPES[make.output.dtype].precision
 
     def draw(shape: Shape, dtype: DType) -> Array:
@@ -66,7 +66,7 @@ def _short_numbers(make: Maker) -> Iterator[tuple[str, Inputs]]:
     yield "", _drawn(make, draw)
 
 
-def _reals(make: Maker) -> Iterator[tuple[str, Inputs]]:
+def _reals(make: TrialMaker) -> Iterator[tuple[str, Inputs]]:
     def between(least: int, most: int) -> Inputs:
         return _drawn(make, lambda shape, _: values.spread(shape, least, most, make.random))
 
@@ -79,8 +79,8 @@ def _reals(make: Maker) -> Iterator[tuple[str, Inputs]]:
     yield "near-one", _drawn(make, near_one)
 
 
-def _specials(make: Maker) -> Iterator[tuple[str, Inputs]]:
-    """Each launch moves the operands on by one place, so that each meets a vector's body and its tail."""
+def _specials(make: TrialMaker) -> Iterator[tuple[str, Inputs]]:
+    """Yield special operands, shifted by one place a launch so that each meets a vector's body and tail."""
     for theme, columns in special_operands(tuple(make.dtypes.values()), DTYPES[make.output.dtype]).items():
         shapes = make.shapes(make.affordable(len(columns[0])))
         inputs = {}
@@ -90,7 +90,7 @@ def _specials(make: Maker) -> Iterator[tuple[str, Inputs]]:
         yield theme, inputs
 
 
-def _every_value(make: Maker) -> Iterator[tuple[str, Inputs]]:
+def _every_value(make: TrialMaker) -> Iterator[tuple[str, Inputs]]:
     ((name, tensor),) = make.tensors.items()
     every = make.random.permutation(2**16).astype(np.uint16).view(numpy_dtype(tensor.dtype))
     size, smallest_normal = np.abs(every.astype(np.float64)), 2.0 ** make.dtypes[name].min_exponent

@@ -11,7 +11,7 @@ _TAKEN = {"output", "reference", "lowest", "highest", "file", "allow_pickle"}
 
 
 def save_launch(path: Path, trial: Trial, launch: int, output: Array | None) -> None:
-    """`output` is `None` if the kernel never returned."""
+    """Save a launch's inputs, reference and limits, and its output if the kernel returned one."""
     arrays = {
         f"input_{name}" if name in _TAKEN else name: each[launch] for name, each in trial.inputs.items()
     }
@@ -25,5 +25,5 @@ def save_launch(path: Path, trial: Trial, launch: int, output: Array | None) -> 
 
 
 def _loadable(array: Array) -> Array:
-    """The format has no bfloat16, and float32 holds every one exactly."""
+    """Widen bfloat16, which `.npz` lacks, to float32, which holds it exactly."""
     return array.astype(np.float32) if array.dtype.name == "bfloat16" else array

@@ -1,4 +1,4 @@
-"""The checks on integer sums of products, which have one right value."""
+"""Makes the trials for integer sums of products, where each output has exactly one right value."""
 
 import itertools
 from collections.abc import Iterator
@@ -8,14 +8,14 @@ import numpy as np
 from opmatrix.api.applicable import headroom
 from opmatrix.api.arithmetic import SumOfProducts
 from opmatrix.base.checks import Check
-from opmatrix.oracle.maker import Inputs, Maker, joined
+from opmatrix.oracle.maker import Inputs, TrialMaker, joined
 from opmatrix.oracle.trial import Trial
 from opmatrix.oracle.values import EXTREME
 
 _OUTPUTS_WANTED = 64
 
 
-def trials(make: Maker, sums: SumOfProducts) -> Iterator[Trial]:
+def trials(make: TrialMaker, sums: SumOfProducts) -> Iterator[Trial]:
     if make.check is Check.EXACT:
         whole = "", _full_range(make, sums, make.launches(_OUTPUTS_WANTED))
     else:
@@ -27,21 +27,21 @@ def trials(make: Maker, sums: SumOfProducts) -> Iterator[Trial]:
         yield make.trial(theme, inputs, expected, np.where(overflows, np.inf, 0) if overflows.any() else 0.0)
 
 
-def _full_range(make: Maker, sums: SumOfProducts, launches: int) -> Inputs:
+def _full_range(make: TrialMaker, sums: SumOfProducts, launches: int) -> Inputs:
     room = headroom(sums, make.tensors, make.output) // max(1, len(make.tensors) - len(sums.factors))
     values = {}
     for name, shape in make.shapes(launches).items():
         limit = 1 << make.dtypes[name].precision
         if name in sums.factors:
             values[name] = make.random.integers(-limit, limit, shape)
-        else:  # of every length, so that not every addend drowns its sum before a ReLU
+        else:  # vary the magnitudes, so that not every addend outweighs its sum before a ReLU
             most = min(limit - 1, room)
             values[name] = make.random.integers(-most, most + 1, shape) >> make.random.integers(0, 16, shape)
     return make.stored(values)
 
 
-def _extremes(make: Maker, sums: SumOfProducts) -> Inputs:
-    """Each factor all at one end of its range, which saturates a narrow sum; then both ends mixed."""
+def _extremes(make: TrialMaker, sums: SumOfProducts) -> Inputs:
+    """Fill each factor with one end of its range, which saturates a narrow sum, and then with both ends."""
     base = _full_range(make, sums, 1)
     ends = {name: np.iinfo(base[name].dtype) for name in sums.factors}
     uniform = [

@@ -1,4 +1,4 @@
-"""Compares what a kernel left behind with what it should have."""
+"""Compares a kernel's outputs, inputs and fences with what they should hold after a launch."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -81,7 +81,7 @@ def _described(
     expected = np.where(low == high, np.copysign(low, trial.expected), trial.expected)
     distance = np.abs(got - expected)
     badness = distance / np.where(trial.error > 0, np.maximum(trial.error, high - low), 1)
-    worst = launch, *index = _first(np.where(wrong, badness, -1))  # a NaN is the worst
+    worst = launch, *index = _argmax(np.where(wrong, badness, -1))  # a NaN is the worst
     summary = f"{_count(wrong[launch])} {fault}{trial.theme and f' on {trial.theme} inputs'}"
     if unwritten[launch].any():
         summary += f"; {np.count_nonzero(unwritten[launch]):,} were never written"
@@ -110,7 +110,7 @@ def judge_inputs(
     for name in before:
         changed = bits(after[name]) != bits(before[name])
         if changed.any():
-            first = _first(changed)
+            first = _argmax(changed)
             was, now = _number(before[name][first]), _number(after[name][first])
             details = (
                 f"where: {_where(changed, tensors[name].axes)}",
@@ -134,8 +134,8 @@ def _count(mask: Array) -> str:
     return f"{np.count_nonzero(mask):,} of {mask.size:,} elements ({100 * mask.mean():.3g}%)"
 
 
-def _first(scores: Array) -> tuple[int, ...]:
-    """The index of the highest."""
+def _argmax(scores: Array) -> tuple[int, ...]:
+    """Return the index of the first highest score."""
     return tuple(map(int, np.unravel_index(np.argmax(scores), scores.shape)))
 
 
@@ -144,7 +144,7 @@ def _number(value: Array) -> str:
 
 
 def _operands(trial: Trial, launch: int, index: tuple[int, ...]) -> str:
-    """With their bits, which tell one NaN from another."""
+    """Describe one element's operands, with their bits, which tell one NaN from another."""
     words = []
     for name, array in trial.inputs.items():
         operand = np.asarray(np.broadcast_to(array[launch, ...], trial.expected.shape[1:])[index])
@@ -153,7 +153,7 @@ def _operands(trial: Trial, launch: int, index: tuple[int, ...]) -> str:
 
 
 def _where(mask: Array, axes: str) -> str:
-    """The indices along each axis at which anything is wrong: a tail or a border shows at once."""
+    """List the indices on each axis at which anything is wrong, so that a tail or a border stands out."""
     parts = []
     for axis, extent in enumerate(mask.shape):
         hit = np.flatnonzero(mask.any(tuple(other for other in range(mask.ndim) if other != axis)))

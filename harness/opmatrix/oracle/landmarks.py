@@ -14,14 +14,14 @@ _PLAIN = (1.5, -0.5)
 
 @functools.cache
 def special_operands(inputs: tuple[DType, ...], output: DType) -> dict[str, list[Array]]:
-    """For each theme, a column of values for each input. A row is one element's operands."""
+    """Return for each theme a column of values for each input. A row holds one element's operands."""
     return {theme: _columns(theme, inputs, output) for theme in (NAN, INFINITE, ZERO, SUBNORMAL, EXTREME)}
 
 
 def _columns(theme: str, inputs: Sequence[DType], output: DType) -> list[Array]:
-    """Each special value in each input, beside each partner in the others.
+    """Put each special value in each input in turn, with each of its partners in the other inputs.
 
-    Plain rows come last: a vector that holds nothing but special values may take another path.
+    Ordinary rows are added, because a kernel may take another path for a vector of special values alone.
     """
     own = [_values(theme, dtype, output) for dtype in inputs]
     rows = [
@@ -54,7 +54,7 @@ def _values(theme: str, dtype: DType, output: DType) -> Array:
 
 
 def _limits(theme: str, dtype: DType, digits: int) -> list[float]:
-    """The ends of a range, and where an input with these `digits` starts to round past them."""
+    """Return the ends of a theme's range, and the values at which an input of `digits` rounds past them."""
     step, normal = 2.0**dtype.least_exponent, 2.0**dtype.min_exponent
     if theme == SUBNORMAL:
         ends, halfway = [step, 3 * step, normal - step], [step / 2, 1.5 * step, normal - step / 2]

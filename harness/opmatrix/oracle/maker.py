@@ -1,4 +1,4 @@
-"""Turns inputs into trials: how many launches a workload gets, and the reference for each."""
+"""Decides how many launches a workload gets, and turns their inputs into trials."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
@@ -11,7 +11,7 @@ from opmatrix.base.checks import Check
 from opmatrix.oracle.trial import Trial
 
 Inputs = dict[str, Array]
-"""By name. The first axis of each counts the launches."""
+"""An operator's input arrays by name. The first axis of each counts the launches."""
 
 _OUTPUTS_WANTED = 256
 _MOST_LAUNCHES = 256
@@ -23,7 +23,7 @@ def joined(*parts: Mapping[str, Array]) -> Inputs:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def _each(params: Params, function: Callable[..., Array], inputs: Mapping[str, Array]) -> Array:
+def _per_launch(params: Params, function: Callable[..., Array], inputs: Mapping[str, Array]) -> Array:
     """Call a function on the float64 inputs of each launch, and stack the results."""
     wide = [inputs[name].astype(np.float64) for name in params.inputs()]
     results = [function(*(each[launch, ...] for each in wide)) for launch in range(len(wide[0]))]
@@ -31,7 +31,7 @@ def _each(params: Params, function: Callable[..., Array], inputs: Mapping[str, A
 
 
 def reference_of(params: Params, inputs: Mapping[str, Array]) -> Array:
-    """The operator's reference for each launch of these inputs."""
+    """Compute the operator's reference for each launch of these inputs."""
     shape = params.output().shape
 
     def checked(*arrays: Array) -> Array:
@@ -40,11 +40,11 @@ def reference_of(params: Params, inputs: Mapping[str, Array]) -> Array:
             raise TypeError(f"reference() gave {result.dtype} {result.shape}, not float64 {shape}")
         return result
 
-    return _each(params, checked, inputs)
+    return _per_launch(params, checked, inputs)
 
 
-class Maker:
-    """What every kind of arithmetic needs to make the trials of one check on one workload."""
+class TrialMaker:
+    """Holds the tensors and the random generator for the trials of one check on one workload."""
 
     def __init__(self, check: Check, params: Params, random: np.random.Generator, inexact: float) -> None:
         self.check = check
@@ -57,7 +57,7 @@ class Maker:
         self._elements = sum(tensor.size for tensor in (*self.tensors.values(), self.output))
 
     def launches(self, outputs: int = _OUTPUTS_WANTED) -> int:
-        """Enough to give this many outputs, so that luck can't pass a small workload."""
+        """Count the launches that give this many outputs, so that a small workload can't pass by luck."""
         return self.affordable(-(-outputs // self.output.size))
 
     def affordable(self, launches: int, most_elements: int = _MOST_ELEMENTS) -> int:
@@ -67,7 +67,7 @@ class Maker:
         return {name: (launches, *tensor.shape) for name, tensor in self.tensors.items()}
 
     def in_parts(self, themes: Iterable[tuple[str, Inputs]]) -> Iterator[tuple[str, Inputs]]:
-        """A large workload's launches one by one, since their references take far more memory."""
+        """Split the launches of a large workload into parts, since references take much memory."""
         step = self.affordable(_MOST_LAUNCHES, _MOST_ELEMENTS_AT_ONCE)
         for theme, inputs in themes:
             for start in range(0, len(next(iter(inputs.values()))), step):
@@ -80,8 +80,10 @@ class Maker:
         return reference_of(self.params, inputs)
 
     def stated_error(self, error: Callable[..., Array], inputs: Inputs, expected: Array) -> Array:
-        """The operator's own bound."""
-        bound = _each(self.params, lambda *arrays: np.broadcast_to(error(*arrays), self.output.shape), inputs)
+        """Evaluate the error bound that the operator states, and refuse one that is NaN or negative."""
+        bound = _per_launch(
+            self.params, lambda *arrays: np.broadcast_to(error(*arrays), self.output.shape), inputs
+        )
         bound = np.where(np.isfinite(expected), bound, 0)
         if not (bound >= 0).all():
             raise ValueError("error() gave NaN or a negative number for a finite output")

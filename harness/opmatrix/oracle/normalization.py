@@ -1,4 +1,4 @@
-"""The checks on operators that normalise rows, such as softmax. The operator states the bound."""
+"""Makes the trials for operators that normalise rows, such as softmax. The operator states the bound."""
 
 import math
 from collections.abc import Iterator
@@ -9,16 +9,16 @@ from opmatrix.api.arithmetic import Normalization
 from opmatrix.api.arrays import Array
 from opmatrix.base.checks import Check
 from opmatrix.oracle import values
-from opmatrix.oracle.maker import Inputs, Maker, joined
+from opmatrix.oracle.maker import Inputs, TrialMaker, joined
 from opmatrix.oracle.trial import Trial
 
 _OUTPUTS_WANTED = 64
 _BEYOND_EXP = 128
-"""exp of this overflows float32."""
+"""The exponential of this number overflows float32."""
 _PEAKS = 8
 
 
-def trials(make: Maker, normalization: Normalization) -> Iterator[Trial]:
+def trials(make: TrialMaker, normalization: Normalization) -> Iterator[Trial]:
     rows = _Rows(make, normalization)
     for theme, inputs in make.in_parts(rows.random() if make.check is Check.RANDOM else rows.special()):
         expected = make.reference(inputs)
@@ -28,7 +28,7 @@ def trials(make: Maker, normalization: Normalization) -> Iterator[Trial]:
 
 
 class _Rows:
-    def __init__(self, make: Maker, normalization: Normalization) -> None:
+    def __init__(self, make: TrialMaker, normalization: Normalization) -> None:
         self._make, self._random = make, make.random
         self._name, self._dtype = next(iter(make.dtypes.items()))
         self._launches = make.launches(_OUTPUTS_WANTED) if make.check is Check.RANDOM else 1
@@ -40,10 +40,10 @@ class _Rows:
         yield "ordinary", self._with(self._noise())
         yield "small", self._with(self._noise() * 2**-8)  # the variance is near a usual epsilon
         yield "wide", self._with(self._noise() * _BEYOND_EXP)
-        # As far off as leaves the noise a digit or two, and the mean's worst rounding under the noise.
+        # The largest offset at which the noise keeps a digit or two, and exceeds the mean's rounding error.
         farthest = max(min(2 ** (self._dtype.precision - 2), 2**21 // (self._length + 32)), 8)
         yield "offset", joined(self._offset(farthest), self._offset(farthest // 8))
-        # However long the row, each of a few peaks counts. Its two ends are among them.
+        # With a few peaks, even a long row shows the loss of one. Both ends of the row are peaks.
         peaks = (self._random.random(self._shape) < _PEAKS / self._length) | self._ends(0) | self._ends(-1)
         yield "peaked", self._with(self._noise() + _BEYOND_EXP * peaks)
         yield "sparse", self._with(self._noise() * _BEYOND_EXP * peaks)
@@ -60,7 +60,7 @@ class _Rows:
             if other != name
         ]
         yield values.NAN, joined(nan, *others)
-        # As attention masks do: here and there, and all of a row but one end.
+        # Mask as attention does: scattered elements, and then all of a row except one end.
         masks = random.random(self._shape) < 0.75, ~self._ends(0), ~self._ends(-1)
         masked = (self._with(np.where(mask, -np.inf, self._noise())) for mask in masks)
         yield values.INFINITE, joined(infinite, *masked)
@@ -73,7 +73,7 @@ class _Rows:
         yield values.EXTREME, joined(*map(self._with, extremes))
 
     def _offset(self, ratio: int) -> Inputs:
-        """Each row about this many times its noise from zero."""
+        """Make rows whose distance from zero is about `ratio` times their noise."""
         offset = max(ratio, _BEYOND_EXP)
         return self._with(offset * (self._by_row() + self._noise().astype(np.float64) / ratio))
 

@@ -11,12 +11,12 @@ _MOST_CHAINED = 5
 
 
 def picture_of(tensor: str, wrong: Array, axes: str) -> Picture:
-    """A plane for each two neighbours among the axes longer than 1, so H x W is one in either layout."""
+    """Project the mask onto each pair of adjacent axes longer than 1, so H and W pair up in any layout."""
     long = tuple(axis for axis, extent in enumerate(wrong.shape) if extent > 1)
     pairs: list[tuple[int, ...]] = [*itertools.pairwise(long)] or [long]
     if len(long) > _MOST_CHAINED:
         pairs = [*pairs[:-1:2], pairs[-1]]
-    # Powers of two, so that no cell straddles the start of a vector's tail.
+    # A cell's size is a power of two, so that none straddles the start of a vector's tail.
     steps = tuple(1 << ((extent - 1) // MOST_BINS).bit_length() for extent in wrong.shape)
     return Picture(tensor, wrong.shape, axes, steps, tuple(_plane(wrong, each, steps) for each in pairs))
 

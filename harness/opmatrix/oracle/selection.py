@@ -1,4 +1,4 @@
-"""The checks on operators that copy one of their inputs, such as a maximum. None needs a bound."""
+"""Makes the trials for operators that copy one of their inputs, such as a maximum. They need no bound."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -10,7 +10,7 @@ from opmatrix.api.arrays import Array, numpy_dtype
 from opmatrix.api.dtypes import DType
 from opmatrix.base.checks import Check
 from opmatrix.oracle import values
-from opmatrix.oracle.maker import Inputs, Maker, joined
+from opmatrix.oracle.maker import Inputs, TrialMaker, joined
 from opmatrix.oracle.trial import Trial
 from opmatrix.oracle.values import Shape
 
@@ -19,13 +19,13 @@ _WINS_WANTED = 16
 _MOST_SPIKED_ELEMENTS = 2**21
 
 
-def trials(make: Maker, selection: Selection) -> Iterator[Trial]:
+def trials(make: TrialMaker, selection: Selection) -> Iterator[Trial]:
     for theme, inputs in make.in_parts(_themes(make, selection)):
         expected = make.reference(inputs)
         yield make.trial(theme, inputs, expected, make.inexact * np.abs(np.nan_to_num(expected)))
 
 
-def _themes(make: Maker, selection: Selection) -> Iterator[tuple[str, Inputs]]:
+def _themes(make: TrialMaker, selection: Selection) -> Iterator[tuple[str, Inputs]]:
     random, name = make.random, next(iter(make.tensors))
 
     def filled(fill: Callable[[Shape, DType], Array | float], launches: int = 1) -> Inputs:
@@ -65,14 +65,14 @@ def _themes(make: Maker, selection: Selection) -> Iterator[tuple[str, Inputs]]:
 
 
 def _spikes(shape: Shape, terms: int, outputs: int) -> Array:
-    """About one in each window, each a place further on than the last: in turn, every place wins."""
+    """Put about one spike in each window, each a place further on, so that every place wins in turn."""
     launches, *own = shape
     places = np.add.outer(-outputs * np.arange(launches), np.arange(math.prod(own)))
     return np.where(places % (terms + 1) == 0, 2, 1).reshape(shape)
 
 
 def _slope(shape: Shape, dtype: DType) -> Array:
-    """Consecutive positive numbers, which start again where the dtype has too few."""
+    """Return consecutive positive numbers of the dtype, starting again if it has too few."""
     unsigned, own = f"u{dtype.itemsize}", numpy_dtype(dtype.name)
     least, most = map(int, np.array([2.0**dtype.min_exponent, dtype.largest], own).view(unsigned))
     steps = np.arange(math.prod(shape))

@@ -1,4 +1,4 @@
-"""The `exact` and `random` checks on floating-point sums of products."""
+"""Makes the trials of the `exact` and `random` checks for floating-point sums of products."""
 
 import functools
 import math
@@ -11,18 +11,18 @@ from opmatrix.api.arithmetic import SumOfProducts
 from opmatrix.api.arrays import Array, bits
 from opmatrix.api.dtypes import DTYPES
 from opmatrix.base.checks import Check
-from opmatrix.oracle.maker import Inputs, Maker, joined
+from opmatrix.oracle.maker import Inputs, TrialMaker, joined
 from opmatrix.oracle.terms import estimated_size, largest_of, weights_of
 from opmatrix.oracle.trial import Trial
 from opmatrix.oracle.values import ordinary, signs
 
 _OUTPUTS_WANTED = 64
 _RANDOM_TERMS = {"float32": 256, "float16": 8, "bfloat16": 4}
-"""By accumulator: so few that the bound stays under a term."""
+"""How many terms a random sum keeps in each accumulator type, so that its bound stays below one term."""
 _BEYOND_FLOAT16 = 2.0**26
 
 
-def trials(make: Maker, sums: SumOfProducts) -> Iterator[Trial]:
+def trials(make: TrialMaker, sums: SumOfProducts) -> Iterator[Trial]:
     launches = make.launches(_OUTPUTS_WANTED)
     if make.check is Check.EXACT:
         inputs = WholeNumbers(make, sums).moderate(launches)
@@ -35,8 +35,8 @@ def trials(make: Maker, sums: SumOfProducts) -> Iterator[Trial]:
     yield make.trial("", inputs, expected, 0.0 if exact else bound(make, sums, inputs))
 
 
-def bound(make: Maker, sums: SumOfProducts, inputs: Inputs) -> Array:
-    """How far each sum may lie from its reference, in any order of summation."""
+def bound(make: TrialMaker, sums: SumOfProducts, inputs: Inputs) -> Array:
+    """Bound how far each sum may lie from its reference, in any order of summation."""
     accumulator = DTYPES[sums.accumulator]
     measure = _plain_terms if weights_of(make.params, sums).plain else _weighted_terms
     magnitude, roundings, gain = measure(make, sums, inputs)
@@ -57,7 +57,7 @@ class _Terms(NamedTuple):
     """How much a product can enlarge a value that has already been rounded."""
 
 
-def _plain_terms(make: Maker, sums: SumOfProducts, inputs: Inputs) -> _Terms:
+def _plain_terms(make: TrialMaker, sums: SumOfProducts, inputs: Inputs) -> _Terms:
     magnitude = make.reference({name: np.abs(array) for name, array in inputs.items()})
     terms: Array | int = sums.terms + len(inputs) - len(sums.factors)
     if sums.terms > _RANDOM_TERMS[sums.accumulator]:
@@ -68,8 +68,8 @@ def _plain_terms(make: Maker, sums: SumOfProducts, inputs: Inputs) -> _Terms:
     return _Terms(magnitude, terms + 2 * sums.mean)
 
 
-def _weighted_terms(make: Maker, sums: SumOfProducts, inputs: Inputs) -> _Terms:
-    """Where terms are subtracted or scaled, the reference can neither add up their sizes nor count them."""
+def _weighted_terms(make: TrialMaker, sums: SumOfProducts, inputs: Inputs) -> _Terms:
+    """Estimate the size and number of subtracted or scaled terms, which the reference can't add up."""
     weights = weights_of(make.params, sums)
     finite = {
         name: np.nan_to_num(each.astype(np.float64), posinf=0, neginf=0) for name, each in inputs.items()
@@ -86,9 +86,9 @@ def _weighted_terms(make: Maker, sums: SumOfProducts, inputs: Inputs) -> _Terms:
 
 
 class WholeNumbers:
-    """Inputs whose partial sums the accumulator holds exactly, in any order and at any scale."""
+    """Draws inputs whose partial sums the accumulator holds exactly, in any order and at any scale."""
 
-    def __init__(self, make: Maker, sums: SumOfProducts) -> None:
+    def __init__(self, make: TrialMaker, sums: SumOfProducts) -> None:
         self._make, self._sums = make, sums
         self.accumulator = DTYPES[sums.accumulator]
         self._most_terms = 2 ** (self.accumulator.precision - 2)
@@ -103,14 +103,14 @@ class WholeNumbers:
         self.most |= {name: min(self._term, whole[name]) for name in self._addends}
 
     def moderate(self, launches: int = 1) -> Inputs:
-        """Scaled so that no sum overflows a float16 output."""
+        """Draw inputs that are scaled so that no sum overflows a float16 output."""
         shrink = max(0, self.accumulator.precision - DTYPES[self._make.output.dtype].max_exponent)
         *first, last = self._sums.factors
         shifts = dict.fromkeys(first, -(shrink // 2))
         return self.scaled(shifts | {last: -shrink - sum(shifts.values())}, launches)
 
     def scaled(self, shifts: Mapping[str, int], launches: int = 1) -> Inputs:
-        """Each factor times a power of two, which changes no significand."""
+        """Draw inputs, and multiply each factor by 2 to the power of its shift, which keeps sums exact."""
         make, values = self._make, {}
         for name, shape in make.shapes(launches).items():
             # An addend is as large as a product, so that rounding doesn't hide its loss.
@@ -127,21 +127,21 @@ class WholeNumbers:
         return make.stored(values)
 
 
-def _reals(make: Maker, sums: SumOfProducts, launches: int) -> Inputs:
+def _reals(make: TrialMaker, sums: SumOfProducts, launches: int) -> Inputs:
     values = {name: ordinary(shape, make.random) for name, shape in make.shapes(launches).items()}
     if [make.dtypes[name].name for name in sums.factors] == ["bfloat16"] * 2:
-        # float16 has the digits for a bfloat16, but not the range. The products stay as they were.
+        # Leave float16's range, to catch a kernel that computes in it. The products don't change.
         for name, scale in zip(sums.factors, (1 / _BEYOND_FLOAT16, _BEYOND_FLOAT16), strict=True):
             values[name] *= np.float32(scale)
     if sums.terms <= (most := _RANDOM_TERMS[sums.accumulator]):
         return make.stored(values)
     thin = values | _thinned(make, sums, values, most)
-    # A mean has no `exact` check to try every term.
+    # A mean has no `exact` check, so it also gets inputs in which every term counts.
     return make.stored(joined(thin, values) if sums.mean else thin)
 
 
-def _thinned(make: Maker, sums: SumOfProducts, values: Inputs, terms: float) -> Inputs:
-    """The last factor, with zeros at random, so that about this many terms remain in each sum."""
+def _thinned(make: TrialMaker, sums: SumOfProducts, values: Inputs, terms: float) -> Inputs:
+    """Zero random elements of the last factor, so that about `terms` terms remain in each sum."""
     name = sums.factors[-1]
     kept = make.random.random(values[name].shape, np.float32) < terms / sums.terms
     return {name: (bits(values[name]) * kept).view(np.float32)}

@@ -1,4 +1,4 @@
-"""The `special` check on floating-point sums of products.
+"""Makes the trials of the `special` check for floating-point sums of products.
 
 The finite terms are exact in any order, so each output has one right value, unless they are scaled.
 """
@@ -12,13 +12,13 @@ import numpy as np
 from opmatrix.api.arithmetic import SumOfProducts
 from opmatrix.api.arrays import Array
 from opmatrix.oracle import values
-from opmatrix.oracle.maker import Inputs, Maker, joined
+from opmatrix.oracle.maker import Inputs, TrialMaker, joined
 from opmatrix.oracle.sums import WholeNumbers, bound
 from opmatrix.oracle.terms import Weights, weights_of
 from opmatrix.oracle.trial import Trial
 
 
-def trials(make: Maker, sums: SumOfProducts) -> Iterator[Trial]:
+def trials(make: TrialMaker, sums: SumOfProducts) -> Iterator[Trial]:
     numbers = WholeNumbers(make, sums)
     base = numbers.moderate()
     # A reference that loses a NaN, in its ReLU say, can't tell what a kernel should do with one.
@@ -47,8 +47,8 @@ def trials(make: Maker, sums: SumOfProducts) -> Iterator[Trial]:
         yield make.trial(theme, inputs, expected, error)
 
 
-def _reached_by_nan(make: Maker, inputs: Inputs) -> Array:
-    """The outputs that change when a number takes a NaN's place. They are NaN with or without padding."""
+def _reached_by_nan(make: TrialMaker, inputs: Inputs) -> Array:
+    """Mark the outputs that depend on a NaN input. They are NaN however the kernel treats padding."""
     random = np.random.default_rng(0)
     wide = {name: each.astype(np.float64) for name, each in inputs.items()}
     stand_ins = {name: values.ordinary(each.shape, random) * 2.0**40 for name, each in wide.items()}
@@ -62,13 +62,13 @@ def _reached_by_nan(make: Maker, inputs: Inputs) -> Array:
 
 
 def _may_meet_padding(sums: SumOfProducts, inputs: Inputs, rank: int) -> Array:
-    """By launch. A kernel may skip the zeros of padding or multiply by them, and infinity would tell."""
+    """Mark the launches in which padding may meet NaN or infinity. A kernel may multiply them, or not."""
     others = [inputs[name] for name in sums.factors if name != sums.padded and len(sums.factors) > 1]
     meets = [~np.isfinite(each).reshape(len(each), -1).all(1) for each in others]
     return np.reshape(np.any(meets, 0), (-1, *[1] * (rank - 1)))
 
 
-def _non_finite(make: Maker, sums: SumOfProducts, base: Inputs) -> Iterator[tuple[str, Inputs]]:
+def _non_finite(make: TrialMaker, sums: SumOfProducts, base: Inputs) -> Iterator[tuple[str, Inputs]]:
     def scattered(inputs: Inputs, name: str, theme: str) -> Inputs:
         share = 0.5 / (sums.terms if name in sums.factors else 2)
         return values.scattered(inputs, name, values.non_finite(make.dtypes[name])[theme], share, make.random)
@@ -83,7 +83,7 @@ def _non_finite(make: Maker, sums: SumOfProducts, base: Inputs) -> Iterator[tupl
 
 
 def _finite(
-    make: Maker, sums: SumOfProducts, weights: Weights, numbers: WholeNumbers, base: Inputs
+    make: TrialMaker, sums: SumOfProducts, weights: Weights, numbers: WholeNumbers, base: Inputs
 ) -> Iterator[tuple[str, Inputs]]:
     yield values.ZERO, _zeroed(base, sums.factors[0])
     yield values.SUBNORMAL, joined(*(_subnormal(make, sums, numbers, name) for name in sums.factors))
@@ -96,20 +96,20 @@ def _finite(
 
 
 def _zeroed(inputs: Inputs, name: str) -> Inputs:
-    """The zeros keep their signs."""
+    """Replace one finite input with zeros of the same signs."""
     return inputs | {name: inputs[name] * inputs[name].dtype.type(0)}
 
 
-def _subnormal(make: Maker, sums: SumOfProducts, numbers: WholeNumbers, name: str) -> Inputs:
-    """The other factor is at most 1 if the accumulator has digits to spare, so the outputs need rounding."""
+def _subnormal(make: TrialMaker, sums: SumOfProducts, numbers: WholeNumbers, name: str) -> Inputs:
+    """Make one factor subnormal. Where the accumulator allows, the other is at most 1, so outputs round."""
     shift = make.dtypes[name].least_exponent
     spare = numbers.accumulator.least_exponent - shift
     others = {each: max(-numbers.most[each].bit_length(), spare) for each in sums.factors if each != name}
     return numbers.scaled({name: shift} | others)
 
 
-def _large(make: Maker, sums: SumOfProducts, numbers: WholeNumbers, name: str) -> Inputs:
-    """No partial sum overflows the accumulator, but some outputs overflow float16."""
+def _large(make: TrialMaker, sums: SumOfProducts, numbers: WholeNumbers, name: str) -> Inputs:
+    """Make one factor so large that some outputs overflow float16, but no partial sum overflows."""
     shift = make.dtypes[name].max_exponent + 1 - numbers.most[name].bit_length()
     room = numbers.accumulator.max_exponent - numbers.accumulator.precision
     others = {
@@ -120,21 +120,21 @@ def _large(make: Maker, sums: SumOfProducts, numbers: WholeNumbers, name: str) -
     return numbers.scaled({name: shift if others else min(shift, room)} | others)
 
 
-def _one_largest(make: Maker, sums: SumOfProducts) -> Inputs:
-    """The largest number, halved by the other factor, among zeros."""
+def _one_largest(make: TrialMaker, sums: SumOfProducts) -> Inputs:
+    """Put the largest number among zeros, and fill the other factor with 0.5."""
     first, *others = sums.factors
     inputs = _filled(make, dict.fromkeys(others, 0.5))
     inputs[first].flat[inputs[first].size // 2] = make.dtypes[first].largest
     return inputs
 
 
-def _overflowing(make: Maker, sums: SumOfProducts) -> Inputs:
-    """Terms of one sign overflow in every order."""
+def _overflowing(make: TrialMaker, sums: SumOfProducts) -> Inputs:
+    """Make huge terms of one sign, whose sum overflows in any order."""
     first, *others = sums.factors
     return _filled(make, {first: 2.0 ** make.dtypes[first].max_exponent, **dict.fromkeys(others, 2.0)})
 
 
-def _filled(make: Maker, numbers: Mapping[str, float]) -> Inputs:
-    """One launch. An input that has no number is zero."""
+def _filled(make: TrialMaker, numbers: Mapping[str, float]) -> Inputs:
+    """Make one launch in which each input holds its number everywhere, or zero if it has none."""
     stored = make.stored({name: np.array(numbers.get(name, 0.0)) for name in make.tensors})
     return {name: np.full(shape, stored[name]) for name, shape in make.shapes(1).items()}

@@ -64,7 +64,7 @@ def _weights(operator: type[Params], fields: str, sums: SumOfProducts) -> Weight
 
 
 class _Probes:
-    """Calls of the reference on inputs that reveal its weights."""
+    """Calls the reference on inputs that reveal its weights."""
 
     def __init__(self, params: Params, sums: SumOfProducts) -> None:
         self._params, self._sums, self._random = params, sums, np.random.default_rng(0)
@@ -73,12 +73,12 @@ class _Probes:
         self.no_addends = dict.fromkeys(self.addends, 0)
 
     def filled(self, values: Mapping[str, Array | float]) -> Array:
-        """The reference for one launch. An input that isn't given is all ones."""
+        """Compute the reference for one launch. An input that isn't given is all ones."""
         inputs = {name: np.full(shape, values.get(name, np.int8(1))) for name, shape in self._shapes.items()}
         return reference_of(self._params, inputs)
 
     def on_integers(self, factors: Sequence[str], sign: int) -> list[Array]:
-        """Each of these factors in turn holds random integers of this sign, and so do the addends."""
+        """Compute references with random integers of one sign in each factor in turn, and in the addends."""
         return [
             self.filled({name: sign * self._integers(name) for name in (factor, *self.addends)})
             for factor in factors
@@ -86,7 +86,7 @@ class _Probes:
         ]
 
     def never_subtracts(self) -> bool:
-        """On infinite inputs a sum is +inf only if all its weights are positive. One with no terms is 0."""
+        """Test whether all weights are positive. Only then do infinite inputs give +inf, or 0 if no terms."""
         factors = [self._sums.padded] if self._sums.padded else self._sums.factors  # 0 * inf would be NaN
         results = [self.filled(dict.fromkeys((name, *self.addends), np.inf)) for name in factors]
         if all((each == np.inf).all() for each in results):
@@ -96,7 +96,7 @@ class _Probes:
         return all((each == np.where(empty, 0, np.inf)).all() for each in results)
 
     def largest_on_signs(self, names: Sequence[str]) -> Array:
-        """The largest size that each output takes when these inputs hold 1 and -1, and the others 0."""
+        """Find the largest size of each output when these inputs hold 1 and -1, and the others hold 0."""
         largest, zeros = np.zeros(()), dict.fromkeys(self._shapes, 0)
         for draw in range(_SIGN_DRAWS if names else 0):
             drawn = {name: signs(self._shapes[name], self._random) if draw else 1 for name in names}
@@ -109,13 +109,13 @@ class _Probes:
 
 
 def _both_signs(inputs: Mapping[str, Any], sums: SumOfProducts) -> Iterator[Mapping[str, Any]]:
-    """The inputs, and then inputs that negate every sum. A ReLU can hide only one of the two."""
+    """Yield the inputs, and then inputs that negate every sum. A ReLU can hide only one of the two."""
     yield inputs
     yield {name: each if name in sums.factors[1:] else -each for name, each in inputs.items()}
 
 
 def estimated_size(params: Params, sums: SumOfProducts, inputs: Inputs, terms: float) -> Array:
-    """An upper estimate of the sum of the terms' absolute values, for sums of at most `terms` signed terms.
+    """Estimate from above the sum of the terms' absolute values, for sums of at most `terms` terms.
 
     Under random signs a sum's mean square is the sum of its terms' squares, whatever their weights. The
     sum of n sizes is at most the root of n times that. The inputs must be finite, and in float64.

@@ -1,4 +1,4 @@
-"""A set of launches on one theme: their inputs, and the outputs that pass."""
+"""Defines a trial: the inputs of a few launches on one theme, and the outputs that pass."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from opmatrix.base.checks import Check
 
 @dataclass(frozen=True)
 class Trial:
-    """The first axis of every array counts the launches."""
+    """The inputs and the expected outputs of some launches. The first axis of every array counts those."""
 
     check: Check
     theme: str
@@ -33,12 +33,12 @@ class Trial:
 
     @property
     def nbytes(self) -> int:
-        """With its limits."""
+        """The memory that the trial takes, counting the limits that it will compute."""
         return sum(each.nbytes for each in (*self.inputs.values(), self.error)) + 2 * self.expected.nbytes
 
     @cached_property
     def limits(self) -> tuple[Array, Array]:
-        """Rounding never swaps two numbers, so the rounded limits hold the rounded result."""
+        """The lowest and the highest output that pass. Rounding keeps order, so the limits can be rounded."""
         low = high = self.expected
         if not self.error.any():
             limits = (rounded(low, self.dtype),) * 2
@@ -64,14 +64,14 @@ class Trial:
 
 
 def _to_odd(values: Array) -> Array:
-    """Rounded to the odd float32 neighbour, which leaves a second rounding no false tie."""
+    """Round to the neighbouring float32 with an odd last bit, so that rounding again meets no false tie."""
     nearest = values.astype(np.float32)
     other = np.nextafter(nearest, np.where(values > nearest, np.inf, -np.inf).astype(np.float32))
     return np.where((nearest == values) | (bits(nearest) % 2 == 1), nearest, other)
 
 
 def rounded(values: Array, dtype: DType) -> Array:
-    """As a kernel rounds: to float32, then to the dtype. The result is in a type that is quick to compare."""
+    """Round as a kernel does, to float32 and then to the dtype. Floats are returned as float32."""
     if dtype.integer:
         return values
     return (

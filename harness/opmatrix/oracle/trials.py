@@ -1,4 +1,4 @@
-"""The trials of a check, by the operator's kind of arithmetic. `docs/bounds.md` has the derivations."""
+"""Makes a check's trials for the operator's kind of arithmetic. `docs/bounds.md` has the derivations."""
 
 import hashlib
 from collections.abc import Iterator
@@ -10,16 +10,16 @@ from opmatrix.api.dtypes import DTYPES
 from opmatrix.api.params import Params
 from opmatrix.base.checks import Check
 from opmatrix.oracle import elementwise, integers, normalization, selection, sums, sums_special
-from opmatrix.oracle.maker import Maker
+from opmatrix.oracle.maker import TrialMaker
 from opmatrix.oracle.trial import Trial
 
 
 def make_trials(
     check: Check, params: Params, workload: str, seed: int, inexact: float = 0.0
 ) -> Iterator[Trial]:
-    """The same on every target and machine: they depend on these arguments alone."""
+    """Yield the trials. They depend on these arguments alone, so every target and machine gets the same."""
     digest = hashlib.sha256(f"{seed} {workload} {check}".encode()).digest()
-    trials = _by_kind(Maker(check, params, np.random.default_rng(int.from_bytes(digest)), inexact))
+    trials = _by_kind(TrialMaker(check, params, np.random.default_rng(int.from_bytes(digest)), inexact))
     judges = check is not Check.RANDOM
     while trial := _quietly_next(trials):
         judges = judges or bool((np.isfinite(trial.expected) & np.isfinite(trial.error)).any())
@@ -33,7 +33,7 @@ def _quietly_next(trials: Iterator[Trial]) -> Trial | None:
     return next(trials, None)
 
 
-def _by_kind(make: Maker) -> Iterator[Trial]:
+def _by_kind(make: TrialMaker) -> Iterator[Trial]:
     match arithmetic := make.params.arithmetic():
         case SumOfProducts() if DTYPES[make.output.dtype].integer:
             return integers.trials(make, arithmetic)

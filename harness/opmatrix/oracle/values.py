@@ -1,4 +1,4 @@
-"""The numbers that the checks are made of."""
+"""Draws the ordinary and the special numbers that inputs are made of."""
 
 import functools
 
@@ -25,7 +25,7 @@ def signed(magnitudes: Array, random: Generator) -> Array:
 
 
 def ordinary(shape: Shape, random: Generator) -> Array:
-    """No value is near zero, so the loss of any one term shows."""
+    """Draw values of both signs that stay away from zero, so that the loss of any one term shows."""
     values = random.random(shape, np.float32)
     values *= 1 - SMALLEST_ORDINARY
     values += SMALLEST_ORDINARY
@@ -34,7 +34,7 @@ def ordinary(shape: Shape, random: Generator) -> Array:
 
 
 def spread(shape: Shape, least: float, most: float, random: Generator) -> Array:
-    """Signed, with exponents spread evenly from `least` up to `most`."""
+    """Draw values of both signs whose exponents are spread evenly from `least` to `most`."""
     return signed(np.exp2(random.uniform(least, most, shape)), random)
 
 
@@ -45,7 +45,7 @@ def subnormals(shape: Shape, dtype: DType, random: Generator) -> Array:
 
 @functools.cache
 def nans(dtype: DType) -> Array:
-    """Quiet and signalling, of both signs. Rounding that ignores NaN turns some of them into numbers."""
+    """Return quiet and signalling NaNs of both signs. Careless rounding turns some of them into numbers."""
     sign, quiet = 1 << 8 * dtype.itemsize - 1, 1 << dtype.precision - 2
     infinity = sign - 2 * quiet
     patterns = [infinity | quiet, infinity | 1, sign - 1, sign | infinity | quiet, sign | infinity | 1]
@@ -57,7 +57,7 @@ def non_finite(dtype: DType) -> dict[str, Array]:
 
 
 def scattered(base: Inputs, name: str, specials: Array, share: float, random: Generator) -> Inputs:
-    """One launch, with special values in a share of one input's elements, its middle one among them."""
+    """Make one launch with special values in a share of one input's elements, including the middle one."""
     flat = base[name].flatten()
     places = random.random(flat.size, np.float32) < share
     places[flat.size // 2] = True
@@ -66,7 +66,7 @@ def scattered(base: Inputs, name: str, specials: Array, share: float, random: Ge
 
 
 def placed(base: Inputs, name: str, specials: Array, terms: int, random: Generator) -> Inputs:
-    """Three launches, with a special value in the first element, in the last, and in many.
+    """Make three launches, with a special value in the first element, in the last, and in many.
 
     `terms` elements go into each output, and about half of the outputs are left finite.
     """

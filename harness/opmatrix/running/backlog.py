@@ -1,4 +1,4 @@
-"""Launches that wait behind the one in the buffers, so that a small workload needs few messages.
+"""Queues further launches behind the one in the buffers, so that a small workload needs few messages.
 
 The oracle fills the buffers, and writes a row for each further launch into the file behind them:
 
@@ -29,7 +29,7 @@ class Backlog:
         """How many launches can wait."""
 
     def put(self, inputs: Mapping[str, Array], count: int) -> None:
-        """The first `count` launches of these inputs."""
+        """Queue the first `count` launches of these inputs."""
         if count:
             columns = [
                 np.ascontiguousarray(inputs[name][:count], buffer.dtype).reshape(count, -1).view(np.uint8)
@@ -60,7 +60,7 @@ class Backlog:
         return launch()
 
     def outputs(self, count: int) -> Array:
-        """Those of the launches before the one that the buffers hold now."""
+        """Return the outputs of the launches that came before the one now in the buffers."""
         rows = np.frombuffer(self._read(count), np.uint8).reshape(count, self._row_bytes)
         written = rows[: np.count_nonzero(rows[:, -1]), self._input_bytes : -1]
         output = self._buffers.output

@@ -1,4 +1,4 @@
-"""Takes a workload's trials to the buffers, and what the kernel leaves there to the judge."""
+"""Puts the inputs of a workload's trials in the buffers, and has the kernel's outputs judged."""
 
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 
@@ -21,7 +21,7 @@ _LEAST_KEPT_BYTES = 2**28
 _KEPT_BYTES_PER_ELEMENT = 16
 
 
-class Bench:
+class WorkloadFixture:
     """One workload's buffers and trials, which all its targets share."""
 
     def __init__(self, workload: Workload, seed: int, memory: int) -> None:
@@ -34,7 +34,7 @@ class Bench:
         self._room = max(_LEAST_KEPT_BYTES, _KEPT_BYTES_PER_ELEMENT * workload.elements)
 
     def trials(self, check: Check, inexact: float) -> Iterator[Trial]:
-        """Those that don't fit in memory are made again for each target."""
+        """Yield a check's trials. They are kept for the next target if they fit in memory."""
         if (check, inexact) in self._kept:
             yield from self._kept[check, inexact]
             return
@@ -48,10 +48,10 @@ class Bench:
 
 
 class Examination:
-    """One case's way through its launches."""
+    """Takes one case through its checks. The `steps` generator pauses whenever the kernel must run."""
 
-    def __init__(self, job: Job, bench: Bench) -> None:
-        self._bench = bench
+    def __init__(self, job: Job, fixture: WorkloadFixture) -> None:
+        self._fixture = fixture
         self._findings: dict[tuple[Check, str, KnownFailure | None], Finding] = {}
         self._judged: dict[Check, None] = {}
         self.evidence: dict[Finding, tuple[Trial, int, Array]] = {}
@@ -68,14 +68,14 @@ class Examination:
             if {each.check for each in self._findings.values() if not each.excuse} >= PLAIN_CHECKS:
                 break
             trials = (
-                each for check in checks for each in self._bench.trials(check, job.implementation.inexact)
+                each for check in checks for each in self._fixture.trials(check, job.implementation.inexact)
             )
-            for batch in _batches(trials, self._bench.backlog.room):
+            for batch in _batches(trials, self._fixture.backlog.room):
                 yield from self._launches(batch)
         yield self._progress(None)
 
     def _launches(self, trials: Sequence[Trial]) -> Iterator[Progress]:
-        buffers, backlog = self._bench.buffers, self._bench.backlog
+        buffers, backlog = self._fixture.buffers, self._fixture.backlog
         launches = [(trial, launch) for trial in trials for launch in range(trial.launches)]
         inputs = joined(*(trial.inputs for trial in trials)) if len(trials) > 1 else trials[0].inputs
         outputs = np.empty((len(launches), *buffers.output.shape), buffers.output.dtype)
@@ -108,7 +108,7 @@ class Examination:
         An element that still holds the poison may have been written all the same: the poison is a NaN, or
         the integer -1. So its launch is repeated on an output that is filled with something else.
         """
-        buffers, suspects = self._bench.buffers, holds(outputs, POISON)
+        buffers, suspects = self._fixture.buffers, holds(outputs, POISON)
         if self.abandoned:  # no launch can follow
             return np.zeros_like(suspects)
         for launch in np.flatnonzero(suspects.reshape(len(suspects), -1).any(1)).tolist():
@@ -120,19 +120,22 @@ class Examination:
         return suspects
 
     def _inspect(self, trial: Trial, launch: int, output: Array) -> None:
-        """The inputs and the fences, after the launch that the buffers hold."""
-        buffers, given = self._bench.buffers, {name: each[launch, ...] for name, each in trial.inputs.items()}
-        found = [*judge_inputs(given, buffers.inputs, self._bench.tensors), *judge_fences(buffers.fences)]
+        """Check that the last launch left the inputs and the fences untouched."""
+        buffers, given = (
+            self._fixture.buffers,
+            {name: each[launch, ...] for name, each in trial.inputs.items()},
+        )
+        found = [*judge_inputs(given, buffers.inputs, self._fixture.tensors), *judge_fences(buffers.fences)]
         self._record(found, trial, launch, output)
 
     def _judge(self, trial: Trial, outputs: Array, unwritten: Array) -> None:
         self._judged[trial.check] = None
-        found = judge_output(trial, outputs, self._bench.params, self._known, unwritten)
+        found = judge_output(trial, outputs, self._fixture.params, self._known, unwritten)
         for finding, launch in found.items():
             self._record([finding], trial, launch, outputs[launch])
 
     def _record(self, findings: Sequence[Finding], trial: Trial, launch: int, output: Array) -> None:
-        """An input that is overwritten in every launch is one fault."""
+        """Keep the first finding of each kind, so that a fault which shows in every launch counts once."""
         for finding in findings:
             key = finding.check, finding.theme, finding.excuse
             if self._findings.setdefault(key, finding) is finding and self._saving:
@@ -144,7 +147,7 @@ class Examination:
 
 
 def _batches(trials: Iterable[Trial], room: int) -> Iterator[list[Trial]]:
-    """As many trials at a time as fill the backlog. Large ones come singly, since they take much memory."""
+    """Group trials until they fill the backlog. Large ones come singly, since they take much memory."""
     batch: list[Trial] = []
     for trial in trials:
         batch.append(trial)

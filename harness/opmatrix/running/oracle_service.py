@@ -1,4 +1,4 @@
-"""The oracle's worker: fills the buffers before the launches, and judges what they leave."""
+"""The functions of the oracle's worker, which fills the buffers and judges what the kernel leaves there."""
 
 import functools
 from pathlib import Path
@@ -9,14 +9,14 @@ from opmatrix.base.process.float_mode import DEFAULT_MODE, SavedEnvironment, cur
 from opmatrix.base.process.inventory import inventory_from_here
 from opmatrix.base.project import Project
 from opmatrix.oracle.evidence import save_launch
-from opmatrix.running.examination import Bench, Examination
+from opmatrix.running.examination import Examination, WorkloadFixture
 from opmatrix.running.job import Job, Progress
 
 __all__ = ["abandon", "advance", "begin", "inventory", "load", "save"]
 
 inventory = inventory_from_here()
 _standard = SavedEnvironment()
-_bench = functools.lru_cache(maxsize=1)(Bench)
+_fixture = functools.lru_cache(maxsize=1)(WorkloadFixture)
 _current: list[Examination] = []
 
 
@@ -25,7 +25,7 @@ class ModeChanged(Exception):
 
 
 def load(project: Project, module: str) -> None:
-    """An operator's file may load a library built with -ffast-math, which makes all arithmetic flush."""
+    """Import an operator's file, and restore the floating-point mode, which its libraries may change."""
     try:
         discovery.load(project, module)
     finally:
@@ -36,14 +36,14 @@ def begin(job: Job) -> Progress:
     """Fill the buffers for the first launch."""
     try:
         return _begin(job)
-    except ModeChanged:  # a reference that loads such a library on its first call won't do so again
+    except ModeChanged:  # a reference may load a -ffast-math library on its first call, but only once
         return _begin(job)
 
 
 def _begin(job: Job) -> Progress:
     if _current:
-        _current.pop().steps.close()  # it refers to its owner, so the last trials would await the collector
-    _current.append(Examination(job, _bench(job.workload, job.seed, job.memory)))
+        _current.pop().steps.close()  # break a reference cycle that holds the last case's large arrays
+    _current.append(Examination(job, _fixture(job.workload, job.seed, job.memory)))
     return advance()
 
 
@@ -54,20 +54,20 @@ def advance() -> Progress:
     finally:
         if (mode := current_mode()) != DEFAULT_MODE:
             _standard.restore()
-            _bench.cache_clear()
+            _fixture.cache_clear()
             raise ModeChanged(
                 f"the operator's code set the floating-point mode to '{mode}'; restore it there"
             )
 
 
 def abandon() -> Progress:
-    """The kernel has failed in a launch: judge those that ended before it."""
+    """Judge the launches that ended before the one in which the kernel failed."""
     _current[0].abandoned = True
     return advance()
 
 
 def save(finding: Finding, path: Path) -> str:
-    """Write the launch behind one of the last case's findings, and say where. A crash's never ended."""
+    """Save the launch behind one of the last case's findings, and return the path or an error message."""
     examination = _current[0]
     try:
         save_launch(path, *examination.evidence.get(finding, examination.latest))

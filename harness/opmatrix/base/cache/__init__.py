@@ -1,1 +1,1 @@
-"""What a run keeps on disk for the next. No fault of the cache fails a run, and no verdict is in it."""
+"""The on-disk cache that runs share. It holds no verdicts, and a fault in it never fails a run."""

@@ -1,4 +1,4 @@
-"""What files hold. A date proves nothing: a copy keeps it, and a fresh checkout changes it."""
+"""Hashes the contents of files. Dates won't do: a copy keeps them, and a fresh checkout changes them."""
 
 import hashlib
 import os
@@ -12,12 +12,12 @@ _COARSEST_CLOCK_SECONDS = 2
 
 
 def stamp(status: os.stat_result) -> tuple[int, ...]:
-    """No program can write a file and keep all of these, since it can't set ctime."""
+    """Return numbers that change whenever the file is written, since no program can set its ctime."""
     return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def digest(path: str, store: Store) -> str:
-    """Empty for a file that can't be read. A large one, such as TVM's compiler, is read only once."""
+    """Return a file's SHA-256, or "" if it can't be read. The hash of a large file is cached."""
     try:
         with Path(path).open("rb", buffering=0) as file:
             status = os.fstat(file.fileno())

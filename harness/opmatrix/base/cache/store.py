@@ -1,6 +1,6 @@
-"""A folder of entries, each named by the digest of everything that it was made from.
+"""A folder of cache entries, each named by a hash of everything that it was made from.
 
-An entry appears whole, by a rename, and carries a checksum. So processes share the folder with no lock.
+An entry is renamed into place and carries a checksum, so processes can share the folder without a lock.
 """
 
 import hashlib
@@ -19,14 +19,14 @@ from opmatrix.base.errors import InputError
 DEFAULT_SIZE = "1G"
 _UNITS = {"K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40}
 _OURS = re.compile(r"[0-9a-f]{64}(\.[0-9a-f]{16})?")
-"""An entry or its draft. Nothing else in the folder is counted or removed."""
+"""The name of an entry or of its draft. Nothing else in the folder is counted or removed."""
 _CHECKSUM_BYTES = 32
 _BLOCK_BYTES = 4096
 _COUNTS_PER_LIMIT = 100
 _LEFT_BY_TRIMMING = 0.9
 
 
-class Entry(NamedTuple):
+class CacheFile(NamedTuple):
     used: int
     size: int
     path: str
@@ -42,10 +42,10 @@ class Store:
         self.folder = Path(root).expanduser().absolute() / "entries"
         self.limit = _bytes(os.environ.get("OPMATRIX_CACHE_SIZE", "").strip() or DEFAULT_SIZE)
         self._room = 0
-        """What this process may add before it counts the folder again, since others add to it too."""
+        """How many bytes this process may add before it measures the shared folder again."""
 
     def get(self, key: str) -> bytes | None:
-        """`None` for an entry that is missing or damaged."""
+        """Return an entry's content, or `None` if it is missing or damaged."""
         if not self.limit:
             return None
         try:
@@ -60,7 +60,7 @@ class Store:
         return zlib.decompress(packed)
 
     def put(self, key: str, content: bytes) -> str:
-        """Says why, if the disk refuses it."""
+        """Store an entry. Return a message if the disk refuses it, and "" otherwise."""
         if not self.limit:
             return ""
         packed = zlib.compress(content, 1)
@@ -79,13 +79,13 @@ class Store:
             self._trim()
         return ""
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[CacheFile]:
         found = []
         with suppress(OSError), os.scandir(self.folder) as files:
             for file in filter(lambda each: _OURS.fullmatch(each.name), files):
                 with suppress(FileNotFoundError):
                     status = file.stat()
-                    found.append(Entry(status.st_mtime_ns, _on_disk(status.st_size), file.path))
+                    found.append(CacheFile(status.st_mtime_ns, _on_disk(status.st_size), file.path))
         return found
 
     def clear(self) -> None:
@@ -96,7 +96,7 @@ class Store:
             raise InputError(f"can't remove {error.filename}: {error.strerror}") from None
 
     def _trim(self) -> None:
-        """Those that have gone unused the longest go first."""
+        """If the folder is over its limit, remove the least recently used entries."""
         entries = sorted(self.entries(), reverse=True)
         total = sum(each.size for each in entries)
         wanted = total if total <= self.limit else self.limit * _LEFT_BY_TRIMMING
@@ -108,7 +108,7 @@ class Store:
 
 
 def _checksum(key: str, packed: bytes) -> bytes:
-    """With the key, so that an entry under another's name is damaged too."""
+    """Hash an entry with its key, so that a file under the wrong name also counts as damaged."""
     return hashlib.sha256(key.encode() + packed).digest()
 
 
@@ -117,7 +117,7 @@ def _on_disk(size: int) -> int:
 
 
 def _bytes(text: str) -> int:
-    """A bare number is refused: as bytes it would keep nothing, and its writer meant some other unit."""
+    """Parse a size such as `500M`. A bare number is refused, since its writer hardly meant bytes."""
     if text == "0":
         return 0
     if not (size := re.fullmatch(r"(\d{1,15}(?:\.\d+)?) *([KMGT])(?:I?B)?", text.upper(), re.ASCII)):

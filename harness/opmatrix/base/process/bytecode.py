@@ -22,7 +22,7 @@ _read = SourceFileLoader.get_data
 
 @functools.cache
 def check_by_hash() -> None:
-    """Change the loader's class, which also serves editable installs and files imported by their path."""
+    """Make imports check bytecode by hash. Patching the loader's class covers editable installs too."""
     SourceFileLoader.get_data = _get_data  # type: ignore[assignment,method-assign]
 
 
@@ -36,7 +36,7 @@ def restart_if_stale() -> None:
 
 
 def _get_data(self: SourceFileLoader, path: str) -> bytes:
-    """Present any other `.pyc` as one with a wrong hash, so that Python replaces it with the right kind."""
+    """Read a file, but give a date-checked `.pyc` a wrong hash, so that Python rewrites it with a hash."""
     if not (os.fspath(path).endswith(".pyc") and _is_editable(os.fspath(self.path))):
         return _read(self, path)
     try:

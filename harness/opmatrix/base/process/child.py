@@ -1,4 +1,4 @@
-"""The worker's side: calls the functions of one module as its owner asks."""
+"""The main loop of a worker process, which calls the functions of one module for its owner."""
 
 import faulthandler
 import os
@@ -36,15 +36,15 @@ def serve(channel: Connection, notes: int | None) -> None:
             reply = ("returned", getattr(import_module(module), function)(*arguments))
         except InputError as error:
             reply = ("refused", error)
-        except BaseException as error:  # a kernel's sys.exit() is its failure, not our end
-            reply = ("raised", (f"{type(error).__name__}: {error}".strip(), _foreign_traceback(error)))
+        except BaseException as error:  # a kernel's sys.exit() must not end the worker
+            reply = ("raised", (f"{type(error).__name__}: {error}".strip(), _user_traceback(error)))
         sys.stdout.flush()
         sys.stderr.flush()
         channel.send(reply)
 
 
-def _foreign_traceback(error: BaseException) -> str:
-    """The traceback from the first frame that isn't the harness's, or all of it if there is none."""
+def _user_traceback(error: BaseException) -> str:
+    """Format a traceback from its first frame outside the harness, or whole if it has no such frame."""
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     names = [frame.f_globals.get("__name__", "") for frame in frames]
     ours = [name == __name__ or (name.startswith("opmatrix.") and ".ops." not in name) for name in names]

@@ -1,4 +1,4 @@
-"""Ends a hung process so that it says where it was, and words how a process has ended."""
+"""Makes a hung process show its stack, and describes how a process ended."""
 
 import signal
 import time
@@ -6,8 +6,8 @@ from contextlib import suppress
 
 
 def ask_for_stacks(pid: int) -> None:
-    """A worker answers SIGTERM with its stack, and so does a launcher that it has started."""
-    import psutil  # here, since every plan imports this file twice
+    """Send SIGTERM to a worker and then to its launcher, if it has one. Each writes its stack and dies."""
+    import psutil  # it is slow to import, and seldom needed
 
     with suppress(psutil.Error):
         worker = psutil.Process(pid)

@@ -30,7 +30,7 @@ DEFAULT_MODE = FloatMode()
 
 
 def current_mode() -> FloatMode:
-    """Found by doing arithmetic, since each architecture keeps the mode in registers of its own."""
+    """Find the thread's mode by doing arithmetic, since each architecture has its own registers for it."""
     nudge, least = 0.75 * sys.float_info.epsilon, sys.float_info.min
     (subnormal,) = struct.unpack("<d", b"\1" + bytes(7))
     return FloatMode(

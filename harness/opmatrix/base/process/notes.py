@@ -1,6 +1,6 @@
-"""What a worker writes down for its owner, who reads it if the worker crashes or hangs.
+"""Writes the notes that a worker's owner reads if the worker crashes or hangs.
 
-A line that starts with `! ` is a word and its values. The other lines are stacks.
+A line that starts with `! ` holds a keyword and its values. The other lines are stack traces.
 """
 
 import ctypes
@@ -56,10 +56,10 @@ def descriptor() -> int:
 def keep_notes(file: int) -> None:
     _file[0] = file
     os.set_inheritable(file, False)
-    if os.environ.pop(OUR_LOG, None):  # the loader has read them, and the programs that we start need not
+    if os.environ.pop(OUR_LOG, None):  # programs that the worker starts must not write to the log
         del os.environ["LD_DEBUG"], os.environ["LD_DEBUG_OUTPUT"]
     sys.addaudithook(_note_opening)
-    os.register_at_fork(after_in_child=_leave_a_child_out)
+    os.register_at_fork(after_in_child=_reset_handlers)
     glibc = hasattr(libc(), "gnu_get_libc_version") and os.uname().machine in {"x86_64", "aarch64"}
     action = _Action(_HANDLER, flags=_SA_SIGINFO | _SA_NODEFER) if glibc else None
     # QEMU 7.2 enters an x86 signal handler with a misaligned stack, on which Python would crash with SIGSEGV.
@@ -75,8 +75,8 @@ def keep_notes(file: int) -> None:
         libc().sigaction(signal.SIGILL, ctypes.byref(action), None)
 
 
-def _leave_a_child_out() -> None:
-    """A process that a kernel forks and ends would otherwise write its stack among the worker's."""
+def _reset_handlers() -> None:
+    """Reset the handlers in a process that a kernel forks, whose stack would pass for the worker's."""
     faulthandler.unregister(signal.SIGTERM)
     faulthandler.enable()
     for number in (signal.SIGTERM, signal.SIGILL):
@@ -84,7 +84,7 @@ def _leave_a_child_out() -> None:
 
 
 def _note_opening(event: str, arguments: tuple[Any, ...]) -> None:
-    """The loader's own log only says that ctypes opened it."""
+    """Note which line of Python opens a library. The loader's log only says that ctypes did."""
     if event == "ctypes.dlopen" and arguments[0]:
         frame = sys._getframe(1)
         while frame.f_back and frame.f_globals.get("__name__") == "ctypes":
@@ -92,8 +92,11 @@ def _note_opening(event: str, arguments: tuple[Any, ...]) -> None:
         _write(f"! opened {os.fsdecode(arguments[0])}\t{frame.f_code.co_filename}:{frame.f_lineno}")
 
 
-def _end(number: int, info: Any, context: int) -> None:
-    """Runs Python in a signal handler. So it isn't for SIGSEGV or SIGABRT, where the heap may be damaged."""
+def _note_and_die(number: int, info: Any, context: int) -> None:
+    """Note the native stack on SIGILL or SIGTERM, and then die of that signal.
+
+    This runs Python in a signal handler, so it can't serve SIGSEGV or SIGABRT, where the heap may be damaged.
+    """
     try:
         frames = (ctypes.c_void_p * _MOST_FRAMES)()
         found = frames[: libc().backtrace(frames, _MOST_FRAMES)]
@@ -111,7 +114,7 @@ def _end(number: int, info: Any, context: int) -> None:
         getattr(libc(), "raise")(number)
 
 
-_HANDLER = _Handler(_end)
+_HANDLER = _Handler(_note_and_die)
 
 
 def _note_cpu_features() -> None:

@@ -1,4 +1,4 @@
-"""The owner's record of a worker: its notes, and the libraries that it has loaded.
+"""Reads a worker's notes, and finds out which libraries it has loaded.
 
 The libraries come from the log of glibc's loader, which is written as they load and so survives a crash.
 """
@@ -31,9 +31,9 @@ class Record:
     loaded: tuple[Loaded, ...] = ()
     stacks: tuple[str, ...] = ()
     instruction: bytes = b""
-    """The start of the illegal one."""
+    """The first bytes of the illegal instruction, if there was one."""
     feature_words: str = ""
-    """Those of the CPU that met it."""
+    """The feature bits of the CPU that refused the instruction."""
 
 
 class Recorder:
@@ -43,12 +43,12 @@ class Recorder:
         self._log: IO[bytes] | None = None
 
     def environment(self) -> dict[str, str]:
-        """A user who is debugging the loader keeps its log."""
+        """Return the variables that turn on the loader's log, unless the user has set `LD_DEBUG`."""
         ours = {"LD_DEBUG": "files", "LD_DEBUG_OUTPUT": f"{self._folder.name}/log", OUR_LOG: "1"}
         return {} if "LD_DEBUG" in os.environ else ours
 
     def attach(self, pid: int, wrapped: bool) -> None:
-        """Once the log is open it needs no name, so nothing is left behind. A wrapper may log more."""
+        """Open the log and delete its folder, so that nothing is left behind. A wrapper still needs it."""
         with suppress(FileNotFoundError):
             self._log = Path(self._folder.name, f"log.{pid}").open("rb")  # noqa: SIM115
         if not wrapped:

@@ -1,7 +1,6 @@
-"""The owner's side: starts a worker, calls it under a time limit, and says how it ended."""
+"""Starts a worker process, calls its functions under a time limit, and reports how it ended."""
 
 import os
-import select
 import subprocess
 import sys
 import tempfile
@@ -70,12 +69,10 @@ class Worker:
         self._recorder = recorder = Recorder() if recorded else None
         self._wrapper = wrapper
         self.untimed = 0.0
-        """The seconds for which it has stopped the clock."""
+        """The total seconds that the worker has spent in `clock.untimed` blocks."""
         self._guard: subprocess.Popen[bytes] | None = None
         self._output = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115 - closed in close()
         self._channel, theirs = Pipe()
-        self._arrivals = select.poll()  # the channel's own poll() builds a selector each time
-        self._arrivals.register(self._channel, select.POLLIN)
         own = [theirs.fileno(), *([recorder.notes.fileno()] if recorder else [])]
         with theirs:
             self._process = subprocess.Popen(
@@ -101,7 +98,7 @@ class Worker:
         return self._process.poll() is None
 
     def call(self, function: str, *arguments: object, timeout: float | None) -> Any:
-        """The function's result. Raises `WorkerError`, or the `InputError` that the function raised."""
+        """Call a function in the worker. Raises `WorkerError`, or the function's own `InputError`."""
         if self._channel.closed:
             raise WorkerError("the worker has ended")
         try:
@@ -121,11 +118,11 @@ class Worker:
         return value
 
     def unnoticed_death(self) -> str:
-        """How the worker ended, if it did so between two calls and nobody has been told yet."""
+        """Say how the worker died, if it did so between two calls and that hasn't been reported yet."""
         return "" if self.alive or self._channel.closed else self._cause_of_death()
 
     def take_output(self) -> str:
-        """The end of what the worker has printed since the last call."""
+        """Return what the worker has printed since this was last called, or the end of it if it is long."""
         if not (size := self._output.seek(0, os.SEEK_END)):
             return ""
         self._output.seek(max(0, size - _MOST_OUTPUT_BYTES))
@@ -184,7 +181,7 @@ class Worker:
 
     def _next(self, start: float, timeout: float | None) -> Any:
         # A process forked by a kernel can hold the channel open, so silence isn't proof of life.
-        while not self._arrivals.poll(1000 * _POLL_SECONDS):
+        while not self._channel.poll(_POLL_SECONDS):
             if not self.alive and not self._channel.poll():
                 raise EOFError
             if timeout is not None and time.monotonic() - start > timeout:
@@ -206,7 +203,7 @@ class Worker:
 
 
 def exit_with_parent(parent: int) -> None:
-    """If that is this process's parent, end this process, and so its workers, as soon as it has gone."""
+    """If `parent` is this process's parent, exit as soon as it has gone, which also ends the workers."""
 
     def watch() -> None:
         while os.getppid() == parent:

@@ -1,16 +1,16 @@
-"""`opmatrix ci`."""
+"""The `opmatrix ci` command, which writes or checks a pipeline, or starts a jobs file."""
 
 import argparse
 import sys
 
 from opmatrix.base.errors import InputError
 from opmatrix.base.project import Project
-from opmatrix.commands.ci.files import Output
+from opmatrix.commands.ci.files import GeneratedFile
 from opmatrix.commands.ci.github import workflow, workflow_path
+from opmatrix.commands.ci.install import starter_jobs
 from opmatrix.commands.ci.jenkins import jenkinsfile
 from opmatrix.commands.ci.listing import pipeline_json
 from opmatrix.commands.ci.pipeline import MERGE, Pipeline, read_pipeline
-from opmatrix.commands.ci.starter import starter_jobs
 from opmatrix.commands.output import Result, as_json
 from opmatrix.matrix.files import own_matrices
 from opmatrix.plugin.rootdir import find_project
@@ -39,7 +39,7 @@ def ci(arguments: argparse.Namespace) -> Result:
     if kind == "init":
         if arguments.check:
             raise InputError("--check goes with github, jenkins or json")
-        (output := Output(project.jobs)).write(starter_jobs(project, arguments.source))
+        (output := GeneratedFile(project.jobs)).write(starter_jobs(project, arguments.source))
         advice = "Delete the jobs that you have no runner for, then run 'opmatrix ci github' or 'jenkins'."
         return Result([f"wrote {output.shown}", "", advice])
     if arguments.source is not None:
@@ -49,7 +49,7 @@ def ci(arguments: argparse.Namespace) -> Result:
 
 
 def _unrun(project: Project) -> list[str]:
-    """The cases for which the merge would fail. Finding them may need TVM, which a machine may lack."""
+    """Describe the cases that no job runs. Finding them may need TVM, so a failure is only a warning."""
     try:
         holes = unrun_cases(project) if own_matrices(project) else ()
     except InputError as error:
@@ -61,8 +61,8 @@ def _unrun(project: Project) -> list[str]:
 def _pipeline(project: Project, kind: str, check: bool) -> Result:
     pipeline = read_pipeline(project)
     outputs = {
-        "github": Output(workflow_path(pipeline)),
-        "jenkins": Output(project.jobs.with_name("Jenkinsfile")),
+        "github": GeneratedFile(workflow_path(pipeline)),
+        "jenkins": GeneratedFile(project.jobs.with_name("Jenkinsfile")),
     }
     if kind == "json":
         checked = [each for each in outputs if check and outputs[each].is_generated()]
@@ -72,7 +72,7 @@ def _pipeline(project: Project, kind: str, check: bool) -> Result:
     return (_check if check else _write)(pipeline, kind, outputs[kind])
 
 
-def _check(pipeline: Pipeline, kind: str, output: Output) -> Result:
+def _check(pipeline: Pipeline, kind: str, output: GeneratedFile) -> Result:
     remedy = f"run 'opmatrix ci {kind}' and commit it"
     changes = output.changes(_WRITERS[kind](pipeline))
     if output.read() is None:
@@ -82,7 +82,7 @@ def _check(pipeline: Pipeline, kind: str, output: Output) -> Result:
     return Result([f"{output.shown} is up to date"])
 
 
-def _write(pipeline: Pipeline, kind: str, output: Output) -> Result:
+def _write(pipeline: Pipeline, kind: str, output: GeneratedFile) -> Result:
     text = _WRITERS[kind](pipeline)
     machines = [*((job.name, job.machine) for job in pipeline.file.jobs), (MERGE, pipeline.file.merge)]
     if bare := [repr(name) for name, machine in machines if machine.setup is None and not machine.container]:

@@ -11,7 +11,7 @@ from opmatrix.commands.ci.pipeline import MARK
 
 
 @dataclass(frozen=True)
-class Output:
+class GeneratedFile:
     path: Path
 
     @property
@@ -19,7 +19,7 @@ class Output:
         return os.path.relpath(self.path)
 
     def read(self) -> str | None:
-        """With its line ends as they were committed, whatever the checkout made of them."""
+        """Return the file's text with Unix line ends, or `None` if there is no such file."""
         try:
             return self.path.read_text("utf-8-sig", errors="replace") if self.path.exists() else None
         except OSError as error:

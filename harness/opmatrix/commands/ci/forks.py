@@ -27,7 +27,7 @@ def closed_jobs(pipeline: Pipeline) -> list[Job]:
 
 
 def merge_machine_for_forks(pipeline: Pipeline) -> Machine:
-    """The machine that merges a fork's results. The merge installs the fork's code, so it is no exception.
+    """Choose the machine that merges a fork's results, which installs the fork's code like any job.
 
     If the usual machine is closed to forks, a job that is open to them lends its machine, because its set-up
     is known to work there. The last resort is the merge's own set-up on one of GitHub's runners.

@@ -1,4 +1,4 @@
-"""A workflow for GitHub Actions."""
+"""Writes a workflow for GitHub Actions."""
 
 import json
 import re
@@ -92,7 +92,7 @@ def _shards(pipeline: Pipeline, job: Job) -> _Node:
 
 
 def _merge(pipeline: Pipeline, needs: list[str]) -> _Node:
-    """It runs even after a cancellation, because a required check that is skipped counts as passed."""
+    """Build the merge job. It runs even after a cancellation, since a skipped check counts as passed."""
     file = pipeline.file
     usual, for_forks = file.merge, forks.merge_machine_for_forks(pipeline)
     merging, placement = _merging(pipeline, usual), _placement(usual)
@@ -104,7 +104,7 @@ def _merge(pipeline: Pipeline, needs: list[str]) -> _Node:
         ]
         placement = _placement_by_origin(usual, for_forks)
     expected = scripts.by_event({event: f"expected={len(file.jobs_of(event))}" for event in Event})
-    # Results alone can't tell: a retry that died in its set-up leaves those of the attempt before.
+    # The results can't show that every job passed: a retry that died in its set-up leaves the earlier ones.
     gate = [
         *expected,
         "passed=$(tr ' ' '\\n' <<< \"$ENDINGS\" | grep -cx success || true)",
@@ -198,18 +198,18 @@ def _run(name: str, script: str, machine: Machine, where: Location, **env: str) 
 
 
 def _upload(name: str, path: str) -> _Node:
-    """A retry can't reuse the name of an earlier attempt's artifact."""
+    """Build an upload step. Its name has the attempt in it, since a retry can't reuse an artifact's name."""
     settings = {"name": f"{name}.{_ATTEMPT}", "path": path, "if-no-files-found": "error"}
     return {"if": "always()", "uses": "actions/upload-artifact@v7", "with": settings}
 
 
 def _text(text: str) -> str:
-    """The only way to write `${{` is an expression that gives it."""
+    """Escape `${{` in a user's text. The only way to write it is an expression that gives it."""
     return text.replace("${{", "${{ '${{' }}")
 
 
 class _Dumper(yaml.SafeDumper):
-    """Scripts as blocks, numbers on one line, and no anchors."""
+    """Writes scripts as blocks and flat lists on one line, and uses no anchors."""
 
     def ignore_aliases(self, data: object) -> bool:
         return True

@@ -1,4 +1,4 @@
-"""A declarative Jenkinsfile.
+"""Writes a declarative Jenkinsfile.
 
 The scripts are in functions after the `pipeline` block, since Jenkins compiles that block into one JVM
 method of at most 64 KB.
@@ -84,7 +84,7 @@ def jenkinsfile(pipeline: Pipeline) -> str:
 
 
 def _triggers(pipeline: Pipeline) -> list[str]:
-    """In a multibranch project each branch and pull request would have a nightly build of its own."""
+    """Schedule the nightly build on the first branch only, or every branch would have its own."""
     if (nightly := pipeline.file.nightly) is None:
         return []
     branch, spec = _string(pipeline.file.branches[0]), f"'TZ=UTC\\n{nightly.minute} {nightly.hour} * * *'"
@@ -153,7 +153,7 @@ def _run(machine: Machine, *variables: str) -> str:
 
 
 def _with_script(function: str, script: str) -> str:
-    """The script isn't indented, which would break a here-document in the set-up."""
+    """Insert a script into a function without indenting it, which would break a here-document."""
     head, _, body = function.partition("\n")
     text = _escape(f"#!/usr/bin/env bash\nset -eo pipefail\n{script}", r"'(?=')|[^\n -~]")
     return f"{head}\n    String script = '''{text}'''\n{body}"
@@ -164,12 +164,12 @@ def _block(head: str, *lines: str) -> str:
 
 
 def _string(text: str) -> str:
-    """Single quotes, in which Groovy interpolates nothing."""
+    """Quote text for Groovy in single quotes, in which nothing is interpolated."""
     return "'" + _escape(text, r"'|[^ -~]") + "'"
 
 
 def _escape(text: str, special: str) -> str:
-    """ASCII only, so that the controller's encoding doesn't matter."""
+    """Escape backslashes and `special` characters as ASCII, so the controller's encoding doesn't matter."""
 
     def escaped(match: re.Match[str]) -> str:
         if match[0] in "\\'":

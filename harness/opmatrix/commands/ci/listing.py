@@ -1,4 +1,4 @@
-"""The jobs, shards and commands as JSON, for a pipeline that is written by hand."""
+"""Lists the jobs, shards and commands as JSON, for a pipeline that is written by hand."""
 
 from dataclasses import asdict
 

@@ -1,4 +1,4 @@
-"""What every kind of pipeline is written from: the jobs, their set-up, and where the project lies."""
+"""Gathers what every kind of pipeline needs: the jobs, their set-up, and the project's place."""
 
 import hashlib
 import re
@@ -22,11 +22,11 @@ class Pipeline:
     file: JobsFile
     repository: Path
     folder: PurePosixPath
-    """The rootdir, from the repository's root."""
+    """The path of pytest's rootdir, relative to the repository's root."""
 
     @property
     def name(self) -> str:
-        """Each project of a repository has its own."""
+        """The pipeline's name, which differs for each project in a repository."""
         return f"opmatrix-{identifier(str(self.folder))}" if self.folder.parts else "opmatrix"
 
 
@@ -64,9 +64,10 @@ def _refuse_unrunnable(file: JobsFile) -> None:
 
 
 def identifier(name: str) -> str:
-    """Valid in a job's id, an artifact's name, a cache key and a path, and distinct even where case isn't.
+    """Turn a name into one that is valid as a job id, an artifact's name, a cache key and a path.
 
-    A plain name stands for itself. Only the others hold `--`, and none holds a dot.
+    A plain lower-case name is kept. Any other gets `--` and a hash, so that names stay distinct even where
+    case is ignored. No result has a dot.
     """
     words = re.findall(r"[a-z0-9]+", name.lower())
     plain = re.fullmatch(r"[a-z][a-z0-9]*([-_][a-z0-9]+)*", name)

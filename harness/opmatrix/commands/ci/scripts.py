@@ -22,7 +22,7 @@ def result_stem(job: Job, shard: str) -> str:
 
 
 def shard_command(pipeline: Pipeline, job: Job, event: Event, shard: str) -> str:
-    """To run in the rootdir. `shard` is a number, or shell text that gives one."""
+    """Return the command that runs a shard from the rootdir. `shard` is a number or a shell expression."""
     stem = _from_rootdir(pipeline, result_stem(job, shard))
     return (
         f"pytest --matrix-job={shlex.quote(job.name)} --matrix-shard={shard}/{job.shards} "
@@ -50,7 +50,7 @@ def shard_script(pipeline: Pipeline, job: Job) -> str:
 
 
 def merge_script(pipeline: Pipeline, machine: Machine, kind: str) -> str:
-    """A stale pipeline fails, because the cases of a job that it lacks would run nowhere."""
+    """Return the merge's script. It also fails if the pipeline is stale, since a job may be missing."""
     commands = {event: f"{merge_command(pipeline, event)} || status=$?" for event in Event}
     return _script(
         f"rm -rf {REPORT}",
@@ -76,7 +76,7 @@ def by_event(commands: Mapping[Event, str]) -> list[str]:
 
 
 def _preparation(pipeline: Pipeline, machine: Machine) -> list[str]:
-    """Set-up shares its shell with what follows, so that it can activate an environment."""
+    """Return the set-up lines. They run in the same shell as the tests, so they can activate a venv."""
     lines = [f"export {name}={shlex.quote(value)}" for name, value in machine.env.items()]
     if pipeline.folder.parts:
         lines.append(f"cd {shlex.quote(f'./{pipeline.folder}')}")

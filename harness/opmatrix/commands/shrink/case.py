@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from opmatrix.base.checks import VALUE_CHECKS, Check, Finding
 from opmatrix.commands.shrink.moves import Row
-from opmatrix.commands.shrink.search import Evidence, Search
+from opmatrix.commands.shrink.search import Search, Sensitivity
 from opmatrix.matrix.model import Variant
 from opmatrix.planning.client import Planner
 from opmatrix.planning.plan import PlannedCase
@@ -16,7 +16,7 @@ from opmatrix.results.verdict import Execution, decide
 from opmatrix.running.runner import Runner, Unjudged
 
 _ALWAYS_AFFORDABLE = 2**20
-"""Elements. A stride that goes back to 1 makes a row simpler, but its workload larger."""
+"""A variant may have this many elements, even if the case had fewer: a simpler row can be larger."""
 
 
 class Unshrinkable(Exception):
@@ -29,8 +29,8 @@ class Shrunk:
     variant: Variant
     finding: Finding
     runs: int
-    evidence: Mapping[str, Evidence]
-    """For each parameter, what its other values did. It is empty until all of it has been confirmed."""
+    evidence: Mapping[str, Sensitivity]
+    """What other values of each parameter did. It is empty until the result has been confirmed."""
     saved: Sequence[str]
     interrupted: bool
 
@@ -40,7 +40,7 @@ class Shrinker:
         self._planner, self._runner, self._original = planner, runner, planned
 
     def first_finding(self, check: Check | None) -> Finding:
-        """What the case fails by. One that no known failure excuses comes first."""
+        """Run the case and return the failure to shrink, preferring one that no known failure excuses."""
         self._first = execution = self._runner.run(self._original)
         unexcused = decide(execution, self._original.known, datetime.date.today()).findings
         for finding in (*unexcused, *execution.findings):
@@ -54,7 +54,7 @@ class Shrinker:
         raise Unshrinkable(f"the case {what} with seed {self._runner.settings.seed}; nothing to shrink")
 
     def shrink(self, fault: Finding, progress: Callable[[str, str], None]) -> Shrunk:
-        """Ctrl-C ends the search early, with the best so far. `progress` gets the phase and how far it is."""
+        """Search for the simplest variant that has this fault. Ctrl-C returns the best one so far."""
         best, choices = self._planner.describe(self._original)
         findings = {best.workload.params: fault}
         failing: dict[str, bool | None] = {best.workload.params: True}
@@ -90,7 +90,7 @@ class Shrinker:
                 )
 
         search, saved, interrupted = Search(self._validate, fails), [], True
-        evidence: dict[str, Evidence] = {}
+        evidence: dict[str, Sensitivity] = {}
         with suppress(KeyboardInterrupt):
             for simpler in search.descend(best):
                 best = simpler
@@ -123,11 +123,11 @@ class Shrinker:
         if fault.check in {Check.EXACT, Check.RANDOM} and fault.check in planned.checks:
             planned = replace(planned, checks=(fault.check,))
         execution = self._runner.run(planned)
-        self._runner.pool.take_output()  # or it would pile up
+        self._runner.pool.take_output()  # discard it, or it would pile up
         return planned, execution
 
     def _as_case(self, variant: Variant) -> PlannedCase:
-        """As its pinned row would be planned."""
+        """Turn a variant into the case that a pinned row of it would give."""
         original, workload = self._original, variant.workload
         name = original.case.name.replace(original.case.workload.id, workload.id, 1)
         checks = (
@@ -141,5 +141,5 @@ def _like(fault: Finding, execution: Execution) -> list[Finding]:
 
 
 def _was_checked(check: Check, execution: Execution) -> bool:
-    """Whether the run could have failed this check. A check of values doesn't apply to every workload."""
+    """Test whether the run could have failed this check. Not every workload has every value check."""
     return execution.complete and (check not in VALUE_CHECKS or check in execution.judged)

@@ -1,4 +1,4 @@
-"""Ways to change a row of parameters, blind to what they mean. The operator refuses the impossible ones."""
+"""Proposes changes to a row without knowing what its parameters mean. The operator refuses bad ones."""
 
 import itertools
 from collections import defaultdict
@@ -15,13 +15,13 @@ _BLOCKS = (4, 8, 16, 32, 64, 256, 840)
 
 
 def complexity(row: Row) -> tuple[int, int, int]:
-    """Fewer keys are simpler, then fewer numbers, then smaller ones."""
+    """Return a sort key for a row. Fewer keys are simpler, then fewer numbers, then smaller numbers."""
     numbers = _numbers(row)
     return len(row), len(numbers), sum(map(abs, numbers.values()))
 
 
 def simplifications(row: Row) -> Iterator[list[Row]]:
-    """Groups of simpler rows. Within a group the boldest comes first."""
+    """Yield groups of simpler rows. Within a group, the largest simplification comes first."""
     numbers = _numbers(row)
     # The largest first, so that later runs are quick. Equal numbers may have to stay equal, as the
     # channels and groups of a depthwise convolution do.
@@ -40,7 +40,7 @@ def simplifications(row: Row) -> Iterator[list[Row]]:
 
 
 def alternatives(row: Row, key: str, value: object, choices: Sequence[object]) -> Iterator[Row]:
-    """The row with other values of one parameter, which is now `value`. Near values come first."""
+    """Yield the row with other values in place of one parameter's `value`, the nearest first."""
     whole = {**row, key: value}
     for slot, number in _numbers({key: value}).items():
         # A fault in a tail is gone only at a multiple of the kernel's block, which no neighbour need be.
@@ -86,7 +86,7 @@ def _subsets(slots: Sequence[_Slot]) -> Iterator[Sequence[_Slot]]:
 
 
 def _below(number: int) -> list[int]:
-    """Faults come and go with a tail, so try around each power of two before closing in from above."""
+    """List smaller numbers to try. Faults depend on tails, so these lie around the powers of two."""
     powers = [1 << bits for bits in range(number.bit_length())]
     near_powers = {power + offset for power in powers for offset in (-1, 0, 1)}
     return sorted(
@@ -97,7 +97,7 @@ def _below(number: int) -> list[int]:
 
 
 def _without_axis(row: Row, key: str, index: int) -> Iterator[Row]:
-    """One entry of a list goes. Another parameter may line up with that list, or hold indices into it."""
+    """Drop one item of a list, and adjust any other parameter that may index it or line up with it."""
     shorter = {**row, key: [*row[key][:index], *row[key][index + 1 :]]}
     yield shorter
     from_the_end = len(row[key]) - index

@@ -1,4 +1,4 @@
-"""The search: greedy, and over once no single simplification fails any more."""
+"""Searches greedily for a simpler failing row, until no single simplification still fails."""
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
@@ -9,24 +9,24 @@ from opmatrix.matrix.model import Variant
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Sensitivity:
     """What other values of one parameter did. Nothing is known of the values that weren't run."""
 
     failing: Sequence[Variant]
-    """Those that failed in the same way."""
+    """The variants that failed in the same way."""
     passing: Variant | None
-    """One that ran the same check to its end without this failure."""
+    """A variant that completed the same check without this failure, if one was found."""
 
 
 @dataclass(frozen=True)
 class Search:
     validate: Callable[[Sequence[Row]], list[Variant]]
-    """The rows that are possible, and that the kernel takes."""
+    """Returns the variants of those rows that the operator and the kernel accept."""
     fails: Callable[[Variant], bool | None]
-    """`None` if the run shows neither, as when another fault gets in the way."""
+    """Runs a variant. It returns `None` if that is inconclusive, as when another fault gets in the way."""
 
     def descend(self, best: Variant) -> Iterator[Variant]:
-        """Ever simpler workloads that fail."""
+        """Yield ever simpler workloads that fail."""
         improved = True
         while improved:
             improved, position = False, 0
@@ -42,14 +42,14 @@ class Search:
                 else:
                     position += 1
 
-    def vary(self, best: Variant, key: str, choices: Sequence[object]) -> Evidence:
+    def vary(self, best: Variant, key: str, choices: Sequence[object]) -> Sensitivity:
         """Runs other values of one parameter, until one of them ends the failure."""
         failing: list[Variant] = []
         for each in self.validate(list(alternatives(best.row, key, best.params[key], choices))):
             if each.workload in (best.workload, *(it.workload for it in failing)):
                 continue
             if (fails := self.fails(each)) is False:
-                return Evidence(failing, each)
+                return Sensitivity(failing, each)
             if fails:
                 failing.append(each)
-        return Evidence(failing, None)
+        return Sensitivity(failing, None)

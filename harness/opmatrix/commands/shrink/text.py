@@ -1,4 +1,4 @@
-"""What `opmatrix shrink` prints."""
+"""Formats the report of `opmatrix shrink`."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -14,7 +14,7 @@ _MOST_LISTS = 3
 
 
 def shrunk_text(shrunk: Shrunk, seed: int) -> list[str]:
-    """The report names the values that were run, since no sample can show that a parameter doesn't matter."""
+    """List the values that were run, since no sample can show that a parameter doesn't matter."""
     variant, finding, evidence = shrunk.variant, shrunk.finding, shrunk.evidence
     fields = {
         "case": [shrunk.planned.case.name],
