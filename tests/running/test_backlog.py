@@ -89,6 +89,6 @@ def test_each_launch_finds_the_output_poisoned_and_its_fences_watched():
             buffers.fences[-1].memory[0] = len(found) == 3
 
         backlog.put(dict.fromkeys("ab", np.ones((9, 5))), 9)
-        backlog.work_off(launch, 9)
+        backlog.launch_all(launch, 9)
         assert found[1:] == [b"\xff" * 20] * 2
         assert backlog.outputs(9).tolist() == [[1] * 5, [2] * 5]

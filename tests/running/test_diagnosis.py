@@ -10,7 +10,7 @@ import pytest
 from equipment import need, need_hardware
 from native import RELU, build_library, relu
 from opmatrix.api.copies import find_copies
-from opmatrix.base.process.recorder import Record
+from opmatrix.base.process.recorder import WorkerRecord
 from opmatrix.planning.client import make_plan
 from opmatrix.planning.request import Request
 from opmatrix.plugin.rootdir import find_project
@@ -166,7 +166,7 @@ def test_tvms_code_on_a_cpu_that_lacks_what_the_plan_was_told(
 )
 def test_an_instruction_names_its_family(arch, code, words, said):
     assert said in illegal_instruction(
-        Record(instruction=bytes.fromhex(code), feature_words=words), arch, set()
+        WorkerRecord(instruction=bytes.fromhex(code), feature_words=words), arch, set()
     )
 
 

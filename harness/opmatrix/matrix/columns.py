@@ -8,7 +8,7 @@ from opmatrix.matrix.load import Matrix, Suite
 from opmatrix.matrix.model import Condition, Declared, Exclusion, Excuse
 
 
-class Column(NamedTuple):
+class TargetColumn(NamedTuple):
     declared: Declared
     label: str
     matching: Set[Filter]
@@ -18,7 +18,7 @@ class Column(NamedTuple):
     excuses: tuple[Excuse, ...]
 
 
-def column(matrix: Matrix, suite: Suite, declared: Declared, label: str, hits: Set[Filter]) -> Column:
+def column(matrix: Matrix, suite: Suite, declared: Declared, label: str, hits: Set[Filter]) -> TargetColumn:
     """Apply to one target the filters that a group of workloads matches, which are `hits`."""
     matching = {each for each in hits if each.matches_target(declared.target)}
     exclusions = tuple(
@@ -37,4 +37,4 @@ def column(matrix: Matrix, suite: Suite, declared: Declared, label: str, hits: S
     )
     left_out = next((each for each in exclusions if not each.when), None)
     conditions = (Condition(suite.requires | declared.requires, exclusions),)
-    return Column(declared, label, matching, left_out, conditions, excuses)
+    return TargetColumn(declared, label, matching, left_out, conditions, excuses)

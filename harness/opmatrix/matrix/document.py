@@ -115,7 +115,7 @@ class TargetWithNeeds(Section):
     requires: Many[Text] = Field([], description="CPU features, such as avx512_bf16.")
 
 
-class Suite(Section):
+class SuiteSection(Section):
     """Workloads of one operator: each row is crossed with the axes, then with the targets."""
 
     what = "a suite"
@@ -128,7 +128,7 @@ class Suite(Section):
     exclude: Many[Filter] = Field([], description="Cases of this suite to leave out.")
 
 
-class KnownFailure(Section):
+class KnownFailureSection(Section):
     """One check that is expected to fail. If it passes, the case fails."""
 
     what = "a known failure"
@@ -146,7 +146,7 @@ class KnownFailure(Section):
     flaky_until: datetime.date | None = Field(None, description="Up to this day the check may also pass.")
 
 
-class Lift(Section):
+class LiftSection(Section):
     """Cancels known failures of the matrix that this one extends."""
 
     what = "a lift"
@@ -155,7 +155,7 @@ class Lift(Section):
     match: Text | None = Field(None, description="Only those that have this match.")
 
 
-class Document(File):
+class MatrixFile(File):
     """An opmatrix matrix: operators and workloads, crossed with targets."""
 
     what = "a matrix"
@@ -164,7 +164,7 @@ class Document(File):
     ] = 1
     extends: Text | None = Field(None, description="The name or path of a matrix to build on.")
     targets: Targets | None = Field(None, description="Where the suites run.")
-    suites: Many[Suite] = []
+    suites: Many[SuiteSection] = []
     exclude: Many[Filter] = Field([], description="Cases of any suite to leave out.")
-    known_failures: Many[KnownFailure] = []
-    lift: Many[Lift] = []
+    known_failures: Many[KnownFailureSection] = []
+    lift: Many[LiftSection] = []

@@ -8,13 +8,13 @@ from opmatrix.api.params import Params
 from opmatrix.base.errors import InputError, suggestion
 from opmatrix.machine.spelling import GPU_KINDS
 from opmatrix.machine.target import Target
-from opmatrix.matrix.columns import Column, column
+from opmatrix.matrix.columns import TargetColumn, column
 from opmatrix.matrix.filters import Filter
 from opmatrix.matrix.load import Matrix, Suite, refuse_oversized
 from opmatrix.matrix.matching import Matcher
 from opmatrix.matrix.model import Case, Declared, Exclusion, Expansion, HostTest
 from opmatrix.matrix.review import Review
-from opmatrix.matrix.workloads import Row, count_rows, expand_rows
+from opmatrix.matrix.workloads import ExpandedRow, count_rows, expand_rows
 
 
 def expand(
@@ -95,7 +95,7 @@ class _Expander:
         if operator.name not in self._matchers:
             self._matchers[operator.name] = Matcher(operator, self.filters)
         own, shared = Matcher(operator, suite.excludes), self._matchers[operator.name]
-        columns: dict[frozenset[Filter], list[Column]] = {}
+        columns: dict[frozenset[Filter], list[TargetColumn]] = {}
         names = tuple(filter(None, [suite.declaration.name]))
         for row in expand_rows(suite.declaration, suite.operator):
             earlier = self.params.setdefault(row.workload.id, row.params)
@@ -114,7 +114,9 @@ class _Expander:
                 ]
             self._add_row(suite, names, row, columns[hits])
 
-    def _add_row(self, suite: Suite, names: tuple[str, ...], row: Row, columns: Sequence[Column]) -> None:
+    def _add_row(
+        self, suite: Suite, names: tuple[str, ...], row: ExpandedRow, columns: Sequence[TargetColumn]
+    ) -> None:
         matrix, workload, sources = self._matrix.name, row.workload, (row.where,)
         siblings = self._cases.setdefault(workload.id, {})
         taken = {case.name for case in siblings.values()}

@@ -21,7 +21,7 @@ from opmatrix.matrix.yaml_tree import YamlMapping
 
 @dataclass(frozen=True)
 class Suite:
-    declaration: document.Suite
+    declaration: document.SuiteSection
     operator: Operator
     targets: tuple[Declared, ...]
     requires: frozenset[str]
@@ -82,7 +82,7 @@ def load_matrix(
     source = read_yaml(path, shown)
     if not isinstance(source, YamlMapping):
         raise InputError("expected a matrix: a mapping with 'targets' and 'suites'", Location(shown, 1))
-    content = document.Document.model_validate(source)
+    content = document.MatrixFile.model_validate(source)
     base, ours = Matrix("", source.where), files.is_bundled(path)
     if content.extends:
         with located(source.at("extends")):
@@ -115,7 +115,7 @@ def load_matrix(
     )
 
 
-def refuse_oversized(suites: Sequence[tuple[document.Suite, int]]) -> None:
+def refuse_oversized(suites: Sequence[tuple[document.SuiteSection, int]]) -> None:
     """`suites` has each suite with its number of targets."""
     counts = [count_rows(suite) * max(1, targets) for suite, targets in suites]
     if sum(counts) > MOST_CASES:
@@ -152,7 +152,7 @@ def _features(source: YamlMapping) -> frozenset[str]:
 
 
 def _suite(
-    suite: document.Suite, targets: tuple[Declared, ...], operators: Mapping[str, Operator], ours: bool
+    suite: document.SuiteSection, targets: tuple[Declared, ...], operators: Mapping[str, Operator], ours: bool
 ) -> Suite:
     operator = find_operator(suite.op, operators, suite.source.at("op"))
     return Suite(
@@ -165,7 +165,7 @@ def _suite(
     )
 
 
-def _known(entry: document.KnownFailure, operators: Mapping[str, Operator], ours: bool) -> Known:
+def _known(entry: document.KnownFailureSection, operators: Mapping[str, Operator], ours: bool) -> Known:
     failure = KnownFailure(
         entry.check,
         entry.reason,
@@ -180,7 +180,7 @@ def _known(entry: document.KnownFailure, operators: Mapping[str, Operator], ours
 
 
 def _lifted(
-    inherited: Sequence[Known], content: document.Document, operators: Mapping[str, Operator]
+    inherited: Sequence[Known], content: document.MatrixFile, operators: Mapping[str, Operator]
 ) -> list[Known]:
     lifts = [Lift(parse_filter(entry.where, operators), entry.check, entry.match) for entry in content.lift]
     for lift in lifts:

@@ -8,14 +8,14 @@ from opmatrix.machine.spelling import spell
 from opmatrix.matrix.filters import Filter
 from opmatrix.matrix.load import Known, Matrix, Suite
 from opmatrix.matrix.model import Declared, Entry, Repeat
-from opmatrix.matrix.workloads import Row
+from opmatrix.matrix.workloads import ExpandedRow
 
 
 class Review:
     def __init__(self, matrix: Matrix) -> None:
         self._matrix = matrix
         self.repeats: list[Repeat] = []
-        self._first: dict[tuple[str, str], tuple[Suite, Row, Declared]] = {}
+        self._first: dict[tuple[str, str], tuple[Suite, ExpandedRow, Declared]] = {}
         self._reached: set[Filter] = set()
         self._kept: set[Filter] = set()
         self._useful: set[Filter] = set()
@@ -23,7 +23,7 @@ class Review:
     def see_excluded(self, matching: Set[Filter]) -> None:
         self._reached |= matching
 
-    def see(self, suite: Suite, row: Row, declared: Declared, matching: Set[Filter]) -> None:
+    def see(self, suite: Suite, row: ExpandedRow, declared: Declared, matching: Set[Filter]) -> None:
         """Note one case, and the filters that it matches."""
         self._reached |= matching
         self._kept |= matching
@@ -79,7 +79,7 @@ class Review:
         return f"none of its cases has the {known.failure.check} check"
 
 
-def _repeat(first: tuple[Suite, Row, Declared], again: tuple[Suite, Row, Declared]) -> Repeat:
+def _repeat(first: tuple[Suite, ExpandedRow, Declared], again: tuple[Suite, ExpandedRow, Declared]) -> Repeat:
     """Describe a case that is declared twice, by the innermost thing in which the declarations differ."""
     (suite, row, declared), (other_suite, other_row, other_declared) = first, again
 

@@ -10,7 +10,7 @@ from pydantic_core import core_schema
 from opmatrix.api.registry import Operator
 from opmatrix.backends.onednn.isas import ISAS
 from opmatrix.machine.cpus import ARCHS
-from opmatrix.matrix.document import ANCHOR_KEYS, Document, TargetWithNeeds
+from opmatrix.matrix.document import ANCHOR_KEYS, MatrixFile, TargetWithNeeds
 from opmatrix.matrix.numbers import SEQUENCE
 from opmatrix.matrix.within import Within
 
@@ -28,13 +28,13 @@ class _DocumentGenerator(_Generator):
 
 
 def matrix_schema(operators: Mapping[str, Operator]) -> dict[str, Any]:
-    models: list[type[BaseModel]] = [Document, TargetWithNeeds, Within]
+    models: list[type[BaseModel]] = [MatrixFile, TargetWithNeeds, Within]
     _, schema = models_json_schema(
         [(model, "validation") for model in models], schema_generator=_DocumentGenerator
     )
     definitions = _linked(schema["$defs"])
     parameters: dict[str, Any] = {}
-    suite = definitions["Suite"]
+    suite = definitions["SuiteSection"]
     suite["properties"]["op"] |= {"enum": sorted(operators)}
     suite["allOf"] = []
     for name, operator in sorted(operators.items()):
@@ -69,7 +69,7 @@ def matrix_schema(operators: Mapping[str, Operator]) -> dict[str, Any]:
     )
     return {
         "$schema": GenerateJsonSchema.schema_dialect,
-        **definitions.pop("Document"),
+        **definitions.pop("MatrixFile"),
         "title": "opmatrix matrix",
         "patternProperties": {ANCHOR_KEYS: {"description": "A place for anchors; otherwise ignored."}},
         "$defs": definitions,

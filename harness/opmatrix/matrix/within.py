@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from opmatrix.base.checks import VALUE_CHECKS, Allowance
 from opmatrix.base.errors import InputError
-from opmatrix.matrix.document import KnownFailure, Many, Section, Text
+from opmatrix.matrix.document import KnownFailureSection, Many, Section, Text
 
 _REAL = r"[-+]?((\d+(\.\d+)?|\.\d+)(e[-+]?\d+)?|inf)"
 _BITS = r"0x[0-9a-f]{1,8}"
@@ -63,7 +63,7 @@ class Within(Section):
     )
 
 
-def read_allowances(entry: KnownFailure) -> tuple[Allowance, ...]:
+def read_allowances(entry: KnownFailureSection) -> tuple[Allowance, ...]:
     if "within" in entry.source and not entry.within:
         raise InputError(
             "'within' is empty, so anything would be excused; give limits", entry.source.at("within")

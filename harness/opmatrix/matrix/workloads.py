@@ -14,7 +14,7 @@ from opmatrix.api.params import Params
 from opmatrix.api.registry import Operator
 from opmatrix.base.checks import Check
 from opmatrix.base.errors import InputError, Location, located
-from opmatrix.matrix.document import Suite
+from opmatrix.matrix.document import SuiteSection
 from opmatrix.matrix.explain import explain
 from opmatrix.matrix.model import Workload
 from opmatrix.matrix.parameters import read_params
@@ -26,7 +26,7 @@ _GIVEN: dict[frozenset[str], set[str]] = {}
 _LABEL = re.compile(r"[A-Za-z0-9_.-]*")
 
 
-class Row(NamedTuple):
+class ExpandedRow(NamedTuple):
     """A row of a suite, combined with one value from each axis."""
 
     params: Params
@@ -40,12 +40,12 @@ class Row(NamedTuple):
         return self.source.where
 
 
-def count_rows(suite: Suite) -> int:
+def count_rows(suite: SuiteSection) -> int:
     alternatives = [len(value) if isinstance(value, list) else 1 for value in (suite.axes or {}).values()]
     return (1 if suite.workloads is None else len(suite.workloads)) * math.prod(alternatives)
 
 
-def expand_rows(suite: Suite, operator: Operator) -> Iterator[Row]:
+def expand_rows(suite: SuiteSection, operator: Operator) -> Iterator[ExpandedRow]:
     if not suite.workloads and (suite.workloads is not None or not suite.axes):
         raise InputError("this suite has no workloads", suite.source.at("workloads"))
     axes = {
@@ -66,7 +66,7 @@ def expand_rows(suite: Suite, operator: Operator) -> Iterator[Row]:
 
 def _cross(
     row: YamlMapping, axes: Mapping[str, list[tuple[object, Location]]], operator: Operator
-) -> Iterator[Row]:
+) -> Iterator[ExpandedRow]:
     for key in row:
         if key in axes:
             line = axes[key][0][1].line
@@ -96,7 +96,7 @@ def _cross(
         object.__setattr__(params, "__pydantic_fields_set__", _GIVEN.setdefault(frozenset(given), given))
         with located(row.where):
             workload = describe(operator, params)
-        yield Row(params, workload, row, chosen, pinned)
+        yield ExpandedRow(params, workload, row, chosen, pinned)
 
 
 def describe(operator: Operator, params: Params) -> Workload:

@@ -38,7 +38,7 @@ class Backlog:
             blank = np.zeros((count, self._row_bytes - self._input_bytes), np.uint8)
             self._write(np.concatenate([*columns, blank], 1).tobytes(), 0)
 
-    def work_off(self, launch: Callable[[], None], count: int) -> None:
+    def launch_all(self, launch: Callable[[], None], count: int) -> None:
         """Launch on what the buffers hold, and then on up to `count` rows."""
         if not count:
             return launch()

@@ -112,7 +112,7 @@ def export(job: Job, with_runtime: bool) -> Answer:
 
 def launch(waiting: int) -> Answer:
     kernel = _built[0]
-    answer = _answer(lambda: kernel.backlog.work_off(kernel.launch, waiting))
+    answer = _answer(lambda: kernel.backlog.launch_all(kernel.launch, waiting))
     if answer.declined and kernel.launches > 1:
         summary = f"the kernel took this workload, and then declined some values: {answer.declined}"
         return Answer((Finding(Check.ERROR, summary),))

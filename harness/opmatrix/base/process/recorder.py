@@ -27,7 +27,7 @@ class Loaded:
 
 
 @dataclass(frozen=True)
-class Record:
+class WorkerRecord:
     loaded: tuple[Loaded, ...] = ()
     stacks: tuple[str, ...] = ()
     instruction: bytes = b""
@@ -54,12 +54,12 @@ class Recorder:
         if not wrapped:
             self._folder.cleanup()
 
-    def read(self) -> Record:
+    def read(self) -> WorkerRecord:
         lines = _text(self.notes).splitlines()
         noted = [line[2:].partition(" ") for line in lines if line.startswith("! ")]
         last = {word: value for word, _, value in noted}
         opened = dict(value.rpartition("\t")[::2] for word, _, value in reversed(noted) if word == "opened")
-        return Record(
+        return WorkerRecord(
             _loaded(_text(self._log), opened) if self._log else (),
             tuple(line for line in lines if not line.startswith("! ")),
             bytes.fromhex(last.get("instruction", "")),

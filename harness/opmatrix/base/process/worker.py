@@ -14,7 +14,7 @@ from typing import Any, Self
 from opmatrix.base.errors import refuse_other_systems
 from opmatrix.base.process import clock
 from opmatrix.base.process.endings import ask_for_stacks, ending
-from opmatrix.base.process.recorder import Record, Recorder
+from opmatrix.base.process.recorder import Recorder, WorkerRecord
 
 START_SECONDS = 60.0
 """The least time that a worker gets to start and to import a file."""
@@ -131,8 +131,8 @@ class Worker:
         self._output.seek(0)  # the worker shares this offset, and would write after a hole of NULs
         return text
 
-    def record(self) -> Record:
-        return self._recorder.read() if self._recorder else Record()
+    def record(self) -> WorkerRecord:
+        return self._recorder.read() if self._recorder else WorkerRecord()
 
     def kill(self) -> None:
         self._channel.close()

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence, Set
 from pathlib import Path
 
-from opmatrix.base.process.recorder import Record
+from opmatrix.base.process.recorder import WorkerRecord
 from opmatrix.running.diagnosis import conflicts, versions
 from opmatrix.running.diagnosis.instructions import illegal_instruction
 from opmatrix.running.diagnosis.model import Diagnosis, Library
@@ -21,7 +21,7 @@ _HARNESS_FRAME = re.compile(
 )
 
 
-def diagnose(record: Record, arch: str, needs: Set[str], hung: bool) -> Diagnosis:
+def diagnose(record: WorkerRecord, arch: str, needs: Set[str], hung: bool) -> Diagnosis:
     stack = list(_stack(record.stacks))
     causes = [
         illegal_instruction(record, arch, needs),

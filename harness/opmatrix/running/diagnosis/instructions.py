@@ -2,12 +2,12 @@
 
 from collections.abc import Set
 
-from opmatrix.base.process.recorder import Record
+from opmatrix.base.process.recorder import WorkerRecord
 from opmatrix.machine.feature_words import features_in, readable_features
 from opmatrix.machine.needs import listed
 
 
-def illegal_instruction(record: Record, arch: str, needs: Set[str]) -> str:
+def illegal_instruction(record: WorkerRecord, arch: str, needs: Set[str]) -> str:
     """`needs` is what the target and the kernel declare. The instruction itself may need more."""
     feature: str | None = ""
     if record.instruction:
