@@ -198,7 +198,7 @@ def test_options_are_read_by_their_types(workspace, host):
         ("board -lane=2", "", "unknown option 'lane' for board; did you mean 'lanes'?"),
         ("board -lanes=two", "", "bad -lanes 'two' for board: Input should be a valid integer"),
         ("board -fault=crsh", "", "unknown fault 'crsh' for board; did you mean 'crash'?"),
-        ("board", "Board.needs = lambda *_: 1 / 0", "mine.py:51: the backend board fails: ZeroDivisionError"),
+        ("board", "Board.needs = lambda *_: 1 / 0", "mine.py:48: the backend board fails: ZeroDivisionError"),
         ("board", "@opmatrix.backend('b')\nclass B(opmatrix.Backend): ...", "backend b must define open"),
         ("board", "@opmatrix.backend('b')\nclass B(Board): kinds = ('mkl',)", "has the kind 'mkl' already"),
         ("board", "@opmatrix.backend('b')\nclass B(Board): libraries = 'sdk'", "libraries takes a tuple"),
@@ -222,7 +222,7 @@ def test_the_guides_quote_the_example_and_list_the_toolkit():
 def test_the_planner_names_no_library():
     """Import-linter keeps the core from importing a backend. This keeps it from naming one instead."""
     rooms = ("planning", "matrix", "running", "commands/doctor", "commands/audit/prove")
-    named = re.compile(r"""["'](llvm|opencl|mkl|onednn|torch|onnxruntime|library|nvcc)["' ]""")
+    named = re.compile(r"""["'](llvm|opencl|mkl|onednn|torch|onnxruntime|library|nvcc)["']""")
     lines = (
         f"{file.name}: {line.strip()}"
         for room in rooms

@@ -1,4 +1,4 @@
-"""What a matrix says of one target, for all the workloads of a suite that match the same filters."""
+"""Works out a target's excludes and known failures once for all workloads that match the same filters."""
 
 from collections.abc import Set
 from typing import NamedTuple
@@ -8,18 +8,18 @@ from opmatrix.matrix.load import Matrix, Suite
 from opmatrix.matrix.model import Condition, Declared, Exclusion, Excuse
 
 
-class Column(NamedTuple):
+class TargetColumn(NamedTuple):
     declared: Declared
     label: str
     matching: Set[Filter]
     left_out: Exclusion | None
-    """What excludes its cases on every host."""
+    """The exclude that removes its cases on every host, if there is one."""
     conditions: tuple[Condition, ...]
     excuses: tuple[Excuse, ...]
 
 
-def column(matrix: Matrix, suite: Suite, declared: Declared, label: str, hits: Set[Filter]) -> Column:
-    """`hits` are the filters that the workloads match."""
+def column(matrix: Matrix, suite: Suite, declared: Declared, label: str, hits: Set[Filter]) -> TargetColumn:
+    """Apply to one target the filters that a group of workloads matches, which are `hits`."""
     matching = {each for each in hits if each.matches_target(declared.target)}
     exclusions = tuple(
         Exclusion(each.when, each.reason, each.where)
@@ -37,4 +37,4 @@ def column(matrix: Matrix, suite: Suite, declared: Declared, label: str, hits: S
     )
     left_out = next((each for each in exclusions if not each.when), None)
     conditions = (Condition(suite.requires | declared.requires, exclusions),)
-    return Column(declared, label, matching, left_out, conditions, excuses)
+    return TargetColumn(declared, label, matching, left_out, conditions, excuses)

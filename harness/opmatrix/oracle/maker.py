@@ -1,7 +1,6 @@
-"""Turns inputs into trials: how many launches a workload gets, and the reference for each."""
+"""Decides how many launches a workload gets, and turns their inputs into trials."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
 
 import numpy as np
 
@@ -9,53 +8,43 @@ from opmatrix.api.arrays import Array, numpy_dtype
 from opmatrix.api.dtypes import DTYPES
 from opmatrix.api.params import Params
 from opmatrix.base.checks import Check
-from opmatrix.oracle.conversion import converted
 from opmatrix.oracle.trial import Trial
 
 Inputs = dict[str, Array]
-"""By name. The first axis of each counts the launches."""
+"""An operator's input arrays by name. The first axis of each counts the launches."""
 
 _OUTPUTS_WANTED = 256
 _MOST_LAUNCHES = 256
 _MOST_ELEMENTS = 2**18
 _MOST_ELEMENTS_AT_ONCE = 2**21
-_FLOAT64 = np.dtype(np.float64)
 
 
 def joined(*parts: Mapping[str, Array]) -> Inputs:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def _stored(values: Array, dtype: np.dtype[Any]) -> Array:
-    return values if values.dtype == dtype else converted(values, dtype)
-
-
-def _by_launch(values: Array) -> Iterable[Array]:
-    """Arrays, even where a tensor has no axes."""
-    return values if values.ndim > 1 else [values[launch, ...] for launch in range(len(values))]
-
-
-def _each(params: Params, function: Callable[..., Array], inputs: Mapping[str, Array]) -> Array:
-    wide = [_by_launch(converted(inputs[name], _FLOAT64)) for name in params.inputs()]
-    results = [function(*arrays) for arrays in zip(*wide, strict=True)]
+def _per_launch(params: Params, function: Callable[..., Array], inputs: Mapping[str, Array]) -> Array:
+    """Call a function on the float64 inputs of each launch, and stack the results."""
+    wide = [inputs[name].astype(np.float64) for name in params.inputs()]
+    results = [function(*(each[launch, ...] for each in wide)) for launch in range(len(wide[0]))]
     return np.array(results, order="C")
 
 
 def reference_of(params: Params, inputs: Mapping[str, Array]) -> Array:
-    """The operator's reference for each launch of these inputs."""
+    """Compute the operator's reference for each launch of these inputs."""
     shape = params.output().shape
 
     def checked(*arrays: Array) -> Array:
         result = np.asarray(params.reference(*arrays))
-        if result.shape != shape or result.dtype != _FLOAT64:
+        if result.shape != shape or result.dtype != np.float64:
             raise TypeError(f"reference() gave {result.dtype} {result.shape}, not float64 {shape}")
         return result
 
-    return _each(params, checked, inputs)
+    return _per_launch(params, checked, inputs)
 
 
-class Maker:
-    """What every kind of arithmetic needs to make the trials of one check on one workload."""
+class TrialMaker:
+    """Holds the tensors and the random generator for the trials of one check on one workload."""
 
     def __init__(self, check: Check, params: Params, random: np.random.Generator, inexact: float) -> None:
         self.check = check
@@ -68,7 +57,7 @@ class Maker:
         self._elements = sum(tensor.size for tensor in (*self.tensors.values(), self.output))
 
     def launches(self, outputs: int = _OUTPUTS_WANTED) -> int:
-        """Enough to give this many outputs, so that luck can't pass a small workload."""
+        """Count the launches that give this many outputs, so that a small workload can't pass by luck."""
         return self.affordable(-(-outputs // self.output.size))
 
     def affordable(self, launches: int, most_elements: int = _MOST_ELEMENTS) -> int:
@@ -78,21 +67,23 @@ class Maker:
         return {name: (launches, *tensor.shape) for name, tensor in self.tensors.items()}
 
     def in_parts(self, themes: Iterable[tuple[str, Inputs]]) -> Iterator[tuple[str, Inputs]]:
-        """A large workload's launches one by one, since their references take far more memory."""
+        """Split the launches of a large workload into parts, since references take much memory."""
         step = self.affordable(_MOST_LAUNCHES, _MOST_ELEMENTS_AT_ONCE)
         for theme, inputs in themes:
             for start in range(0, len(next(iter(inputs.values()))), step):
                 yield theme, {name: array[start : start + step] for name, array in inputs.items()}
 
     def stored(self, values: Mapping[str, Array]) -> Inputs:
-        return {name: _stored(values[name], numpy_dtype(each.name)) for name, each in self.dtypes.items()}
+        return {name: np.asarray(values[name], numpy_dtype(it.name)) for name, it in self.dtypes.items()}
 
     def reference(self, inputs: Mapping[str, Array]) -> Array:
         return reference_of(self.params, inputs)
 
     def stated_error(self, error: Callable[..., Array], inputs: Inputs, expected: Array) -> Array:
-        """The operator's own bound."""
-        bound = _each(self.params, lambda *arrays: np.broadcast_to(error(*arrays), self.output.shape), inputs)
+        """Evaluate the error bound that the operator states, and refuse one that is NaN or negative."""
+        bound = _per_launch(
+            self.params, lambda *arrays: np.broadcast_to(error(*arrays), self.output.shape), inputs
+        )
         bound = np.where(np.isfinite(expected), bound, 0)
         if not (bound >= 0).all():
             raise ValueError("error() gave NaN or a negative number for a finite output")

@@ -1,15 +1,15 @@
-"""What a worker writes down for its owner, who reads it if the worker crashes or hangs.
+"""Writes the notes that a worker's owner reads if the worker crashes or hangs.
 
-A line that starts with `! ` is a word and its values. The other lines are stacks.
+A line that starts with `! ` holds a keyword and its values. The other lines are stack traces.
 """
 
 import ctypes
 import faulthandler
-import mmap
 import os
 import signal
 import sys
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from opmatrix.base.process.libc import libc
@@ -39,7 +39,7 @@ class _Action(ctypes.Structure):
     """glibc's struct sigaction."""
 
     _fields_ = (
-        ("handler", ctypes.c_void_p),
+        ("handler", _Handler),
         ("mask", ctypes.c_ulong * 16),
         ("flags", ctypes.c_int),
         ("restorer", ctypes.c_void_p),
@@ -56,12 +56,17 @@ def notes_descriptor() -> int:
 def keep_notes(file: int) -> None:
     _file[0] = file
     os.set_inheritable(file, False)
-    if os.environ.pop(OUR_LOG, None):  # the loader has read them, and the programs that we start need not
+    if os.environ.pop(OUR_LOG, None):  # programs that the worker starts must not write to the log
         del os.environ["LD_DEBUG"], os.environ["LD_DEBUG_OUTPUT"]
     sys.addaudithook(_note_opening)
-    os.register_at_fork(after_in_child=_leave_a_child_out)
+    os.register_at_fork(after_in_child=_reset_handlers)
     glibc = hasattr(libc(), "gnu_get_libc_version") and os.uname().machine in {"x86_64", "aarch64"}
-    action = _Action(_entry(), flags=_SA_SIGINFO | _SA_NODEFER) if glibc else None
+    action = _Action(_HANDLER, flags=_SA_SIGINFO | _SA_NODEFER) if glibc else None
+    # QEMU 7.2 enters an x86 signal handler with a misaligned stack, on which Python would crash with SIGSEGV.
+    # So only faulthandler runs there. QEMU fakes /proc/self/exe, but not this link.
+    if action and Path("/proc/thread-self/exe").resolve().name.startswith("qemu-x86_64"):
+        _note_cpu_features()
+        action = None
     if action:
         libc().sigaction(signal.SIGTERM, ctypes.byref(action), None)
     faulthandler.enable(file)
@@ -70,8 +75,8 @@ def keep_notes(file: int) -> None:
         libc().sigaction(signal.SIGILL, ctypes.byref(action), None)
 
 
-def _leave_a_child_out() -> None:
-    """A process that a kernel forks and ends would otherwise write its stack among the worker's."""
+def _reset_handlers() -> None:
+    """Reset the handlers in a process that a kernel forks, whose stack would pass for the worker's."""
     faulthandler.unregister(signal.SIGTERM)
     faulthandler.enable()
     for number in (signal.SIGTERM, signal.SIGILL):
@@ -79,7 +84,7 @@ def _leave_a_child_out() -> None:
 
 
 def _note_opening(event: str, arguments: tuple[Any, ...]) -> None:
-    """The loader's own log only says that ctypes opened it."""
+    """Note which line of Python opens a library. The loader's log only says that ctypes did."""
     if event == "ctypes.dlopen" and arguments[0]:
         frame = sys._getframe(1)
         while frame.f_back and frame.f_globals.get("__name__") == "ctypes":
@@ -87,8 +92,11 @@ def _note_opening(event: str, arguments: tuple[Any, ...]) -> None:
         _write(f"! opened {os.fsdecode(arguments[0])}\t{frame.f_code.co_filename}:{frame.f_lineno}")
 
 
-def _end(number: int, info: Any, context: int) -> None:
-    """Runs Python in a signal handler. So it isn't for SIGSEGV or SIGABRT, where the heap may be damaged."""
+def _note_and_die(number: int, info: Any, context: int) -> None:
+    """Note the native stack on SIGILL or SIGTERM, and then die of that signal.
+
+    This runs Python in a signal handler, so it can't serve SIGSEGV or SIGABRT, where the heap may be damaged.
+    """
     try:
         frames = (ctypes.c_void_p * _MOST_FRAMES)()
         found = frames[: libc().backtrace(frames, _MOST_FRAMES)]
@@ -97,7 +105,7 @@ def _end(number: int, info: Any, context: int) -> None:
         if number == signal.SIGILL and info.contents.code > 0:  # no process sent it
             at = info.contents.at
             _write(f"! instruction {ctypes.string_at(at, 4).hex()}")
-            _write(f"! cpu {' '.join(f'{word:x}' for word in _feature_words())}")
+            _note_cpu_features()
             found = found[found.index(at) :] if at in found else [at]
         _write("Native stack of the worker:")
         libc().backtrace_symbols_fd((ctypes.c_void_p * len(found))(*found), len(found), notes_descriptor())
@@ -106,31 +114,19 @@ def _end(number: int, info: Any, context: int) -> None:
         getattr(libc(), "raise")(number)
 
 
-_HANDLER = _Handler(_end)
-_pages: list[mmap.mmap] = []
+_HANDLER = _Handler(_note_and_die)
 
 
-def _entry() -> int | None:
-    """QEMU 7.2 enters an x86 handler with the stack 8 bytes off, which Python doesn't survive."""
-    handler = ctypes.cast(_HANDLER, ctypes.c_void_p)
-    if os.uname().machine == "x86_64":
-        with suppress(PermissionError):  # a hardened kernel
-            _pages.append(page := mmap.mmap(-1, 1024, prot=mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC))
-            # test spl, 8; jnz aligned; push 0; aligned: mov rax, handler; jmp rax
-            page.write(bytes.fromhex("40f6c408 7502 6a00 48b8") + bytes(handler) + bytes.fromhex("ffe0"))
-            return ctypes.addressof(ctypes.c_char.from_buffer(page))
-    return handler.value
-
-
-def _feature_words() -> list[int]:
-    """As the launcher prints them."""
+def _note_cpu_features() -> None:
+    """Write down the CPU's feature bits, in the same form as the launcher does."""
+    words = []
     if os.uname().machine == "aarch64":
         auxiliary = ctypes.CFUNCTYPE(ctypes.c_ulong, ctypes.c_ulong)(("getauxval", libc()))
-        return [auxiliary(each) for each in _AT_HWCAPS]
-    if not hasattr(libc(), name := "__x86_get_cpuid_feature_leaf"):  # before glibc 2.33
-        return []
-    leaf = ctypes.CFUNCTYPE(ctypes.POINTER(ctypes.c_uint), ctypes.c_uint)((name, libc()))
-    return [word for each in _CPUID_LEAVES for word in leaf(each)[:4]]
+        words = [auxiliary(each) for each in _AT_HWCAPS]
+    elif hasattr(libc(), name := "__x86_get_cpuid_feature_leaf"):  # glibc has it since 2.33
+        leaf = ctypes.CFUNCTYPE(ctypes.POINTER(ctypes.c_uint), ctypes.c_uint)((name, libc()))
+        words = [word for each in _CPUID_LEAVES for word in leaf(each)[:4]]
+    _write(f"! cpu {' '.join(f'{word:x}' for word in words)}")
 
 
 def _write(line: str) -> None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence, Set
 from pathlib import Path
 
-from opmatrix.base.process.recorder import Record
+from opmatrix.base.process.recorder import WorkerRecord
 from opmatrix.running.diagnosis import versions
 from opmatrix.running.diagnosis.instructions import illegal_instruction
 from opmatrix.running.diagnosis.model import Diagnosis, Library
@@ -23,7 +23,7 @@ _HARNESS_FRAME = re.compile(
 
 
 def diagnose(
-    record: Record, arch: str, needs: Set[str], hung: bool, seen: Sequence[str], known: Mapping[str, str]
+    record: WorkerRecord, arch: str, needs: Set[str], hung: bool, seen: Sequence[str], known: Mapping[str, str]
 ) -> Diagnosis:
     """`seen` are the causes that the backends name, and `known` the versions that they tell, by path."""
     stack = list(_stack(record.stacks))
