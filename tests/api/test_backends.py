@@ -95,7 +95,10 @@ def without_gcc(monkeypatch, tmp_path):
 
 def test_an_installed_backend_is_planned_deduplicated_and_run(workspace, gcc):
     targets = "[gcc, GCC -opt 2 -warnings, {kind: gcc, opt: 0}]"
-    workspace.write("matrices/m.yaml", f"targets: {targets}\nsuites: {{op: relu, axes: {{shape: 9, dtype: [fp32, bf16]}}}}")
+    workspace.write(
+        "matrices/m.yaml",
+        f"targets: {targets}\nsuites: {{op: relu, axes: {{shape: 9, dtype: [fp32, bf16]}}}}",
+    )
     result = workspace.run("--matrix=m", "--matrix-results=r.jsonl", "--matrix-keep=kept")
     assert table(result) == {
         "gcc": {"passed": 1, "unsupported": 1},
@@ -120,7 +123,8 @@ def test_the_job_that_promises_it_gets_it_and_is_held_to_that(workspace, gcc, wi
     workspace.write("matrices/m.yaml", f"targets: [gcc, mine]\n{RELUS}")
     workspace.kernels("opmatrix.kernel('relu', 'mine')(lambda params, x: np.maximum(x, 0))")
     workspace.write("here.json", workspace.command("host", "--json")[1])
-    jobs = "plain: {host: here.json, matrices: m, libraries: []}, c: {host: here.json, matrices: m, libraries: [%s]}"
+    job = "host: here.json, matrices: m, libraries:"
+    jobs = f"plain: {{{job} []}}, c: {{{job} [%s]}}"
     workspace.write("ci/jobs.yaml", f"jobs: {{{jobs % 'gcc'}}}")
     assert {it["target"] for it in workspace.plan("--job=plain")} == {"mine"}
     assert table(workspace.run("--matrix-job=c")) == {"gcc": {"passed": 4}}
@@ -188,7 +192,10 @@ def test_options_are_read_by_their_types(workspace, host):
     workspace.write("matrices/m.yaml", f"targets: {targets}\nsuites: {{op: relu, axes: {{shape: 9}}}}")
     first, second = workspace.plan("--matrix=m")
     image = os.path.realpath(workspace.path / "fw.bin")
-    assert re.sub(r" -mtriple=\S+", "", first["resolved"]) == f"board -boot-image={image} -fault=none -lanes=4 -passes=a,b"
+    assert (
+        re.sub(r" -mtriple=\S+", "", first["resolved"])
+        == f"board -boot-image={image} -fault=none -lanes=4 -passes=a,b"
+    )
     assert second["duplicate_of"] == first["id"]
 
 

@@ -114,7 +114,7 @@ def refusal(tmp_path, content):
         (
             "{dtype: float16}",
             "{isa: avx512_cor}",
-            "15: unknown instruction set 'avx512_cor' for onednn; did you mean 'avx512_core'?",
+            "15: unknown instruction set 'avx512_cor'; did you mean 'avx512_core'?",
         ),
         ("{dtype: float16}", "{isa: avx2}", "15: this filter matches no case"),
         (

@@ -200,7 +200,7 @@ def test_requires(workspace, write, pretend):
         ("targets('llvm', exclude='cdua')", "unknown target 'cdua'; did you mean 'cuda'?"),
         (
             "targets('mkl')",
-            "mkl is a backend for matrices, not a target of TVM's; a test can use 'llvm -libs",
+            "mkl is a backend for matrices, not a target for tests; a test can use llvm",
         ),
         ("targets('llvm -kernel=mine')", "-kernel chooses a matrix's schedule"),
         ("targets([])", "the list of targets is empty"),

@@ -53,6 +53,8 @@ class Backend(ABC):
     """What a host must have. `find_library` looks for each."""
     compilers: ClassVar[tuple[str, ...]] = ()
     """The libraries that `resolve` itself consults. Every host is planned with this machine's versions."""
+    drivers: ClassVar[tuple[str, ...]] = ()
+    """The names among its sessions' libraries that belong to the machine, so a job's shards may differ."""
     remedy: ClassVar[str] = ""
     """How to get the libraries. The default is to install them with pip."""
     checkout: ClassVar[str] = ""

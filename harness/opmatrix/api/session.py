@@ -1,19 +1,23 @@
 """A backend's session: the side that loads the library in a worker, and builds and launches kernels."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from opmatrix.api.arrays import Array
-from opmatrix.api.buffers import Buffers
 from opmatrix.api.code import Code, MachineCode, Reuse
-from opmatrix.api.params import Params
 from opmatrix.machine.target import Resolved
 
-Launch = Callable[[Sequence[Array], Sequence[Array]], object]
+if TYPE_CHECKING:  # a description names these classes, and the planner does without NumPy
+    from opmatrix.api.arrays import Array
+    from opmatrix.api.buffers import Buffers
+    from opmatrix.api.params import Params
+
+Launch = Callable[[Sequence["Array"], Sequence["Array"]], object]
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,8 @@ class Source:
     @cached_property
     def buffers(self) -> Buffers:
         """The memory that every launch will use, with the fences around each tensor."""
+        from opmatrix.api.buffers import Buffers
+
         return Buffers(self._memory, self.params)
 
 

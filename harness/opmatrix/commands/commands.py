@@ -110,9 +110,15 @@ def _shrink(arguments: argparse.Namespace, interrupts: Interrupts) -> Result:
             or planned.resolved.compile_only
         ):
             return Result(problems=[f"the case is {planned.status}: {planned.reason}"])
-        runner = Runner(
-            project, Settings(arguments.seed, arguments.timeout, plan.host.cores, save=arguments.save)
+        threads = arguments.threads or plan.host.cores
+        settings = Settings(
+            arguments.seed,
+            arguments.timeout,
+            threads,
+            save=arguments.save,
+            exact_threads=bool(arguments.threads),
         )
+        runner = Runner(project, settings)
         with closing(runner.pool):
 
             def progress(phase: str, detail: str) -> None:

@@ -10,7 +10,7 @@ from opmatrix.commands.arguments import add_matrices, add_modes
 from opmatrix.commands.audit import command as audit
 from opmatrix.commands.ci import command as ci
 from opmatrix.machine.profiles import PROFILES
-from opmatrix.plugin.options import command, cpu_model, file, folder, seconds, shard
+from opmatrix.plugin.options import command, cpu_model, file, folder, seconds, shard, threads
 from opmatrix.running.runner import DEFAULT_TIMEOUT
 
 BAD_INPUT = 4
@@ -152,6 +152,7 @@ def _shrink(shrink: argparse.ArgumentParser) -> None:
     add("target", "SPEC", "a target that the matrix doesn't declare", action="append", default=[])
     add("resolve", "SPEC", "what the case's target must resolve to")
     add("seed", "N", "the seed of the inputs (default 0)", type=int, default=0)
+    add("threads", "N", "the threads that the kernel may use (default: all cores)", type=threads)
     add("timeout", "SECONDS", "the limit for one run (default 120)", type=seconds, default=DEFAULT_TIMEOUT)
     add("save", "DIR", "save the smallest failure's arrays in DIR/CASE", type=folder)
     _emulation(shrink)

@@ -91,6 +91,15 @@ class Backends:
                     self._broken.get(word.lower()) or unknown("library", word, self._promises), where
                 )
 
+    def working_compilers(self, host: Host) -> dict[str, str]:
+        """Return the versions of the host's compilers, without those that are missing or broken."""
+        working = (each for each in self if not planning_problem(each, host))
+        return {name: host.libraries[name] for each in working for name in each.compilers}
+
+    @property
+    def drivers(self) -> tuple[str, ...]:
+        return tuple(name for each in self for name in each.drivers)
+
     @cached_property
     def compilers(self) -> dict[str, str]:
         """This machine's versions of the libraries that backends consult in planning."""

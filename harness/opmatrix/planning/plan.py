@@ -145,5 +145,7 @@ class Plan:
     origin: Origin = field(default_factory=Origin)
     compilers: Mapping[str, str] = field(default_factory=dict)
     """The versions of the compilers that targets were resolved with, such as TVM and its LLVM."""
+    drivers: tuple[str, ...] = ()
+    """The names of the libraries that belong to the machine, such as a GPU's driver."""
     imported: tuple[str, ...] = ()
     """The files under the rootdir that its operators and kernels import."""

@@ -43,7 +43,8 @@ class Executor:
         self._settings = Settings(
             seed=selection.seed,
             timeout=option.opmatrix_timeout or (None if option.opmatrix_wrapper else DEFAULT_TIMEOUT),
-            threads=threads,
+            threads=option.opmatrix_threads or threads,
+            exact_threads=bool(option.opmatrix_threads),
             keep=option.opmatrix_keep,
             save=option.opmatrix_save,
             wrapper=option.opmatrix_wrapper,
@@ -121,7 +122,8 @@ class Executor:
 
     def _repeat(self, cases: Sequence[PlannedCase]) -> str:
         limit = self._config.option.opmatrix_timeout
-        extra = ([f"--matrix-timeout={limit:g}"] if limit else []) + locating_arguments(self._config)
+        extra = [f"--matrix-threads={self.pool.threads_for(cases[-1].resolved)}"]
+        extra += ([f"--matrix-timeout={limit:g}"] if limit else []) + locating_arguments(self._config)
         extra += ["--runxfail"] if self._config.getoption("runxfail", False) else []
         return repeat_command(self._plan, cases, self._targets, self._settings.seed, extra)
 

@@ -22,6 +22,7 @@ LISTING_OPTIONS = {
     "version": ("--version", "-V"),
 }
 """pytest's options that run no test, by their names in `config.option`."""
+_MOST_THREADS = 1024
 _SHORT_MODES = {"--fast": "--matrix-mode=fast", "--full": "--matrix-mode=full"}
 
 
@@ -86,12 +87,18 @@ def add_options(parser: pytest.Parser) -> None:
     )
     add("--matrix-seed", "N", "The seed of the inputs (default 0).", type=int)
     add(
+        "--matrix-threads",
+        "N",
+        "The threads that each kernel may use (default: its share of the cores).",
+        type=threads,
+    )
+    add(
         "--matrix-timeout",
         "SECONDS",
         "The limit for one case (default 120; none under a wrapper).",
         type=seconds,
     )
-    add("--matrix-keep", "DIR", "Keep each TVM case's TIR, LLVM IR and assembly in DIR/CASE.", type=folder)
+    add("--matrix-keep", "DIR", "Keep each case's generated code in DIR/CASE.", type=folder)
     add("--matrix-save", "DIR", "Save each failure's arrays as .npz files in DIR/CASE.", type=folder)
     add(
         "--matrix-wrapper",
@@ -164,6 +171,12 @@ def shard(text: str) -> tuple[int, int]:
 def attempt(text: str) -> int:
     if not re.fullmatch(r"0*[1-9]\d{0,8}", text.strip()):
         raise argparse.ArgumentTypeError(f"expected a whole number from 1, not {text!r}")
+    return int(text)
+
+
+def threads(text: str) -> int:
+    if not (re.fullmatch(r"0*[1-9]\d{0,3}", text.strip()) and int(text) <= _MOST_THREADS):
+        raise argparse.ArgumentTypeError(f"expected a whole number from 1 to {_MOST_THREADS}, not {text!r}")
     return int(text)
 
 

@@ -22,9 +22,6 @@ from opmatrix.results.marked import CHECKED, RAN
 from opmatrix.results.records import HandWrittenRecord, PlannedGroup, RunHeader
 from opmatrix.results.results_file import ResultsFile
 
-_COMPILERS = ("tvm", "llvm")
-_DRIVERS = ("cuda driver", "opencl")
-
 
 def open_results(config: pytest.Config, selection: Selection) -> ResultsFile | None:
     """Opens the file before planning, so that a shard which fails to plan still leaves a `start` line."""
@@ -56,8 +53,8 @@ def begin_results(file: ResultsFile, config: pytest.Config, project: Project, pl
         attempt=attempt_number(config.option.opmatrix_attempt),
         host=host_json(plan.host),
         fingerprint=plan.fingerprint,
-        compilers={name: version for name, version in plan.host.libraries.items() if name in _COMPILERS},
-        drivers=_DRIVERS,
+        compilers=dict(plan.compilers),
+        drivers=plan.drivers,
         origin=_with_holes(project, plan.origin) if plan.job else plan.origin,
         tested=tested_at_start(project, plan),
         planned=[PlannedGroup(op, target, ids) for (op, target), ids in planned.items()],

@@ -49,6 +49,7 @@ def result_of(planned: PlannedCase, execution: Execution, verdict: Verdict) -> C
         checks=execution.judged,
         implementation=execution.implementation,
         libraries=dict(execution.libraries),
+        threads=execution.threads,
         cached=bool(reuse.found),
         cache_asked=reuse.found is not None,
         cache_problem=reuse.problem,

@@ -71,9 +71,13 @@ class Pool:
         modules = implementation.module, implementation.operator_module
         slot = self._slot(resolved, modules)
         if not self._alive(slot):
-            variables = resolved.thread_variables
-            threads = self._threads if self._exact else thread_count(self._threads, variables)
-            self._start(slot, "kernel_service", threads, variables, for_kernels=True)
+            self._start(
+                slot,
+                "kernel_service",
+                self.threads_for(resolved),
+                resolved.thread_variables,
+                for_kernels=True,
+            )
         self.current = member = self._members[slot]
         member.modules = modules
         self._load(member, "load", implementation.module, timeout)
@@ -83,6 +87,9 @@ class Pool:
             member.worker.call("open_session", resolved, member.threads, timeout=timeout)
             member.loaded.add(resolved.session)
         return member.worker
+
+    def threads_for(self, resolved: Resolved) -> int:
+        return self._threads if self._exact else thread_count(self._threads, resolved.thread_variables)
 
     def explain(self, resolved: Resolved, loaded: Sequence[Loaded]) -> tuple[list[str], dict[str, str]]:
         """Ask the backends about a worker's libraries. Return the causes that they see, and the versions."""

@@ -27,6 +27,7 @@ class Tvm(opmatrix.Backend, Bundles, Emulates, ServesTests, ShowsCode):
     kinds = spelling.KINDS
     gpu_kinds = ("cuda", "rocm", "metal", "vulkan", "opencl")
     compilers = ("tvm", "llvm")
+    drivers = ("cuda driver", "opencl")
     checkout = "python/tvm"
     reserves_kinds = True
     thread_variables = ("TVM_NUM_THREADS", "POCL_MAX_PTHREAD_COUNT")

@@ -15,7 +15,7 @@ from opmatrix.matrix.load import declare
 from opmatrix.matrix.model import Exclusion
 from opmatrix.planning import require
 from opmatrix.planning.assign import Division
-from opmatrix.planning.backends import Backends, planning_problem
+from opmatrix.planning.backends import Backends
 from opmatrix.planning.dedupe import dedupe
 from opmatrix.planning.fingerprint import Origin, digest
 from opmatrix.planning.jobs.model import Job, line_ups, line_ups_of
@@ -81,12 +81,8 @@ def plan(project: Project, request: Request, backends: Backends) -> Plan:
         job=job.name if job else "",
         elsewhere=elsewhere,
         origin=_origin(chosen, jobs, job, division, elsewhere),
-        compilers={
-            name: stage.host.libraries[name]
-            for each in backends
-            if not planning_problem(each, stage.host)
-            for name in each.compilers
-        },
+        compilers=backends.working_compilers(stage.host),
+        drivers=backends.drivers,
         imported=imported_files(project),
     )
     cases = [case for each in own for case in each.cases]

@@ -68,7 +68,7 @@ def plan_bundle(project: Project, request: Request, backends: Backends, path: Pa
         *(replace(require.given_target(each, planned), explicit=True) for each in demanded),
         *(require.named_case(each) for each in planned if each.case.id in request.ids),
     )
-    whole = Plan(host, Mode(manifest.mode), tuple(planned), {}, requirements, {})
+    whole = Plan(host, Mode(manifest.mode), tuple(planned), {}, requirements, {}, drivers=backends.drivers)
     costs = {each.case.id: _cost(backends, each.resolved.target) for each in planned}
     cases = [each.case for each in planned]
     made = take_shard(whole, cases, request.shard, {}, lambda case: costs[case.id])

@@ -23,7 +23,12 @@ _HARNESS_FRAME = re.compile(
 
 
 def diagnose(
-    record: WorkerRecord, arch: str, needs: Set[str], hung: bool, seen: Sequence[str], known: Mapping[str, str]
+    record: WorkerRecord,
+    arch: str,
+    needs: Set[str],
+    hung: bool,
+    seen: Sequence[str],
+    known: Mapping[str, str],
 ) -> Diagnosis:
     """`seen` are the causes that the backends name, and `known` the versions that they tell, by path."""
     stack = list(_stack(record.stacks))

@@ -1,7 +1,9 @@
 """What TVM's own runtime finds on this machine. This module imports TVM, so only a worker loads it."""
 
-import tvm
-import tvm_ffi
+from opmatrix.backends.tvm.ffi import tvm_ffi
+from opmatrix.toolkit import import_module
+
+tvm = import_module("tvm")  # after TVM-FFI, which it would otherwise import with PyTorch
 
 
 def has_codegen(kind: str) -> bool:

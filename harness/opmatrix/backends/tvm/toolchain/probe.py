@@ -4,9 +4,12 @@ import json
 from pathlib import Path
 from typing import Any
 
-import tvm
-import tvm_ffi
-from tvm.target import Target, TargetKind, codegen
+from opmatrix.backends.tvm.ffi import tvm_ffi
+from opmatrix.toolkit import import_module
+
+tvm = import_module("tvm")  # after TVM-FFI, which it would otherwise import with PyTorch
+target = import_module("tvm.target")
+Target, TargetKind, codegen = target.Target, target.TargetKind, target.codegen
 
 
 def describe() -> dict[str, Any]:
@@ -43,8 +46,8 @@ def is_cpu(triple: str, cpu: str) -> bool:
 
 
 def features(triple: str, cpu: str, attributes: list[str]) -> list[str]:
-    target = Target({"kind": "llvm", "mtriple": triple, "mcpu": cpu or "generic", "mattr": attributes})
-    return _names(codegen.llvm_get_cpu_features(target))
+    chosen = Target({"kind": "llvm", "mtriple": triple, "mcpu": cpu or "generic", "mattr": attributes})
+    return _names(codegen.llvm_get_cpu_features(chosen))
 
 
 def all_features(triple: str) -> list[str]:

@@ -96,7 +96,7 @@ def _finding(group: Sequence[Pairing], wasted: Sequence[PlannedCase]) -> AuditFi
     twin, scope = spelling_of(theirs), counted(wasted)
     total = sum(scope.values())
     where, *other_lines = lines_of(wasted)
-    code = "OpenCL source" if wasted[0].resolved.target.kind == "opencl" else "machine code"
+    code = "machine code" if wasted[0].resolved.processor[0] == wasted[0].resolved.arch else "device code"
     return AuditFinding(
         Kind.SAME_CODE,
         where,
