@@ -6,7 +6,7 @@ from enum import StrEnum
 class Outcome(StrEnum):
     """Each value is the word that JSON holds. The order is not that of any table: each lists its columns."""
 
-    # A plan gives these to the cases that a worker will get.
+    # A plan gives these to the cases and tests that are going to run.
     RUN = "run"
     EMULATE = "emulate"
     COMPILE = "compile"
@@ -33,6 +33,16 @@ class Outcome(StrEnum):
     EXCLUDED = "excluded"
 
     @property
+    def active(self) -> bool:
+        """Whether the plan means to run, emulate or compile the case."""
+        return self in _ACTIVE
+
+    @property
+    def executes(self) -> bool:
+        """Whether the plan means to launch the case's kernel, natively or under an emulator."""
+        return self in _EXECUTING
+
+    @property
     def column(self) -> str:
         """The title of this outcome's column in the summary of a run or a plan."""
         return _COLUMNS.get(self, self.value)
@@ -43,6 +53,8 @@ class Outcome(StrEnum):
         return _LABELS.get(self, self.value)
 
 
+_EXECUTING = {Outcome.RUN, Outcome.EMULATE}
+_ACTIVE = {*_EXECUTING, Outcome.COMPILE}
 _COLUMNS = {Outcome.EMULATED: "passed (emulated)", Outcome.KNOWN_FAILURE: "known", Outcome.NOT_RUN: "not run"}
 _LABELS = {Outcome.KNOWN_FAILURE: "known", Outcome.COMPILED: "compiled only", Outcome.NOT_RUN: "missing"}
 

@@ -4,12 +4,13 @@ from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from opmatrix.base.outcome import Outcome
 from opmatrix.machine.target import Resolved
 from opmatrix.matrix.model import Declared, Exclusion
-from opmatrix.planning.plan import Elsewhere, Mode, PlannedCase, Status, activity
+from opmatrix.planning.plan import Elsewhere, Mode, PlannedCase, activity
 
 _Item = TypeVar("_Item")
-_BEST_FIRST = (Status.RUN, Status.EMULATE, Status.COMPILE)
+_BEST_FIRST = (Outcome.RUN, Outcome.EMULATE, Outcome.COMPILE)
 LineUp = Mapping[str, str]
 """The jobs of one pipeline run, each with its mode."""
 

@@ -5,12 +5,13 @@ import sys
 from collections.abc import Hashable, Sequence
 
 from opmatrix.base.checks import Check
-from opmatrix.planning.plan import PlannedCase, Status, activity
+from opmatrix.base.outcome import Outcome
+from opmatrix.planning.plan import PlannedCase, activity
 
 _IN_ITS_PLACE = {
-    Status.RUN: "runs in its place",
-    Status.EMULATE: "is emulated in its place",
-    Status.COMPILE: "is only compiled",
+    Outcome.RUN: "runs in its place",
+    Outcome.EMULATE: "is emulated in its place",
+    Outcome.COMPILE: "is only compiled",
 }
 
 
@@ -23,7 +24,7 @@ def dedupe(cases: Sequence[PlannedCase]) -> list[PlannedCase]:
     """
     twins: dict[Hashable, list[int]] = {}
     for index, planned in enumerate(cases):
-        if planned.status.active or planned.status is Status.DUPLICATE:
+        if planned.status.active or planned.status is Outcome.DUPLICATE:
             code = planned.resolved.identity, planned.resolved.emulator
             twins.setdefault((planned.case.workload.id, code), []).append(index)
     result = list(cases)
@@ -47,7 +48,7 @@ def dedupe(cases: Sequence[PlannedCase]) -> list[PlannedCase]:
             result[index] = PlannedCase(
                 twin.case,
                 twin.resolved,
-                Status.DUPLICATE,
+                Outcome.DUPLICATE,
                 reason,
                 twin.implementation,
                 known,

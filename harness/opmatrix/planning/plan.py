@@ -8,6 +8,7 @@ from typing import NamedTuple
 from opmatrix.api.registry import KernelKey
 from opmatrix.base.checks import PLAIN_CHECKS, Check, KnownFailure
 from opmatrix.base.errors import Location
+from opmatrix.base.outcome import Outcome
 from opmatrix.machine.host import Host
 from opmatrix.machine.target import Resolved
 from opmatrix.matrix.model import Case, Exclusion, Numerous
@@ -19,23 +20,6 @@ _ENDS_A_CASE = frozenset({Check.SIGNATURE, Check.ERROR, Check.CRASH, Check.TIMEO
 class Mode(StrEnum):
     FAST = "fast"
     FULL = "full"
-
-
-class Status(StrEnum):
-    RUN = "run"
-    EMULATE = "emulate"
-    COMPILE = "compile"
-    DUPLICATE = "duplicate"
-    UNAVAILABLE = "unavailable"
-    UNSUPPORTED = "unsupported"
-
-    @property
-    def active(self) -> bool:
-        """Whether a worker gets the case."""
-        return self in _ACTIVE
-
-
-_ACTIVE = frozenset({Status.RUN, Status.EMULATE, Status.COMPILE})
 
 
 class Elsewhere(StrEnum):
@@ -78,7 +62,7 @@ class Implementation:
 class PlannedCase(Numerous):
     case: Case
     resolved: Resolved
-    status: Status
+    status: Outcome
     reason: str = ""
     implementation: Implementation | None = None
     known: tuple[KnownFailure, ...] = ()
@@ -103,13 +87,13 @@ class PlannedCase(Numerous):
         return not excused.isdisjoint(_ENDS_A_CASE) or excused.issuperset(sure_to_run)
 
 
-def activity(resolved: Resolved) -> tuple[Status, str]:
+def activity(resolved: Resolved) -> tuple[Outcome, str]:
     """The status and the reason of a case on this target, if nothing keeps it from a worker."""
     if resolved.compile_only:
-        return Status.COMPILE, resolved.compile_only
+        return Outcome.COMPILE, resolved.compile_only
     if resolved.emulator:
-        return Status.EMULATE, f"under {' '.join(resolved.emulator)}, not on that hardware"
-    return Status.RUN, ""
+        return Outcome.EMULATE, f"under {' '.join(resolved.emulator)}, not on that hardware"
+    return Outcome.RUN, ""
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from opmatrix.base.errors import InputError, suggestion
 from opmatrix.machine.target import Resolved
 from opmatrix.matrix.model import Declared
-from opmatrix.planning.plan import PlannedCase, Requirement, Status
+from opmatrix.planning.plan import PlannedCase, Requirement
 
 
 def named_case(planned: PlannedCase) -> Requirement:
@@ -36,7 +36,7 @@ def promised_targets(share: Iterable[PlannedCase]) -> list[Requirement]:
     """By `--matrix-job`. `share` is as the job's host would run it: it owes no more than that."""
     ids: dict[str, set[str]] = {}
     for each in share:
-        if each.status in {Status.RUN, Status.EMULATE}:
+        if each.status.executes:
             ids.setdefault(each.case.declared.spelling, set()).add(each.case.id)
     return [Requirement(spelling, frozenset(each)) for spelling, each in ids.items()]
 

@@ -6,11 +6,12 @@ from collections.abc import Iterable
 
 from opmatrix.base.checks import Check
 from opmatrix.base.errors import InputError
+from opmatrix.base.outcome import Outcome
 from opmatrix.machine.host import Host
 from opmatrix.machine.target import Resolved
 from opmatrix.matrix.model import Case, Exclusion, HostTest, Workload
 from opmatrix.planning.fit import Fit, best_fit
-from opmatrix.planning.plan import Implementation, PlannedCase, Status, activity
+from opmatrix.planning.plan import Implementation, PlannedCase, activity
 
 # Inputs and references in float64, the shared buffers and a kernel's own copies all live at once.
 _BYTES_PER_ELEMENT = 64
@@ -39,11 +40,11 @@ def place(
     of_kernel = implementation.requires if implementation and not refusal else frozenset()
     resolved = best_fit(fit, resolved, (each.requires | of_kernel for each in conditions))
     if resolved.unavailable:
-        return PlannedCase(case, resolved, Status.UNAVAILABLE, resolved.unavailable)
+        return PlannedCase(case, resolved, Outcome.UNAVAILABLE, resolved.unavailable)
     if implementation is None:
-        return PlannedCase(case, resolved, Status.UNSUPPORTED, f"it has no kernel for {case.workload.op}")
+        return PlannedCase(case, resolved, Outcome.UNSUPPORTED, f"it has no kernel for {case.workload.op}")
     if refusal:
-        return PlannedCase(case, resolved, Status.UNSUPPORTED, refusal)
+        return PlannedCase(case, resolved, Outcome.UNSUPPORTED, refusal)
     known = tuple(
         each.known
         for each in case.excuses
@@ -76,7 +77,7 @@ def refuse_too_big(cases: Iterable[PlannedCase], host: Host, workers: int) -> No
     allowed = host.memory_bytes // workers
     for planned in cases:
         needed = planned.case.workload.elements * _BYTES_PER_ELEMENT
-        if needed > allowed and planned.status in {Status.RUN, Status.EMULATE}:
+        if needed > allowed and planned.status.executes:
             who = "this host has" if workers == 1 else f"each of {workers} workers can have"
             raise InputError(
                 f"{planned.case.name} is too big: it needs about {-(-needed >> 30):,} GiB of memory, "

@@ -6,11 +6,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from hashlib import sha256
 
+from opmatrix.base.outcome import Outcome
 from opmatrix.machine.target import Cost
 from opmatrix.matrix.model import Case
 from opmatrix.planning.cost import milliseconds
 from opmatrix.planning.fingerprint import digest
-from opmatrix.planning.plan import Elsewhere, Plan, PlannedCase, Shard, Status
+from opmatrix.planning.plan import Elsewhere, Plan, PlannedCase, Shard
 
 
 def take_shard(
@@ -37,7 +38,7 @@ def take_shard(
     taken = {
         each.case.id
         for each in others
-        if each.status is not Status.UNSUPPORTED and not each.may_check_nothing
+        if each.status is not Outcome.UNSUPPORTED and not each.may_check_nothing
     }
     return replace(
         plan,
@@ -52,7 +53,7 @@ def take_shard(
 
 
 def _executes(cases: Sequence[PlannedCase]) -> bool:
-    return any(each.status in {Status.RUN, Status.EMULATE} and not each.may_check_nothing for each in cases)
+    return any(each.status.executes and not each.may_check_nothing for each in cases)
 
 
 def weigh(

@@ -8,7 +8,8 @@ from typing import Any
 
 import pytest
 
-from opmatrix.planning.plan import PlannedCase, Status
+from opmatrix.base.outcome import Outcome
+from opmatrix.planning.plan import PlannedCase
 from opmatrix.results.records import CaseResult, to_json
 
 REPORT_ATTRIBUTE = "opmatrix"
@@ -38,7 +39,7 @@ class CaseItem(pytest.Item):
         self.planned = planned
         self.result: CaseResult | None = None
         self.extra_keyword_matches.update(planned.case.suites)
-        if planned.status is Status.UNSUPPORTED:
+        if planned.status is Outcome.UNSUPPORTED:
             self.add_marker(
                 pytest.mark.skip(reason=f"unsupported on {planned.case.declared.spelling}: {planned.reason}")
             )

@@ -8,8 +8,9 @@ from xdist.remote import Producer
 from xdist.scheduler import LoadScheduling
 from xdist.workermanage import WorkerController
 
+from opmatrix.base.outcome import Outcome
 from opmatrix.planning.cost import milliseconds
-from opmatrix.planning.plan import Plan, Status
+from opmatrix.planning.plan import Plan
 
 _LEAST_QUEUED = 2
 """A worker starts a test only when it knows the next one, or that there is none."""
@@ -98,7 +99,7 @@ class WorkloadScheduling(LoadScheduling):
         costs: Counter[int] = Counter()
         for indices in workloads:
             for planned in (self._cases[self._ids[index]] for index in indices):
-                if planned.status is not Status.UNSUPPORTED:
+                if planned.status is not Outcome.UNSUPPORTED:
                     costs[indices[0]] += milliseconds(planned.case.workload, planned.resolved.cost)
         short = _LONGEST_TAIL * costs.total() / len(self.nodes)
         return sorted(workloads, key=lambda indices: -max(costs[indices[0]], short))

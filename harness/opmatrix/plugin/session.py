@@ -17,13 +17,14 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from opmatrix.base.errors import InputError
+from opmatrix.base.outcome import Outcome
 from opmatrix.base.process.inventory import Inventory, loaded_files
 from opmatrix.base.project import Project
 from opmatrix.matrix.model import matrix_id
 from opmatrix.planning.client import make_plan, plan_bundle
 from opmatrix.planning.dedupe import dedupe
 from opmatrix.planning.jobs.model import Unfit
-from opmatrix.planning.plan import Mode, Plan, PlannedCase, Shard, Status
+from opmatrix.planning.plan import Mode, Plan, PlannedCase, Shard
 from opmatrix.planning.request import Request
 from opmatrix.plugin.closing import Aftermath, Closing
 from opmatrix.plugin.items import AbsentItem, CaseItem, MatrixNode
@@ -155,7 +156,7 @@ class MatrixRun:
         for planned in self._selected_cases():
             items[planned.case.id].planned = planned
         idle = dict.fromkeys(
-            item for item in items.values() if item.planned.status in {Status.DUPLICATE, Status.UNAVAILABLE}
+            item for item in items.values() if item.planned.status in {Outcome.DUPLICATE, Outcome.UNAVAILABLE}
         )
         session.items[:] = [item for item in session.items if item not in idle]
         absent = [AbsentItem.from_parent(session, name=each, nodeid=each) for each in self._plan.elsewhere]

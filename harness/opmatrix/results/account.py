@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence, Set
 
 from opmatrix.base.outcome import Outcome
-from opmatrix.planning.plan import Plan, PlannedCase, Requirement, Status
+from opmatrix.planning.plan import Plan, PlannedCase, Requirement
 from opmatrix.results.records import CaseResult
 from opmatrix.results.result import identifying_fields
 from opmatrix.results.summary import counted
@@ -75,7 +75,7 @@ def foreseen_shortfalls(plan: Plan) -> list[str]:
     if not (demanded := [each for each in plan.requirements if each.explicit]):
         return []
     best = {
-        each.case.id: Outcome.COMPILED if each.status is Status.COMPILE else Outcome.PASSED
+        each.case.id: Outcome.COMPILED if each.status is Outcome.COMPILE else Outcome.PASSED
         for each in plan.cases
         if each.status.active
     }
@@ -86,5 +86,5 @@ def foreseen_shortfalls(plan: Plan) -> list[str]:
 def _outcome(planned: PlannedCase, reported: Outcome | None) -> Outcome:
     """`reported` is the case's outcome or, for a duplicate, that of the case which ran in its place."""
     if reported is None:
-        return Outcome.NOT_RUN if planned.status.active or planned.stand_in else Outcome(planned.status)
-    return reported if planned.status.active or reported is Outcome.UNSUPPORTED else Outcome(planned.status)
+        return Outcome.NOT_RUN if planned.status.active or planned.stand_in else planned.status
+    return reported if planned.status.active or reported is Outcome.UNSUPPORTED else planned.status

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from opmatrix.base.outcome import Outcome
-from opmatrix.planning.marked.model import Entry, Fate, Roster
+from opmatrix.planning.marked.model import Entry, Roster
 from opmatrix.planning.plan import Elsewhere, Requirement
 from opmatrix.results.summary import counted, table
 
@@ -40,7 +40,7 @@ class Tally:
     @property
     def idle(self) -> bool:
         """Whether this shard has nothing to execute because the other shards have it all."""
-        running = {each.elsewhere for each in self.roster.entries if each.fate is Fate.RUN}
+        running = {each.elsewhere for each in self.roster.entries if each.status is Outcome.RUN}
         others = Elsewhere.SHARD in running or self.cases.in_other_shards
         return bool(self.roster.entries) and others and None not in running and not self.cases.selected
 
@@ -69,11 +69,11 @@ class Tally:
         """Gives a line for each reason why some test didn't run."""
         own = self.roster.own
         reasons = {
-            f"{each.declared.spelling}: {each.fate}: {each.reason}": None
+            f"{each.declared.spelling}: {each.status}: {each.reason}": None
             for each in own
             if each.declared and not each.kept
         }
-        skips = Counter(each.reason for each in own if each.fate is Fate.SKIP)
+        skips = Counter(each.reason for each in own if each.status is Outcome.SKIPPED)
         places = Counter(each.elsewhere for each in self.roster.entries if each.elsewhere)
         return [
             *sorted(reasons),
@@ -87,10 +87,10 @@ class Tally:
 
     def _outcome(self, entry: Entry) -> Outcome:
         """A duplicate counts as one only if the test that runs in its place was executed."""
-        if entry.fate in {Fate.UNAVAILABLE, Fate.EXCLUDED}:
-            return Outcome(entry.fate)
+        if entry.status in {Outcome.UNAVAILABLE, Outcome.EXCLUDED}:
+            return entry.status
         outcome = Outcome(self.outcomes.get(entry.stand_in or entry.id, Outcome.NOT_RUN))
-        return Outcome(entry.fate) if entry.stand_in and outcome in RAN else outcome
+        return entry.status if entry.stand_in and outcome in RAN else outcome
 
     def _executed(self, requirement: Requirement) -> bool:
         """An expected error has checked nothing, so it meets no requirement."""
@@ -104,16 +104,20 @@ class Tally:
         return {it.id for it in self.roster.own if self.outcomes.get(it.stand_in or it.id) in outcomes}
 
     def _unmet(self, requirement: Requirement, rerun: bool) -> str:
-        fates = Counter(each.fate for each in self.roster.own if each.id in requirement.ids)
-        if count := fates[Fate.UNAVAILABLE]:
+        fates = Counter(each.status for each in self.roster.own if each.id in requirement.ids)
+        if count := fates[Outcome.UNAVAILABLE]:
             return f"it is unavailable for {counted(count, 'test')}"
         if self._executed(requirement) or requirement.spelling in self.cases.met:
             return ""
         # If each shard left --matrix-require to the others, a target whose tests all skip would pass.
-        if requirement.shared and not (requirement.explicit and (fates[Fate.RUN] or fates[Fate.DUPLICATE])):
+        if requirement.shared and not (
+            requirement.explicit and (fates[Outcome.RUN] or fates[Outcome.DUPLICATE])
+        ):
             return ""
         if not fates:
             return "no test of it is selected" if requirement.explicit and not rerun else ""
         if requirement.ids & self._ended_as({Outcome.UNCHECKED}):
             return "every test of it was skipped, or raised an expected error"
-        return "every test excludes it" if set(fates) == {Fate.EXCLUDED} else "every test of it was skipped"
+        return (
+            "every test excludes it" if set(fates) == {Outcome.EXCLUDED} else "every test of it was skipped"
+        )

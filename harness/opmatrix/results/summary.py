@@ -28,8 +28,8 @@ def run_summary(plan: Plan, cases: Sequence[PlannedCase], results: Sequence[Case
 
 
 def plan_summary(plan: Plan) -> list[str]:
-    notes = [(Outcome(each.status), each.reason) for each in plan.cases]
-    counts = table(((it.case.declared.spelling, Outcome(it.status)) for it in plan.cases), _PLAN_COLUMNS)
+    notes = [(each.status, each.reason) for each in plan.cases]
+    counts = table(((it.case.declared.spelling, it.status) for it in plan.cases), _PLAN_COLUMNS)
     return _with_remarks(counts, plan, _reasons(plan.cases, notes))
 
 
@@ -81,8 +81,7 @@ def _note(planned: PlannedCase, result: CaseResult) -> tuple[Outcome, str]:
         return Outcome.UNCHECKED, "known failures left no check of the values to pass"
     if result.outcome in {Outcome.UNSUPPORTED, Outcome.COMPILED}:
         return result.outcome, result.reason
-    status = Outcome(planned.status)
-    return _ONCE_DONE.get(status, status), planned.reason
+    return _ONCE_DONE.get(planned.status, planned.status), planned.reason
 
 
 def _with_remarks(lines: list[str], plan: Plan, reasons: list[str], last: Sequence[str] = ()) -> list[str]:

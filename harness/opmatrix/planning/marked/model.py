@@ -1,24 +1,15 @@
 """Hand-written tests, and what becomes of each on one host."""
 
 from dataclasses import dataclass
-from enum import StrEnum
 from typing import TYPE_CHECKING
 
 from opmatrix.base.errors import Location
+from opmatrix.base.outcome import Outcome
 from opmatrix.matrix.model import Declared
 from opmatrix.planning.plan import Elsewhere, Requirement, Shard
 
 if TYPE_CHECKING:  # every matrix run imports this file
     from opmatrix.planning.marked.conditions import Condition
-
-
-class Fate(StrEnum):
-    RUN = "run"
-    SKIP = "skipped"
-    """The host lacks what `matrix_requires` names."""
-    DUPLICATE = "duplicate"
-    UNAVAILABLE = "unavailable"
-    EXCLUDED = "excluded"
 
 
 @dataclass(frozen=True)
@@ -38,7 +29,7 @@ class Entry:
     named: bool = False
     """The command line gives its whole node id."""
     identity: str = ""
-    fate: Fate = Fate.RUN
+    status: Outcome = Outcome.RUN
     reason: str = ""
     stand_in: str = ""
     """For a duplicate, the id of the test that runs in its place."""
@@ -55,7 +46,7 @@ class Entry:
     @property
     def kept(self) -> bool:
         """Whether pytest gets it, to run or to skip."""
-        return not self.elsewhere and self.fate in {Fate.RUN, Fate.SKIP}
+        return not self.elsewhere and self.status in {Outcome.RUN, Outcome.SKIPPED}
 
 
 @dataclass(frozen=True)

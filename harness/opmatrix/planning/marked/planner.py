@@ -8,13 +8,14 @@ from pathlib import Path
 
 from opmatrix.api.backend import Site
 from opmatrix.base.errors import InputError, located, suggestion
+from opmatrix.base.outcome import Outcome
 from opmatrix.machine.target import Resolved, Target
 from opmatrix.matrix.model import Declared
 from opmatrix.planning.backends import Backends, planning_problem
 from opmatrix.planning.jobs.model import Job, Unfit
 from opmatrix.planning.marked import select
 from opmatrix.planning.marked.conditions import unmet
-from opmatrix.planning.marked.model import Entry, Fate, Roster
+from opmatrix.planning.marked.model import Entry, Roster
 from opmatrix.planning.marked.require import requirements
 from opmatrix.planning.marked.targets import TargetsForTests, why_not_for_tests
 from opmatrix.planning.plan import Shard
@@ -108,7 +109,7 @@ class MarkedPlanner:
             for backend in map(
                 self._backends.of,
                 [entry.declared.target, *targets]
-                if entry.declared and entry.fate is not Fate.EXCLUDED
+                if entry.declared and entry.status is not Outcome.EXCLUDED
                 else targets,
             ):
                 if problem := planning_problem(backend, host):
@@ -140,9 +141,9 @@ def _hold_to_promise(job: Job, entries: Sequence[Entry]) -> None:
     """The plan of the job's cases has checked the CPU and the GPUs. This is what only the tests need."""
     causes = [
         f"{each.declared.spelling}: {each.reason}"
-        if each.declared and each.fate is Fate.UNAVAILABLE
+        if each.declared and each.status is Outcome.UNAVAILABLE
         else f"a test {each.reason}"
         for each in entries
-        if each.fate in {Fate.UNAVAILABLE, Fate.SKIP}
+        if each.status in {Outcome.UNAVAILABLE, Outcome.SKIPPED}
     ]
     job.hold_to_promise(causes)

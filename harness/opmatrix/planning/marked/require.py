@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
+from opmatrix.base.outcome import Outcome
 from opmatrix.matrix.model import Declared
-from opmatrix.planning.marked.model import Entry, Fate
+from opmatrix.planning.marked.model import Entry
 from opmatrix.planning.plan import Elsewhere, Requirement
 
 
@@ -23,16 +24,18 @@ def requirements(
             for declared, entry in targeted
             if declared.target == wanted.target or (identity and entry.identity == identity)
         ]
-        shared = any(each.elsewhere and each.fate not in {Fate.SKIP, Fate.EXCLUDED} for each in own)
+        shared = any(
+            each.elsewhere and each.status not in {Outcome.SKIPPED, Outcome.EXCLUDED} for each in own
+        )
         return Requirement(wanted.spelling, frozenset(each.id for each in own), explicit, shared)
 
-    promised = {it.target: it for it, entry in targeted if job and entry.fate is not Fate.EXCLUDED}
+    promised = {it.target: it for it, entry in targeted if job and entry.status is not Outcome.EXCLUDED}
     return (
         *(of(each) for each in (*given, *promised.values())),
         *(of(each, identity, explicit=True) for each, identity in demanded.items()),
         *(
             Requirement(declared.spelling, frozenset([entry.id]))
             for declared, entry in targeted
-            if entry.named and entry.fate is Fate.UNAVAILABLE
+            if entry.named and entry.status is Outcome.UNAVAILABLE
         ),
     )

@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass, replace
 
+from opmatrix.base.outcome import Outcome
 from opmatrix.machine.host import Host
 from opmatrix.machine.target import Resolved, Target
 from opmatrix.matrix.model import Declared
 from opmatrix.planning.assign import Bid, assign
 from opmatrix.planning.marked.conditions import Condition
-from opmatrix.planning.marked.model import Entry, Fate
+from opmatrix.planning.marked.model import Entry
 from opmatrix.planning.plan import Elsewhere, Shard
 from opmatrix.planning.shard import shard_by_name
 
@@ -37,15 +38,15 @@ class Bidder:
 
 
 def place(entry: Entry, machine: Machine) -> Entry:
-    if entry.fate is Fate.EXCLUDED:
+    if entry.status is Outcome.EXCLUDED:
         return entry
     if entry.declared:
         resolved = machine.resolve(entry.declared)
         entry = replace(entry, identity=resolved.identity)
         if resolved.unavailable:
-            return replace(entry, fate=Fate.UNAVAILABLE, reason=resolved.unavailable)
+            return replace(entry, status=Outcome.UNAVAILABLE, reason=resolved.unavailable)
     cause = machine.lacks(entry)
-    return replace(entry, fate=Fate.SKIP, reason=cause) if cause else entry
+    return replace(entry, status=Outcome.SKIPPED, reason=cause) if cause else entry
 
 
 def dedupe(entries: Sequence[Entry]) -> list[Entry]:
@@ -53,11 +54,11 @@ def dedupe(entries: Sequence[Entry]) -> list[Entry]:
     result = list(entries)
     first: dict[tuple[int, str], tuple[str, str]] = {}
     for index, entry in sorted(enumerate(entries), key=lambda each: each[1].preference):
-        if not entry.declared or entry.fate is not Fate.RUN or entry.elsewhere:
+        if not entry.declared or entry.status is not Outcome.RUN or entry.elsewhere:
             continue
         if twin := first.get((entry.work, entry.identity)):
             reason = f"the same code as {twin[1]}, which runs in its place"
-            result[index] = replace(entry, fate=Fate.DUPLICATE, reason=reason, stand_in=twin[0])
+            result[index] = replace(entry, status=Outcome.DUPLICATE, reason=reason, stand_in=twin[0])
         else:
             first[entry.work, entry.identity] = entry.id, entry.declared.spelling
     return result
@@ -80,7 +81,7 @@ def take_share(entries: Sequence[Entry], bidders: Sequence[Bidder], job: str) ->
         for index, entry in enumerate(entries):
             if not bidder.covers(entry.file):
                 continue
-            if not entry.marked or entry.fate is Fate.EXCLUDED:
+            if not entry.marked or entry.status is Outcome.EXCLUDED:
                 jobs[index].add(bidder.job)
             elif not bidder.machine.lacks(entry):
                 resolved = _on(bidder.machine, entry)

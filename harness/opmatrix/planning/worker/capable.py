@@ -7,12 +7,13 @@ from dataclasses import replace
 
 from opmatrix.api.abilities import Bundles
 from opmatrix.api.backend import Site
+from opmatrix.base.outcome import Outcome
 from opmatrix.machine.host import Host
 from opmatrix.machine.needs import lacking
 from opmatrix.machine.target import Resolved
 from opmatrix.planning.backends import Backends
 from opmatrix.planning.bundle.archive import Archive
-from opmatrix.planning.plan import Plan, PlannedCase, Status
+from opmatrix.planning.plan import Plan, PlannedCase
 from opmatrix.planning.resolve import TargetResolver
 
 
@@ -24,7 +25,7 @@ def shortcomings(plan: Plan, backends: Backends, host: Host) -> list[str]:
     alike = {
         (each.resolved, each.kernel.requires, each.case.conditions): each
         for each in plan.cases
-        if each.status.active or each.status is Status.DUPLICATE
+        if each.status.active or each.status is Outcome.DUPLICATE
     }
     causes = (
         f"{each.case.declared.spelling}: {cause}"

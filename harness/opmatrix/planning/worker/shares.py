@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from opmatrix.api.abilities import ServesTests
 from opmatrix.base.errors import InputError, located, suggestion
+from opmatrix.base.outcome import Outcome
 from opmatrix.machine import cpus
 from opmatrix.machine.host import Host
 from opmatrix.machine.needs import lacking, wrong_machine
@@ -14,7 +15,6 @@ from opmatrix.matrix.model import Declared, Exclusion
 from opmatrix.planning.assign import Bid, Division, rank
 from opmatrix.planning.backends import planning_problem
 from opmatrix.planning.jobs.model import Job, Unfit
-from opmatrix.planning.plan import Status
 from opmatrix.planning.worker.stage import Chosen, Stage, Stages
 
 _EMULATED = "it would only be emulated"
@@ -39,7 +39,7 @@ def divide(jobs: Sequence[Job], chosen: Sequence[Chosen], stages: Stages) -> Div
                     excluded[job.name][case.id] = placed
                 else:
                     work, resolved = (case.matrix, case.workload.id), placed.resolved
-                    fast, declined = case.name in each.fast, placed.status is Status.UNSUPPORTED
+                    fast, declined = case.name in each.fast, placed.status is Outcome.UNSUPPORTED
                     bids.append(
                         Bid(job.name, placed, work, resolved, resolved.identity in listed, fast, declined)
                     )

@@ -13,6 +13,7 @@ from opmatrix.api.registry import REGISTRY, KernelKey
 from opmatrix.api.targets import backend_of_kind, parse_target
 from opmatrix.base.checks import KnownFailure
 from opmatrix.base.errors import InputError, Location, suggestion, unknown
+from opmatrix.base.outcome import Outcome
 from opmatrix.base.project import Project
 from opmatrix.machine.needs import lacking, wrong_machine
 from opmatrix.machine.target import Cost, Packed, Resolved, Target
@@ -26,7 +27,7 @@ from opmatrix.planning.bundle.archive import Archive, runtime_folder
 from opmatrix.planning.bundle.manifest import LeftOut, Place, StoredCase, StoredKernel
 from opmatrix.planning.dedupe import dedupe
 from opmatrix.planning.fit import Fit, best_fit
-from opmatrix.planning.plan import Implementation, Mode, Plan, PlannedCase, Status, activity
+from opmatrix.planning.plan import Implementation, Mode, Plan, PlannedCase, activity
 from opmatrix.planning.request import Request
 from opmatrix.planning.resolve import routed
 from opmatrix.planning.select import refuse_too_big
@@ -106,14 +107,14 @@ def _planned(
     )
     resolved = Resolved(parse_target(stored.resolved), stored.arch)
     if isinstance(kernel, LeftOut):
-        return PlannedCase(case, resolved, Status(kernel.status), f"left out of the bundle: {kernel.reason}")
+        return PlannedCase(case, resolved, Outcome(kernel.status), f"left out of the bundle: {kernel.reason}")
     packed = Packed(str(path), kernel.folder, kernel.entry)
     resolved = on_host(replace(resolved, needs=frozenset(kernel.needs)))
     resolved = best_fit(
         fit, replace(resolved, identity=kernel.folder, packed=packed, files=(str(path),)), requires
     )
     if resolved.unavailable:
-        return PlannedCase(case, resolved, Status.UNAVAILABLE, resolved.unavailable)
+        return PlannedCase(case, resolved, Outcome.UNAVAILABLE, resolved.unavailable)
     implementation = Implementation(
         KernelKey(stored.op, resolved.backend),
         "",

@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 import pytest
 
 from opmatrix.base.errors import InputError, Location, refuse_other_systems
+from opmatrix.base.outcome import Outcome
 from opmatrix.matrix.load import declare
 from opmatrix.planning.jobs.load import read_jobs
 from opmatrix.planning.jobs.model import line_ups_of
 from opmatrix.planning.marked.choose import Choice, choose
-from opmatrix.planning.marked.model import Entry, Fate, Roster
+from opmatrix.planning.marked.model import Entry, Roster
 from opmatrix.planning.marked.planner import MarkedPlanner, Order
 from opmatrix.planning.plan import Plan, Shard
 from opmatrix.plugin.items import CaseItem
@@ -128,7 +129,7 @@ class Collection:
         for item, entry in zip(items, roster.entries, strict=True):
             if not entry.kept:
                 dropped[item] = None
-            elif entry.fate is Fate.SKIP:
+            elif entry.status is Outcome.SKIPPED:
                 item.add_marker(pytest.mark.skip(reason=entry.reason))
             elif slot := self._slot(item):
                 item.user_properties += [
@@ -189,6 +190,6 @@ class Collection:
             declared=slot.choice.declared,
             preference=(*naming.doubts(item), slot.position),
             named=any(each.endswith(f"::{item.name}") for each in self._config.args),
-            fate=Fate.EXCLUDED if slot.choice.excluded else Fate.RUN,
+            status=Outcome.EXCLUDED if slot.choice.excluded else Outcome.RUN,
             reason=slot.choice.excluded,
         )

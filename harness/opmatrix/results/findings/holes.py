@@ -7,16 +7,16 @@ from opmatrix.base.outcome import Outcome
 from opmatrix.machine.profiles import PROFILES
 from opmatrix.matrix.model import Case, Declared
 from opmatrix.planning.assign import Bid, rank
-from opmatrix.planning.plan import PlannedCase, Status
+from opmatrix.planning.plan import PlannedCase
 from opmatrix.planning.survey import Survey
 from opmatrix.results.findings.finding import AuditFinding, Kind, scope_of_cases
 from opmatrix.results.findings.wording import joined
 from opmatrix.results.results_reader import RecordedRun
 
 _KINDS = {
-    Status.EMULATE: Kind.ONLY_EMULATED,
-    Status.COMPILE: Kind.ONLY_COMPILED,
-    Status.UNAVAILABLE: Kind.NOT_EXECUTED,
+    Outcome.EMULATE: Kind.ONLY_EMULATED,
+    Outcome.COMPILE: Kind.ONLY_COMPILED,
+    Outcome.UNAVAILABLE: Kind.NOT_EXECUTED,
 }
 _Cell = tuple[Declared, str, str]
 """A target, an operator and a dtype."""
@@ -31,7 +31,9 @@ def find_holes(survey: Survey, runs: Sequence[RecordedRun]) -> Iterator[AuditFin
 def unexecuted_without_jobs(survey: Survey) -> list[str]:
     """Lists the targets that no surveyed host executes. Without a jobs file, that is only a note."""
     cases = [each for placed in survey.placed.values() for each in placed]
-    reached = {each.case.declared.target for each in cases if each.status in {Status.RUN, Status.UNSUPPORTED}}
+    reached = {
+        each.case.declared.target for each in cases if each.status in {Outcome.RUN, Outcome.UNSUPPORTED}
+    }
     return list(
         {each.case.declared.spelling: None for each in cases if each.case.declared.target not in reached}
     )
@@ -48,7 +50,7 @@ def _beyond_jobs(survey: Survey) -> Iterator[AuditFinding]:
             best.setdefault((case.workload.id, case.declared.target), bid)
             best.setdefault((case.workload.id, bid.resolved.identity), bid)
     taken = {file for job in survey.jobs for file in job.matrices}
-    groups: dict[tuple[Declared, Status, str], dict[str, Case]] = defaultdict(dict)
+    groups: dict[tuple[Declared, Outcome, str], dict[str, Case]] = defaultdict(dict)
     for matrix in survey.matrices:
         orphans = []
         for case in matrix.expansion.cases:
@@ -60,7 +62,7 @@ def _beyond_jobs(survey: Survey) -> Iterator[AuditFinding]:
                     groups[case.declared, cover.item.status, cover.job].setdefault(case.workload.id, case)
             elif offered:
                 cause = _cause(offered, survey)
-                groups[case.declared, Status.UNAVAILABLE, cause].setdefault(case.workload.id, case)
+                groups[case.declared, Outcome.UNAVAILABLE, cause].setdefault(case.workload.id, case)
             elif matrix.file not in taken:
                 orphans.append(case)
         if orphans:
@@ -91,12 +93,12 @@ def _cause(offers: Sequence[Bid[PlannedCase]], survey: Survey) -> str:
 
 
 def _hole(
-    survey: Survey, declared: Declared, status: Status, detail: str, cases: Sequence[Case]
+    survey: Survey, declared: Declared, status: Outcome, detail: str, cases: Sequence[Case]
 ) -> AuditFinding:
     message = {
-        Status.EMULATE: f"{declared.spelling} is only emulated, by the job {detail}",
-        Status.COMPILE: f"{declared.spelling} is only compiled, by the job {detail}",
-        Status.UNAVAILABLE: f"no job can execute {declared.spelling} ({detail})",
+        Outcome.EMULATE: f"{declared.spelling} is only emulated, by the job {detail}",
+        Outcome.COMPILE: f"{declared.spelling} is only compiled, by the job {detail}",
+        Outcome.UNAVAILABLE: f"no job can execute {declared.spelling} ({detail})",
     }[status]
     able = [
         name
@@ -125,7 +127,7 @@ def _declined(survey: Survey, runs: Sequence[RecordedRun]) -> Iterator[AuditFind
     reasons: dict[_Cell, str] = {}
     taken: set[_Cell] = set()
     for planned in (each for cases in survey.placed.values() for each in cases):
-        if planned.status is Status.UNSUPPORTED:
+        if planned.status is Outcome.UNSUPPORTED:
             reasons.setdefault(
                 _cell(planned.case),
                 "no kernel takes them" if "no kernel" in planned.reason else planned.reason,
