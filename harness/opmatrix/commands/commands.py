@@ -10,6 +10,7 @@ from pathlib import Path
 
 from opmatrix.base.checks import Check
 from opmatrix.base.errors import InputError, Location
+from opmatrix.base.outcome import Outcome
 from opmatrix.commands import starter
 from opmatrix.commands.arguments import request_of
 from opmatrix.commands.doctor.examine import examine
@@ -21,7 +22,7 @@ from opmatrix.commands.shrink.case import Shrinker, Unshrinkable
 from opmatrix.commands.shrink.text import shrunk_text
 from opmatrix.commands.status import StatusLine
 from opmatrix.planning.client import make_plan, open_planner
-from opmatrix.planning.plan import Mode, Shard, Status
+from opmatrix.planning.plan import Mode, Shard
 from opmatrix.plugin.rootdir import find_project, project_to_start, rootdir_of
 from opmatrix.results import listing
 from opmatrix.results.account import foreseen_shortfalls
@@ -106,7 +107,7 @@ def _shrink(arguments: argparse.Namespace, interrupts: Interrupts) -> Result:
         plan = planner.plan(request)
         planned = next(each for each in plan.cases if arguments.node_id.endswith(f"::{each.case.name}"))
         if (
-            planned.status not in {Status.RUN, Status.EMULATE, Status.DUPLICATE}
+            planned.status not in {Outcome.RUN, Outcome.EMULATE, Outcome.DUPLICATE}
             or planned.resolved.compile_only
         ):
             return Result(problems=[f"the case is {planned.status}: {planned.reason}"])

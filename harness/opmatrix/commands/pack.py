@@ -22,7 +22,7 @@ from opmatrix.planning.bundle.manifest import (
     StoredKernel,
     StoredKnownFailure,
 )
-from opmatrix.planning.plan import Plan, PlannedCase, Status
+from opmatrix.planning.plan import Plan, PlannedCase
 from opmatrix.results.verdict import decide
 from opmatrix.running.runner import Runner
 
@@ -93,7 +93,7 @@ class _Packer:
 
     def _build(self, planned: PlannedCase) -> tuple[str, str] | LeftOut:
         if not planned.status.active:
-            unsupported = planned.status is Status.UNSUPPORTED
+            unsupported = planned.status is Outcome.UNSUPPORTED
             return LeftOut(status="unsupported" if unsupported else "unavailable", reason=planned.reason)
         place = runtime_folder(planned.resolved)
         execution, code, runtime = self._runner.export(planned, with_runtime=place not in self._runtimes)

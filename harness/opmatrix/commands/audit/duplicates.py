@@ -4,9 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping
 
 from opmatrix.base.errors import Location
+from opmatrix.base.outcome import Outcome
 from opmatrix.commands.audit.group import Group
 from opmatrix.matrix.model import Case, Declared, Repeat
-from opmatrix.planning.plan import PlannedCase, Status
+from opmatrix.planning.plan import PlannedCase
 from opmatrix.planning.survey import Survey
 from opmatrix.results.findings.finding import AuditFinding, Kind, scope_of, scope_of_cases
 from opmatrix.results.findings.wording import excluding, joined, seen_from
@@ -21,7 +22,7 @@ def find_duplicates(survey: Survey) -> Iterator[AuditFinding]:
         elif first.case.sources[0] not in again.case.sources:  # else one extends the other
             rows[first.case.sources[0], again.case.sources[0]].add(again, host)
     cases = [
-        it.case for placed in survey.placed.values() for it in placed if it.status is not Status.UNSUPPORTED
+        it.case for placed in survey.placed.values() for it in placed if it.status is not Outcome.UNSUPPORTED
     ]
     of_targets: dict[Declared, dict[str, Case]] = defaultdict(dict)
     for case in cases:
@@ -40,7 +41,7 @@ def _twins(survey: Survey) -> Iterator[tuple[str, PlannedCase, PlannedCase]]:
     for host, cases in survey.placed.items():
         earlier: dict[Hashable, list[PlannedCase]] = defaultdict(list)
         for planned in cases:
-            if planned.status is Status.UNSUPPORTED:
+            if planned.status is Outcome.UNSUPPORTED:
                 continue
             alike = earlier[planned.case.workload.id, planned.resolved.identity or planned.resolved.target]
             twins = [each for each in alike if _are_twins(survey, each, planned)]
@@ -119,7 +120,7 @@ def _of_repeats(survey: Survey, sizes: Counter[Location]) -> Iterator[AuditFindi
         (each.case.matrix, each.case.workload.id, each.case.declared.spelling): each
         for cases in survey.placed.values()
         for each in cases
-        if each.status is not Status.UNSUPPORTED
+        if each.status is not Outcome.UNSUPPORTED
     }
     groups: dict[Repeat, Group] = defaultdict(Group)
     for matrix in survey.matrices:

@@ -14,7 +14,7 @@ from opmatrix.machine.host import Host
 from opmatrix.matrix import files
 from opmatrix.planning.client import Planner, open_planner
 from opmatrix.planning.fast import cost
-from opmatrix.planning.plan import Mode, Plan, PlannedCase, Status
+from opmatrix.planning.plan import Mode, Plan, PlannedCase
 from opmatrix.planning.request import Request
 from opmatrix.results.verdict import decide
 from opmatrix.running.diagnosis.model import Diagnosis
@@ -103,7 +103,7 @@ def _visit(project: Project, settings: Settings, cases: Sequence[PlannedCase]) -
     first = cases[0]
     name = first.case.declared.spelling, str(first.resolved.target)
     if not (chosen := _cheapest(cases)):
-        reason = max(cases, key=lambda each: each.status is Status.UNAVAILABLE)
+        reason = max(cases, key=lambda each: each.status is Outcome.UNAVAILABLE)
         return Visit(*name, Health(reason.status), (reason.reason,), Diagnosis())
     runner = Runner(project, settings)
     health, remarks, done = Health.UNSUPPORTED, [""], set()
@@ -148,4 +148,4 @@ def _cheapest(cases: Sequence[PlannedCase]) -> list[PlannedCase]:
 
 
 def _health(planned: PlannedCase) -> Health:
-    return {Status.EMULATE: Health.EMULATED, Status.COMPILE: Health.COMPILED}.get(planned.status, Health.OK)
+    return {Outcome.EMULATE: Health.EMULATED, Outcome.COMPILE: Health.COMPILED}.get(planned.status, Health.OK)
