@@ -4,7 +4,6 @@ import gc
 import pickle
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from opmatrix.base.errors import InputError, Location
@@ -19,21 +18,23 @@ if TYPE_CHECKING:
     from opmatrix.planning.jobs.model import Job
     from opmatrix.planning.survey import Survey
 
+_SERVICE = "opmatrix.planning.worker.service"
+
 
 class Planner:
     """A worker that has imported every operator and kernel."""
 
     def __init__(self, worker: Worker, project: Project) -> None:
-        self._worker, self._project = worker, project
+        self._worker, self.project = worker, project
 
     def plan(self, request: Request) -> Plan:
         return unpickle_plan(self.pickled_plan(request))
 
     def pickled_plan(self, request: Request) -> bytes:
-        return bytes(self._ask("plan", self._project, request))
+        return bytes(self._ask("plan", self.project, request))
 
     def survey(self, request: Request, profiles: Sequence[str], proving: bool) -> "Survey":
-        survey: Survey = self._ask("survey", self._project, request, profiles, proving)
+        survey: Survey = self._ask("survey", self.project, request, profiles, proving)
         return survey
 
     def host(self, profile: str | None) -> Host:
@@ -71,7 +72,7 @@ class Planner:
 
 
 def make_plan(project: Project, request: Request) -> Plan:
-    with open_planner(project) as planner:
+    with open_planner(project, with_ops=not request.bundle) as planner:
         pickled = planner.pickled_plan(request)
     return unpickle_plan(pickled)
 
@@ -88,29 +89,16 @@ def unpickle_plan(pickled: bytes) -> Plan:
             gc.enable()
 
 
-def plan_bundle(project: Project, request: Request, bundle: Path) -> Plan:
-    with _start(project) as worker:
-        plan: Plan = _call(worker, None, "plan_bundle", project, request, bundle, timeout=None)
-        return plan
-
-
 @contextmanager
 def open_planner(project: Project, with_ops: bool = True) -> Iterator[Planner]:
-    """Without `with_ops` it knows only the installed backends, and no operator."""
-    with _start(project) as worker:
+    """Starts the planning worker. Without `with_ops`, it knows the installed backends and no operator."""
+    environment = {"OPENBLAS_NUM_THREADS": "1"}  # NumPy's BLAS would start a thread for each core
+    with Worker(_SERVICE, python_path=project.python_path, environment=environment) as worker:
         modules = _call(worker, None, "find_modules", project, timeout=START_SECONDS) if with_ops else {}
         # One call for each file, so that a crash or a hang is blamed on the right one.
         for module, path in modules.items():
             _call(worker, Location(project.show(path)), "load", project, module, timeout=START_SECONDS)
         yield Planner(worker, project)
-
-
-def _start(project: Project) -> Worker:
-    # NumPy's BLAS would start a thread for each core, for nothing.
-    environment = {"OPENBLAS_NUM_THREADS": "1"}
-    return Worker(
-        "opmatrix.planning.worker.service", python_path=project.python_path, environment=environment
-    )
 
 
 def _call(

@@ -7,7 +7,7 @@ import pytest
 
 from opmatrix.plugin import last_failed, old_results, options
 from opmatrix.plugin.marked.hooks import HandWritten, register_markers
-from opmatrix.plugin.selection import read_selection
+from opmatrix.plugin.selection import request_for_cases
 
 
 def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
@@ -40,7 +40,7 @@ def pytest_xdist_auto_num_workers(config: pytest.Config) -> int | None:
         each.function.__module__ for each in config.hook.pytest_xdist_auto_num_workers.get_hookimpls()
     }
     chosen = "PYTEST_XDIST_AUTO_NUM_WORKERS" in os.environ or answering - {__name__, "xdist.plugin"}
-    if chosen or not read_selection(config):
+    if chosen or not request_for_cases(config):
         return None
     from opmatrix.machine.detect import count_cores
 
@@ -51,14 +51,14 @@ def pytest_configure(config: pytest.Config) -> None:
     register_markers(config)
     if config.option.help:
         return
-    selection = read_selection(config) or last_failed.recall(config)
-    tests = HandWritten(config, selection)
-    if selection:
+    request = request_for_cases(config) or last_failed.recall(config)
+    tests = HandWritten(config, request)
+    if request:
         from opmatrix.plugin.session import MatrixRun
         from opmatrix.plugin.workers import Refused
 
         try:
-            config.pluginmanager.register(MatrixRun(config, selection, tests), "opmatrix-run")
+            config.pluginmanager.register(MatrixRun(config, request, tests), "opmatrix-run")
         except Refused as refusal:
             config.pluginmanager.register(refusal)
             return

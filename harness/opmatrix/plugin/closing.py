@@ -13,13 +13,13 @@ from opmatrix.base.outcome import STORED_OUTCOMES, Outcome
 from opmatrix.base.process.inventory import Inventory
 from opmatrix.base.project import Project
 from opmatrix.planning.plan import Elsewhere, Plan, PlannedCase
+from opmatrix.planning.request import Request
 from opmatrix.plugin import last_failed
 from opmatrix.plugin.items import REPORT_ATTRIBUTE
 from opmatrix.plugin.marked.ending import GREEN
 from opmatrix.plugin.marked.hooks import HandWritten
 from opmatrix.plugin.options import only_lists
 from opmatrix.plugin.recording import begin_results, tests_record
-from opmatrix.plugin.selection import Selection
 from opmatrix.results.account import Account, all_results
 from opmatrix.results.listing import plan_header
 from opmatrix.results.marked import Cases
@@ -45,14 +45,14 @@ class Closing:
         self,
         config: pytest.Config,
         project: Project,
-        selection: Selection,
+        request: Request,
         plan: Plan,
         selected: Callable[[], list[PlannedCase]],
         file: ResultsFile | None,
         tests: HandWritten,
     ) -> None:
         self._config = config
-        self._selection = selection
+        self._request = request
         self._plan = plan
         self._selected = selected
         self._reported: dict[str, CaseResult] = {}
@@ -65,7 +65,7 @@ class Closing:
         self._rerun: set[str] = set()
         self.aftermaths: list[Aftermath] = []
         if file:
-            begin_results(file, config, project, plan, selection.seed)
+            begin_results(file, config, project, plan, request.seed)
 
     def pytest_report_header(self) -> list[str]:
         return plan_header(self._plan)
@@ -135,7 +135,7 @@ class Closing:
         outcomes = {name: each.outcome for name, each in self._reported.items()}
         account = Account(cases, outcomes, {name for name, each in self._reported.items() if each.executed})
         if Outcome.FAILED in outcomes.values():
-            last_failed.remember(config, self._selection)
+            last_failed.remember(config, self._request)
         green = session.exitstatus in GREEN
         sharded = Elsewhere.SHARD in self._plan.elsewhere.values()
         met = {
@@ -180,7 +180,7 @@ class Closing:
         """Prints the summary last, so that a long list of failures doesn't push it off the screen."""
         yield
         if self._lines or self._problems:
-            terminalreporter.section(f"opmatrix: {scope(self._plan)}, seed {self._selection.seed}")
+            terminalreporter.section(f"opmatrix: {scope(self._plan)}, seed {self._request.seed}")
         for line in self._lines:
             terminalreporter.line(line)
         for problem in self._problems:

@@ -11,9 +11,9 @@ from opmatrix.base.checks import Check
 from opmatrix.base.outcome import Outcome
 from opmatrix.base.project import Project
 from opmatrix.planning.plan import Plan, PlannedCase
+from opmatrix.planning.request import Request
 from opmatrix.plugin.items import CaseItem
 from opmatrix.plugin.rootdir import locating_arguments
-from opmatrix.plugin.selection import Selection
 from opmatrix.results.failure import failure_text
 from opmatrix.results.records import CaseResult
 from opmatrix.results.repeat import repeat_command
@@ -34,14 +34,14 @@ _REPLAYS = {
 
 class Executor:
     def __init__(
-        self, config: pytest.Config, project: Project, plan: Plan, selection: Selection, threads: int
+        self, config: pytest.Config, project: Project, plan: Plan, request: Request, threads: int
     ) -> None:
         self._config = config
         self._plan = plan
-        self._targets = selection.targets
+        self._targets = request.targets
         option = config.option
         self._settings = Settings(
-            seed=selection.seed,
+            seed=request.seed,
             timeout=option.opmatrix_timeout or (None if option.opmatrix_wrapper else DEFAULT_TIMEOUT),
             threads=option.opmatrix_threads or threads,
             exact_threads=bool(option.opmatrix_threads),

@@ -2,37 +2,46 @@
 
 import re
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from opmatrix.plugin.selection import Selection
+from opmatrix.plugin.selection import read_request
+
+if TYPE_CHECKING:
+    from opmatrix.planning.request import Request
 
 _KEY = "opmatrix/selection"
+_KEPT = ("ids", "targets", "mode", "seed", "resolve", "emulate", "emulated_cpu", "bundle", "job", "shard")
 
 
-def remember(config: pytest.Config, selection: Selection) -> None:
-    """Keep the selection of a run in which a case failed, in a form that holds in any folder."""
+def remember(config: pytest.Config, request: "Request") -> None:
+    """Stores a failed run's request in pytest's cache, with paths that hold in any folder."""
     if hasattr(config, "cache"):
-        paths = [config.invocation_params.dir / each for each in selection.matrices]
         matrices = [
-            str(path) if path.is_file() else each
-            for path, each in zip(paths, selection.matrices, strict=True)
+            str(path) if (path := request.cwd / each).is_file() else each for each in request.matrices
         ]
-        config.cache.set(_KEY, vars(selection) | {"matrices": matrices})
+        config.cache.set(_KEY, {name: getattr(request, name) for name in _KEPT} | {"matrices": matrices})
 
 
-def recall(config: pytest.Config) -> Selection | None:
+def recall(config: pytest.Config) -> "Request | None":
+    """Returns the stored request, if this is a bare `--lf` and some case has failed."""
     if not config.getoption("lf", False) or config.args_source is pytest.Config.ArgsSource.ARGS:
         return None
     stored = config.cache.get(_KEY, None)
     if not stored or not failed_ids(config):
         return None
-    fields: dict[str, Any] = {
-        name: tuple(each) if isinstance(each, list) else each for name, each in stored.items()
-    }
-    earlier, seed = Selection(**fields), config.option.opmatrix_seed
-    return replace(earlier, seed=earlier.seed if seed is None else seed, remembered=True)
+    from opmatrix.planning.plan import Mode, Shard  # here, since every pytest run imports this file
+
+    fields: dict[str, Any] = {name: tuple(it) if isinstance(it, list) else it for name, it in stored.items()}
+    earlier, seed = replace(read_request(config), **fields), config.option.opmatrix_seed
+    return replace(
+        earlier,
+        mode=Mode(earlier.mode),
+        shard=earlier.shard and Shard(*earlier.shard),
+        seed=earlier.seed if seed is None else seed,
+        remembered=True,
+    )
 
 
 def failed_ids(config: pytest.Config) -> set[str]:

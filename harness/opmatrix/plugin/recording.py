@@ -11,26 +11,26 @@ from opmatrix.base.errors import InputError
 from opmatrix.base.outcome import Outcome
 from opmatrix.base.project import Project
 from opmatrix.machine.cpus import arch_name
-from opmatrix.planning.fingerprint import Origin
+from opmatrix.planning.client import open_planner, unpickle_plan
 from opmatrix.planning.marked.model import Roster
-from opmatrix.planning.plan import Elsewhere, Plan, Shard
+from opmatrix.planning.plan import Elsewhere, Plan
+from opmatrix.planning.request import Request
 from opmatrix.plugin.marked.hooks import HandWritten
 from opmatrix.plugin.options import attempt_number, only_lists
-from opmatrix.plugin.selection import Selection
 from opmatrix.results.listing import host_json
 from opmatrix.results.marked import CHECKED, RAN
 from opmatrix.results.records import HandWrittenRecord, PlannedGroup, RunHeader
 from opmatrix.results.results_file import ResultsFile
 
 
-def open_results(config: pytest.Config, selection: Selection) -> ResultsFile | None:
+def open_results(config: pytest.Config, request: Request) -> ResultsFile | None:
     """Opens the file before planning, so that a shard which fails to plan still leaves a `start` line."""
     if not (path := config.option.opmatrix_results) or only_lists(config):
         return None
     if config.option.opmatrix_bundle and path.resolve() == config.option.opmatrix_bundle.resolve():
         raise pytest.UsageError("--matrix-results would overwrite the bundle")
     try:
-        file = ResultsFile(path, _start_line(config, selection))
+        file = ResultsFile(path, _start_line(config, request))
     except InputError as error:
         raise pytest.UsageError(str(error)) from None
     config.add_cleanup(file.close)
@@ -55,7 +55,7 @@ def begin_results(file: ResultsFile, config: pytest.Config, project: Project, pl
         fingerprint=plan.fingerprint,
         compilers=dict(plan.compilers),
         drivers=plan.drivers,
-        origin=_with_holes(project, plan.origin) if plan.job else plan.origin,
+        origin=plan.origin,
         tested=tested_at_start(project, plan),
         planned=[PlannedGroup(op, target, ids) for (op, target), ids in planned.items()],
     )
@@ -86,26 +86,30 @@ def tests_record(project: Project, tests: HandWritten) -> HandWrittenRecord:
     )
 
 
-def _with_holes(project: Project, origin: Origin) -> Origin:
-    """Adds the cases that no job runs. A report has no project in which to look for them."""
+def plan_with_holes(project: Project, request: Request) -> Plan:
+    """Plans a job, and adds the cases that no job runs. A report has no project in which to look for them."""
     from opmatrix.results.findings.unrun import unrun_cases  # here, since few runs are a job's
 
-    try:
-        return replace(origin, holes=unrun_cases(project))
-    except InputError as error:
-        return replace(origin, unsurveyed=str(error))
+    with open_planner(project) as planner:
+        pickled = planner.pickled_plan(request)
+        try:
+            holes, unsurveyed = unrun_cases(planner), ""
+        except InputError as error:
+            holes, unsurveyed = None, str(error)
+    plan = unpickle_plan(pickled)
+    return replace(plan, origin=replace(plan.origin, holes=holes, unsurveyed=unsurveyed))
 
 
-def _start_line(config: pytest.Config, selection: Selection) -> RunHeader | None:
+def _start_line(config: pytest.Config, request: Request) -> RunHeader | None:
     """Identifies a job, a shard or a retry. Any other run leaves its file empty until it has a plan."""
-    if selection.job is None and not (selection.shard or config.option.opmatrix_attempt):
+    if request.job is None and not (request.shard or config.option.opmatrix_attempt):
         return None
     return RunHeader(
         type="start",
-        mode=selection.mode,
-        seed=selection.seed,
-        job=selection.job,
-        shard=str(Shard(*selection.shard)) if selection.shard else None,
+        mode=request.mode,
+        seed=request.seed,
+        job=request.job,
+        shard=str(request.shard) if request.shard else None,
         attempt=attempt_number(config.option.opmatrix_attempt),
         host={"os": platform.system().lower(), "arch": arch_name(platform.machine())},
     )

@@ -1,30 +1,16 @@
-"""Which cases a pytest command line asks for."""
+"""Reads which cases and targets a pytest command line asks for."""
 
 import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pytest
 
+if TYPE_CHECKING:
+    from opmatrix.planning.request import Request
+
 _MATRIX_ARGUMENT = re.compile(r"(?P<file>[^:]*?\.ya?ml)(::.*)?")
-
-
-@dataclass(frozen=True)
-class Selection:
-    matrices: tuple[str, ...]
-    ids: tuple[str, ...]
-    targets: tuple[str, ...]
-    mode: str
-    seed: int
-    resolve: str | None
-    emulate: bool = False
-    emulated_cpu: str = ""
-    bundle: str = ""
-    job: str | None = None
-    shard: tuple[int, int] | None = None
-    remembered: bool = False
-    """It is an earlier run's, brought back by a bare `--lf`."""
 
 
 def _matrix_arguments(config: pytest.Config) -> list[str]:
@@ -42,8 +28,7 @@ def _matrix_arguments(config: pytest.Config) -> list[str]:
             or (config.invocation_params.dir / file).parent.resolve() in folders
         )
 
-    named = config.option.opmatrix or config.option.opmatrix_bundle or config.option.opmatrix_job is not None
-    if named and config.args_source is not pytest.Config.ArgsSource.ARGS:
+    if _has_case_option(config) and config.args_source is not pytest.Config.ArgsSource.ARGS:
         return []  # `testpaths` is for a run that names nothing
     matches = filter(None, map(_MATRIX_ARGUMENT.fullmatch, config.args))
     in_folders = [each for word in config.args for each in _matrices_in(config, word)]
@@ -71,41 +56,54 @@ def _matrices_in(config: pytest.Config, word: str) -> list[str]:
     ]
 
 
-def other_arguments(config: pytest.Config, selection: Selection) -> list[str]:
+def other_arguments(config: pytest.Config, request: "Request") -> list[str]:
     """The arguments that are left for pytest to collect. A folder of matrices may hold Python tests too."""
     cwd = config.invocation_params.dir
     return [
         word
         for word in config.args
-        if word not in selection.ids
+        if word not in request.ids
         if not _matrices_in(config, word) or any(it.stem != "__init__" for it in (cwd / word).rglob("*.py"))
     ]
 
 
-def read_selection(config: pytest.Config) -> Selection | None:
-    """`None` unless the command line names a matrix, a job, a bundle or a case."""
+def request_for_cases(config: pytest.Config) -> "Request | None":
+    """Returns the request if the command line names a matrix, a job, a bundle or a case, or else `None`."""
+    option, ids = config.option, tuple(_matrix_arguments(config))
+    if option.opmatrix_bundle and option.opmatrix_job is not None:
+        raise pytest.UsageError("a bundle holds its own cases; drop --matrix-job")
+    if option.opmatrix_bundle and option.opmatrix_resolve is not None:
+        raise pytest.UsageError("a bundle's targets are resolved already; drop --matrix-resolve")
+    if option.opmatrix_resolve is not None and not (ids and all("::" in each for each in ids)):
+        raise pytest.UsageError(
+            "--matrix-resolve goes with node ids; for a whole matrix, use --matrix-target"
+        )
+    return read_request(config, ids) if ids or _has_case_option(config) else None
+
+
+def read_request(config: pytest.Config, ids: tuple[str, ...] = ()) -> "Request":
+    from opmatrix.planning.plan import Mode, Shard  # here, since every pytest run imports this file
+    from opmatrix.planning.request import Request
+
     option = config.option
-    selection = Selection(
+    return Request(
+        cwd=config.invocation_params.dir,
+        option_prefix="--matrix-",
         matrices=tuple(option.opmatrix),
-        ids=tuple(_matrix_arguments(config)),
+        ids=ids,
+        mode=Mode(option.opmatrix_mode),
         targets=tuple(option.opmatrix_target),
-        mode=option.opmatrix_mode,
-        seed=option.opmatrix_seed or 0,
+        required=tuple(option.opmatrix_require),
         resolve=option.opmatrix_resolve,
         emulate=option.opmatrix_emulate,
         emulated_cpu=option.opmatrix_emulate_cpu or "",
         bundle=str(option.opmatrix_bundle or ""),
         job=option.opmatrix_job,
-        shard=option.opmatrix_shard,
+        shard=option.opmatrix_shard and Shard(*option.opmatrix_shard),
+        seed=option.opmatrix_seed or 0,
     )
-    if selection.bundle and selection.job is not None:
-        raise pytest.UsageError("a bundle holds its own cases; drop --matrix-job")
-    if selection.bundle and selection.resolve is not None:
-        raise pytest.UsageError("a bundle's targets are resolved already; drop --matrix-resolve")
-    if selection.resolve is not None and not (selection.ids and all("::" in each for each in selection.ids)):
-        raise pytest.UsageError(
-            "--matrix-resolve goes with node ids; for a whole matrix, use --matrix-target"
-        )
-    if selection.matrices or selection.ids or selection.bundle or selection.job is not None:
-        return selection
-    return None
+
+
+def _has_case_option(config: pytest.Config) -> bool:
+    option = config.option
+    return bool(option.opmatrix or option.opmatrix_bundle) or option.opmatrix_job is not None

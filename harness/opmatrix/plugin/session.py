@@ -21,17 +21,17 @@ from opmatrix.base.outcome import Outcome
 from opmatrix.base.process.inventory import Inventory, loaded_files
 from opmatrix.base.project import Project
 from opmatrix.matrix.model import matrix_id
-from opmatrix.planning.client import make_plan, plan_bundle
+from opmatrix.planning.client import make_plan
 from opmatrix.planning.dedupe import dedupe
 from opmatrix.planning.jobs.model import Unfit
-from opmatrix.planning.plan import Mode, Plan, PlannedCase, Shard
+from opmatrix.planning.plan import Plan, PlannedCase
 from opmatrix.planning.request import Request
 from opmatrix.plugin.closing import Aftermath, Closing
 from opmatrix.plugin.items import AbsentItem, CaseItem, MatrixNode
 from opmatrix.plugin.marked.hooks import HandWritten
-from opmatrix.plugin.recording import open_results
+from opmatrix.plugin.recording import open_results, plan_with_holes
 from opmatrix.plugin.rootdir import read_project
-from opmatrix.plugin.selection import Selection, other_arguments
+from opmatrix.plugin.selection import other_arguments
 from opmatrix.plugin.workers import Sender, local_workers, receive
 
 if TYPE_CHECKING:
@@ -40,53 +40,53 @@ if TYPE_CHECKING:
 _KEY, _AFTERMATH = "opmatrix", "opmatrix-aftermath"
 
 
-def _project_of(config: pytest.Config, selection: Selection) -> Project:
-    if not selection.bundle:
+def _project_of(config: pytest.Config, request: Request) -> Project:
+    if not request.bundle:
         return read_project(config)
     from opmatrix.planning.bundle.archive import Archive  # here, since few runs have one
 
     folder = tempfile.TemporaryDirectory()
     config.add_cleanup(folder.cleanup)
     try:
-        with closing(Archive(Path(selection.bundle))) as archive:
+        with closing(Archive(Path(request.bundle))) as archive:
             return archive.unpack_project(Path(folder.name), tuple(sys.path))
     except InputError as error:
         raise pytest.UsageError(str(error)) from None
 
 
 class MatrixRun:
-    def __init__(self, config: pytest.Config, selection: Selection, tests: HandWritten) -> None:
+    def __init__(self, config: pytest.Config, request: Request, tests: HandWritten) -> None:
         self._config = config
         workerinput = getattr(config, "workerinput", None)
-        results = None if workerinput else open_results(config, selection)
-        self._project = _project_of(config, selection)
+        results = None if workerinput else open_results(config, request)
+        self._project = _project_of(config, request)
         self._selected: Set[str] | None = None
         """The cases that pytest's filters have left, once that is known."""
-        narrowed = selection.remembered
-        if not selection.remembered:
-            given = bool(selection.ids) or config.args_source is pytest.Config.ArgsSource.ARGS
-            config.args = other_arguments(config, selection) if given else []
-            if selection.job is not None:
+        narrowed = request.remembered
+        if not request.remembered:
+            given = bool(request.ids) or config.args_source is pytest.Config.ArgsSource.ARGS
+            config.args = other_arguments(config, request) if given else []
+            if request.job is not None:
                 # It brings pydantic, which other runs do without.
                 from opmatrix.plugin.job_tests import is_filtered, job_named
 
-                job, replaced = job_named(selection.job, self._project), given or bool(selection.matrices)
+                job, replaced = job_named(request.job, self._project), given or bool(request.matrices)
                 config.args = config.args if replaced else list(map(str, job.tests))
                 narrowed = bool(job.tests) and (replaced or is_filtered(config, job))
         if workerinput:
             self._plan, threads = receive(config, self._project)
         else:
-            self._plan = self._make_plan(selection)
+            self._plan = self._make_plan(request, recording=results is not None)
             if narrowed:
                 self._plan = replace(self._plan, origin=replace(self._plan.origin, narrowed=True))
             threads = self._plan.host.cores
             config.pluginmanager.register(Sender(self._project, self._plan))
             self._closing = Closing(
-                config, self._project, selection, self._plan, self._selected_cases, results, tests
+                config, self._project, request, self._plan, self._selected_cases, results, tests
             )
             config.pluginmanager.register(self._closing)
         tests.plan = self._plan
-        self._selection, self._threads = selection, threads
+        self._request, self._threads = request, threads
         config.add_cleanup(self._close)
 
     @cached_property
@@ -94,39 +94,21 @@ class MatrixRun:
         """Neither a listing nor xdist's controller needs one, or the modules that it brings."""
         from opmatrix.plugin.execute import Executor
 
-        return Executor(self._config, self._project, self._plan, self._selection, self._threads)
+        return Executor(self._config, self._project, self._plan, self._request, self._threads)
 
     def _close(self) -> None:
         if executor := vars(self).pop("_executor", None):
             executor.pool.close()
 
-    def _make_plan(self, selection: Selection) -> Plan:
-        config = self._config
-        request = Request(
-            cwd=config.invocation_params.dir,
-            option_prefix="--matrix-",
-            matrices=selection.matrices,
-            ids=selection.ids,
-            mode=Mode(selection.mode),
-            targets=selection.targets,
-            required=tuple(config.option.opmatrix_require),
-            resolve=selection.resolve,
-            workers=local_workers(config),
-            emulate=selection.emulate,
-            emulated_cpu=selection.emulated_cpu,
-            job=selection.job,
-            shard=selection.shard and Shard(*selection.shard),
-            beside_tests=bool(config.args),
-        )
+    def _make_plan(self, request: Request, recording: bool) -> Plan:
+        request = replace(request, workers=local_workers(self._config), beside_tests=bool(self._config.args))
         try:
-            if selection.bundle:
-                return plan_bundle(self._project, request, Path(selection.bundle))
-            return make_plan(self._project, request)
+            return (plan_with_holes if recording and request.job else make_plan)(self._project, request)
         except Unfit as error:
             pytest.exit(str(error), pytest.ExitCode.TESTS_FAILED)
         except InputError as error:
             hint = " (--lf repeats the last failed matrix run; --cache-clear forgets it)"
-            raise pytest.UsageError(f"{error}{hint if selection.remembered else ''}") from None
+            raise pytest.UsageError(f"{error}{hint if request.remembered else ''}") from None
 
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(

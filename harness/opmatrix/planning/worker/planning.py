@@ -9,9 +9,8 @@ from pathlib import Path
 from opmatrix.api.discovery import imported_files
 from opmatrix.api.registry import REGISTRY
 from opmatrix.api.working_tree import refuse_other_copy
-from opmatrix.base.errors import InputError, Location
+from opmatrix.base.errors import InputError
 from opmatrix.base.project import Project
-from opmatrix.matrix.load import declare
 from opmatrix.matrix.model import Exclusion
 from opmatrix.planning import require
 from opmatrix.planning.assign import Division
@@ -31,8 +30,7 @@ from opmatrix.planning.worker.stage import Chosen, Stages
 
 def plan(project: Project, request: Request, backends: Backends) -> Plan:
     catalog = Catalog(project, REGISTRY, backends)
-    targets = [declare(each, Location(f"{request.option_prefix}target")) for each in request.targets]
-    demanded = [declare(each, Location(f"{request.option_prefix}require")) for each in request.required]
+    targets, demanded = request.given, request.demanded
     jobs, job = ((), None) if request.job is None else _jobs(project, request.job)
     request = _for_job(request, job) if job else request
     sources = find_sources(project, request, catalog, targets)

@@ -35,16 +35,13 @@ def find_modules(project: Project) -> dict[str, Path]:
 
 
 def plan(project: Project, request: Request) -> bytes:
-    """Pickled, so that the owner can end this process before it holds a second copy."""
+    """Returns the plan pickled, so that the caller can end this process before it loads a second copy."""
     with Backends() as backends:
+        if request.bundle:
+            from opmatrix.planning.worker.unpack import plan_bundle
+
+            return pickle.dumps(plan_bundle(project, request, backends))
         return pickle.dumps(planning.plan(project, request, backends))
-
-
-def plan_bundle(project: Project, request: Request, bundle: Path) -> Plan:
-    from opmatrix.planning.worker import unpack
-
-    with Backends() as backends:
-        return unpack.plan_bundle(project, request, backends, bundle)
 
 
 def survey(project: Project, request: Request, profiles: Sequence[str], proving: bool) -> "Survey":

@@ -35,9 +35,9 @@ from opmatrix.planning.shard import take_shard
 from opmatrix.planning.worker.fitting import fit_for
 
 
-def plan_bundle(project: Project, request: Request, backends: Backends, path: Path) -> Plan:
+def plan_bundle(project: Project, request: Request, backends: Backends) -> Plan:
     """`project` is the bundle's own. Its kernels' files may need a compiler, so they aren't imported."""
-    host = backends.host()
+    host, path = backends.host(), Path(request.bundle)
     with closing(Archive(path)) as archive:
         manifest = archive.manifest
         if request.mode is Mode.FAST and manifest.mode != Mode.FAST:
@@ -55,9 +55,7 @@ def plan_bundle(project: Project, request: Request, backends: Backends, path: Pa
         ]
         for folder in {each for pair in places for each in pair}:
             archive.files(folder)  # damage is bad input, not a failed case
-    targets = [declare(each, Location(f"{request.option_prefix}target")) for each in request.targets]
-    demanded = [declare(each, Location(f"{request.option_prefix}require")) for each in request.required]
-    given = [require.given_target(each, planned) for each in targets]
+    given = [require.given_target(each, planned) for each in request.given]
     planned = [
         each for each in _named(planned, request) if not given or any(each.case.id in it.ids for it in given)
     ]
@@ -66,7 +64,7 @@ def plan_bundle(project: Project, request: Request, backends: Backends, path: Pa
     planned = dedupe(planned)
     requirements = (
         *given,
-        *(replace(require.given_target(each, planned), explicit=True) for each in demanded),
+        *(replace(require.given_target(each, planned), explicit=True) for each in request.demanded),
         *(require.named_case(each) for each in planned if each.case.id in request.ids),
     )
     whole = Plan(host, Mode(manifest.mode), tuple(planned), {}, requirements, {}, drivers=backends.drivers)

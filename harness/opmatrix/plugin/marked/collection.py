@@ -15,12 +15,12 @@ from opmatrix.planning.marked.choose import Choice, choose
 from opmatrix.planning.marked.model import Entry, Roster
 from opmatrix.planning.marked.planner import MarkedPlanner, Order
 from opmatrix.planning.plan import Plan, Shard
+from opmatrix.planning.request import Request
 from opmatrix.plugin.items import CaseItem
 from opmatrix.plugin.marked import TARGETS, marks, naming
 from opmatrix.plugin.marked.parametrize import add_parameters, parameter, takes_target, why_no_target
 from opmatrix.plugin.marked.value import TargetText
 from opmatrix.plugin.rootdir import read_project
-from opmatrix.plugin.selection import Selection
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class _Slot:
 
 
 class Collection:
-    def __init__(self, config: pytest.Config, selection: Selection | None, plan: Plan | None) -> None:
+    def __init__(self, config: pytest.Config, request: Request | None, plan: Plan | None) -> None:
         self._config = config
         self._plan = plan
         self._places = marks.Places()
@@ -48,13 +48,13 @@ class Collection:
         self._order = Order()
         with self._deferring():
             refuse_other_systems()
-            self._order = self._read_order(selection)
+            self._order = self._read_order(request)
         self._planner = MarkedPlanner(self._order)
         config.add_cleanup(self._planner.close)
 
-    def _read_order(self, selection: Selection | None) -> Order:
+    def _read_order(self, request: Request | None) -> Order:
         option = self._config.option
-        spellings = selection.targets if selection else option.opmatrix_target
+        spellings = request.targets if request else option.opmatrix_target
         given = tuple(declare(each, Location("--matrix-target")) for each in spellings)
         demanded = tuple(declare(each, Location("--matrix-require")) for each in option.opmatrix_require)
         if plan := self._plan:

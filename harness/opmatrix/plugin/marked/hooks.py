@@ -12,11 +12,11 @@ import pytest
 
 from opmatrix.base.errors import InputError, Location
 from opmatrix.plugin.marked import REQUIRES, TARGETS
-from opmatrix.plugin.selection import Selection
 
 if TYPE_CHECKING:
     from opmatrix.planning.marked.model import Roster
     from opmatrix.planning.plan import Plan
+    from opmatrix.planning.request import Request
     from opmatrix.plugin.marked.collection import Collection
     from opmatrix.plugin.marked.ending import Ending
     from opmatrix.results.marked import Cases
@@ -36,9 +36,9 @@ def register_markers(config: pytest.Config) -> None:
 
 
 class HandWritten:
-    def __init__(self, config: pytest.Config, selection: Selection | None) -> None:
+    def __init__(self, config: pytest.Config, request: "Request | None") -> None:
         self._config = config
-        self._selection = selection
+        self._request = request
         self.plan: Plan | None = None
         """That of the run's matrices or job, if it has any. Its closing then calls `conclude`."""
         self._planned: Roster | InputError | None = None
@@ -59,7 +59,7 @@ class HandWritten:
     def _collection(self) -> "Collection":
         from opmatrix.plugin.marked.collection import Collection
 
-        return Collection(self._config, self._selection, self.plan)
+        return Collection(self._config, self._request, self.plan)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
@@ -74,7 +74,7 @@ class HandWritten:
     def pytest_collection_finish(self, session: pytest.Session) -> Generator[None]:
         """Every target is an item until all filters have run, so none can drop a duplicate's stand-in."""
         option = self._config.option
-        asked = self._selection or option.opmatrix_shard or option.opmatrix_target or option.opmatrix_require
+        asked = self._request or option.opmatrix_shard or option.opmatrix_target or option.opmatrix_require
         only_cases = self.plan and not self._config.args
         if (asked and not only_cases) or "_collection" in vars(self) or any(map(_is_marked, session.items)):
             try:
@@ -151,7 +151,7 @@ class HandWritten:
         yield
         if self._ending:
             self._ending.show(terminalreporter)
-        if not self._selection and (path := self._config.option.opmatrix_results):
+        if not self._request and (path := self._config.option.opmatrix_results):
             terminalreporter.line(f"opmatrix: {path} wasn't written: it takes a matrix or a job", yellow=True)
 
 
