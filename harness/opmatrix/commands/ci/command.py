@@ -55,7 +55,10 @@ def ci(arguments: argparse.Namespace) -> Result:
 def _unrun(project: Project) -> list[str]:
     """Describe the cases that no job runs. Finding them may need TVM, so a failure is only a warning."""
     try:
-        holes = unrun_cases(project) if own_matrices(project) else ()
+        if not own_matrices(project):
+            return []
+        with open_planner(project) as planner:
+            holes = unrun_cases(planner)
     except InputError as error:
         print(f"opmatrix: warning: can't tell whether a job runs every case: {error}", file=sys.stderr)
         return []
