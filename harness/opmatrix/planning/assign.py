@@ -1,78 +1,79 @@
-"""Gives each piece of work, on each resolved target, to one CI job."""
+"""Gives each case and each marked test, on each resolved target, to one CI job."""
 
 from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic
 
 from opmatrix.base.outcome import Outcome
 from opmatrix.machine.target import Resolved
 from opmatrix.matrix.model import Declared, Exclusion
-from opmatrix.planning.plan import Elsewhere, Mode, PlannedCase, activity
+from opmatrix.planning.plan import Elsewhere, Mode, Planned, PlannedCase, activity
 
-_Item = TypeVar("_Item")
 _BEST_FIRST = (Outcome.RUN, Outcome.EMULATE, Outcome.COMPILE)
 LineUp = Mapping[str, str]
-"""The jobs of one pipeline run, each with its mode."""
+"""The names of the jobs of one pipeline run, each with its mode."""
 
 
 @dataclass(frozen=True, slots=True)
-class Bid(Generic[_Item]):
-    """A job has this item among its matrices or tests."""
+class Bid(Generic[Planned]):
+    """A job's offer to run one of the cases of its matrices, or one of its tests."""
 
     job: str
-    item: _Item
+    item: Planned
+    """The case or test as the job's host would run it."""
     work: Hashable
-    """What the item does, apart from its target."""
-    resolved: Resolved
-    """On the job's host."""
+    """Bids compete if this is equal and their targets resolve to the same code."""
     listed: bool
-    """The job lists the target."""
+    """Whether the job gets the item even if another job wins it, as when it lists the target."""
     fast: bool = True
-    """Fast mode has it."""
-    declined: bool = False
-    """This job's kernel wouldn't take it."""
+    """Whether fast mode has the item."""
+
+    @property
+    def resolved(self) -> Resolved:
+        return self.item.resolved
 
 
 @dataclass(frozen=True)
 class Division:
-    """Cases are as each job's host would run them."""
+    """All jobs' bids for the cases of some matrices."""
 
     offered: Sequence[Bid[PlannedCase]]
-    """Every case of each job's matrices that isn't excluded on its host."""
-    excluded: Mapping[str, Mapping[str, Exclusion]]
-    """By job and case id."""
+    """A bid for each case of each job's matrices that isn't excluded on that job's host."""
+    excluded: Mapping[str, Sequence[Exclusion]]
+    """For each job, an entry for each case that is excluded on its host."""
     listed: Mapping[str, Mapping[str, Declared]]
-    """By job and identity: the targets that a job lists."""
+    """The targets that each job lists, by their identities."""
 
     def granted(self, line_up: LineUp) -> list[Bid[PlannedCase]]:
-        """A job can't win a case that its own mode leaves out."""
+        """Returns the winning bids of one pipeline run. A job can't win a case that its mode leaves out."""
         present = (bid for bid in self.offered if bid.job in line_up)
         return assign([bid for bid in present if bid.fast or line_up[bid.job] == Mode.FULL])
 
     def share(self, job: str, line_ups: Iterable[LineUp]) -> dict[str, PlannedCase]:
-        """A run doesn't know which of these it is part of, so it takes what any of them gives it."""
+        """Returns by id the cases that the job wins in any of these runs, since it may be part of any."""
         bids = (bid for each in line_ups for bid in self.granted(each))
-        return {bid.item.case.id: bid.item for bid in bids if bid.job == job}
+        return {bid.item.id: bid.item for bid in bids if bid.job == job}
 
     def elsewhere(self, job: str, share: Container[str]) -> dict[str, Elsewhere]:
-        """A job that can run a case loses it only to one that runs the same code."""
-        able = {bid.item.case.id for bid in self.offered if not bid.resolved.unavailable}
-        ids = (bid.item.case.id for bid in self.offered if bid.job == job)
+        """Says, for each of the job's cases outside its share, whether any job can run it."""
+        able = {bid.item.id for bid in self.offered if not bid.resolved.unavailable}
+        ids = (bid.item.id for bid in self.offered if bid.job == job)
         return {it: Elsewhere.JOB if it in able else Elsewhere.NOWHERE for it in ids if it not in share}
 
 
-def assign(bids: Sequence[Bid[_Item]]) -> list[Bid[_Item]]:
-    """The bids that are granted. Native beats emulated, which beats compiled, and ties go to the first.
+def assign(bids: Sequence[Bid[Planned]]) -> list[Bid[Planned]]:
+    """Returns the bids that are granted: the best of those that compete, and every listed one.
 
-    Listing a target takes it from no other job, so it is the way to overlap.
+    A job whose kernel takes the case is best. Then native beats emulated, which beats compiled only, and
+    ties go to the first bid.
     """
     able = [bid for bid in bids if not bid.resolved.unavailable]
     winners: dict[Hashable, str] = {}
-    for bid in sorted(able, key=lambda each: (each.declined, rank(each.resolved))):
+    for bid in sorted(able, key=lambda each: (each.item.status is Outcome.UNSUPPORTED, rank(each.resolved))):
         winners.setdefault((bid.work, bid.resolved.identity), bid.job)
     return [bid for bid in able if bid.listed or winners[bid.work, bid.resolved.identity] == bid.job]
 
 
 def rank(resolved: Resolved) -> int:
-    """Lower is better."""
+    """Says how well a host runs a target: 0 for natively, then emulated, compiled only, and not at all."""
     return len(_BEST_FIRST) if resolved.unavailable else _BEST_FIRST.index(activity(resolved)[0])

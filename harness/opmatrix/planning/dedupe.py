@@ -1,12 +1,14 @@
-"""Runs each distinct case once."""
+"""Runs a case or a test only once on targets that resolve to the same code."""
 
 import functools
 import sys
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import Any
 
 from opmatrix.base.checks import Check
 from opmatrix.base.outcome import Outcome
-from opmatrix.planning.plan import PlannedCase, activity
+from opmatrix.planning.plan import Planned, PlannedCase, activity
 
 _IN_ITS_PLACE = {
     Outcome.RUN: "runs in its place",
@@ -15,47 +17,42 @@ _IN_ITS_PLACE = {
 }
 
 
-def dedupe(cases: Sequence[PlannedCase]) -> list[PlannedCase]:
-    """Of the cases with one workload and one resolved target, the first runs and stands for the rest.
+def dedupe(planned: Sequence[Planned]) -> list[Planned]:
+    """Of those with the same work and the same resolved target, runs the first and makes the rest duplicates.
 
-    It can be applied again to any subset of its result: that is how a duplicate comes to run when a
-    filter has dropped the case that stood for it. Twins are the same code, so they share known failures
-    and checks.
+    It can be applied again to any subset of its result. That is how a duplicate comes to run when a filter
+    has dropped its stand-in.
     """
-    twins: dict[Hashable, list[int]] = {}
-    for index, planned in enumerate(cases):
-        if planned.status.active or planned.status is Outcome.DUPLICATE:
-            code = planned.resolved.identity, planned.resolved.emulator
-            twins.setdefault((planned.case.workload.id, code), []).append(index)
-    result = list(cases)
-    for indices in twins.values():
-        first = cases[indices[0]]
-        if len(indices) == 1 and first.status.active:
+    groups: dict[Hashable, list[int]] = {}
+    for index, each in enumerate(planned):
+        if each.status.active or each.stand_in:
+            groups.setdefault((each.work, each.resolved.identity, each.resolved.emulator), []).append(index)
+    result = list(planned)
+    for indices in groups.values():
+        first = planned[indices[0]]
+        if len(indices) == 1 and not first.stand_in:
             continue
-        known = tuple(dict.fromkeys([each for index in indices for each in cases[index].known]))
-        checks = _in_order(frozenset([each for index in indices for each in cases[index].checks]))
-        status, why = activity(first.resolved)
-        result[indices[0]] = PlannedCase(
-            first.case, first.resolved, status, why, first.implementation, known, checks
-        )
-        stand_in = first.case
+        pooled: dict[str, Any] = {}
+        if isinstance(first, PlannedCase):
+            pooled = _pooled([planned[index] for index in indices])
+        status, reason = activity(first.resolved) if first.stand_in else (first.status, first.reason)
+        result[indices[0]] = replace(first, status=status, reason=reason, stand_in="", **pooled)
+        pooled |= {"status": Outcome.DUPLICATE, "stand_in": first.id}
         for index in indices[1:]:
-            twin = cases[index]
-            elsewhere = "" if twin.case.matrix == stand_in.matrix else f" in the matrix {stand_in.matrix}"
-            reason = sys.intern(
-                f"the same code as {stand_in.declared.spelling}{elsewhere}, which {_IN_ITS_PLACE[status]}"
-            )
-            result[index] = PlannedCase(
-                twin.case,
-                twin.resolved,
-                Outcome.DUPLICATE,
-                reason,
-                twin.implementation,
-                known,
-                checks,
-                stand_in,
-            )
+            twin, name = planned[index], first.declared.spelling
+            if isinstance(first, PlannedCase) and twin.case.matrix != first.case.matrix:
+                name += f" in the matrix {first.case.matrix}"
+            reason = sys.intern(f"the same code as {name}, which {_IN_ITS_PLACE[status]}")
+            result[index] = replace(twin, reason=reason, **pooled)
     return result
+
+
+def _pooled(twins: Sequence[PlannedCase]) -> dict[str, Any]:
+    """Returns the known failures and checks of all these cases, which hold for each: they are one kernel."""
+    return {
+        "known": tuple(dict.fromkeys([each for twin in twins for each in twin.known])),
+        "checks": _in_order(frozenset([each for twin in twins for each in twin.checks])),
+    }
 
 
 @functools.cache

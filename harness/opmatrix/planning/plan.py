@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from opmatrix.api.registry import KernelKey
 from opmatrix.base.checks import PLAIN_CHECKS, Check, KnownFailure
@@ -11,9 +11,18 @@ from opmatrix.base.errors import Location
 from opmatrix.base.outcome import Outcome
 from opmatrix.machine.host import Host
 from opmatrix.machine.target import Resolved
-from opmatrix.matrix.model import Case, Exclusion, Numerous
+from opmatrix.matrix.model import Case, Declared, Exclusion, Numerous
 from opmatrix.planning.fingerprint import Origin
 
+if TYPE_CHECKING:
+    from opmatrix.planning.marked.model import PlannedTest
+
+Planned = TypeVar("Planned", "PlannedCase", "PlannedTest")
+"""A case or a hand-written test. The rules for duplicates, jobs, shards and required targets take either.
+
+Both have `id`, `declared`, `resolved`, `status`, `reason`, `stand_in`, `may_check_nothing` and `work`, which
+is equal for two of them that differ only in their target.
+"""
 _ENDS_A_CASE = frozenset({Check.SIGNATURE, Check.ERROR, Check.CRASH, Check.TIMEOUT})
 
 
@@ -68,8 +77,20 @@ class PlannedCase(Numerous):
     known: tuple[KnownFailure, ...] = ()
     checks: tuple[Check, ...] = ()
     """Those that compare its outputs with the reference."""
-    stand_in: Case | None = None
-    """For a duplicate, the case that runs in its place."""
+    stand_in: str = ""
+    """For a duplicate, the id of the case that runs in its place."""
+
+    @property
+    def id(self) -> str:
+        return self.case.id
+
+    @property
+    def declared(self) -> Declared:
+        return self.case.declared
+
+    @property
+    def work(self) -> str:
+        return self.case.workload.id
 
     @property
     def kernel(self) -> Implementation:

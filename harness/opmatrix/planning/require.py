@@ -1,56 +1,48 @@
-"""The ways in which cases come to be required."""
+"""Works out which cases or tests must execute, for a run to be green."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
 from opmatrix.base.errors import InputError, suggestion
 from opmatrix.machine.target import Resolved
 from opmatrix.matrix.model import Declared
-from opmatrix.planning.plan import PlannedCase, Requirement
+from opmatrix.planning.plan import Planned, PlannedCase, Requirement
 
 
-def named_case(planned: PlannedCase) -> Requirement:
-    """By its node id."""
-    return Requirement(planned.case.declared.spelling, frozenset([planned.case.id]))
+def by_id(planned: Planned) -> Requirement:
+    """Requires one case or test, whose node id is on the command line."""
+    return Requirement(planned.declared.spelling, frozenset([planned.id]))
 
 
-def given_target(declared: Declared, plan: Sequence[PlannedCase]) -> Requirement:
-    """By `--matrix-target`."""
-    return Requirement(declared.spelling, _ids(declared, "", plan))
+def by_target(wanted: Declared, planned: Sequence[Planned], identity: str | None = None) -> Requirement:
+    """Requires a target. `--matrix-require` gives its `identity`, so that the same code meets it too."""
+    ids = (
+        each.id
+        for each in planned
+        if each.declared.target == wanted.target or (identity and each.resolved.identity == identity)
+    )
+    return Requirement(wanted.spelling, frozenset(ids), explicit=identity is not None)
+
+
+def given_target(wanted: Declared, cases: Sequence[PlannedCase], identity: str | None = None) -> Requirement:
+    """Requires a target as `by_target` does, and refuses one that none of the cases has."""
+    if not (requirement := by_target(wanted, cases, identity)).ids:
+        hint = suggestion(wanted.spelling, (each.declared.spelling for each in cases))
+        raise InputError(f"the plan has no case on {wanted.spelling!r}; {hint}", wanted.where)
+    return requirement
 
 
 def demanded_targets(
-    demands: Mapping[Declared, Resolved], plan: Sequence[PlannedCase], beside_tests: bool
+    demands: Mapping[Declared, Resolved], cases: Sequence[PlannedCase], beside_tests: bool
 ) -> list[Requirement]:
-    """By `--matrix-require`, which any target that resolves to the same code can meet.
-
-    Beside hand-written tests, a target that has no case is left to them.
-    """
-    return [
-        Requirement(declared.spelling, _ids(declared, resolved.identity, plan), explicit=True)
-        for declared, resolved in demands.items()
-        if not beside_tests or _matching(declared, resolved.identity, plan)
-    ]
+    """Requires the targets of `--matrix-require`. Beside hand-written tests, one with no case is theirs."""
+    require = by_target if beside_tests else given_target
+    return [it for each, resolved in demands.items() if (it := require(each, cases, resolved.identity)).ids]
 
 
 def promised_targets(share: Iterable[PlannedCase]) -> list[Requirement]:
-    """By `--matrix-job`. `share` is as the job's host would run it: it owes no more than that."""
+    """Requires the cases of a job's `share` that the host which it promises would execute."""
     ids: dict[str, set[str]] = {}
     for each in share:
         if each.status.executes:
-            ids.setdefault(each.case.declared.spelling, set()).add(each.case.id)
+            ids.setdefault(each.declared.spelling, set()).add(each.id)
     return [Requirement(spelling, frozenset(each)) for spelling, each in ids.items()]
-
-
-def _matching(declared: Declared, identity: str, plan: Sequence[PlannedCase]) -> frozenset[str]:
-    return frozenset(
-        each.case.id
-        for each in plan
-        if each.case.declared.target == declared.target or (identity and each.resolved.identity == identity)
-    )
-
-
-def _ids(declared: Declared, identity: str, plan: Sequence[PlannedCase]) -> frozenset[str]:
-    if not (ids := _matching(declared, identity, plan)):
-        hint = suggestion(declared.spelling, (each.case.declared.spelling for each in plan))
-        raise InputError(f"the plan has no case on {declared.spelling!r}; {hint}", declared.where)
-    return ids

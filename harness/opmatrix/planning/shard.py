@@ -11,7 +11,9 @@ from opmatrix.machine.target import Cost
 from opmatrix.matrix.model import Case
 from opmatrix.planning.cost import milliseconds
 from opmatrix.planning.fingerprint import digest
-from opmatrix.planning.plan import Elsewhere, Plan, PlannedCase, Shard
+from opmatrix.planning.plan import Elsewhere, Plan, Planned, PlannedCase, Requirement, Shard
+
+_OWING_NOTHING = {Outcome.UNSUPPORTED, Outcome.SKIPPED, Outcome.EXCLUDED}
 
 
 def take_shard(
@@ -34,22 +36,21 @@ def take_shard(
         return plan
     own = tuple(each for each in plan.cases if shards[each.case.workload.id] == shard.number)
     others = [each for each in plan.cases if shards[each.case.workload.id] != shard.number]
-    # Were a shard to rely on cases that check nothing, every shard could leave a requirement to the others.
-    taken = {
-        each.case.id
-        for each in others
-        if each.status is not Outcome.UNSUPPORTED and not each.may_check_nothing
-    }
     return replace(
         plan,
         cases=own,
         shard=shard,
-        requirements=tuple(
-            replace(each, shared=not taken.isdisjoint(each.ids)) for each in plan.requirements
-        ),
-        elsewhere={**plan.elsewhere, **{each.case.id: Elsewhere.SHARD for each in others}},
+        requirements=shared_with(others, plan.requirements),
+        elsewhere={**plan.elsewhere, **{each.id: Elsewhere.SHARD for each in others}},
         idle=_executes(others) and not _executes(own),
     )
+
+
+def shared_with(others: Sequence[Planned], requirements: Sequence[Requirement]) -> tuple[Requirement, ...]:
+    """Marks the requirements that the cases or tests of `others`, in other shards, can meet."""
+    # If work that checks nothing counted here, every shard could leave a requirement to the others.
+    taken = {each.id for each in others if each.status not in _OWING_NOTHING and not each.may_check_nothing}
+    return tuple(replace(each, shared=not taken.isdisjoint(each.ids)) for each in requirements)
 
 
 def _executes(cases: Sequence[PlannedCase]) -> bool:

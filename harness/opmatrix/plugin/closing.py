@@ -16,13 +16,13 @@ from opmatrix.planning.plan import Elsewhere, Plan, PlannedCase
 from opmatrix.planning.request import Request
 from opmatrix.plugin import last_failed
 from opmatrix.plugin.items import REPORT_ATTRIBUTE
-from opmatrix.plugin.marked.ending import GREEN
 from opmatrix.plugin.marked.hooks import HandWritten
 from opmatrix.plugin.options import only_lists
-from opmatrix.plugin.recording import begin_results, tests_record
+from opmatrix.plugin.recording import begin_results
+from opmatrix.plugin.summary import GREEN, Summary
 from opmatrix.results.account import Account, all_results
 from opmatrix.results.listing import plan_header
-from opmatrix.results.marked import Cases
+from opmatrix.results.marked import CasesBeside
 from opmatrix.results.records import CaseResult, RunEnd
 from opmatrix.results.results_file import ResultsFile
 from opmatrix.results.summary import counted, elsewhere_lines, run_summary, scope
@@ -56,8 +56,7 @@ class Closing:
         self._plan = plan
         self._selected = selected
         self._reported: dict[str, CaseResult] = {}
-        self._lines: list[str] = []
-        self._problems: list[str] = []
+        self._summary = Summary(config, f"{scope(plan)}, seed {request.seed}")
         self._tests = tests
         self._file = file
         self._project = project
@@ -94,18 +93,32 @@ class Closing:
         return status
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        cases = self._selected()
-        self._conclude(session, cases)
-        if deaths := dict.fromkeys(death for each in self.aftermaths for death in each.deaths):
-            self._problems += deaths
-            if session.exitstatus in GREEN:
-                session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        cases, plan = self._selected(), self._plan
+        outcomes = {name: each.outcome for name, each in self._reported.items()}
+        account = Account(
+            "case", cases, outcomes, {name for name, it in self._reported.items() if it.executed}
+        )
+        if Outcome.FAILED in outcomes.values():
+            last_failed.remember(self._config, self._request)
+        green, sharded = session.exitstatus in GREEN, Elsewhere.SHARD in plan.elsewhere.values()
+        beside = CasesBeside(bool(cases), sharded, account.met(plan.requirements))
+        problems_of_tests, met_by_tests = self._tests.conclude(session, beside)
+        if session.exitstatus != pytest.ExitCode.USAGE_ERROR:
+            rerun = self._config.getoption("lf", False)
+            shortfalls = account.shortfalls(
+                plan.requirements, met_by_tests, rerun, bool(cases) and not plan.idle
+            )
+            self._conclude(session, cases, sharded, shortfalls if green else [])
+        self._summary.fail(session, (death for each in self.aftermaths for death in each.deaths))
         if self._file:
-            self._finish(self._file, session, cases)
+            self._finish(self._file, session, cases, [*problems_of_tests, *self._summary.problems])
 
-    def _finish(self, file: ResultsFile, session: pytest.Session, cases: list[PlannedCase]) -> None:
+    def _finish(
+        self, file: ResultsFile, session: pytest.Session, cases: list[PlannedCase], problems: list[str]
+    ) -> None:
         """Writes the cases that no worker reported, and the file's last line."""
-        from opmatrix.results.tested import tested_at_end  # here, since most runs write no results
+        from opmatrix.plugin.marked.record import tests_record  # here, since most runs write no results
+        from opmatrix.results.tested import tested_at_end
 
         counts: Counter[Outcome] = Counter()
         for result in all_results(cases, self._reported):
@@ -118,73 +131,39 @@ class Closing:
             exit_status=session.exitstatus,
             counts={each: counts[each] for each in STORED_OUTCOMES},
             libraries={name: it for each in self._reported.values() for name, it in each.libraries.items()},
-            problems=[*self._tests.problems, *self._problems],
+            problems=problems,
             tests=tests_record(self._project, self._tests),
             tested=tested_at_end(self._project, self._plan, python_path, inventory, self._started),
             seconds=round(time.monotonic() - file.opened_at, 2),
         )
         file.write(end)
-        if file.failure:
-            self._problems.append(file.failure)
-            if session.exitstatus in GREEN:
-                session.exitstatus = pytest.ExitCode.USAGE_ERROR
+        self._summary.fail(session, filter(None, [file.failure]), pytest.ExitCode.USAGE_ERROR)
 
-    def _conclude(self, session: pytest.Session, cases: list[PlannedCase]) -> None:
+    def _conclude(
+        self, session: pytest.Session, cases: list[PlannedCase], sharded: bool, shortfalls: list[str]
+    ) -> None:
         """Sets the exit status, and the lines and problems that the summary will show."""
-        config = self._config
-        outcomes = {name: each.outcome for name, each in self._reported.items()}
-        account = Account(cases, outcomes, {name for name, each in self._reported.items() if each.executed})
-        if Outcome.FAILED in outcomes.values():
-            last_failed.remember(config, self._request)
-        green = session.exitstatus in GREEN
-        sharded = Elsewhere.SHARD in self._plan.elsewhere.values()
-        met = {
-            each.spelling for each in self._plan.requirements if each.shared or each.ids & account.executed
-        }
-        by_tests = self._tests.conclude(session, Cases(bool(cases), sharded, met))
-        if session.exitstatus == pytest.ExitCode.USAGE_ERROR:
-            return
-        requirements = [
-            replace(each, shared=True) if each.spelling in by_tests else each
-            for each in self._plan.requirements
-        ]
+        config, plan, summary = self._config, self._plan, self._summary
         rerun = config.getoption("lf", False)
-        emptied = f"{self._filters()} leaves none of the plan's {counted(len(self._plan.cases), 'case')}"
+        emptied = f"{self._filters()} leaves none of the plan's {counted(len(plan.cases), 'case')}"
         nothing = session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED
-        if not self._plan.cases:
-            self._lines = elsewhere_lines(self._plan)
+        if not plan.cases:
+            summary.lines = elsewhere_lines(plan.elsewhere.values(), "case")
             if nothing and sharded:
-                self._lines.append("this shard is empty")
+                summary.lines.append("this shard is empty")
                 session.exitstatus = pytest.ExitCode.OK
         elif nothing and not (cases or rerun):
-            self._problems = [emptied]
-            session.exitstatus = pytest.ExitCode.USAGE_ERROR
+            summary.fail(session, [emptied], pytest.ExitCode.USAGE_ERROR)
         elif not only_lists(config):
             results = list(all_results(cases, self._reported))
-            self._lines = run_summary(self._plan, cases, results) if cases else [emptied]
-            if rerun and (
-                others := last_failed.failed_ids(config) - {each.case.id for each in self._plan.cases}
-            ):
-                self._lines.append(
+            summary.lines = run_summary(plan, cases, results) if cases else [emptied]
+            if rerun and (others := last_failed.failed_ids(config) - {each.id for each in plan.cases}):
+                summary.lines.append(
                     f"--lf left out {counted(len(others), 'failure')} of other matrices or targets"
                 )
-            if green:
-                self._problems = account.shortfalls(requirements, rerun, self._plan.idle)
-            if self._problems:
-                session.exitstatus = pytest.ExitCode.TESTS_FAILED
-            elif nothing and self._plan.idle:
+            summary.fail(session, shortfalls)
+            if nothing and plan.idle and not shortfalls:
                 session.exitstatus = pytest.ExitCode.OK
-
-    @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:
-        """Prints the summary last, so that a long list of failures doesn't push it off the screen."""
-        yield
-        if self._lines or self._problems:
-            terminalreporter.section(f"opmatrix: {scope(self._plan)}, seed {self._request.seed}")
-        for line in self._lines:
-            terminalreporter.line(line)
-        for problem in self._problems:
-            terminalreporter.line(f"ERROR: {problem}", red=True, bold=True)
 
     def _filters(self) -> str:
         option = self._config.option

@@ -1,4 +1,4 @@
-"""Opens a run's results file, and builds its first line and its record of the hand-written tests."""
+"""Opens a run's results file, and writes its first line."""
 
 import importlib.metadata
 import platform
@@ -8,18 +8,14 @@ from dataclasses import replace
 import pytest
 
 from opmatrix.base.errors import InputError
-from opmatrix.base.outcome import Outcome
 from opmatrix.base.project import Project
 from opmatrix.machine.cpus import arch_name
 from opmatrix.planning.client import open_planner, unpickle_plan
-from opmatrix.planning.marked.model import Roster
-from opmatrix.planning.plan import Elsewhere, Plan
+from opmatrix.planning.plan import Plan
 from opmatrix.planning.request import Request
-from opmatrix.plugin.marked.hooks import HandWritten
 from opmatrix.plugin.options import attempt_number, only_lists
 from opmatrix.results.listing import host_json
-from opmatrix.results.marked import CHECKED, RAN
-from opmatrix.results.records import HandWrittenRecord, PlannedGroup, RunHeader
+from opmatrix.results.records import PlannedGroup, RunHeader
 from opmatrix.results.results_file import ResultsFile
 
 
@@ -62,28 +58,6 @@ def begin_results(file: ResultsFile, config: pytest.Config, project: Project, pl
     file.begin(header)
     if file.failure:
         raise pytest.UsageError(file.failure)
-
-
-def tests_record(project: Project, tests: HandWritten) -> HandWrittenRecord:
-    """Records which tests this run collected, ran and skipped, which a report can learn from nowhere else."""
-    from opmatrix.plugin.idle_tests import idle_tests  # here, since most runs write no results
-
-    roster = tests.roster or Roster(())
-    outcomes = {each.id: tests.outcomes.get(each.stand_in or each.id) for each in roster.own}
-    entries = roster.entries if roster.job else ()
-    ceded: dict[str, dict[str, str]] = defaultdict(dict)
-    for each in entries:
-        for job in each.ceded_to:
-            ceded[job].setdefault(each.name, each.id)
-    return HandWrittenRecord(
-        tried=frozenset(name for name, outcome in outcomes.items() if outcome in RAN),
-        failed=[name for name, outcome in outcomes.items() if outcome == Outcome.FAILED],
-        collected=frozenset(each.name for each in entries if each.marked),
-        ceded=ceded,
-        unassigned=[each.id for each in entries if each.elsewhere is Elsewhere.NOWHERE],
-        executed={each.id: each.name for each in entries if each.marked and outcomes.get(each.id) in CHECKED},
-        idle=list(idle_tests(project, roster, tests)) if roster.job else [],
-    )
 
 
 def plan_with_holes(project: Project, request: Request) -> Plan:

@@ -85,7 +85,7 @@ class MatrixRun:
                 config, self._project, request, self._plan, self._selected_cases, results, tests
             )
             config.pluginmanager.register(self._closing)
-        tests.plan = self._plan
+        tests.plan_of_cases = self._plan
         self._request, self._threads = request, threads
         config.add_cleanup(self._close)
 

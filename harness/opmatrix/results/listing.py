@@ -66,7 +66,7 @@ def _case_json(planned: PlannedCase) -> dict[str, Any]:
         "reason": planned.reason,
         "checks": planned.checks,
         "needs": sorted(planned.resolved.needs),
-        "duplicate_of": planned.stand_in and planned.stand_in.id,
+        "duplicate_of": planned.stand_in or None,
         "pinned": planned.case.pinned,
         "sources": list(map(str, planned.case.sources)),
     }

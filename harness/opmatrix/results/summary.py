@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from opmatrix.base.outcome import Outcome
+from opmatrix.planning.marked.model import MarkedPlan
 from opmatrix.planning.plan import Elsewhere, Plan, PlannedCase
 from opmatrix.results.records import CaseResult
 
@@ -24,27 +25,33 @@ _ONCE_DONE = {Outcome.EMULATE: Outcome.EMULATED, Outcome.COMPILE: Outcome.COMPIL
 def run_summary(plan: Plan, cases: Sequence[PlannedCase], results: Sequence[CaseResult]) -> list[str]:
     notes = [_note(*each) for each in zip(cases, results, strict=True)]
     counts = table(((each.target, each.shown_as) for each in results), _RUN_COLUMNS)
-    return _with_remarks(counts, plan, _reasons(cases, notes), _cache_lines(results))
+    return with_remarks(counts, [*_reasons(cases, notes), *_left_out(plan), *_cache_lines(results)])
 
 
 def plan_summary(plan: Plan) -> list[str]:
     notes = [(each.status, each.reason) for each in plan.cases]
     counts = table(((it.case.declared.spelling, it.status) for it in plan.cases), _PLAN_COLUMNS)
-    return _with_remarks(counts, plan, _reasons(plan.cases, notes))
+    return with_remarks(counts, [*_reasons(plan.cases, notes), *_left_out(plan)])
 
 
-def scope(plan: Plan) -> str:
-    """Names the part of the matrices that the plan holds: its mode, job and shard."""
-    parts = [f"{plan.mode} mode", plan.job and f"job {plan.job}", plan.shard and f"shard {plan.shard}"]
+def scope(plan: Plan | MarkedPlan) -> str:
+    """Names what a plan holds: its mode or the hand-written tests, and then its job and its shard."""
+    what = f"{plan.mode} mode" if isinstance(plan, Plan) else "hand-written tests"
+    parts = [what, plan.job and f"job {plan.job}", plan.shard and f"shard {plan.shard}"]
     return ", ".join(str(each) for each in parts if each)
 
 
-def elsewhere_lines(plan: Plan) -> list[str]:
-    endings = {Elsewhere.NOWHERE: "no job can run; 'opmatrix audit' lists them"}
+def elsewhere_lines(places: Iterable[Elsewhere], noun: str) -> list[str]:
+    """Counts the cases or tests that belong to other jobs, to other shards, or to no job."""
+    nowhere = "no job can run" + "; 'opmatrix audit' lists them" * (noun == "case")
     return [
-        f"deselected {counted(count, 'case')} that {endings.get(place, f'{place} have')}"
-        for place, count in sorted(Counter(plan.elsewhere.values()).items())
+        f"deselected {counted(count, noun)} that {nowhere if place is Elsewhere.NOWHERE else f'{place} have'}"
+        for place, count in sorted(Counter(places).items())
     ]
+
+
+def with_remarks(lines: Sequence[str], remarks: Sequence[str]) -> list[str]:
+    return [*lines, *([""] if lines and remarks else []), *remarks]
 
 
 def counted(count: int, noun: str) -> str:
@@ -84,13 +91,12 @@ def _note(planned: PlannedCase, result: CaseResult) -> tuple[Outcome, str]:
     return _ONCE_DONE.get(planned.status, planned.status), planned.reason
 
 
-def _with_remarks(lines: list[str], plan: Plan, reasons: list[str], last: Sequence[str] = ()) -> list[str]:
+def _left_out(plan: Plan) -> list[str]:
     excluded = [
         f"{exclusion.where} excludes {counted(count, 'case')}{exclusion.reason and f': {exclusion.reason}'}"
         for exclusion, count in plan.excluded.items()
     ]
-    remarks = [*reasons, *excluded, *elsewhere_lines(plan), *last]
-    return [*lines, *([""] if remarks else []), *remarks]
+    return [*excluded, *elsewhere_lines(plan.elsewhere.values(), "case")]
 
 
 def _cache_lines(results: Iterable[CaseResult]) -> list[str]:

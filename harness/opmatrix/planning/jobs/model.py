@@ -1,6 +1,6 @@
 """A CI job, and the file that declares it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import time
 from enum import StrEnum
@@ -71,10 +71,6 @@ class Job:
         """
         features = tuple(each for each in runner.features if each in self.host.features)
         return replace(runner, features=features, llvm_cpu=self.host.llvm_cpu)
-
-    def hold_to_promise(self, lacks: Iterable[str]) -> None:
-        if lines := "".join(f"\n  {each}" for each in dict.fromkeys(lacks)):
-            raise Unfit(f"this runner lacks what the job {self.name!r} promises:{lines}", self.where)
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""The selection of hand-written tests, by the rules for cases."""
+"""Plans hand-written tests, with the rules that cases follow for duplicates, jobs and required targets."""

@@ -1,59 +1,65 @@
 """Hand-written tests, and what becomes of each on one host."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from opmatrix.base.errors import Location
 from opmatrix.base.outcome import Outcome
+from opmatrix.machine.target import Resolved, Target
 from opmatrix.matrix.model import Declared
 from opmatrix.planning.plan import Elsewhere, Requirement, Shard
 
 if TYPE_CHECKING:  # every matrix run imports this file
-    from opmatrix.planning.marked.conditions import Condition
+    from opmatrix.planning.marked.prerequisites import Prerequisite
+
+_NO_TARGET = Declared(Target(""), "", Location(""))
+_UNRESOLVED = Resolved(_NO_TARGET.target, "")
 
 
 @dataclass(frozen=True)
-class Entry:
-    """One of pytest's items, marked or not."""
+class PlannedTest:
+    """One of pytest's items that isn't a case, whether or not it has one of our markers."""
 
     id: str
+    position: int
+    """Its index among the run's tests. Node ids can repeat, for files outside the rootdir."""
     file: str
     name: str
-    """Decides its shard. It is the same on every machine, and for each of a test's targets."""
+    """What decides its shard. It is the same on every machine, and for each of a test's targets."""
     work: int
-    """Equal for items that differ only by their target."""
-    declared: Declared | None = None
-    conditions: tuple["Condition", ...] = ()
+    prerequisites: tuple["Prerequisite", ...] = ()
+    where: Location | None = None
+    """The first line of a marked test."""
+    declared: Declared = _NO_TARGET
+    """Its spelling is empty if the test takes no target."""
+    resolved: Resolved = _UNRESOLVED
     preference: tuple[int, ...] = ()
-    """Of duplicates, the least runs."""
+    """Among duplicates, the test with the lowest value runs."""
     named: bool = False
-    """The command line gives its whole node id."""
-    identity: str = ""
+    """Whether the command line gives its whole node id."""
     status: Outcome = Outcome.RUN
     reason: str = ""
     stand_in: str = ""
-    """For a duplicate, the id of the test that runs in its place."""
     elsewhere: Elsewhere | None = None
     ceded_to: tuple[str, ...] = ()
-    """The other jobs that this one relies on to collect it."""
-    where: Location | None = None
-    """The first line of a marked test."""
+    """The other jobs that this job relies on to collect the test."""
+    may_check_nothing: ClassVar[bool] = False
 
     @property
     def marked(self) -> bool:
-        return bool(self.declared or self.conditions)
+        return bool(self.declared.spelling or self.prerequisites)
 
     @property
     def kept(self) -> bool:
-        """Whether pytest gets it, to run or to skip."""
+        """Whether the test stays in pytest's session, to be run or skipped."""
         return not self.elsewhere and self.status in {Outcome.RUN, Outcome.SKIPPED}
 
 
 @dataclass(frozen=True)
-class Roster:
-    """Every test that pytest's filters have left."""
+class MarkedPlan:
+    """Every test that pytest's filters have left, including those of other jobs and shards."""
 
-    entries: tuple[Entry, ...]
+    tests: tuple[PlannedTest, ...]
     requirements: tuple[Requirement, ...] = ()
     job: str = ""
     shard: Shard | None = None
@@ -61,5 +67,5 @@ class Roster:
     """The ids of the marked tests that those filters have dropped."""
 
     @property
-    def own(self) -> list[Entry]:
-        return [each for each in self.entries if not each.elsewhere]
+    def own(self) -> list[PlannedTest]:
+        return [each for each in self.tests if not each.elsewhere]

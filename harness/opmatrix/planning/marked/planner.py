@@ -1,149 +1,129 @@
-"""Plans hand-written tests: job, this host, dedupe, shard. It needs no operator, and so no worker."""
+"""Plans hand-written tests in pytest's own process. They need no operator, and so no planning worker."""
 
 import functools
-from collections.abc import Collection, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from opmatrix.api.backend import Site
-from opmatrix.base.errors import InputError, located, suggestion
 from opmatrix.base.outcome import Outcome
-from opmatrix.machine.target import Resolved, Target
 from opmatrix.matrix.model import Declared
-from opmatrix.planning.backends import Backends, planning_problem
-from opmatrix.planning.jobs.model import Job, Unfit
-from opmatrix.planning.marked import select
-from opmatrix.planning.marked.conditions import unmet
-from opmatrix.planning.marked.model import Entry, Roster
-from opmatrix.planning.marked.require import requirements
-from opmatrix.planning.marked.targets import TargetsForTests, why_not_for_tests
-from opmatrix.planning.plan import Shard
+from opmatrix.planning import require
+from opmatrix.planning.assign import Bid, assign
+from opmatrix.planning.backends import Backends
+from opmatrix.planning.dedupe import dedupe
+from opmatrix.planning.jobs.model import Job, line_ups_of
+from opmatrix.planning.jobs.promise import hold_to_promise, need_compiler
+from opmatrix.planning.marked.host import HostForTests, why_not_for_tests
+from opmatrix.planning.marked.model import MarkedPlan, PlannedTest
+from opmatrix.planning.plan import Elsewhere, Requirement
+from opmatrix.planning.request import Request
+from opmatrix.planning.shard import shard_by_name, shared_with
 
-
-@dataclass(frozen=True)
-class Order:
-    """What the command line asks of the tests."""
-
-    given: tuple[Declared, ...] = ()
-    demanded: tuple[Declared, ...] = ()
-    shard: Shard | None = None
-    job: str = ""
-    jobs: tuple[Job, ...] = ()
+_LACKING = {Outcome.UNAVAILABLE, Outcome.SKIPPED}
 
 
 class MarkedPlanner:
-    """Looks at the host only once a marked test needs it."""
+    """Takes a job's share of the tests, places them on this machine, dedupes them and takes a shard."""
 
-    def __init__(self, order: Order) -> None:
-        self._job = next((each for each in order.jobs if each.name == order.job), None)
-        self._stack = ExitStack()
-        self._backends = self._stack.enter_context(Backends())
-
-    def close(self) -> None:
-        self._stack.close()
-
-    def text(self, declared: Declared) -> str:
-        return self._here.argument(declared)
-
-    def meaning(self, declared: Declared) -> Resolved:
-        return self._here.declared(declared)
-
-    def only_for_matrices(self, target: Target) -> str:
-        return why_not_for_tests(self._backends, target)
-
-    def find(self, wanted: Declared, collected: Collection[Declared]) -> str | None:
-        """Its identity, if a collected test has that target or a twin of it."""
-        if not collected or self.only_for_matrices(wanted.target):
-            return None
-        resolved = self.meaning(wanted)
-        known = (self.meaning(each) for each in collected if not self.only_for_matrices(each.target))
-        found = any((it.identity or it.target) == (resolved.identity or resolved.target) for it in known)
-        return resolved.identity if found else None
-
-    def plan(
-        self,
-        entries: Sequence[Entry],
-        order: Order,
-        collected: Collection[Declared],
-        excused: Collection[str],
-    ) -> Roster:
-        """`collected` are the tests' targets before any filter. A demand in `excused` need not be one."""
-        demanded = {}
-        for each in order.demanded:
-            if (identity := self.find(each, collected)) is not None:
-                demanded[each] = identity
-            elif each.spelling not in excused:
-                hint = (
-                    f"; {suggestion(each.spelling, (it.spelling for it in collected))}" if collected else ""
-                )
-                raise InputError(f"the run has no case or marked test on {each.spelling!r}{hint}", each.where)
-        if order.job and entries:
-            # Emulation is no help in pytest's process, so such a job gets only what no other can run.
-            jobs = sorted((each for each in order.jobs if each.tests), key=lambda each: each.emulate)
-            entries = select.take_share(entries, [self._bidder(each, entries) for each in jobs], order.job)
-        entries = [
-            select.place(each, self._machine) if each.marked and not each.elsewhere else each
-            for each in entries
-        ]
-        for job in order.jobs:
-            if job.name == order.job:
-                _hold_to_promise(job, entries)
-        entries = select.take_shard(select.dedupe(entries), order.shard)
-        required = requirements(entries, order.given, demanded, bool(order.job))
-        return Roster(tuple(entries), required, order.job, order.shard)
+    def __init__(self, backends: Backends, request: Request, jobs: Sequence[Job]) -> None:
+        self._backends, self._request, self._jobs = backends, request, jobs
+        self._job = next((each for each in jobs if each.name == request.job), None)
 
     @functools.cached_property
-    def _here(self) -> TargetsForTests:
+    def here(self) -> HostForTests:
+        """This machine, which is examined only once a marked test needs it."""
         host = self._backends.host()
-        return TargetsForTests(self._backends, Site(self._job.narrow(host) if self._job else host))
+        return HostForTests(self._backends, Site(self._job.narrow(host) if self._job else host))
 
-    @functools.cached_property
-    def _machine(self) -> select.Machine:
-        return _machine_of(self._here)
+    def plan(self, tests: Sequence[PlannedTest], demanded: Mapping[Declared, str]) -> MarkedPlan:
+        """`demanded` has the targets of `--matrix-require` that these tests must meet, with identities."""
+        job, shard = self._job, self._request.shard
+        tests = list(self._divided(tests, job)) if job and tests else tests
+        share = [self.here.place(it) if _competes(it) else it for it in tests if not it.elsewhere]
+        if job:  # the plan of the job's cases has checked the hardware
+            hold_to_promise(job, (_lack(it) for it in share if it.status in _LACKING))
+        requirements = self._requirements(share, demanded)
+        own: list[PlannedTest] = []
+        others: list[PlannedTest] = []
+        for test in dedupe(sorted(share, key=lambda each: each.preference)):
+            if shard and shard_by_name(test.name, shard.total) != shard.number:
+                others.append(replace(test, elsewhere=Elsewhere.SHARD))
+            else:
+                own.append(test)
+        # Any test may skip itself. If each shard left --matrix-require to the others, they all could.
+        runnable = {each.id for each in own if each.status.active or each.stand_in}
+        requirements = [
+            replace(each, shared=False) if each.explicit and each.ids & runnable else each
+            for each in shared_with(others, requirements)
+        ]
+        planned = {each.position: each for each in (*tests, *own, *others)}
+        return MarkedPlan(tuple(planned.values()), tuple(requirements), job.name if job else "", shard)
 
-    def _bidder(self, job: Job, entries: Sequence[Entry]) -> select.Bidder:
-        host = self._backends.job_host(job)
-        for entry in entries:
-            targets = [target for each in entry.conditions for target in each.targets]
-            for backend in map(
-                self._backends.of,
-                [entry.declared.target, *targets]
-                if entry.declared and entry.status is not Outcome.EXCLUDED
-                else targets,
-            ):
-                if problem := planning_problem(backend, host):
-                    raise Unfit(
-                        f"it takes {backend.title} to tell which job runs {entry.id}, and {problem}",
-                        job.where,
-                    )
-        own = [each for each in job.targets if not self.only_for_matrices(each.target)]
-        machine = _machine_of(
-            TargetsForTests(self._backends, Site(host, assumed=True), [it.target for it in own])
-        )
+    def _requirements(
+        self, share: Sequence[PlannedTest], demanded: Mapping[Declared, str]
+    ) -> list[Requirement]:
+        taken = (each.declared for each in share if each.declared.spelling and _competes(each))
+        promised = {each.target: each for each in taken if self._job}.values()
+        return [
+            *(require.by_target(each, share) for each in (*self._request.given, *promised)),
+            *(require.by_target(each, share, identity) for each, identity in demanded.items()),
+            *(require.by_id(each) for each in share if each.named and each.status is Outcome.UNAVAILABLE),
+        ]
+
+    def _divided(self, tests: Sequence[PlannedTest], job: Job) -> Iterator[PlannedTest]:
+        """Marks the tests that the job doesn't get, and says which jobs it relies on to collect them."""
+        # A test goes only to a job that runs whenever this one does.
+        line_ups = line_ups_of(job.name, self._request.mode, self._jobs)
+        rivals = [it for it in self._jobs if it.tests and all(it.name in each for each in line_ups)]
+        # Emulation is no help in pytest's process, so a job that emulates gets only what no other can run.
+        bids = [bid for it in sorted(rivals, key=lambda each: each.emulate) for bid in self._bids(it, tests)]
+        able = {bid.item.position for bid in bids if not bid.resolved.unavailable}
+        takers: dict[int, set[str]] = defaultdict(set)
+        on_any_target: dict[int, set[str]] = defaultdict(set)
+        for bid in assign(bids):
+            takers[bid.item.position].add(bid.job)
+            if _competes(bid.item):
+                on_any_target[bid.item.work].add(bid.job)
+        for test in tests:
+            if job.name in takers[test.position]:
+                yield test
+            elif test.position in able:
+                jobs = (takers[test.position] or on_any_target[test.work]) if _competes(test) else set()
+                yield replace(test, elsewhere=Elsewhere.JOB, ceded_to=tuple(sorted(jobs - {job.name})))
+            else:
+                yield replace(test, elsewhere=Elsewhere.NOWHERE)
+
+    def _bids(self, job: Job, tests: Sequence[PlannedTest]) -> Iterator[Bid[PlannedTest]]:
+        promised = [each for each in job.targets if not why_not_for_tests(self._backends, each.target)]
+        site = Site(self._backends.job_host(job), assumed=True)
+        host = HostForTests(self._backends, site, [each.target for each in promised])
+        for test in tests:
+            needed = [Declared(it, str(it), each.where) for each in test.prerequisites for it in each.targets]
+            for target in [test.declared, *needed] if test.declared.spelling and _competes(test) else needed:
+                need_compiler(host, target, test.id)
+        listed = {host.declared(each).identity for each in promised}
         folders = [path.resolve() for path in job.tests]
         covers = functools.cache(lambda file: any(map(Path(file).resolve().is_relative_to, folders)))
-        return select.Bidder(job.name, machine, covers, {machine.resolve(each).identity for each in own})
+        for test in (each for each in tests if covers(each.file)):
+            if not _competes(test):
+                yield Bid(job.name, test, work=None, listed=True)
+            elif not host.lacks(test):
+                placed = host.place(test)
+                yield Bid(
+                    job.name, placed, (test.work, test.prerequisites), placed.resolved.identity in listed
+                )
 
 
-def _machine_of(there: TargetsForTests) -> select.Machine:
-    def resolve(declared: Declared) -> Resolved:
-        with located(declared.where):
-            return replace(there.meaning(declared.target), unavailable=there.missing(declared.target))
+def _competes(test: PlannedTest) -> bool:
+    """Whether the test goes to one job only. Any other test goes to each job whose `tests` cover its file."""
+    return test.marked and test.status is not Outcome.EXCLUDED
 
-    host = there.site.host
-    return select.Machine(
-        host, functools.cache(resolve), functools.cache(lambda it: unmet(it, host, there.missing))
+
+def _lack(test: PlannedTest) -> str:
+    return (
+        f"a test {test.reason}"
+        if test.status is Outcome.SKIPPED
+        else f"{test.declared.spelling}: {test.reason}"
     )
-
-
-def _hold_to_promise(job: Job, entries: Sequence[Entry]) -> None:
-    """The plan of the job's cases has checked the CPU and the GPUs. This is what only the tests need."""
-    causes = [
-        f"{each.declared.spelling}: {each.reason}"
-        if each.declared and each.status is Outcome.UNAVAILABLE
-        else f"a test {each.reason}"
-        for each in entries
-        if each.status in {Outcome.UNAVAILABLE, Outcome.SKIPPED}
-    ]
-    job.hold_to_promise(causes)

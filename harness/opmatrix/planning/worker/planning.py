@@ -13,17 +13,18 @@ from opmatrix.base.errors import InputError
 from opmatrix.base.project import Project
 from opmatrix.matrix.model import Exclusion
 from opmatrix.planning import require
-from opmatrix.planning.assign import Division
+from opmatrix.planning.assign import Division, rank
 from opmatrix.planning.backends import Backends
 from opmatrix.planning.dedupe import dedupe
 from opmatrix.planning.fingerprint import Origin, digest
 from opmatrix.planning.jobs.model import Job, line_ups, line_ups_of
+from opmatrix.planning.jobs.promise import hold_to_promise
 from opmatrix.planning.plan import Elsewhere, Mode, Plan, PlannedCase
 from opmatrix.planning.request import Request
 from opmatrix.planning.select import refuse_too_big
 from opmatrix.planning.shard import take_shard
 from opmatrix.planning.worker.catalog import Catalog
-from opmatrix.planning.worker.shares import divide, hold_to_promise
+from opmatrix.planning.worker.shares import divide
 from opmatrix.planning.worker.sources import Source, find_sources
 from opmatrix.planning.worker.stage import Chosen, Stages
 
@@ -50,9 +51,14 @@ def plan(project: Project, request: Request, backends: Backends) -> Plan:
     excluded = Counter(each for it in chosen if not it.source.names for each in it.expansion.excluded)
     excluded.update(each for each in placed if isinstance(each, Exclusion))
     if job:
-        excluded.update(division.excluded[job.name].values())
-        promised = ((it.case.declared.spelling, share[it.case.id].resolved, it.resolved) for it in planned)
-        hold_to_promise(job, stage.host, promised)
+        excluded.update(division.excluded[job.name])
+        lacks = (
+            f"{it.declared.spelling}: "
+            f"{here.mistake or here.unavailable or here.compile_only or 'it would only be emulated'}"
+            for it in planned
+            if (here := it.resolved).mistake or rank(here) > rank(share[it.id].resolved)
+        )
+        hold_to_promise(job, lacks, stage.host)
         if not (planned or job.tests):
             cause = (
                 "each is another job's, or its host can't run it; list its targets, or give it the mode skip"
@@ -64,7 +70,7 @@ def plan(project: Project, request: Request, backends: Backends) -> Plan:
     requirements = (
         *(require.given_target(each, planned) for each in targets if len(by_id) < len(sources)),
         *require.demanded_targets(demands, planned, request.beside_tests),
-        *(require.named_case(each) for each in planned if each.case.matrix in by_id),
+        *(require.by_id(each) for each in planned if each.case.matrix in by_id),
         *require.promised_targets(share.values()),
     )
     elsewhere = division.elsewhere(job.name, share) if job else {}

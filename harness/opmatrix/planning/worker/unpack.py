@@ -64,8 +64,8 @@ def plan_bundle(project: Project, request: Request, backends: Backends) -> Plan:
     planned = dedupe(planned)
     requirements = (
         *given,
-        *(replace(require.given_target(each, planned), explicit=True) for each in request.demanded),
-        *(require.named_case(each) for each in planned if each.case.id in request.ids),
+        *(require.given_target(each, planned, identity="") for each in request.demanded),
+        *(require.by_id(each) for each in planned if each.case.id in request.ids),
     )
     whole = Plan(host, Mode(manifest.mode), tuple(planned), {}, requirements, {}, drivers=backends.drivers)
     costs = {each.case.id: _cost(backends, each.resolved.target) for each in planned}

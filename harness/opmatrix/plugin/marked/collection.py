@@ -1,195 +1,171 @@
-"""Gives marked tests their targets as they are collected, and then keeps those that this run has."""
+"""Gives marked tests their targets as pytest collects them, and then deselects those that don't run here."""
 
+import functools
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 
 import pytest
 
-from opmatrix.base.errors import InputError, Location, refuse_other_systems
+from opmatrix.base.errors import InputError, Location, located, refuse_other_systems, suggestion
 from opmatrix.base.outcome import Outcome
-from opmatrix.matrix.load import declare
+from opmatrix.matrix.model import Declared
+from opmatrix.planning.backends import Backends
 from opmatrix.planning.jobs.load import read_jobs
-from opmatrix.planning.jobs.model import line_ups_of
-from opmatrix.planning.marked.choose import Choice, choose
-from opmatrix.planning.marked.model import Entry, Roster
-from opmatrix.planning.marked.planner import MarkedPlanner, Order
-from opmatrix.planning.plan import Plan, Shard
+from opmatrix.planning.marked.host import why_not_for_tests
+from opmatrix.planning.marked.model import MarkedPlan, PlannedTest
+from opmatrix.planning.marked.planner import MarkedPlanner
+from opmatrix.planning.plan import Plan
 from opmatrix.planning.request import Request
 from opmatrix.plugin.items import CaseItem
 from opmatrix.plugin.marked import TARGETS, marks, naming
-from opmatrix.plugin.marked.parametrize import add_parameters, parameter, takes_target, why_no_target
-from opmatrix.plugin.marked.value import TargetText
+from opmatrix.plugin.marked.choose import Choice, choose
+from opmatrix.plugin.marked.parametrize import add_parameters, takes_target, why_no_target
 from opmatrix.plugin.rootdir import read_project
 
 
-@dataclass(frozen=True)
-class _Slot:
-    """One of a test function's targets."""
-
-    choice: Choice
-    position: int
-    value: TargetText
-
-
 class Collection:
-    def __init__(self, config: pytest.Config, request: Request | None, plan: Plan | None) -> None:
-        self._config = config
-        self._plan = plan
-        self._places = marks.Places()
-        self._slots: dict[int, _Slot] = {}
-        """By the `id` of their value."""
+    """The hand-written tests that pytest has collected so far. `plan` is that of the run's cases, if any."""
+
+    def __init__(self, config: pytest.Config, request: Request, plan: Plan | None) -> None:
+        self._config, self._request, self._plan = config, request, plan
+        self._line_of = functools.cache(marks.find_line)
+        self._choices: dict[int, Choice] = {}
+        """The targets of all test functions, by the `id` of the value that the test gets."""
         self._used: dict[object, bool] = {}
         """For each class or module with `matrix_targets`, whether a test in it takes a target."""
-        self._works = naming.Works()
-        self._numbers: dict[pytest.Item, int] = {}
+        self._works = naming.WorkNumbers()
         self._marked: list[pytest.Item] = []
         self._error: InputError | None = None
-        self._order = Order()
-        with self._deferring():
+        with self._deferring_errors():
             refuse_other_systems()
-            self._order = self._read_order(request)
-        self._planner = MarkedPlanner(self._order)
-        config.add_cleanup(self._planner.close)
-
-    def _read_order(self, request: Request | None) -> Order:
-        option = self._config.option
-        spellings = request.targets if request else option.opmatrix_target
-        given = tuple(declare(each, Location("--matrix-target")) for each in spellings)
-        demanded = tuple(declare(each, Location("--matrix-require")) for each in option.opmatrix_require)
-        if plan := self._plan:
-            jobs = read_jobs(read_project(self._config)) if plan.job else ()
-            # A test goes only to a job that runs whenever this one does.
-            beside = line_ups_of(plan.job, plan.mode, jobs)
-            jobs = tuple(job for job in jobs if all(job.name in each for each in beside))
-            return Order(given, demanded, plan.shard, plan.job, jobs)
-        return Order(given, demanded, option.opmatrix_shard and Shard(*option.opmatrix_shard))
+        self._stack = ExitStack()
+        config.add_cleanup(self._stack.close)
+        self._backends = self._stack.enter_context(Backends())
+        self._planner = MarkedPlanner(
+            self._backends, request, read_jobs(read_project(config)) if request.job else ()
+        )
 
     @contextmanager
-    def _deferring(self) -> Iterator[None]:
-        """Raised in a collector, bad input would get a traceback and the wrong exit status."""
+    def _deferring_errors(self) -> Iterator[None]:
+        """Keeps an error for `finish`. In a collector, it would get a traceback and the wrong status."""
         try:
             yield
         except InputError as error:
             self._error = self._error or error
 
     def parametrize(self, metafunc: pytest.Metafunc) -> None:
-        node = marks.owner(metafunc.definition)
-        where = self._places.of(node, TARGETS)
         if not takes_target(metafunc):
             return
-        self._used[node] = True
-        with self._deferring():
-            written = marks.read_targets(node, where)
-            choices = choose(
-                written.marker,
-                self._order.given,
-                lambda: marks.default_targets(where),
-                self._planner.meaning,
-                self._planner.only_for_matrices,
-            )
-            slots = [_Slot(each, index, self._value(each)) for index, each in enumerate(choices)]
-            self._slots |= {id(each.value): each for each in slots}
-            add_parameters(metafunc, [parameter(each.choice, each.value, written) for each in slots])
-
-    def _value(self, choice: Choice) -> TargetText:
-        declared = choice.declared
-        if self._planner.only_for_matrices(declared.target):
-            return TargetText.of("", declared.target.kind, declared.spelling)
-        kind = self._planner.meaning(declared).target.kind
-        as_written = not declared.spelling.startswith("{")
-        spelling = declared.spelling if as_written else str(declared.target)
-        return TargetText.of(self._planner.text(declared), kind, spelling)
+        self._used[node := marks.owner(metafunc.definition)] = True
+        with self._deferring_errors():
+            marker = marks.read_targets(node, self._line_of(node, TARGETS))
+            choices = list(choose(marker, self._request.given, self._planner.here))
+            self._choices |= {id(each.parameter.values[0]): each for each in choices}
+            add_parameters(metafunc, [each.parameter for each in choices])
 
     def check(self, item: pytest.Item) -> None:
-        """Before any filter, so that a mistake shows whichever tests are selected."""
-        self._number(item)
+        """Checks a test's markers before any filter, so that a mistake shows whichever tests are selected."""
+        self._works.number(item, targeted=bool(self._choice(item)))
         self._marked.append(item)
-        with self._deferring():
-            for condition in self._places.conditions(item):
-                for target in condition.targets:
-                    self._planner.meaning(declare(str(target), condition.where))
-            if (node := marks.owner(item)) and not self._slot(item):
+        with self._deferring_errors():
+            for prerequisite in marks.read_prerequisites(item, self._line_of):
+                with located(prerequisite.where):
+                    for target in prerequisite.targets:
+                        self._planner.here.resolve(target)
+            if (node := marks.owner(item)) and not self._choice(item):
                 if node is item:
                     raise self._no_target(node, getattr(item, "originalname", item.name))
                 self._used.setdefault(node, False)
 
-    def _no_target(self, node: object, name: str) -> InputError:
-        return InputError(why_no_target(node, name), self._places.of(node, TARGETS))
-
-    def finish(self, session: pytest.Session) -> Roster:
+    def finish(self, session: pytest.Session) -> MarkedPlan:
+        """Plans the tests that pytest's filters have left, and skips or deselects them as the plan says."""
         items = [item for item in session.items if not isinstance(item, CaseItem)]
-        with closing(self._planner):
+        with self._stack:
             self._refuse_bad_input()
-            collected = {each.choice.declared for each in self._slots.values()}
-            roster = self._planner.plan(
-                list(map(self._entry, items)), self._order, collected, self._excused()
-            )
+            plan = self._planner.plan([self._test(*each) for each in enumerate(items)], self._demanded())
         dropped: dict[pytest.Item, None] = {}
-        for item, entry in zip(items, roster.entries, strict=True):
-            if not entry.kept:
+        for item, test in zip(items, plan.tests, strict=True):
+            if not test.kept:
                 dropped[item] = None
-            elif entry.status is Outcome.SKIPPED:
-                item.add_marker(pytest.mark.skip(reason=entry.reason))
-            elif slot := self._slot(item):
-                item.user_properties += [
-                    ("target", slot.choice.declared.spelling),
-                    ("resolved_target", str(self._planner.meaning(slot.choice.declared).target)),
-                ]
+            elif test.status is Outcome.SKIPPED:
+                item.add_marker(pytest.mark.skip(reason=test.reason))
+            elif spelling := test.declared.spelling:
+                item.user_properties += [("target", spelling), ("resolved_target", str(test.resolved.target))]
         if dropped:
             session.items[:] = [item for item in session.items if item not in dropped]
             self._config.hook.pytest_deselected(items=list(dropped))
         kept = set(items)
-        return replace(roster, filtered=tuple(each.nodeid for each in self._marked if each not in kept))
+        return replace(plan, filtered=tuple(each.nodeid for each in self._marked if each not in kept))
 
     def _refuse_bad_input(self) -> None:
         if self._error:
             raise self._error
-        rerun = self._reruns()
+        options, rerun = (*self._request.given, *self._request.demanded), self._reruns()
         # After a node id or --lf, pytest may not have looked at the tests that do take a target.
         if not (rerun or any("::" in each for each in self._config.args)):
             for node in (node for node, used in self._used.items() if not used):
                 raise self._no_target(node, "every test here")
-        if self._plan or not (options := (*self._order.given, *self._order.demanded)):
+        if self._plan or not options:
             return
-        if not (self._slots or rerun):
+        if not (self._choices or rerun):
             raise InputError(
                 f"--matrix-target and --matrix-require need a matrix or a test marked {TARGETS}; "
                 "add --matrix=NAME, or the path of such tests"
             )
         for each in options:
-            self._planner.meaning(each)
+            self._planner.here.declared(each)
 
-    def _excused(self) -> set[str]:
-        """The demanded targets that no test need have."""
-        if self._reruns():
-            return {each.spelling for each in self._order.demanded}
-        return {each.spelling for each in (self._plan.requirements if self._plan else ()) if each.explicit}
+    def _demanded(self) -> dict[Declared, str]:
+        """Returns the targets of `--matrix-require` that some collected test has, with their identities."""
+        collected = {each.declared for each in self._choices.values()}
+        codes = {self._code_of(each) for each in collected if self._request.demanded} - {None}
+        of_cases = {
+            each.spelling for each in (self._plan.requirements if self._plan else ()) if each.explicit
+        }
+        demanded = {}
+        for each in self._request.demanded:
+            if collected and self._code_of(each) in codes:
+                demanded[each] = self._planner.here.declared(each).identity
+            elif not (each.spelling in of_cases or self._reruns()):
+                hint = (
+                    f"; {suggestion(each.spelling, (it.spelling for it in collected))}" if collected else ""
+                )
+                raise InputError(f"the run has no case or marked test on {each.spelling!r}{hint}", each.where)
+        return demanded
+
+    def _code_of(self, declared: Declared) -> object:
+        """Returns a value that targets of the same code share, or `None` if no test can take this one."""
+        if why_not_for_tests(self._backends, declared.target):
+            return None
+        resolved = self._planner.here.declared(declared)
+        return resolved.identity or resolved.target
 
     def _reruns(self) -> bool:
-        """With no failure on record, `--lf` collects everything."""
+        """Whether `--lf` narrows this run. With no failure on record, it collects everything."""
         return bool(self._config.getoption("lf", False) and self._config.cache.get("cache/lastfailed", {}))
 
-    def _slot(self, item: pytest.Item) -> _Slot | None:
-        return self._slots.get(id(naming.parameters(item).get("target")))
+    def _no_target(self, node: object, name: str) -> InputError:
+        return InputError(why_no_target(node, name), self._line_of(node, TARGETS))
 
-    def _number(self, item: pytest.Item) -> int:
-        if item not in self._numbers:
-            self._numbers[item] = self._works.number(item, bool(self._slot(item)))
-        return self._numbers[item]
+    def _choice(self, item: pytest.Item) -> Choice | None:
+        return self._choices.get(id(naming.parameters(item).get("target")))
 
-    def _entry(self, item: pytest.Item) -> Entry:
-        name, conditions = naming.shard_name(item), self._places.conditions(item)
-        entry = Entry(item.nodeid, str(item.path), name, self._number(item), conditions=conditions)
-        if (slot := self._slot(item)) or conditions:
-            entry = replace(entry, where=Location(item.location[0], (item.location[1] or 0) + 1))
-        if not slot:
-            return entry
+    def _test(self, position: int, item: pytest.Item) -> PlannedTest:
+        choice, prerequisites = self._choice(item), marks.read_prerequisites(item, self._line_of)
+        work = self._works.number(item, targeted=bool(choice))
+        test = PlannedTest(
+            item.nodeid, position, str(item.path), naming.shard_name(item), work, prerequisites
+        )
+        if choice or prerequisites:
+            test = replace(test, where=Location(item.location[0], (item.location[1] or 0) + 1))
+        if not choice:
+            return test
         return replace(
-            entry,
-            declared=slot.choice.declared,
-            preference=(*naming.doubts(item), slot.position),
+            test,
+            declared=choice.declared,
+            preference=(*naming.preference(item), choice.position),
             named=any(each.endswith(f"::{item.name}") for each in self._config.args),
-            status=Outcome.EXCLUDED if slot.choice.excluded else Outcome.RUN,
-            reason=slot.choice.excluded,
+            status=Outcome.EXCLUDED if choice.excluded else Outcome.RUN,
+            reason=choice.excluded,
         )

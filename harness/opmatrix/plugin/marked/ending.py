@@ -1,52 +1,35 @@
-"""The end of a run of hand-written tests: its summary and its exit status."""
+"""Gives the summary and the exit status of a run's hand-written tests."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
 
 import pytest
 
 from opmatrix.base.errors import InputError
-from opmatrix.planning.marked.model import Roster
+from opmatrix.planning.marked.model import MarkedPlan
+from opmatrix.plugin.marked.outcomes import read_outcomes
 from opmatrix.plugin.options import only_lists
-from opmatrix.results.marked import Cases, Tally
-
-GREEN = {pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED}
-
-
-@dataclass(frozen=True)
-class Ending:
-    lines: Sequence[str] = ()
-    problems: Sequence[str] = ()
-    scope: str = ""
-    met: frozenset[str] = frozenset()
-
-    def show(self, terminal: pytest.TerminalReporter) -> None:
-        if self.lines or self.problems:
-            terminal.section(f"opmatrix: hand-written tests{self.scope}")
-        for line in self.lines:
-            terminal.line(line)
-        for problem in self.problems:
-            terminal.line(f"ERROR: {problem}", red=True, bold=True)
+from opmatrix.plugin.summary import GREEN, Summary
+from opmatrix.results.marked import CasesBeside, Tally
+from opmatrix.results.summary import scope
 
 
-def end(
-    session: pytest.Session, planned: Roster | InputError, outcomes: Mapping[str, str], cases: Cases | None
-) -> Ending:
-    green = session.exitstatus in GREEN
-    if isinstance(planned, InputError):  # an unfit runner, or what lay behind an error of pytest's
-        if green:
-            session.exitstatus = pytest.ExitCode.TESTS_FAILED
-        return Ending(problems=[str(planned)])
+def end_tests(
+    session: pytest.Session,
+    plan: MarkedPlan | InputError,
+    reports: Iterable[pytest.CollectReport | pytest.TestReport],
+    cases: CasesBeside | None,
+) -> tuple[list[str], set[str]]:
+    """Returns the problems that the summary shows, and the required targets that the tests have met."""
+    if isinstance(plan, InputError):  # an unfit runner, or the cause of an error that pytest has reported
+        (summary := Summary(session.config, "hand-written tests")).fail(session, [str(plan)])
+        return summary.problems, set()
     if session.exitstatus == pytest.ExitCode.USAGE_ERROR:
-        return Ending()
-    tally, listing = Tally(planned, outcomes, cases or Cases()), only_lists(session.config)
-    problems = tally.shortfalls(session.config.getoption("lf", False)) if green and not listing else []
-    if problems:
-        session.exitstatus = pytest.ExitCode.TESTS_FAILED
-    elif green and tally.idle:
+        return [], set()
+    tally, listing = Tally(plan, read_outcomes(reports), cases or CasesBeside()), only_lists(session.config)
+    summary = Summary(session.config, scope(plan))
+    summary.lines = tally.summary(with_table=not listing)
+    if session.exitstatus in GREEN and not listing:
+        summary.fail(session, tally.shortfalls(rerun=session.config.getoption("lf", False)))
+    if session.exitstatus in GREEN and tally.idle:
         session.exitstatus = pytest.ExitCode.OK
-    table, remarks = [] if listing else tally.table(), tally.remarks()
-    scope = "".join(f", {name} {it}" for name, it in (("job", planned.job), ("shard", planned.shard)) if it)
-    return Ending(
-        [*table, *([""] if table and remarks else []), *remarks], problems, scope, frozenset(tally.met())
-    )
+    return summary.problems, tally.account.met(plan.requirements)

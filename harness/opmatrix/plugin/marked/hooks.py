@@ -10,20 +10,18 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from opmatrix.base.errors import InputError, Location
+from opmatrix.base.errors import InputError
 from opmatrix.plugin.marked import REQUIRES, TARGETS
+from opmatrix.plugin.selection import read_request
 
 if TYPE_CHECKING:
-    from opmatrix.planning.marked.model import Roster
+    from opmatrix.planning.marked.model import MarkedPlan
     from opmatrix.planning.plan import Plan
     from opmatrix.planning.request import Request
     from opmatrix.plugin.marked.collection import Collection
-    from opmatrix.plugin.marked.ending import Ending
-    from opmatrix.results.marked import Cases
+    from opmatrix.results.marked import CasesBeside
 
 _KEY = "opmatrix-tests"
-_IF_EXPECTED = "opmatrix_if_expected"
-"""An attribute of a report: the test's outcome, should its exception be an expected failure."""
 
 
 def register_markers(config: pytest.Config) -> None:
@@ -36,30 +34,21 @@ def register_markers(config: pytest.Config) -> None:
 
 
 class HandWritten:
+    """The plugin for every test that isn't a case. `request` is `None` if the run has no matrix or job."""
+
     def __init__(self, config: pytest.Config, request: "Request | None") -> None:
-        self._config = config
-        self._request = request
-        self.plan: Plan | None = None
-        """That of the run's matrices or job, if it has any. Its closing then calls `conclude`."""
-        self._planned: Roster | InputError | None = None
-        self.outcomes: dict[str, str] = {}
-        self.skips: dict[str, tuple[Location, str]] = {}
-        """Where and why each test or whole file was skipped, by its node id."""
-        self._ending: Ending | None = None
-
-    @property
-    def roster(self) -> "Roster | None":
-        return None if isinstance(self._planned, InputError) else self._planned
-
-    @property
-    def problems(self) -> list[str]:
-        return list(self._ending.problems) if self._ending else []
+        self._config, self._request = config, request
+        self.plan_of_cases: Plan | None = None
+        """The run's `MatrixRun` sets this, and then calls `conclude` itself."""
+        self.planned: MarkedPlan | InputError | None = None
+        self.reports: list[pytest.CollectReport | pytest.TestReport] = []
+        """The reports that decide an outcome. xdist's controller gets them before it gets the plan."""
 
     @cached_property
     def _collection(self) -> "Collection":
         from opmatrix.plugin.marked.collection import Collection
 
-        return Collection(self._config, self._request, self.plan)
+        return Collection(self._config, self._request or read_request(self._config), self.plan_of_cases)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
@@ -72,33 +61,33 @@ class HandWritten:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> Generator[None]:
-        """Every target is an item until all filters have run, so none can drop a duplicate's stand-in."""
+        """Plans the tests after all filters have run, so that none can drop a duplicate's stand-in."""
         option = self._config.option
         asked = self._request or option.opmatrix_shard or option.opmatrix_target or option.opmatrix_require
-        only_cases = self.plan and not self._config.args
+        only_cases = self.plan_of_cases and not self._config.args
         if (asked and not only_cases) or "_collection" in vars(self) or any(map(_is_marked, session.items)):
             try:
-                self._planned = self._collection.finish(session)
+                self.planned = self._collection.finish(session)
             except InputError as error:  # raised here, it would be an internal error of xdist's
-                self._planned = error
+                self.planned = error
                 session.items.clear()
             if (workeroutput := getattr(self._config, "workeroutput", None)) is not None:
-                workeroutput[_KEY] = pickle.dumps(self._planned)
+                workeroutput[_KEY] = pickle.dumps(self.planned)
         return (yield)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
-        if self._planned is None and (planned := getattr(node, "workeroutput", {}).get(_KEY)):
-            self._planned = pickle.loads(planned)
+        if self.planned is None and (planned := getattr(node, "workeroutput", {}).get(_KEY)):
+            self.planned = pickle.loads(planned)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self) -> Generator[None, object, object]:
         result = yield
-        if isinstance(self._planned, InputError) and not hasattr(self._config, "workerinput"):
+        if isinstance(self.planned, InputError) and not hasattr(self._config, "workerinput"):
             from opmatrix.planning.jobs.model import Unfit
 
-            if not isinstance(self._planned, Unfit):
-                error, self._planned = self._planned, None
+            if not isinstance(self.planned, Unfit):
+                error, self.planned = self.planned, None
                 raise pytest.UsageError(str(error))
         return result
 
@@ -107,59 +96,38 @@ class HandWritten:
         self, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        if self._planned and call.excinfo and call.when == "call":
-            setattr(report, _IF_EXPECTED, _expected_outcome(call.excinfo.value))
+        if self.planned and call.excinfo and call.when == "call":
+            from opmatrix.plugin.marked.outcomes import note_exception
+
+            note_exception(report, call.excinfo.value)
         return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if report.failed:
-            self.outcomes[report.nodeid] = "failed"
-        elif self.outcomes.get(report.nodeid) != "failed" and (report.skipped or report.when == "call"):
-            expected = report.skipped and hasattr(report, "wasxfail")
-            self.outcomes[report.nodeid] = (
-                getattr(report, _IF_EXPECTED, "skipped") if expected else report.outcome
-            )
-            if self.outcomes[report.nodeid] == "skipped":
-                self._note_skip(report)
+        decides = report.failed or report.skipped or (report.passed and report.when == "call")
+        if decides and not hasattr(self._config, "workerinput"):
+            self.reports.append(report)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.skipped:
-            self._note_skip(report)
-
-    def _note_skip(self, report: pytest.CollectReport | pytest.TestReport) -> None:
-        if isinstance(report.longrepr, tuple):
-            file, line, reason = report.longrepr
-            self.skips[report.nodeid] = Location(file, line), reason.removeprefix("Skipped: ")
-        else:
-            self.skips[report.nodeid] = Location(report.fspath), getattr(report, "wasxfail", "")
+            self.reports.append(report)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if self.plan is None and not hasattr(self._config, "workerinput"):
+        if self.plan_of_cases is None and not hasattr(self._config, "workerinput"):
             self.conclude(session, None)
 
-    def conclude(self, session: pytest.Session, cases: "Cases | None") -> frozenset[str]:
-        """Sets the exit status, and returns the required targets that the tests have met."""
-        if self._planned is None:
-            return frozenset()
-        from opmatrix.plugin.marked.ending import end
+    def conclude(self, session: pytest.Session, cases: "CasesBeside | None") -> tuple[list[str], set[str]]:
+        """Sets the exit status. Returns the tests' problems, and the required targets that they have met."""
+        if self.planned is None:
+            return [], set()
+        from opmatrix.plugin.marked.ending import end_tests
 
-        self._ending = end(session, self._planned, self.outcomes, cases)
-        return self._ending.met
+        return end_tests(session, self.planned, self.reports, cases)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:
         yield
-        if self._ending:
-            self._ending.show(terminalreporter)
         if not self._request and (path := self._config.option.opmatrix_results):
             terminalreporter.line(f"opmatrix: {path} wasn't written: it takes a matrix or a job", yellow=True)
-
-
-def _expected_outcome(error: BaseException) -> str:
-    """`pytest.xfail()` leaves a test as a skip does, and only a failed assertion has checked something."""
-    if isinstance(error, pytest.xfail.Exception):
-        return "skipped"
-    return "xfailed" if isinstance(error, AssertionError | pytest.fail.Exception) else "unchecked"
 
 
 def _is_marked(item: pytest.Item) -> bool:

@@ -1,9 +1,8 @@
 """Reads the two markers, and `TVM_TEST_TARGETS`."""
 
-import functools
 import linecache
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,8 +11,7 @@ import pytest
 from opmatrix.base.errors import InputError, Location, unknown
 from opmatrix.matrix.load import declare
 from opmatrix.matrix.model import Declared
-from opmatrix.planning.marked.choose import Marker
-from opmatrix.planning.marked.conditions import Condition, parse_condition
+from opmatrix.planning.marked.prerequisites import Prerequisite, parse_prerequisite
 from opmatrix.plugin.marked import REQUIRES, TARGETS
 
 _VARIABLE = "TVM_TEST_TARGETS"
@@ -23,12 +21,16 @@ _Parameter: Any = type(pytest.param())
 
 
 @dataclass(frozen=True)
-class Written:
-    """A test's closest `matrix_targets`."""
+class Marker:
+    """The arguments of the `matrix_targets` markers that are closest to a test."""
 
-    marker: Marker
+    where: Location
+    targets: tuple[Declared, ...]
+    """It is empty for a test that takes whatever targets the run has."""
     parameters: Sequence[Any]
-    """A `pytest.param` for each of the marker's targets."""
+    """A `pytest.param` for each of the targets, with the marks and the id that the user gave it."""
+    exclude: tuple[Declared, ...]
+    xfail: tuple[Declared, ...]
 
 
 def owner(node: Any) -> Any:
@@ -36,7 +38,7 @@ def owner(node: Any) -> Any:
     return next((each for each, _ in node.iter_markers_with_node(TARGETS)), None)
 
 
-def read_targets(node: Any, where: Location) -> Written:
+def read_targets(node: Any, where: Location) -> Marker:
     """Markers on one node add up."""
     marks = [mark for mark in node.own_markers if mark.name == TARGETS]
     for name in (name for mark in marks for name in mark.kwargs if name not in _KEYWORDS):
@@ -54,7 +56,7 @@ def read_targets(node: Any, where: Location) -> Written:
         return tuple(declare(_plain(each), where) for each in spellings)
 
     exclude, xfail = (declared(_flat(mark.kwargs.get(name, ()) for mark in marks)) for name in _KEYWORDS)
-    return Written(Marker(declared(each.values[0] for each in parameters), exclude, xfail), parameters)
+    return Marker(where, declared(each.values[0] for each in parameters), parameters, exclude, xfail)
 
 
 def default_targets(marker: Location) -> list[Declared]:
@@ -65,33 +67,31 @@ def default_targets(marker: Location) -> list[Declared]:
     return [declare(each, where) for each in spellings]
 
 
-class Places:
-    """Finds the line of a marker, which pytest doesn't keep."""
+def read_prerequisites(
+    item: pytest.Item, line_of: Callable[[Any, str], Location]
+) -> tuple[Prerequisite, ...]:
+    prerequisites: list[Prerequisite] = []
+    for node, mark in item.iter_markers_with_node(REQUIRES):
+        where, names = line_of(node, REQUIRES), list(_flat(mark.args))
+        if mark.kwargs or not names:
+            raise InputError(f"{REQUIRES} takes one or more names, as in {REQUIRES}('avx2')", where)
+        prerequisites += [parse_prerequisite(each, where) for each in names]
+    return tuple(prerequisites)
 
-    def __init__(self) -> None:
-        self.of = functools.cache(self._find)
 
-    def conditions(self, item: pytest.Item) -> tuple[Condition, ...]:
-        conditions: list[Condition] = []
-        for node, mark in item.iter_markers_with_node(REQUIRES):
-            where, names = self.of(node, REQUIRES), list(_flat(mark.args))
-            if mark.kwargs or not names:
-                raise InputError(f"{REQUIRES} takes one or more names, as in {REQUIRES}('avx2')", where)
-            conditions += [parse_condition(each, where) for each in names]
-        return tuple(conditions)
-
-    def _find(self, node: Any, name: str) -> Location:
-        path, start = node.reportinfo()[:2] if hasattr(node, "reportinfo") else (node.path, 0)
-        lines = linecache.getlines(str(path))
-        if isinstance(node, pytest.Module):
-            start = next((index for index, text in enumerate(lines) if text.startswith("pytestmark")), 0)
-        line = start = max(start or 0, 0)
-        for index in range(start, len(lines)):
-            if name in lines[index]:
-                line = index
-            if name in lines[index] or lines[index].lstrip().startswith(("def ", "async def ")):
-                break
-        return Location(os.path.relpath(path, node.config.rootpath), line + 1)
+def find_line(node: Any, name: str) -> Location:
+    """Searches the source for a node's marker of this name, since pytest doesn't keep its line."""
+    path, start = node.reportinfo()[:2] if hasattr(node, "reportinfo") else (node.path, 0)
+    lines = linecache.getlines(str(path))
+    if isinstance(node, pytest.Module):
+        start = next((index for index, text in enumerate(lines) if text.startswith("pytestmark")), 0)
+    line = start = max(start or 0, 0)
+    for index in range(start, len(lines)):
+        if name in lines[index]:
+            line = index
+        if name in lines[index] or lines[index].lstrip().startswith(("def ", "async def ")):
+            break
+    return Location(os.path.relpath(path, node.config.rootpath), line + 1)
 
 
 def _flat(values: Iterable[object]) -> Iterator[Any]:

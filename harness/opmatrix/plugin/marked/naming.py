@@ -36,27 +36,30 @@ def _steady(value: object) -> str:
     return repr(value) if plain else ""
 
 
-class Works:
-    """Numbers items, alike where only their target differs."""
+class WorkNumbers:
+    """Numbers pytest's items, so that two get the same number if only their targets differ."""
 
     def __init__(self) -> None:
         self._seen: Counter[Hashable] = Counter()
+        self._keys: dict[pytest.Item, Hashable] = {}
         self._numbers: dict[Hashable, int] = {}
 
     def number(self, item: pytest.Item, targeted: bool) -> int:
-        key: Hashable = item
-        if targeted:
+        if targeted and item not in self._keys:
             # pytest gives each target the very same objects, which need not be comparable.
             values = {name: id(value) for name, value in parameters(item).items()}
             target = values.pop("target")
             key = item.parent, getattr(item, "originalname", ""), *values.items()
             self._seen[key, target] += 1  # a parameter may list one value twice
-            key = key, self._seen[key, target]
-        return self._numbers.setdefault(key, len(self._numbers))
+            self._keys[item] = key, self._seen[key, target]
+        return self._numbers.setdefault(self._keys.get(item, item), len(self._numbers))
 
 
-def doubts(item: pytest.Item) -> tuple[int, int]:
-    """Orders twins. One that may be skipped stands for no other, and an xfail holds for the same code."""
+def preference(item: pytest.Item) -> tuple[int, int]:
+    """Ranks an item among its duplicates, of which the lowest runs.
+
+    One that may be skipped comes last. One with an xfail comes first, since the mark holds for the same code.
+    """
     marks = [each for each in item.iter_markers() if each.name in {"skip", "skipif", "xfail"}]
     xfails = sum(each.name == "xfail" and bool(each.kwargs.get("run", True)) for each in marks)
     return len(marks) - xfails, -xfails

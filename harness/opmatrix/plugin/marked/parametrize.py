@@ -7,10 +7,7 @@ from typing import Any
 
 import pytest
 
-from opmatrix.planning.marked.choose import Choice
 from opmatrix.plugin.marked import TARGETS
-from opmatrix.plugin.marked.marks import Written
-from opmatrix.plugin.marked.value import TargetText
 
 _WIDEST_FIRST = ("session", "package", "module", "class")
 
@@ -47,14 +44,6 @@ def _tests(owner: object, held: object) -> Iterator[tuple[object, Any]]:
         for name, member in vars(held).items():
             if name.startswith("test") or (inspect.ismodule(held) and inspect.isclass(member)):
                 yield from _tests(held, member)
-
-
-def parameter(choice: Choice, value: TargetText, written: Written) -> Any:
-    own = pytest.param() if choice.source is None else written.parameters[choice.source]
-    marks = list(own.marks)
-    if choice.xfail:
-        marks.append(pytest.mark.xfail(reason=f"known to fail on {choice.declared.spelling}"))
-    return pytest.param(value, marks=marks, id=own.id or choice.label)
 
 
 def add_parameters(metafunc: pytest.Metafunc, parameters: Sequence[Any]) -> None:

@@ -15,8 +15,8 @@ from opmatrix.machine.triple import Triple
 
 
 @dataclass(frozen=True)
-class Condition:
-    """It holds if the host has any one of these."""
+class Prerequisite:
+    """One argument of `matrix_requires`. The host must have any one of its features, archs and targets."""
 
     spelling: str
     where: Location
@@ -25,8 +25,8 @@ class Condition:
     targets: tuple[Target, ...] = ()
 
 
-def parse_condition(spelling: object, where: Location) -> Condition:
-    """Alternatives are joined by `|`."""
+def parse_prerequisite(spelling: object, where: Location) -> Prerequisite:
+    """Reads one argument of `matrix_requires`, in which `|` separates alternatives."""
     if not isinstance(spelling, str) or not all(words := [each.strip() for each in spelling.split("|")]):
         raise InputError(f"matrix_requires takes names such as 'avx2' or 'cuda', not {spelling!r}", where)
     features: list[str] = []
@@ -46,15 +46,15 @@ def parse_condition(spelling: object, where: Location) -> Condition:
                 names = [each.name for known in cpus.FEATURES.values() for each in known]
                 valid = [*names, *cpus.ARCHS, *all_kinds(), "gpu"]
                 raise InputError(unknown("CPU feature, architecture or target", word, valid))
-    return Condition(spelling, where, tuple(features), tuple(archs), tuple(targets))
+    return Prerequisite(spelling, where, tuple(features), tuple(archs), tuple(targets))
 
 
-def unmet(condition: Condition, host: Host, missing: Callable[[Target], str]) -> str:
-    """Return the cause and the remedy if the host doesn't meet the condition, or else an empty string."""
-    causes = [lacking({name}, host) for name in condition.features]
-    causes += [wrong_machine(Triple(arch, host.os), host) for arch in condition.archs]
-    with located(condition.where):
-        for target in condition.targets:
+def unmet(prerequisite: Prerequisite, host: Host, missing: Callable[[Target], str]) -> str:
+    """Returns the cause and the remedy if the host doesn't meet a prerequisite, or else an empty string."""
+    causes = [lacking({name}, host) for name in prerequisite.features]
+    causes += [wrong_machine(Triple(arch, host.os), host) for arch in prerequisite.archs]
+    with located(prerequisite.where):
+        for target in prerequisite.targets:
             if all(causes):
                 cause = missing(target)
                 causes.append(cause and f"needs {target}: {cause}")
@@ -63,9 +63,11 @@ def unmet(condition: Condition, host: Host, missing: Callable[[Target], str]) ->
     if len(causes) == 1:
         return causes[0]
     wanted = (
-        "a GPU that a test can use" if condition.targets == _any_gpu() else f"one of {condition.spelling}"
+        "a GPU that a test can use"
+        if prerequisite.targets == _any_gpu()
+        else f"one of {prerequisite.spelling}"
     )
-    hidden = " (OPMATRIX_DISABLE_FEATURES applies)" if set(condition.features) & set(host.hidden) else ""
+    hidden = " (OPMATRIX_DISABLE_FEATURES applies)" if set(prerequisite.features) & set(host.hidden) else ""
     return f"needs {wanted}, and this host has none{hidden}; use a machine that has one"
 
 
