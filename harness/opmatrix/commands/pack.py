@@ -69,7 +69,7 @@ class _Packer:
     def add(self, planned: PlannedCase) -> None:
         case = planned.case
         code = self._code[case.id] = (
-            self._code[planned.stand_in.id] if planned.stand_in else self._build(planned)
+            self._code[planned.stand_in] if planned.stand_in else self._build(planned)
         )
         if isinstance(code, LeftOut):
             self.packing.left_out[case.declared.spelling, code.reason] += 1
