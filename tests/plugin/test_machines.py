@@ -13,7 +13,7 @@ from opmatrix.base.project import Project
 from opmatrix.machine.profiles import load_profile
 from opmatrix.planning.client import make_plan
 from opmatrix.planning.request import Request
-from opmatrix.planning.worker.capable import shortcomings
+from opmatrix.planning.worker.shortcomings import find_shortcomings
 from workspace import Workspace, results, table
 
 SERVER = [sys.executable, "-u", "-m", "execnet.script.socketserver", "127.0.0.1:0"]
@@ -89,15 +89,15 @@ def test_what_a_plan_relies_on(workspace, backends):
     project = Project(workspace.path, workspace.path / "matrices", workspace.path / "ops", tuple(sys.path))
     plan = make_plan(project, Request(workspace.path, "--", ("m",), profile="cuda"))
     host = plan.host
-    assert shortcomings(plan, backends, host) == []
-    assert shortcomings(plan, backends, load_profile("aarch64")) == [
+    assert find_shortcomings(plan, backends, host) == []
+    assert find_shortcomings(plan, backends, load_profile("aarch64")) == [
         "it is linux aarch64, and the plan is for linux x86_64"
     ]
     libraries = {name: each for name, each in host.libraries.items() if name != "mkl"}
     lesser = replace(host, features=tuple(set(host.features) - {"avx2"}), gpus=(), libraries=libraries)
 
     def causes(host):
-        return [each.partition(",")[0].partition(";")[0] for each in shortcomings(plan, backends, host)]
+        return [each.partition(",")[0].partition(";")[0] for each in find_shortcomings(plan, backends, host)]
 
     assert causes(lesser) == [
         "llvm -mcpu=haswell: needs avx2",

@@ -36,8 +36,8 @@ class Origin:
     """How many of them no job can run."""
     narrowed: bool = False
     """The command line left out some of the job's matrices, cases or tests."""
-    shares: Mapping[str, Mapping[str, Mapping[str, int]]] = field(default_factory=dict)
-    """By matrix, job and target: how many cases that job has."""
+    targets: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """For each job, the targets on which it has cases of these matrices."""
     testing: tuple[str, ...] = ()
     """The jobs that have hand-written tests."""
     holes: tuple[Hole, ...] | None = None

@@ -134,9 +134,9 @@ class Plan:
     host: Host
     mode: Mode
     cases: tuple[PlannedCase, ...]
-    excluded: Mapping[Exclusion, int]
-    requirements: tuple[Requirement, ...]
-    paths: Mapping[str, str]
+    excluded: Mapping[Exclusion, int] = field(default_factory=dict)
+    requirements: tuple[Requirement, ...] = ()
+    paths: Mapping[str, str] = field(default_factory=dict)
     """The matrices that can't be found by name, with their paths as given."""
     operator_modules: Mapping[str, str] = field(default_factory=dict)
     job: str = ""

@@ -39,10 +39,10 @@ def demanded_targets(
     return [it for each, resolved in demands.items() if (it := require(each, cases, resolved.identity)).ids]
 
 
-def promised_targets(share: Iterable[PlannedCase]) -> list[Requirement]:
+def promised_targets(share: Iterable[PlannedCase]) -> tuple[Requirement, ...]:
     """Requires the cases of a job's `share` that the host which it promises would execute."""
     ids: dict[str, set[str]] = {}
     for each in share:
         if each.status.executes:
             ids.setdefault(each.declared.spelling, set()).add(each.id)
-    return [Requirement(spelling, frozenset(each)) for spelling, each in ids.items()]
+    return tuple(Requirement(spelling, frozenset(each)) for spelling, each in ids.items())

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from opmatrix.base.checks import Check
 from opmatrix.base.errors import InputError
@@ -10,13 +10,14 @@ from opmatrix.base.outcome import Outcome
 from opmatrix.machine.host import Host
 from opmatrix.machine.target import Resolved
 from opmatrix.matrix.model import Case, Exclusion, HostTest, Workload
-from opmatrix.planning.fit import Fit, best_fit
 from opmatrix.planning.plan import Implementation, PlannedCase, activity
 
 # Inputs and references in float64, the shared buffers and a kernel's own copies all live at once.
 _BYTES_PER_ELEMENT = 64
 _MOST_SMALL_ELEMENTS = 2**16
 _MOST_SMALL_PRODUCTS = 2**21
+Fit = Callable[[Resolved, frozenset[str]], Resolved]
+"""Takes a target and the further CPU features that a case requires, and gives the target as it would run."""
 
 
 def place(
@@ -47,11 +48,17 @@ def place(
         return PlannedCase(case, resolved, Outcome.UNSUPPORTED, refusal)
     known = tuple(
         each.known
-        for each in case.excuses
+        for each in (() if resolved.mistake else case.excuses)  # a wrong path has no kernel to excuse
         if holds(each.when) and not any(map(holds, each.lifted))
         if implementation.bundled or not each.known.bundled
     )
     return PlannedCase(case, resolved, *activity(resolved), implementation, known)
+
+
+def best_fit(fit: Fit, resolved: Resolved, alternatives: Iterable[frozenset[str]]) -> Resolved:
+    """Fits a case that several suites declare, which runs if the requirements of any of them are met."""
+    fits = (fit(resolved, each) for each in alternatives)
+    return min(fits, key=lambda each: (len(each.unavailable), bool(each.emulator)))
 
 
 def with_case(placed: PlannedCase, case: Case, fast: bool) -> PlannedCase:

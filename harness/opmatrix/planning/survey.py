@@ -14,7 +14,7 @@ from opmatrix.planning.plan import PlannedCase
 
 
 @dataclass(frozen=True)
-class Reviewed:
+class SurveyedMatrix:
     name: str
     where: Location
     file: Path
@@ -26,7 +26,7 @@ class Reviewed:
 
 @dataclass(frozen=True)
 class Survey:
-    matrices: Sequence[Reviewed]
+    matrices: Sequence[SurveyedMatrix]
     hosts: Mapping[str, Host]
     placed: Mapping[str, Sequence[PlannedCase]]
     """By host: every case, with its duplicates left in."""

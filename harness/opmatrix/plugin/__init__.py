@@ -5,6 +5,7 @@ from collections.abc import Generator
 
 import pytest
 
+from opmatrix.base.errors import InputError
 from opmatrix.plugin import last_failed, old_results, options
 from opmatrix.plugin.marked.hooks import HandWritten, register_markers
 from opmatrix.plugin.selection import request_for_cases
@@ -62,4 +63,6 @@ def pytest_configure(config: pytest.Config) -> None:
         except Refused as refusal:
             config.pluginmanager.register(refusal)
             return
+        except InputError as error:
+            raise pytest.UsageError(str(error)) from None
     config.pluginmanager.register(tests, "opmatrix-tests")

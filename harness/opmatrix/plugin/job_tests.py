@@ -18,17 +18,14 @@ _PARSER = pytest.StashKey[pytest.Parser]()
 
 
 def job_named(name: str, project: Project) -> Job:
-    try:
-        return find_job(read_jobs(project), name, project)
-    except InputError as error:
-        raise pytest.UsageError(str(error)) from None
+    return find_job(read_jobs(project), name, project)
 
 
 def prepare_job(config: pytest.Config, parser: pytest.Parser) -> None:
     """pytest loads at its start only the conftests of the paths that it is given."""
     config.stash[_PARSER] = parser
     options = config.known_args_namespace
-    with suppress(pytest.UsageError):  # the run reports it, once its results file is open
+    with suppress(InputError):  # the run reports it, once its results file is open
         tests = job_named(options.opmatrix_job, read_project(config)).tests
         options.file_or_dir = [*options.file_or_dir, *map(str, tests)]
 

@@ -25,10 +25,7 @@ def open_results(config: pytest.Config, request: Request) -> ResultsFile | None:
         return None
     if config.option.opmatrix_bundle and path.resolve() == config.option.opmatrix_bundle.resolve():
         raise pytest.UsageError("--matrix-results would overwrite the bundle")
-    try:
-        file = ResultsFile(path, _start_line(config, request))
-    except InputError as error:
-        raise pytest.UsageError(str(error)) from None
+    file = ResultsFile(path, _start_line(config, request))
     config.add_cleanup(file.close)
     return file
 

@@ -20,15 +20,13 @@ def read_project(config: pytest.Config) -> Project:
     def folder(option: str, default: str) -> Path:
         path = Path(os.path.normpath(config.rootpath / config.getini(option)))
         if config.getini(option) != default and not path.is_dir():
-            raise pytest.UsageError(f"{config.inipath or '-o'}: {option}: no folder at {path}")
+            raise InputError(f"{config.inipath or '-o'}: {option}: no folder at {path}")
         return path
 
     def file(option: str, default: str) -> str:
         name: str = config.getini(option)
         if name != default and not (config.rootpath / name).is_file():
-            raise pytest.UsageError(
-                f"{config.inipath or '-o'}: {option}: no file at {config.rootpath / name}"
-            )
+            raise InputError(f"{config.inipath or '-o'}: {option}: no file at {config.rootpath / name}")
         return name
 
     matrices, ops = folder("opmatrix_matrices", "matrices"), folder("opmatrix_ops", "ops")
@@ -95,10 +93,7 @@ class _Finder:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Generator[None]:
-        try:
-            raise _Found(self._read(early_config))
-        except pytest.UsageError as error:
-            raise InputError(str(error)) from None
+        raise _Found(self._read(early_config))
         yield  # a wrapper, so that it runs before pytest starts capturing output
 
 
@@ -117,7 +112,7 @@ def _refuse_overlooked_files(config: pytest.Config, project: Project) -> None:
             return
         for path in _replacements_in(folder) if folder != project.root else ():
             if not any(map(path.is_relative_to, in_use)):
-                raise pytest.UsageError(
+                raise InputError(
                     f"{path} would be ignored, because pytest's rootdir is {project.root}; put a pytest.ini "
                     f"in {folder}, write options as --name=value, or choose with --rootdir"
                 )

@@ -47,11 +47,8 @@ def _project_of(config: pytest.Config, request: Request) -> Project:
 
     folder = tempfile.TemporaryDirectory()
     config.add_cleanup(folder.cleanup)
-    try:
-        with closing(Archive(Path(request.bundle))) as archive:
-            return archive.unpack_project(Path(folder.name), tuple(sys.path))
-    except InputError as error:
-        raise pytest.UsageError(str(error)) from None
+    with closing(Archive(request.bundle)) as archive:
+        return archive.unpack_project(Path(folder.name), tuple(sys.path))
 
 
 class MatrixRun:

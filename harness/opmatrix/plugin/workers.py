@@ -6,7 +6,7 @@ import pickle
 from collections import Counter
 from collections.abc import Generator, Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import pytest
 
@@ -17,12 +17,6 @@ from opmatrix.planning.client import open_planner, unpickle_plan
 from opmatrix.planning.plan import Plan
 
 _PLAN, _REFUSED = "opmatrix", "opmatrix-refused"
-
-
-class Briefing(NamedTuple):
-    plan: Plan
-    threads: int
-    """This process's share of its machine's cores."""
 
 
 class Sender:
@@ -83,8 +77,8 @@ class Refused(Exception):
         pytest.exit("refused", pytest.ExitCode.TESTS_FAILED)
 
 
-def receive(config: pytest.Config, project: Project) -> Briefing:
-    """The worker's side."""
+def receive(config: pytest.Config, project: Project) -> tuple[Plan, int]:
+    """Returns the plan that the controller has sent to this worker, and its share of the machine's cores."""
     controller, neighbours, sources, pickled = config.workerinput[_PLAN]  # type: ignore[attr-defined]
     exit_with_parent(controller)  # xdist would wait for a hung case first
     if sources is not None:  # first, since another opmatrix may not be able to read the plan
@@ -92,7 +86,7 @@ def receive(config: pytest.Config, project: Project) -> Briefing:
         _compare(sources, _sources(project, imported))
     plan = unpickle_plan(pickled)
     cores = plan.host.cores if sources is None else _examine(project, plan, neighbours)
-    return Briefing(plan, max(1, cores // neighbours))
+    return plan, max(1, cores // neighbours)
 
 
 def local_workers(config: pytest.Config) -> int:

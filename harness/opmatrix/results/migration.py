@@ -1,6 +1,7 @@
 """Brings a line that an earlier release wrote, in format 1, to the form that a run writes today."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from opmatrix.results.records import CaseResult
@@ -28,6 +29,12 @@ def migrate(line: dict[str, Any], cases: Sequence[CaseResult]) -> tuple[dict[str
             added = {"compilers": compilers, "drivers": ["cuda driver", "opencl"]}
             added |= {"job": None, "shard": None, "attempt": 1}
             caveats = [note for key, note in _CAVEATS.items() if kind == "run" and key not in line]
+            with suppress(AttributeError, KeyError, TypeError):  # `shares` counted by matrix, job and target
+                counts = [each for matrix in line["origin"]["shares"].values() for each in matrix.items()]
+                targets = {
+                    job: [it for name, each in counts if name == job for it in each] for job, _ in counts
+                }
+                line = line | {"origin": line["origin"] | {"targets": targets}}
         case {"outcome": "duplicate", "op": op, "params": params, "reason": str(reason)}:
             if "duplicate_of" not in line:  # only its reason names the target that ran in its place
                 target = reason.removeprefix("the same code as ").rpartition(", which ")[0]

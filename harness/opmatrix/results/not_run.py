@@ -30,10 +30,9 @@ def find_gaps(runs: Sequence[RecordedRun], demanded: Sequence[str]) -> list[Gap]
 
 def _absent_jobs(runs: Sequence[RecordedRun], demanded: Sequence[str]) -> Iterator[Gap]:
     present = {run.header.job for run in runs}
-    shares = {name: each for run in runs for name, each in run.header.origin.shares.items()}
     declared = (job for run in runs for job in run.header.origin.jobs)
     for job in (each for each in dict.fromkeys([*demanded, *declared]) if each not in present):
-        targets = dict.fromkeys(target for each in shares.values() for target in each.get(job, ()))
+        targets = dict.fromkeys(target for run in runs for target in run.header.origin.targets.get(job, ()))
         yield Gap(
             f"the job {job}", f"its cases on {', '.join(targets)}" if targets else "", "it has no results"
         )

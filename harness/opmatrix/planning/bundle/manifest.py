@@ -1,11 +1,11 @@
 """The manifest of a bundle. It is a stored format: a change needs a new version, and a reader for the old."""
 
-import datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from opmatrix.base.checks import Allowance, Check
+from opmatrix.base.checks import Check, KnownFailure
+from opmatrix.base.errors import Location
 
 FORMAT_VERSION = 1
 
@@ -14,30 +14,16 @@ class _Stored(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 
-class Place(_Stored):
-    source: str
-    line: int | None
-
-
-class StoredKnownFailure(_Stored):
-    check: Check
-    reason: str
-    where: Place
-    match: tuple[str, ...]
-    flaky_until: datetime.date | None
-    within: tuple[Allowance, ...] = ()
-
-
 class StoredKernel(_Stored):
     needs: tuple[str, ...]
     requires: tuple[tuple[str, ...], ...]
     """Sets of further CPU features, any one of which lets it run."""
-    where: Place
+    where: Location
     inexact: float
     checks: tuple[Check, ...]
-    known: tuple[StoredKnownFailure, ...]
+    known: tuple[KnownFailure, ...]
     folder: str
-    """Of its code. Duplicates share one."""
+    """The folder of its code in the archive. Duplicates share one."""
     entry: str
 
 
@@ -53,7 +39,7 @@ class StoredCase(_Stored):
     params: dict[str, Any]
     operator_module: str
     """For a project's own operator, its module among the archive's `project/` files."""
-    sources: tuple[Place, ...]
+    sources: tuple[Location, ...]
     suites: tuple[str, ...]
     pinned: bool
     target: str
@@ -66,5 +52,10 @@ class Manifest(_Stored):
     version: int
     mode: str
     libraries: dict[str, str]
-    """What compiled the kernels."""
+    """The versions of the libraries that compiled the kernels."""
     cases: tuple[StoredCase, ...]
+
+    def to_json(self) -> str:
+        """Leaves out `KnownFailure.bundled`, which only planning needs and format 1 doesn't have."""
+        unstored = {"cases": {"__all__": {"kernel": {"known": {"__all__": {"bundled"}}}}}}
+        return self.model_dump_json(indent=1, exclude=unstored)

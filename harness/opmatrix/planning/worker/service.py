@@ -15,7 +15,7 @@ from opmatrix.machine.host import Host
 from opmatrix.planning.backends import Backends
 from opmatrix.planning.plan import Plan
 from opmatrix.planning.request import Request
-from opmatrix.planning.worker import planning
+from opmatrix.planning.worker.make_plan import plan_matrices
 from opmatrix.planning.worker.variants import describe, variants
 
 if TYPE_CHECKING:
@@ -38,17 +38,17 @@ def plan(project: Project, request: Request) -> bytes:
     """Returns the plan pickled, so that the caller can end this process before it loads a second copy."""
     with Backends() as backends:
         if request.bundle:
-            from opmatrix.planning.worker.unpack import plan_bundle
+            from opmatrix.planning.worker.plan_bundle import plan_bundle
 
             return pickle.dumps(plan_bundle(project, request, backends))
-        return pickle.dumps(planning.plan(project, request, backends))
+        return pickle.dumps(plan_matrices(project, request, backends))
 
 
 def survey(project: Project, request: Request, profiles: Sequence[str], proving: bool) -> "Survey":
-    from opmatrix.planning.worker import surveying
+    from opmatrix.planning.worker.make_survey import make_survey
 
     with Backends() as backends:
-        return surveying.survey(project, request, backends, profiles, proving)
+        return make_survey(project, request, backends, profiles, proving)
 
 
 def schema() -> dict[str, Any]:
@@ -68,10 +68,10 @@ def check_libraries(jobs: Sequence["Job"]) -> None:
 
 
 def shortcomings(plan: Plan) -> tuple[Host, list[str]]:
-    from opmatrix.planning.worker import capable
+    from opmatrix.planning.worker.shortcomings import find_shortcomings
 
     with Backends() as backends:
-        return backends.host(), capable.shortcomings(plan, backends, backends.host())
+        return backends.host(), find_shortcomings(plan, backends, backends.host())
 
 
 def trials() -> tuple[list[tuple[Sequence[str], set[str]]], dict[str, str]]:

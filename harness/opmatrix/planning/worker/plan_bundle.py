@@ -11,7 +11,6 @@ from opmatrix.api.abilities import Bundles
 from opmatrix.api.discovery import find_modules, load
 from opmatrix.api.registry import REGISTRY, KernelKey
 from opmatrix.api.targets import backend_of_kind, parse_target
-from opmatrix.base.checks import KnownFailure
 from opmatrix.base.errors import InputError, Location, suggestion, unknown
 from opmatrix.base.outcome import Outcome
 from opmatrix.base.project import Project
@@ -24,29 +23,27 @@ from opmatrix.matrix.model import Case, Condition, matrix_id
 from opmatrix.planning import require
 from opmatrix.planning.backends import Backends
 from opmatrix.planning.bundle.archive import Archive, runtime_folder
-from opmatrix.planning.bundle.manifest import LeftOut, Place, StoredCase, StoredKernel
+from opmatrix.planning.bundle.manifest import LeftOut, StoredCase, StoredKernel
 from opmatrix.planning.dedupe import dedupe
-from opmatrix.planning.fit import Fit, best_fit
 from opmatrix.planning.plan import Implementation, Mode, Plan, PlannedCase, activity
 from opmatrix.planning.request import Request
 from opmatrix.planning.resolve import routed
-from opmatrix.planning.select import refuse_too_big
+from opmatrix.planning.select import Fit, best_fit, refuse_too_big
 from opmatrix.planning.shard import take_shard
-from opmatrix.planning.worker.fitting import fit_for
+from opmatrix.planning.worker.emulation import fit_for
 
 
 def plan_bundle(project: Project, request: Request, backends: Backends) -> Plan:
-    """`project` is the bundle's own. Its kernels' files may need a compiler, so they aren't imported."""
+    """Plans the cases of `request.bundle`. `project` holds the operators that were packed with them."""
     host, path = backends.host(), Path(request.bundle)
     with closing(Archive(path)) as archive:
         manifest = archive.manifest
         if request.mode is Mode.FAST and manifest.mode != Mode.FAST:
             raise InputError("the bundle holds full mode; make one with --fast", Location(str(path)))
         own = {each.operator_module for each in manifest.cases} - {""}
-        for module in [
-            name for name in find_modules(project) if name.startswith("opmatrix.ops") or name in own
-        ]:
-            load(project, module)
+        for module in find_modules(project):
+            if module.startswith("opmatrix.ops") or module in own:  # a kernel's file may need a compiler
+                load(project, module)
         fit = fit_for(backends, host, request)
         on_host = functools.cache(functools.partial(_on_host, backends, archive))
         planned = [_planned(each, path, on_host, fit) for each in manifest.cases]
@@ -67,7 +64,9 @@ def plan_bundle(project: Project, request: Request, backends: Backends) -> Plan:
         *(require.given_target(each, planned, identity="") for each in request.demanded),
         *(require.by_id(each) for each in planned if each.case.id in request.ids),
     )
-    whole = Plan(host, Mode(manifest.mode), tuple(planned), {}, requirements, {}, drivers=backends.drivers)
+    whole = Plan(
+        host, Mode(manifest.mode), tuple(planned), requirements=requirements, drivers=backends.drivers
+    )
     costs = {each.case.id: _cost(backends, each.resolved.target) for each in planned}
     cases = [each.case for each in planned]
     made = take_shard(whole, cases, request.shard, {}, lambda case: costs[case.id])
@@ -76,7 +75,7 @@ def plan_bundle(project: Project, request: Request, backends: Backends) -> Plan:
 
 
 def _named(cases: Sequence[PlannedCase], request: Request) -> list[PlannedCase]:
-    """`--matrix` and node ids narrow a bundle."""
+    """Keeps the cases that `--matrix` and node ids ask for, or all of them if there are none."""
     wanted = {*request.ids, *(matrix_id(Path(each).stem) for each in request.matrices if each != "all")}
     names = {name for each in cases for name in (each.case.id, matrix_id(each.case.matrix))}
     for name in sorted(wanted - names):
@@ -97,7 +96,7 @@ def _planned(
         stored.name,
         workloads.describe(operator, operator.params.model_validate_json(json.dumps(stored.params))),
         declare(stored.target, where),
-        tuple(map(_location, stored.sources)),
+        stored.sources,
         stored.suites,
         stored.pinned,
         tuple(Condition(each, ()) for each in requires),
@@ -113,20 +112,9 @@ def _planned(
     )
     if resolved.unavailable:
         return PlannedCase(case, resolved, Outcome.UNAVAILABLE, resolved.unavailable)
-    implementation = Implementation(
-        KernelKey(stored.op, resolved.backend),
-        "",
-        operator.origin.module,
-        _location(kernel.where),
-        inexact=kernel.inexact,
-    )
-    known = tuple(
-        KnownFailure(
-            each.check, each.reason, _location(each.where), each.match, each.flaky_until, within=each.within
-        )
-        for each in kernel.known
-    )
-    return PlannedCase(case, resolved, *activity(resolved), implementation, known, kernel.checks)
+    key = KernelKey(stored.op, resolved.backend)
+    implementation = Implementation(key, "", operator.origin.module, kernel.where, inexact=kernel.inexact)
+    return PlannedCase(case, resolved, *activity(resolved), implementation, kernel.known, kernel.checks)
 
 
 def _on_host(backends: Backends, archive: Archive, resolved: Resolved) -> Resolved:
@@ -138,9 +126,5 @@ def _on_host(backends: Backends, archive: Archive, resolved: Resolved) -> Resolv
 
 
 def _cost(backends: Backends, target: Target) -> Cost:
-    """A case that was left out of the bundle may be for a backend that isn't installed here."""
+    """Estimates a target's speed. A case that was left out may be for a backend that isn't installed."""
     return backends.of(target).cost(target) if backend_of_kind(target.kind) else Cost()
-
-
-def _location(place: Place) -> Location:
-    return Location(place.source, place.line)

@@ -17,7 +17,7 @@ from opmatrix.planning.plan import Plan, PlannedCase
 from opmatrix.planning.resolve import TargetResolver
 
 
-def shortcomings(plan: Plan, backends: Backends, host: Host) -> list[str]:
+def find_shortcomings(plan: Plan, backends: Backends, host: Host) -> list[str]:
     """Resolve each of the plan's targets again on this host. A filter may make duplicates run."""
     if (host.os, host.arch) != (plan.host.os, plan.host.arch):
         return [f"it is {host.os} {host.arch}, and the plan is for {plan.host.os} {plan.host.arch}"]

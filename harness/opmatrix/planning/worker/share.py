@@ -1,0 +1,116 @@
+"""The part of its matrices that a run takes: all that it asks for, or one CI job's share."""
+
+import functools
+from collections import Counter
+from dataclasses import replace
+
+from opmatrix.base.errors import InputError
+from opmatrix.machine.target import Cost
+from opmatrix.matrix.model import Case
+from opmatrix.planning import require
+from opmatrix.planning.assign import rank
+from opmatrix.planning.fingerprint import Origin, digest
+from opmatrix.planning.jobs.model import Job, line_ups, line_ups_of
+from opmatrix.planning.jobs.promise import hold_to_promise
+from opmatrix.planning.plan import Elsewhere, Mode, Plan
+from opmatrix.planning.request import Request
+from opmatrix.planning.worker.catalog import Catalog
+from opmatrix.planning.worker.division import divide
+from opmatrix.planning.worker.matrices import choose_matrices
+from opmatrix.planning.worker.placer import Placer
+
+
+class Share:
+    """All the cases that a request selects, and the placer for the host that it names."""
+
+    def __init__(self, catalog: Catalog, request: Request, job: Job | None = None) -> None:
+        host_of = catalog.backends.host
+        if job and request.on_job_host:
+            self.placer = Placer.on_job_host(catalog, request, job)
+        else:  # a bundle is compiled with this machine's tools, whatever host it is for
+            host = host_of(request.profile)
+            self.placer = Placer.on_host(
+                catalog, request, host.with_software_of(host_of()) if request.packing else host, job
+            )
+        self.matrices = choose_matrices(request, catalog, self.placer.resolver)
+        self._resolved = functools.cache(self.placer.resolver.declared)
+
+    def cost(self, case: Case) -> Cost:
+        """Returns the speed of a case's target, by which shards are cut."""
+        return self._resolved(case.declared).cost
+
+    def complete(self, plan: Plan) -> Plan:
+        """Checks the plan of these cases, and adds what only the share knows."""
+        if not plan.cases:
+            raise InputError("the plan is empty: every case is excluded", next(iter(plan.excluded)).where)
+        return plan
+
+
+class JobShare(Share):
+    """The cases that one job wins. `--matrix` and node ids narrow it."""
+
+    def __init__(self, catalog: Catalog, request: Request, name: str) -> None:
+        from opmatrix.planning.jobs.load import find_job, read_jobs  # here, since most plans have no job
+
+        self._jobs = jobs = read_jobs(catalog.project)
+        self._job = job = find_job(jobs, name, catalog.project)
+        if request.targets or request.resolve is not None:
+            option = f"{request.option_prefix}{'target' if request.targets else 'resolve'}"
+            raise InputError(f"{job.where.source} gives a job its targets; drop {option}")
+        wanted = request.matrices if request.matrices or request.ids else job.wanted
+        super().__init__(
+            catalog, replace(request, matrices=wanted, emulate=request.emulate or job.emulate), job
+        )
+        for each in (each for each in self.matrices if each.file not in job.matrices):
+            raise InputError(f"the job {name!r} doesn't run the matrix {each.matrix.name}", job.where)
+        self._division = divide(jobs, self.matrices, catalog, request)
+        self._promised = self._division.share(name, line_ups_of(name, request.mode, jobs))
+        """The job's cases by id, as the host that it promises would run them."""
+        self.matrices = [
+            replace(each, cases=[it for it in each.cases if it.id in self._promised])
+            for each in self.matrices
+        ]
+
+    def cost(self, case: Case) -> Cost:
+        return self._promised[case.id].resolved.cost
+
+    def complete(self, plan: Plan) -> Plan:
+        job, emulated = self._job, "it would only be emulated"
+        lacks = (
+            f"{each.declared.spelling}: {here.mistake or here.unavailable or here.compile_only or emulated}"
+            for each in plan.cases
+            if (here := each.resolved).mistake or rank(here) > rank(self._promised[each.id].resolved)
+        )
+        hold_to_promise(job, lacks, plan.host)
+        if not (plan.cases or job.tests):
+            cause = (
+                "each is another job's, or its host can't run it; list its targets, or give it the mode skip"
+            )
+            raise InputError(f"the job {job.name!r} gets none of the cases: {cause}", job.where)
+        elsewhere = self._division.elsewhere(job.name, self._promised)
+        nowhere = (name for name, place in elsewhere.items() if place is Elsewhere.NOWHERE)
+        return replace(
+            plan,
+            job=job.name,
+            excluded=Counter(plan.excluded) + Counter(self._division.excluded[job.name]),
+            requirements=require.promised_targets(self._promised.values()),
+            elsewhere=elsewhere,
+            origin=self._origin(plan.origin, dict(Counter(each.partition("::")[0] for each in nowhere))),
+        )
+
+    def _origin(self, origin: Origin, unassigned: dict[str, int]) -> Origin:
+        granted: dict[str, list[object]] = {name: [] for name in origin.matrices}
+        targets: dict[str, dict[str, None]] = {}
+        for bid in self._division.granted({each.name: Mode.FULL for each in self._jobs}):
+            granted[bid.item.case.matrix].append([bid.job, bid.item.case.name])
+            targets.setdefault(bid.job, {})[bid.item.declared.spelling] = None
+        return replace(
+            origin,
+            jobs=tuple(each.name for each in self._jobs),
+            line_ups=tuple(line_ups(self._jobs)),
+            divisions={name: digest(pairs) for name, pairs in granted.items()},
+            unassigned=unassigned,
+            narrowed=len(self.matrices) < len(self._job.matrices) or any(it.by_id for it in self.matrices),
+            targets={job: tuple(spellings) for job, spellings in targets.items()},
+            testing=tuple(each.name for each in self._jobs if each.tests),
+        )
