@@ -13,15 +13,7 @@ from opmatrix.base.errors import InputError, Location
 from opmatrix.base.outcome import Outcome
 from opmatrix.base.project import Project, python_files
 from opmatrix.planning.bundle.archive import MANIFEST, PROJECT, runtime_folder
-from opmatrix.planning.bundle.manifest import (
-    FORMAT_VERSION,
-    LeftOut,
-    Manifest,
-    Place,
-    StoredCase,
-    StoredKernel,
-    StoredKnownFailure,
-)
+from opmatrix.planning.bundle.manifest import FORMAT_VERSION, LeftOut, Manifest, StoredCase, StoredKernel
 from opmatrix.planning.plan import Plan, PlannedCase
 from opmatrix.results.verdict import decide
 from opmatrix.running.runner import Runner
@@ -86,7 +78,7 @@ class _Packer:
         manifest = Manifest(
             version=FORMAT_VERSION, mode=plan.mode, libraries=self._libraries, cases=tuple(self._cases)
         )
-        self._archive.writestr(MANIFEST, manifest.model_dump_json(indent=1))
+        self._archive.writestr(MANIFEST, manifest.to_json())
         if any(each.operator_module for each in self._cases):
             for file in python_files(project.ops):
                 self._archive.writestr(f"{PROJECT}/{file.relative_to(project.ops.parent)}", file.read_bytes())
@@ -122,7 +114,7 @@ def _stored_case(planned: PlannedCase, module: str, kernel: StoredKernel | LeftO
         op=case.workload.op,
         params=json.loads(case.workload.params),
         operator_module="" if module.startswith("opmatrix.ops.") else module,
-        sources=tuple(map(_place, case.sources)),
+        sources=case.sources,
         suites=case.suites,
         pinned=case.pinned,
         target=case.declared.spelling,
@@ -137,24 +129,10 @@ def _stored_kernel(planned: PlannedCase, folder: str, entry: str) -> StoredKerne
     return StoredKernel(
         needs=tuple(sorted(planned.resolved.needs)),
         requires=tuple(tuple(sorted(each.requires | kernel.requires)) for each in planned.case.conditions),
-        where=_place(kernel.where),
+        where=kernel.where,
         inexact=kernel.inexact,
         checks=planned.checks,
-        known=tuple(
-            StoredKnownFailure(
-                check=each.check,
-                reason=each.reason,
-                where=_place(each.where),
-                match=each.match,
-                flaky_until=each.flaky_until,
-                within=each.within,
-            )
-            for each in planned.known
-        ),
+        known=planned.known,
         folder=folder,
         entry=entry,
     )
-
-
-def _place(location: Location) -> Place:
-    return Place(source=location.source, line=location.line)
