@@ -8,10 +8,12 @@ TEST := $(BIN)/pytest -n auto --maxprocesses=8 --dist=worksteal
 BACKEND_TESTS := tests/backends tests/base tests/running
 COMMAND_TESTS := tests/commands tests/planning/jobs tests/results
 
-.PHONY: fast full targets test test-backends test-commands lint faults bench install-check schema checksums constraints
+.PHONY: venv fast full targets test test-backends test-commands lint faults bench install-check schema checksums constraints
 
 fast: $(READY)
 	$(BIN)/pytest --matrix=conv2d --fast
+
+venv: $(READY)
 
 full: $(READY)
 	$(BIN)/pytest --matrix=all --full -n auto
@@ -54,7 +56,7 @@ checksums:
 
 # Pins whatever the environment holds now.
 constraints: $(READY)
-	{ echo '# The tested versions, written by `make constraints`.'; $(BIN)/pip freeze --exclude-editable; } > constraints.txt
+	{ echo '# The tested versions, written by `make constraints`.'; $(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//'; } > constraints.txt
 	touch $(READY)
 
 $(READY): pyproject.toml constraints.txt
