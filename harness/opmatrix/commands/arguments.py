@@ -4,8 +4,10 @@ import argparse
 import os
 from pathlib import Path
 
+from opmatrix.machine.profiles import PROFILES
 from opmatrix.planning.plan import Mode
 from opmatrix.planning.request import Request
+from opmatrix.plugin.options import cpu_model
 
 
 def add_matrices(parser: argparse.ArgumentParser, required: bool) -> None:
@@ -28,6 +30,37 @@ def add_modes(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(
             f"--{mode}", dest="mode", action="store_const", const=mode, help=f"short for --mode={mode}"
         )
+
+
+def add_host(parser: argparse.ArgumentParser) -> None:
+    choices = f"a profile ({', '.join(PROFILES)}) or a file from 'opmatrix host --json'"
+    parser.add_argument("--host", metavar="PROFILE", help=f"{choices}, in place of this machine")
+
+
+def add_selection(parser: argparse.ArgumentParser, needs_matrix: bool = True) -> None:
+    add_matrices(parser, needs_matrix)
+    add_modes(parser)
+    parser.add_argument(
+        "--target",
+        metavar="SPEC",
+        action="append",
+        default=[],
+        help="in place of the declared targets; repeats",
+    )
+    add_host(parser)
+
+
+def add_emulation(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--emulate", "--matrix-emulate", action="store_true", help="under QEMU what the CPU can't run"
+    )
+    parser.add_argument(
+        "--emulate-cpu",
+        "--matrix-emulate-cpu",
+        metavar="MODEL",
+        type=cpu_model,
+        help="the same, as this model of QEMU's",
+    )
 
 
 def absolute(text: str) -> Path:
