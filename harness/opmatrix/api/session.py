@@ -17,7 +17,7 @@ if TYPE_CHECKING:  # a description names these classes, and the planner does wit
     from opmatrix.api.buffers import Buffers
     from opmatrix.api.params import Params
 
-Launch = Callable[[Sequence["Array"], Sequence["Array"]], object]
+LaunchFunction = Callable[[Sequence["Array"], Sequence["Array"]], object]
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Source:
 
 @dataclass(frozen=True)
 class Built:
-    launch: Launch | None
+    launch: LaunchFunction | None
     """`launch(inputs, outputs)` reads the first list of arrays and fills the second. It is `None` for code
     that this host can only compile."""
     implementation: str = ""

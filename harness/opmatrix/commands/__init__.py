@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from opmatrix.base.errors import InputError
-from opmatrix.commands.output import Result
+from opmatrix.commands.output import CommandOutput
 from opmatrix.commands.parser import BAD_INPUT, make_parser
 from opmatrix.planning.jobs.model import Unfit
 
@@ -22,7 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 128 + signal.SIGINT
 
 
-def _show(result: Result) -> int:
+def _show(result: CommandOutput) -> int:
     try:
         sys.stdout.writelines(f"{line}\n" for line in result.lines)
         sys.stdout.flush()

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from opmatrix.commands.arguments import add_selection, request_of
-from opmatrix.commands.output import Result
+from opmatrix.commands.output import CommandOutput
 from opmatrix.commands.pack import pack
 from opmatrix.commands.status import StatusLine
 from opmatrix.planning.client import make_plan
@@ -32,7 +32,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def bundle(arguments: argparse.Namespace) -> Result:
+def bundle(arguments: argparse.Namespace) -> CommandOutput:
     project, path = find_project(), arguments.output
     request = replace(request_of(arguments), mode=Mode(arguments.mode), profile=arguments.host, packing=True)
     with StatusLine("planning") as status:
@@ -47,5 +47,5 @@ def bundle(arguments: argparse.Namespace) -> Result:
         for (target, why), count in packing.left_out.items()
     ]
     if packing.failures:
-        return Result(lines, [*packing.failures, f"{path} wasn't written"])
-    return Result([*lines, "", f"wrote {path} ({path.stat().st_size / 1e6:.3g} MB)"])
+        return CommandOutput(lines, [*packing.failures, f"{path} wasn't written"])
+    return CommandOutput([*lines, "", f"wrote {path} ({path.stat().st_size / 1e6:.3g} MB)"])

@@ -3,19 +3,19 @@
 import argparse
 
 from opmatrix.base.cache.store import Store
-from opmatrix.commands.output import Result
+from opmatrix.commands.output import CommandOutput
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--clear", action="store_true", help="remove every entry")
 
 
-def cache(arguments: argparse.Namespace) -> Result:
+def cache(arguments: argparse.Namespace) -> CommandOutput:
     store = Store()
     if arguments.clear:
         store.clear()
     entries = store.entries()
-    return Result(
+    return CommandOutput(
         [
             f"folder   {store.folder.parent}",
             f"entries  {len(entries):,}",

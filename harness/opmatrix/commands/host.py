@@ -5,7 +5,7 @@ import sys
 
 from opmatrix.base.errors import InputError
 from opmatrix.commands.arguments import add_host
-from opmatrix.commands.output import Result, as_json
+from opmatrix.commands.output import CommandOutput, as_json
 from opmatrix.planning.client import open_planner
 from opmatrix.plugin.rootdir import find_project
 from opmatrix.results import listing
@@ -16,7 +16,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print a profile that --host can read")
 
 
-def host(arguments: argparse.Namespace) -> Result:
+def host(arguments: argparse.Namespace) -> CommandOutput:
     project = find_project()
     try:
         with open_planner(project) as planner:
@@ -25,4 +25,4 @@ def host(arguments: argparse.Namespace) -> Result:
         with open_planner(project, with_ops=False) as planner:
             found = planner.host(arguments.host)
         print(f"opmatrix: warning: the project's own backends weren't asked: {error}", file=sys.stderr)
-    return Result(as_json(listing.host_json(found)) if arguments.json else listing.host_text(found))
+    return CommandOutput(as_json(listing.host_json(found)) if arguments.json else listing.host_text(found))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 
-class Result(NamedTuple):
+class CommandOutput(NamedTuple):
     lines: Iterable[str] = ()
     problems: Sequence[str] = ()
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from opmatrix.base.errors import InputError
 from opmatrix.commands.arguments import add_emulation, add_selection, request_of
-from opmatrix.commands.output import Result
+from opmatrix.commands.output import CommandOutput
 from opmatrix.planning.client import make_plan
 from opmatrix.planning.plan import Mode, Shard
 from opmatrix.plugin.options import shard
@@ -32,7 +32,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print every case as JSON")
 
 
-def plan(arguments: argparse.Namespace) -> Result:
+def plan(arguments: argparse.Namespace) -> CommandOutput:
     if not arguments.matrix and arguments.job is None:
         raise InputError("give --matrix or --job")
     request = replace(
@@ -47,4 +47,4 @@ def plan(arguments: argparse.Namespace) -> Result:
     made = make_plan(find_project(), request)
     lines = listing.plan_json_lines(made) if arguments.json else listing.plan_text(made, arguments.verbose)
     mistakes = dict.fromkeys(each.resolved.mistake for each in made.cases if each.status.active)
-    return Result(lines, [*filter(None, mistakes), *foreseen_shortfalls(made)])
+    return CommandOutput(lines, [*filter(None, mistakes), *foreseen_shortfalls(made)])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from opmatrix.base.errors import InputError
 from opmatrix.base.stored import write_whole
-from opmatrix.commands.output import Result
+from opmatrix.commands.output import CommandOutput
 from opmatrix.planning.durations import update_durations
 from opmatrix.results.changes import compare
 from opmatrix.results.gather import gather, measured_times, result_files
@@ -41,7 +41,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(name, metavar="OUT", type=Path, help=summary)
 
 
-def report(arguments: argparse.Namespace) -> Result:
+def report(arguments: argparse.Namespace) -> CommandOutput:
     _refuse_overwriting(arguments)
     merged = merge(*gather(arguments.files), arguments.job)
     changes = None
@@ -57,7 +57,7 @@ def report(arguments: argparse.Namespace) -> Result:
         write_whole(path, str(path), merged_markdown(merged, changes))
     if path := arguments.durations:
         update_durations(path, str(path), measured_times(merged))
-    return Result(list(map(_inert, merged_text(merged, changes))), list(map(_inert, merged.problems)))
+    return CommandOutput(list(map(_inert, merged_text(merged, changes))), list(map(_inert, merged.problems)))
 
 
 def _inert(line: str) -> str:

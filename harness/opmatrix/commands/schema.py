@@ -2,11 +2,11 @@
 
 import argparse
 
-from opmatrix.commands.output import Result, as_json
+from opmatrix.commands.output import CommandOutput, as_json
 from opmatrix.planning.client import open_planner
 from opmatrix.plugin.rootdir import find_project
 
 
-def schema(arguments: argparse.Namespace) -> Result:
+def schema(arguments: argparse.Namespace) -> CommandOutput:
     with open_planner(find_project()) as planner:
-        return Result(as_json(planner.schema()))
+        return CommandOutput(as_json(planner.schema()))

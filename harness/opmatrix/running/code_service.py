@@ -8,7 +8,7 @@ from opmatrix.base.checks import Check, Finding
 from opmatrix.base.project import Project
 from opmatrix.machine.target import Resolved
 from opmatrix.planning.plan import Implementation
-from opmatrix.running.job import Answer
+from opmatrix.running.messages import Answer
 from opmatrix.running.sessions import load, session_for, source_of
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from opmatrix.base.checks import Finding
 from opmatrix.planning.plan import PlannedCase
 from opmatrix.running.execution import Execution
-from opmatrix.running.pool import Served
+from opmatrix.running.pool import ServedCase
 from opmatrix.running.runner import Runner
 
 _ENOUGH_ALONE = 2
@@ -56,8 +56,8 @@ class Isolator:
         return Dependence(len(earlier), [each.planned for each in culprits], repeats)
 
     def _culprits(
-        self, earlier: Sequence[Served], planned: PlannedCase
-    ) -> tuple[Sequence[Served], bool | None]:
+        self, earlier: Sequence[ServedCase], planned: PlannedCase
+    ) -> tuple[Sequence[ServedCase], bool | None]:
         """Try the last case, and then all of them, halved for as long as one half repeats the failure."""
         if self._fails_after(earlier[-1:], planned):
             return earlier[-1:], True
@@ -73,7 +73,7 @@ class Isolator:
             earlier = half
         return earlier, True
 
-    def _fails_after(self, earlier: Sequence[Served], planned: PlannedCase) -> bool:
+    def _fails_after(self, earlier: Sequence[ServedCase], planned: PlannedCase) -> bool:
         self._runner.pool.retire()
         for each in earlier:
             self._runner.run(each.planned)

@@ -5,7 +5,16 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from opmatrix.api.buffers import Buffers
-from opmatrix.api.session import Built, Died, Launch, Poisoned, Session, Source, Unsupported, WrongSignature
+from opmatrix.api.session import (
+    Built,
+    Died,
+    LaunchFunction,
+    Poisoned,
+    Session,
+    Source,
+    Unsupported,
+    WrongSignature,
+)
 from opmatrix.base.checks import Check, Finding
 from opmatrix.base.process import symbols
 from opmatrix.base.process.float_mode import DEFAULT_MODE, FloatMode, SavedEnvironment, current_mode
@@ -14,7 +23,7 @@ from opmatrix.base.project import Project
 from opmatrix.machine.cpuinfo import request_amx
 from opmatrix.machine.target import Resolved
 from opmatrix.running.backlog import Backlog
-from opmatrix.running.job import Answer, Job
+from opmatrix.running.messages import Answer, Task
 from opmatrix.running.sessions import load, session_for, source_of
 
 __all__ = ["load"]
@@ -23,8 +32,8 @@ inventory = inventory_from_here()
 
 
 @dataclass
-class _Kernel:
-    function: Launch
+class _BuiltKernel:
+    function: LaunchFunction
     buffers: Buffers
     backlog: Backlog
     session: Session
@@ -54,7 +63,7 @@ class _Kernel:
         self.mode, self.libraries = mode, count
 
 
-_built: list[_Kernel] = []
+_built: list[_BuiltKernel] = []
 _versions: dict[Session, tuple[int, Mapping[str, str]]] = {}
 """For each session, how many modules were imported when it last gave its libraries, and those libraries."""
 _undone: list[str] = []
@@ -79,11 +88,11 @@ def has_changed_mode() -> bool:
     return bool(_undone) or current_mode() != DEFAULT_MODE
 
 
-def build(job: Job) -> Answer:
+def build(task: Task) -> Answer:
     _built.clear()
-    if any(name.startswith("amx") for name in job.resolved.needs | job.implementation.requires):
+    if any(name.startswith("amx") for name in task.resolved.needs | task.implementation.requires):
         request_amx()
-    session, source = session_for(job.resolved), _source(job)
+    session, source = session_for(task.resolved), _source(task)
     libraries = _libraries(session)
 
     def attempt() -> Answer:
@@ -93,14 +102,14 @@ def build(job: Job) -> Answer:
         if current_mode().rounding != before.rounding:  # loading a library may only turn flushing on
             raise _changed_mode(before)
         if built.launch is not None:
-            _built.append(_Kernel(built.launch, source.buffers, Backlog(source.buffers), session))
+            _built.append(_BuiltKernel(built.launch, source.buffers, Backlog(source.buffers), session))
         return Answer(compiled_only=not _built, implementation=_with_mode(built.implementation))
 
     return replace(_answer(attempt), libraries=libraries, reuse=source.reuse)
 
 
-def export(job: Job, with_runtime: bool) -> Answer:
-    session, source = session_for(job.resolved), _source(job)
+def export(task: Task, with_runtime: bool) -> Answer:
+    session, source = session_for(task.resolved), _source(task)
     libraries = _libraries(session)
 
     def attempt() -> Answer:
@@ -155,5 +164,7 @@ def _answer(step: Callable[[], Answer | None]) -> Answer:
         return Answer((Finding(Check.ERROR, first, tuple(rest), theme=first[:40]),), poisoned=True)
 
 
-def _source(job: Job) -> Source:
-    return source_of(job.implementation, job.workload.params, job.resolved, job.cached, job.keep, job.memory)
+def _source(task: Task) -> Source:
+    return source_of(
+        task.implementation, task.workload.params, task.resolved, task.cached, task.keep, task.memory
+    )

@@ -19,7 +19,7 @@ from opmatrix.running.threads import thread_count, thread_environment
 _ORACLE, _DIAGNOSIS = "oracle", "diagnosis"
 
 
-class Served(NamedTuple):
+class ServedCase(NamedTuple):
     """A case that a worker has run, and how long it took."""
 
     planned: PlannedCase
@@ -27,7 +27,7 @@ class Served(NamedTuple):
 
 
 @dataclass
-class Member:
+class PooledWorker:
     """A worker of the pool, with what it has done so far."""
 
     worker: Worker
@@ -36,7 +36,7 @@ class Member:
     """The modules that it has imported, and the sessions that it has opened."""
     modules: tuple[str, ...] = ()
     """The modules of the kernel that it was last given."""
-    served: list[Served] = field(default_factory=list)
+    served: list[ServedCase] = field(default_factory=list)
 
 
 class Pool:
@@ -47,9 +47,9 @@ class Pool:
         self._project = project
         self._threads, self._exact = threads, exact
         self._wrapper = wrapper
-        self._members: dict[Hashable, Member] = {}
+        self._members: dict[Hashable, PooledWorker] = {}
         self.memory = anonymous_file()
-        self.current: Member
+        self.current: PooledWorker
         """The worker that `backend` gave last."""
         self.deaths: list[str] = []
         """A message for each kernel's worker that died while it had no case."""
@@ -161,14 +161,14 @@ class Pool:
             wrapper=self._wrapper if for_kernels else (),
             recorded=for_kernels,
         )
-        self._members[slot] = Member(worker, threads)
+        self._members[slot] = PooledWorker(worker, threads)
 
-    def _load(self, member: Member, function: str, module: str, timeout: float | None) -> None:
+    def _load(self, member: PooledWorker, function: str, module: str, timeout: float | None) -> None:
         if module and module not in member.loaded:
             member.worker.call(function, self._project, module, timeout=timeout)
             member.loaded.add(module)
 
-    def _ask_idle(self, member: Member, function: str) -> Any:
+    def _ask_idle(self, member: PooledWorker, function: str) -> Any:
         """The answer of a worker that has no case, or `None` if it gives none."""
         try:
             return member.worker.call(function, timeout=START_SECONDS)
@@ -177,7 +177,7 @@ class Pool:
                 self._note_death(member, str(error))
             return None
 
-    def _note_death(self, member: Member, cause: str = "") -> None:
+    def _note_death(self, member: PooledWorker, cause: str = "") -> None:
         if (cause := cause or member.worker.unnoticed_death()) and member.served:
             last = member.served[-1].planned.case.id
             self.deaths.append(

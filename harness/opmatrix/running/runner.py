@@ -16,8 +16,8 @@ from opmatrix.planning.plan import Implementation, PlannedCase
 from opmatrix.running.diagnosis.diagnose import diagnose
 from opmatrix.running.diagnosis.model import Diagnosis
 from opmatrix.running.execution import Execution
-from opmatrix.running.job import Answer, Job, Progress
-from opmatrix.running.pool import Pool, Served
+from opmatrix.running.messages import Answer, Progress, Task
+from opmatrix.running.pool import Pool, ServedCase
 
 DEFAULT_TIMEOUT = 120.0
 
@@ -47,7 +47,7 @@ class Runner:
         self.pool = Pool(project, settings.threads, settings.exact_threads, settings.wrapper)
 
     def run(self, planned: PlannedCase) -> Execution:
-        job, implementation = self._job(planned), planned.kernel
+        task, implementation = self._task(planned), planned.kernel
         if not planned.resolved.compile_only:
             self.pool.start_oracle()  # the two workers start side by side
         progress, built, answer = Progress(), Answer(), Answer()
@@ -57,8 +57,8 @@ class Runner:
             worker = self.pool.backend(implementation, planned.resolved, self._patience)
             kernel = _Timed(worker, self.settings.timeout)
             stage, start = "while building the kernel", time.monotonic()
-            if not (built := (answer := kernel.call("build", job))).final:
-                progress = self._ask("begin", job, operator_of=implementation)
+            if not (built := (answer := kernel.call("build", task))).final:
+                progress = self._ask("begin", task, operator_of=implementation)
             while progress.upcoming and not answer.final:
                 launched = True
                 answer = kernel.call("launch", progress.waiting)
@@ -76,7 +76,7 @@ class Runner:
             [*progress.findings, *answer.findings], key=lambda each: list(Check).index(each.check)
         )
         seconds = time.monotonic() - start - (kernel.untimed if kernel else 0)
-        self.pool.current.served.append(Served(planned, seconds))
+        self.pool.current.served.append(ServedCase(planned, seconds))
         if answer.poisoned or any(finding.check is Check.BOUNDS for finding in findings):
             self.pool.retire()
         return Execution(
@@ -84,7 +84,7 @@ class Runner:
             progress.judged,
             launched=launched and not answer.declined,
             complete=launched and progress.upcoming is None,
-            kept=job.keep if job.keep and job.keep.is_dir() else None,
+            kept=task.keep if task.keep and task.keep.is_dir() else None,
             declined=answer.declined,
             implementation=built.implementation,
             libraries={**built.libraries, **libraries},
@@ -100,8 +100,8 @@ class Runner:
         resolved = replace(planned.resolved, compile_only="it is for a bundle")
         try:
             worker = self.pool.backend(planned.kernel, resolved, self._patience)
-            job = replace(self._job(planned), resolved=resolved)
-            answer: Answer = worker.call("export", job, with_runtime, timeout=self.settings.timeout)
+            task = replace(self._task(planned), resolved=resolved)
+            answer: Answer = worker.call("export", task, with_runtime, timeout=self.settings.timeout)
         except WorkerError as error:
             answer = Answer((self._finding(error, "while building the kernel"),))
         execution = Execution(
@@ -130,9 +130,9 @@ class Runner:
             saved.append(self._ask("save", finding, path))
         return saved
 
-    def _job(self, planned: PlannedCase) -> Job:
+    def _task(self, planned: PlannedCase) -> Task:
         settings = self.settings
-        return Job(
+        return Task(
             planned.case.workload,
             planned.kernel,
             planned.resolved,

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from opmatrix.backends.onednn.runtime import CPU, Handle, Runtime, Unimplemented, dims
-from opmatrix.backends.onednn.tensor import Tensor
+from opmatrix.backends.onednn.tensor import StridedTensor
 from opmatrix.toolkit import Array, numpy_dtype
 
 # The values of dnnl_graph_types.h.
@@ -68,7 +68,11 @@ class Graph:
     """Called with an array for each tensor in `arguments`. The others lie between its ops."""
 
     def __init__(
-        self, runtime: Runtime, tensors: Mapping[str, Tensor], ops: Sequence[Op], arguments: Sequence[str]
+        self,
+        runtime: Runtime,
+        tensors: Mapping[str, StridedTensor],
+        ops: Sequence[Op],
+        arguments: Sequence[str],
     ) -> None:
         self._runtime, self._arguments = runtime, arguments
         self._logical = {name: _logical(number, tensors[name]) for number, name in enumerate(tensors)}
@@ -114,7 +118,7 @@ class Graph:
         return made
 
 
-def _logical(number: int, tensor: Tensor) -> _LogicalTensor:
+def _logical(number: int, tensor: StridedTensor) -> _LogicalTensor:
     shape, strides = dims(tensor.shape), dims(tensor.strides)
     return _LogicalTensor(number, len(tensor.shape), shape, tensor.data_type, _VARIABLE, _STRIDED, strides)
 

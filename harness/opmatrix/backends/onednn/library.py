@@ -8,9 +8,9 @@ from contextlib import contextmanager
 
 from opmatrix import Unsupported
 from opmatrix.backends.onednn.graph import Graph, Op
-from opmatrix.backends.onednn.primitive import Primitive, Role, any_layout, as_stored, describe_reorder
+from opmatrix.backends.onednn.primitive import Arg, Primitive, any_layout, as_stored, describe_reorder
 from opmatrix.backends.onednn.runtime import Handle, Runtime, Unimplemented, dims
-from opmatrix.backends.onednn.tensor import Tensor
+from opmatrix.backends.onednn.tensor import StridedTensor
 
 _INFERENCE = 96
 _USE_SCALE_AND_SHIFT = 0x2 | 0x4
@@ -21,13 +21,13 @@ _POOLING = {"max": 0x1FF, "avg_include_padding": 0x2FF, "avg_exclude_padding": 0
 _BINARY = {"add": 0x1FFF0, "mul": 0x1FFF1, "max": 0x1FFF2}
 _REDUCTION = {"max": 0x2FFF2, "sum": 0x2FFF4}
 
-_UNARY = Role.SOURCE, Role.DESTINATION
+_UNARY = Arg.SOURCE, Arg.DESTINATION
 
 Ints = Sequence[int]
 
 
 class Library:
-    tensor = Tensor.dense
+    tensor = StridedTensor.dense
 
     def __init__(self, runtime: Runtime) -> None:
         self.dll = runtime.dll
@@ -35,48 +35,48 @@ class Library:
         self._runtime = runtime
 
     def convolution(
-        self, tensors: Sequence[Tensor], stride: Ints, dilation: Ints, padding: Ints, relu: bool
+        self, tensors: Sequence[StridedTensor], stride: Ints, dilation: Ints, padding: Ints, relu: bool
     ) -> Primitive:
         """Of the source, the weights, perhaps a bias, and the destination. oneDNN picks their layouts."""
         source, weights, *bias, destination = (any_layout(self._runtime, each) for each in tensors)
-        roles = Role.SOURCE, Role.WEIGHTS, *[Role.BIAS] * len(bias), Role.DESTINATION
+        roles = (Arg.SOURCE, Arg.WEIGHTS, *[Arg.BIAS] * len(bias), Arg.DESTINATION)
         layouts = source, weights, bias[0] if bias else None, destination
         arguments = _INFERENCE, _DIRECT, *layouts, dims(stride), *_spacing(dilation, padding)
         attributes = self._relu_after() if relu else None
         return self._make("convolution_forward", roles, tensors, arguments, attributes)
 
-    def matmul(self, *tensors: Tensor) -> Primitive:
+    def matmul(self, *tensors: StridedTensor) -> Primitive:
         source, weights, destination = self._stored(tensors)
-        roles = Role.SOURCE, Role.WEIGHTS, Role.DESTINATION
+        roles = Arg.SOURCE, Arg.WEIGHTS, Arg.DESTINATION
         return self._make("matmul", roles, tensors, (source, weights, None, destination))
 
-    def eltwise(self, algorithm: str, *tensors: Tensor) -> Primitive:
+    def eltwise(self, algorithm: str, *tensors: StridedTensor) -> Primitive:
         arguments = _INFERENCE, _ELTWISE[algorithm], *self._stored(tensors), 0.0, 0.0
         return self._make("eltwise_forward", _UNARY, tensors, arguments)
 
-    def binary(self, algorithm: str, *tensors: Tensor) -> Primitive:
-        roles = Role.SOURCE, Role.SECOND_SOURCE, Role.DESTINATION
+    def binary(self, algorithm: str, *tensors: StridedTensor) -> Primitive:
+        roles = Arg.SOURCE, Arg.SECOND_SOURCE, Arg.DESTINATION
         return self._make("binary", roles, tensors, (_BINARY[algorithm], *self._stored(tensors)))
 
-    def reduction(self, algorithm: str, *tensors: Tensor) -> Primitive:
+    def reduction(self, algorithm: str, *tensors: StridedTensor) -> Primitive:
         arguments = _REDUCTION[algorithm], *self._stored(tensors), 0.0, 0.0
         return self._make("reduction", _UNARY, tensors, arguments)
 
-    def softmax(self, axis: int, *tensors: Tensor) -> Primitive:
+    def softmax(self, axis: int, *tensors: StridedTensor) -> Primitive:
         arguments = _INFERENCE, _ACCURATE_SOFTMAX, *self._stored(tensors), axis
         return self._make("softmax_forward", _UNARY, tensors, arguments)
 
-    def layer_normalization(self, epsilon: float, *tensors: Tensor) -> Primitive:
+    def layer_normalization(self, epsilon: float, *tensors: StridedTensor) -> Primitive:
         """Of the source, the scale, the shift and the destination, along the last axis."""
         source, _, _, destination = self._stored(tensors)
-        roles = Role.SOURCE, Role.SCALE, Role.SHIFT, Role.DESTINATION
+        roles = Arg.SOURCE, Arg.SCALE, Arg.SHIFT, Arg.DESTINATION
         arguments = _INFERENCE, source, destination, None, float(epsilon), _USE_SCALE_AND_SHIFT
         return self._make("layer_normalization_forward", roles, tensors, arguments)
 
     def pooling(
         self,
         algorithm: str,
-        tensors: Sequence[Tensor],
+        tensors: Sequence[StridedTensor],
         kernel: Ints,
         stride: Ints,
         dilation: Ints,
@@ -86,12 +86,14 @@ class Library:
         arguments = _INFERENCE, _POOLING[algorithm], *self._stored(tensors), *window
         return self._make("pooling_forward", _UNARY, tensors, arguments)
 
-    def reorder(self, *tensors: Tensor) -> Primitive:
+    def reorder(self, *tensors: StridedTensor) -> Primitive:
         with self._declining("reorder", tensors[0]):
             description = describe_reorder(self._runtime, *self._stored(tensors))
         return self._record(description, dict(zip(_UNARY, tensors, strict=True)))
 
-    def graph(self, tensors: Mapping[str, Tensor], ops: Sequence[Op], arguments: Sequence[str]) -> Graph:
+    def graph(
+        self, tensors: Mapping[str, StridedTensor], ops: Sequence[Op], arguments: Sequence[str]
+    ) -> Graph:
         """Each op is its kind, its inputs' names, its output's name and the flags that it has set."""
         with self._declining(f"graph of {', '.join(op[0] for op in ops)}", tensors[arguments[0]]):
             self._try_primitives(tensors[arguments[0]].dtype, {op[0] for op in ops})
@@ -103,7 +105,7 @@ class Library:
         """oneDNN 3.2 calls a partition supported without asking for the primitive that will run it. If that
         is unimplemented, compiling throws a C++ exception through the C API, which aborts the process.
         """
-        runtime, matrix = self._runtime, as_stored(self._runtime, Tensor.dense((1, 1), dtype))
+        runtime, matrix = self._runtime, as_stored(self._runtime, StridedTensor.dense((1, 1), dtype))
         questions = {
             "MatMul": ("matmul", matrix, matrix, None, matrix),
             "Add": ("binary", _BINARY["add"], matrix, matrix, matrix),
@@ -113,7 +115,7 @@ class Library:
                 "primitive_desc", f"{name}_primitive_desc_create", runtime.engine, *arguments, None
             )
 
-    def _stored(self, tensors: Iterable[Tensor]) -> list[Handle]:
+    def _stored(self, tensors: Iterable[StridedTensor]) -> list[Handle]:
         return [as_stored(self._runtime, tensor) for tensor in tensors]
 
     def _relu_after(self) -> Handle:
@@ -126,8 +128,8 @@ class Library:
     def _make(
         self,
         name: str,
-        roles: Sequence[Role],
-        tensors: Sequence[Tensor],
+        roles: Sequence[Arg],
+        tensors: Sequence[StridedTensor],
         arguments: Sequence[object],
         attributes: Handle | None = None,
     ) -> Primitive:
@@ -138,13 +140,13 @@ class Library:
             )
         return self._record(description, dict(zip(roles, tensors, strict=True)))
 
-    def _record(self, description: Handle, tensors: Mapping[Role, Tensor]) -> Primitive:
+    def _record(self, description: Handle, tensors: Mapping[Arg, StridedTensor]) -> Primitive:
         primitive = Primitive(self._runtime, description, tensors)
         self.implementations.append(primitive.implementation)
         return primitive
 
     @contextmanager
-    def _declining(self, what: str, source: Tensor) -> Iterator[None]:
+    def _declining(self, what: str, source: StridedTensor) -> Iterator[None]:
         """The reason names no shape, so that the summary has one line for all such cases."""
         try:
             yield

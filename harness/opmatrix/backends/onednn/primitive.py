@@ -6,7 +6,7 @@ from ctypes import byref, c_char_p, c_int, c_void_p
 from enum import IntEnum
 
 from opmatrix.backends.onednn.runtime import Handle, Runtime, dims
-from opmatrix.backends.onednn.tensor import Tensor
+from opmatrix.backends.onednn.tensor import StridedTensor
 from opmatrix.toolkit import Array
 
 _FORMAT_ANY = 1
@@ -14,7 +14,7 @@ _QUERY_IMPLEMENTATION, _QUERY_ARGUMENT = 8, 255
 _NO_MEMORY, _ALLOCATE = c_void_p(), c_void_p(-1)
 
 
-class Role(IntEnum):
+class Arg(IntEnum):
     """The `DNNL_ARG_` values."""
 
     SOURCE = 1
@@ -30,12 +30,12 @@ class _Argument(ctypes.Structure):
     _fields_ = (("role", c_int), ("memory", c_void_p))
 
 
-def as_stored(runtime: Runtime, tensor: Tensor) -> Handle:
+def as_stored(runtime: Runtime, tensor: StridedTensor) -> Handle:
     arguments = len(tensor.shape), dims(tensor.shape), tensor.data_type, dims(tensor.strides)
     return runtime.create("memory_desc", "memory_desc_create_with_strides", *arguments)
 
 
-def any_layout(runtime: Runtime, tensor: Tensor) -> Handle:
+def any_layout(runtime: Runtime, tensor: StridedTensor) -> Handle:
     arguments = len(tensor.shape), dims(tensor.shape), tensor.data_type, _FORMAT_ANY
     return runtime.create("memory_desc", "memory_desc_create_with_tag", *arguments)
 
@@ -45,8 +45,8 @@ def describe_reorder(runtime: Runtime, source: object, destination: object) -> H
     return runtime.create("primitive_desc", "reorder_primitive_desc_create", *arguments)
 
 
-class _Step:
-    def __init__(self, runtime: Runtime, description: Handle, memories: Mapping[Role, Handle]) -> None:
+class _PrimitiveCall:
+    def __init__(self, runtime: Runtime, description: Handle, memories: Mapping[Arg, Handle]) -> None:
         self._runtime = runtime
         self._primitive = runtime.create("primitive", "primitive_create", description)
         self._memories = memories
@@ -60,7 +60,7 @@ class _Step:
 class Primitive:
     """Called with an array for each of its tensors, in their order."""
 
-    def __init__(self, runtime: Runtime, description: Handle, tensors: Mapping[Role, Tensor]) -> None:
+    def __init__(self, runtime: Runtime, description: Handle, tensors: Mapping[Arg, StridedTensor]) -> None:
         self._runtime = runtime
         self._buffers: list[Handle] = []
         before, after, memories = [], [], {}
@@ -72,11 +72,11 @@ class Primitive:
             if runtime.function("memory_desc_equal")(stored, wanted):
                 continue
             memories[role] = copy = self._memory(wanted, _ALLOCATE)
-            if role is Role.DESTINATION:
+            if role is Arg.DESTINATION:
                 after.append(self._reorder((wanted, stored), (copy, buffer)))
             else:
                 before.append(self._reorder((stored, wanted), (buffer, copy)))
-        self._steps = [*before, _Step(runtime, description, memories), *after]
+        self._steps = [*before, _PrimitiveCall(runtime, description, memories), *after]
         name = c_char_p()
         runtime.call("primitive_desc_query", description, _QUERY_IMPLEMENTATION, 0, byref(name))
         self.implementation = (name.value or b"").decode()
@@ -91,6 +91,6 @@ class Primitive:
     def _memory(self, layout: object, address: c_void_p) -> Handle:
         return self._runtime.create("memory", "memory_create", layout, self._runtime.engine, address)
 
-    def _reorder(self, layouts: Sequence[object], memories: Sequence[Handle]) -> _Step:
-        ends = dict(zip((Role.SOURCE, Role.DESTINATION), memories, strict=True))
-        return _Step(self._runtime, describe_reorder(self._runtime, *layouts), ends)
+    def _reorder(self, layouts: Sequence[object], memories: Sequence[Handle]) -> _PrimitiveCall:
+        ends = dict(zip((Arg.SOURCE, Arg.DESTINATION), memories, strict=True))
+        return _PrimitiveCall(self._runtime, describe_reorder(self._runtime, *layouts), ends)

@@ -10,7 +10,7 @@ _DATA_TYPES = {"float16": 1, "bfloat16": 2, "float32": 3, "int32": 4, "int8": 5}
 
 
 @dataclass(frozen=True)
-class Tensor:
+class StridedTensor:
     """oneDNN fixes the order of a tensor's axes, such as NCHW. The strides say how they are stored."""
 
     shape: tuple[int, ...]

@@ -18,7 +18,7 @@ _ZERO_FILLED = {0x1, 0xC, 0x12}
 _DEBUG_SEGMENT = b"__DWARF"
 
 
-class _Section(NamedTuple):
+class _ElfSection(NamedTuple):
     name: int
     type: int
     flags: int
@@ -49,10 +49,12 @@ def _elf(file: bytes) -> Iterator[object]:
         return
     yield file[:20], flags
     layout = f"<II4{word}II2{word}"
-    sections = [_Section(*struct.unpack_from(layout, file, table + size * index)) for index in range(count)]
+    sections = [
+        _ElfSection(*struct.unpack_from(layout, file, table + size * index)) for index in range(count)
+    ]
     titles = {index: _text(file, sections[names].offset + each.name) for index, each in enumerate(sections)}
 
-    def content(section: _Section) -> bytes:
+    def content(section: _ElfSection) -> bytes:
         return b"" if section.type == _NOBITS else file[section.offset : section.offset + section.size]
 
     symbols: list[object] = []

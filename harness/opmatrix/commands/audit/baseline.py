@@ -17,7 +17,7 @@ FORMAT_VERSION: Literal[1] = 1
 DEFAULT_REASON = "it was there when the baseline was written"
 
 
-class Entry(BaseModel):
+class BaselineEntry(BaseModel):
     """It has no line number, so it holds while the file is edited."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
@@ -29,10 +29,10 @@ class Entry(BaseModel):
     reason: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
-class _File(BaseModel):
+class _BaselineFile(BaseModel):
     model_config = ConfigDict(extra="forbid")
     version: Literal[1]
-    findings: list[Entry]
+    findings: list[BaselineEntry]
 
 
 class Baseline:
@@ -44,7 +44,7 @@ class Baseline:
     def __init__(self, project: Project, path: Path, may_be_new: bool) -> None:
         self._project, self._path = project, path
         self.where = Location(project.show(path))
-        self._left: dict[tuple[Kind, str, str], list[Entry]] = defaultdict(list)
+        self._left: dict[tuple[Kind, str, str], list[BaselineEntry]] = defaultdict(list)
         for each in sorted(
             self._read() if path.exists() or not may_be_new else (), key=lambda it: len(it.operators)
         ):
@@ -58,20 +58,22 @@ class Baseline:
                 return Acceptance(each.reason, self.where)
         return None
 
-    def unused(self, kinds: Set[Kind], sources: Iterable[str]) -> tuple[list[Entry], list[Entry]]:
+    def unused(
+        self, kinds: Set[Kind], sources: Iterable[str]
+    ) -> tuple[list[BaselineEntry], list[BaselineEntry]]:
         """Those that are mended, and those that an audit of these kinds and files wouldn't have found."""
         files = set(map(self._name, sources))
-        mended: list[Entry] = []
-        unseen: list[Entry] = []
+        mended: list[BaselineEntry] = []
+        unseen: list[BaselineEntry] = []
         for each in (each for entries in self._left.values() for each in entries):
             gone = not (each.file.startswith(BUNDLED_MATRICES) or (self._path.parent / each.file).exists())
             (mended if gone or (each.kind in kinds and each.file in files) else unseen).append(each)
         return mended, unseen
 
-    def write(self, kept: Iterable[Entry], accepted: Iterable[tuple[AuditFinding, str]]) -> int:
+    def write(self, kept: Iterable[BaselineEntry], accepted: Iterable[tuple[AuditFinding, str]]) -> int:
         """`accepted` has each finding with its reason. Returns the number of entries."""
         fresh = (
-            Entry(
+            BaselineEntry(
                 kind=it.kind,
                 file=self._name(it.where.source),
                 subject=it.subject,
@@ -83,14 +85,14 @@ class Baseline:
         entries = sorted(
             [*kept, *fresh], key=lambda each: (each.file, each.kind, each.subject, each.operators)
         )
-        text = _File(version=FORMAT_VERSION, findings=entries).model_dump_json(indent=2)
+        text = _BaselineFile(version=FORMAT_VERSION, findings=entries).model_dump_json(indent=2)
         write_whole(self._path, self.where.source, f"{text}\n")
         return len(entries)
 
-    def _read(self) -> list[Entry]:
+    def _read(self) -> list[BaselineEntry]:
         command = "opmatrix audit --write-baseline"
         document = read_json(self._path, self.where.source, "baseline", FORMAT_VERSION, command)
-        return validated(_File, document, self.where).findings
+        return validated(_BaselineFile, document, self.where).findings
 
     def _name(self, source: str) -> str:
         file = self._project.locate(source)

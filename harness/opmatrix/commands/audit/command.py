@@ -10,9 +10,9 @@ from opmatrix.base.errors import InputError
 from opmatrix.commands.arguments import absolute, add_matrices, add_modes, request_of
 from opmatrix.commands.audit.baseline import DEFAULT_REASON
 from opmatrix.commands.audit.examine import run_audit
-from opmatrix.commands.audit.model import Options
+from opmatrix.commands.audit.model import AuditOptions
 from opmatrix.commands.audit.text import audit_json, audit_text
-from opmatrix.commands.output import Result, as_json
+from opmatrix.commands.output import CommandOutput, as_json
 from opmatrix.commands.status import StatusLine
 from opmatrix.planning.plan import Mode
 from opmatrix.plugin.options import seconds
@@ -56,14 +56,14 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the findings as JSON")
 
 
-def audit(arguments: argparse.Namespace) -> Result:
+def audit(arguments: argparse.Namespace) -> CommandOutput:
     if arguments.base and not arguments.results:
         raise InputError("--base needs the later run to compare it with; add --results")
     if arguments.reason is not None and not (arguments.write_baseline and arguments.reason.strip()):
         raise InputError("--reason takes some text, and goes with --write-baseline")
     project = find_project()
     sys.path[:] = project.python_path
-    options = Options(
+    options = AuditOptions(
         profiles=arguments.host,
         prove=arguments.prove,
         timeout=arguments.timeout,
@@ -84,4 +84,4 @@ def audit(arguments: argparse.Namespace) -> Result:
     problems += (
         [f"the proof is incomplete: {counted(len(made.failures), 'failure')}"] if made.failures else []
     )
-    return Result(lines, problems if arguments.check else ())
+    return CommandOutput(lines, problems if arguments.check else ())

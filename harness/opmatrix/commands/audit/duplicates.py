@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping
 
 from opmatrix.base.errors import Location
-from opmatrix.commands.audit.group import Group
+from opmatrix.commands.audit.group import DuplicateGroup
 from opmatrix.matrix.model import Case, Declared, Repeat
 from opmatrix.planning.plan import PlannedCase, Status
 from opmatrix.planning.survey import Survey
@@ -13,8 +13,8 @@ from opmatrix.results.findings.wording import excluding, joined, seen_from
 
 
 def find_duplicates(survey: Survey) -> Iterator[AuditFinding]:
-    targets: dict[tuple[Declared, Declared], Group] = defaultdict(Group)
-    rows: dict[tuple[Location, Location], Group] = defaultdict(Group)
+    targets: dict[tuple[Declared, Declared], DuplicateGroup] = defaultdict(DuplicateGroup)
+    rows: dict[tuple[Location, Location], DuplicateGroup] = defaultdict(DuplicateGroup)
     for host, first, again in _twins(survey):
         if first.case.matrix == again.case.matrix:
             targets[first.case.declared, again.case.declared].add(again, host)
@@ -57,7 +57,11 @@ def _are_twins(survey: Survey, one: PlannedCase, other: PlannedCase) -> bool:
 
 
 def _of_targets(
-    survey: Survey, first: Declared, again: Declared, group: Group, declared: Mapping[tuple[str, str], int]
+    survey: Survey,
+    first: Declared,
+    again: Declared,
+    group: DuplicateGroup,
+    declared: Mapping[tuple[str, str], int],
 ) -> AuditFinding:
     """`declared` counts all of the later target's cases."""
     scope = scope_of(group.cases.values())
@@ -88,7 +92,7 @@ def _of_targets(
 
 
 def _of_workloads(
-    what: str, first: Location, again: Location, group: Group, sizes: Counter[Location]
+    what: str, first: Location, again: Location, group: DuplicateGroup, sizes: Counter[Location]
 ) -> AuditFinding:
     """`sizes` has the number of cases that each line's rows give."""
     earlier = "an earlier one on this line" if first == again else seen_from(again, first)
@@ -121,7 +125,7 @@ def _of_repeats(survey: Survey, sizes: Counter[Location]) -> Iterator[AuditFindi
         for each in cases
         if each.status is not Status.UNSUPPORTED
     }
-    groups: dict[Repeat, Group] = defaultdict(Group)
+    groups: dict[Repeat, DuplicateGroup] = defaultdict(DuplicateGroup)
     for matrix in survey.matrices:
         for each in matrix.expansion.repeats:
             if planned := placed.get((matrix.name, each.workload, each.spelling)):

@@ -9,12 +9,12 @@ from opmatrix.base.project import Project
 from opmatrix.commands.audit.baseline import Baseline
 from opmatrix.commands.audit.duplicates import find_duplicates
 from opmatrix.commands.audit.history import find_losses, repeated_runs
-from opmatrix.commands.audit.model import Audit, Item, Options
+from opmatrix.commands.audit.model import Audit, AuditItem, AuditOptions
 from opmatrix.commands.audit.overlaps import find_overlaps
 from opmatrix.commands.audit.prove.proof import prove
 from opmatrix.commands.audit.stale import find_stale
 from opmatrix.commands.audit.suites.scan import scan
-from opmatrix.commands.audit.waste import Stopwatch
+from opmatrix.commands.audit.waste import CaseTimes
 from opmatrix.machine.detect import count_cores
 from opmatrix.planning.client import open_planner
 from opmatrix.planning.request import Request
@@ -32,7 +32,7 @@ _OF_TESTS = {Kind.REPEATED_TARGET, Kind.UNGUARDED_TARGET, Kind.UNREADABLE}
 
 
 def run_audit(
-    project: Project, request: Request, options: Options, progress: Callable[[int, int], None]
+    project: Project, request: Request, options: AuditOptions, progress: Callable[[int, int], None]
 ) -> Audit:
     runs, base = (
         [read_results(path, project.show(path)) for path in result_files(it)]
@@ -83,12 +83,12 @@ def run_audit(
         for it in survey.compilable
         if it.case.declared.bundled and not it.kernel.bundled
     }
-    comments, stopwatch = Comments(project, findings), Stopwatch([*base, *runs])
+    comments, times = Comments(project, findings), CaseTimes([*base, *runs])
     for finding in sorted(findings, key=lambda each: (each.where.source, each.where.line or 0, each.kind)):
         foreign = finding.kind in _OF_A_PROOF and finding.where in replaced
         acceptance = None if foreign else comments.accept(finding)
         acceptance = acceptance or (baseline.accept(finding) if baseline else None)
-        audit.items.append(Item(finding, stopwatch.waste(finding.wasted), acceptance))
+        audit.items.append(AuditItem(finding, times.waste(finding.wasted), acceptance))
     kinds = _kinds_sought(options)
     audit.notes += [
         f"{each.acceptance.where} accepts {'an' if each.kind[0] in 'aeiou' else 'a'} {each.kind} finding "
@@ -124,7 +124,7 @@ def _settle(audit: Audit, baseline: Baseline, reason: str | None, kinds: Set[Kin
         )
 
 
-def _kinds_sought(options: Options) -> set[Kind]:
+def _kinds_sought(options: AuditOptions) -> set[Kind]:
     optional = (
         (_OF_A_PROOF, options.prove),
         (_OF_TESTS, options.tests),

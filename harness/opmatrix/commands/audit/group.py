@@ -9,7 +9,7 @@ from opmatrix.results.findings.finding import AuditFinding, Kind, scope_of
 
 
 @dataclass
-class Group:
+class DuplicateGroup:
     """A line that several matrices inherit counts once."""
 
     cases: dict[tuple[str, str], PlannedCase] = field(default_factory=dict)

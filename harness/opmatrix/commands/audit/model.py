@@ -9,7 +9,7 @@ from opmatrix.results.findings.finding import Acceptance, AuditFinding
 
 
 @dataclass(frozen=True)
-class Options:
+class AuditOptions:
     profiles: Sequence[str] = ()
     prove: bool = False
     timeout: float = 120
@@ -22,7 +22,7 @@ class Options:
 
 
 @dataclass(frozen=True)
-class Item:
+class AuditItem:
     finding: AuditFinding
     waste: Waste | None
     acceptance: Acceptance | None
@@ -33,11 +33,11 @@ class Audit:
     hosts: list[str]
     read: list[str]
     """What was looked at, in words."""
-    items: list[Item] = field(default_factory=list)
+    items: list[AuditItem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
     """What couldn't be looked at."""
 
     @property
-    def open(self) -> list[Item]:
+    def open(self) -> list[AuditItem]:
         return [each for each in self.items if not each.acceptance]

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 
-from opmatrix.commands.audit.group import Group
+from opmatrix.commands.audit.group import DuplicateGroup
 from opmatrix.matrix.model import Declared
 from opmatrix.planning.assign import Bid, rank
 from opmatrix.planning.jobs.model import line_ups
@@ -19,7 +19,7 @@ def find_overlaps(survey: Survey) -> Iterator[AuditFinding]:
         for bid in survey.division.granted(line_up):
             if bid.item.status.active:
                 takers[event, bid.item.case.workload.id, bid.resolved.identity].setdefault(bid.job, bid)
-    groups: dict[tuple[str, str, Declared | None], Group] = defaultdict(Group)
+    groups: dict[tuple[str, str, Declared | None], DuplicateGroup] = defaultdict(DuplicateGroup)
     for bids in takers.values():
         best, *others = sorted(bids.values(), key=lambda each: rank(each.resolved))
         for bid in others:
@@ -42,7 +42,7 @@ def find_overlaps(survey: Survey) -> Iterator[AuditFinding]:
         )
 
 
-def _targets(group: Group) -> str:
+def _targets(group: DuplicateGroup) -> str:
     return joined(
         f"{each.case.declared.spelling}{' (emulated)' if each.resolved.emulator else ''}"
         for each in group.cases.values()

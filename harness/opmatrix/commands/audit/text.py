@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from opmatrix.base.errors import Location
-from opmatrix.commands.audit.model import Audit, Item
+from opmatrix.commands.audit.model import Audit, AuditItem
 from opmatrix.commands.audit.waste import Waste
 from opmatrix.results.findings.comments import FORM
 from opmatrix.results.findings.wording import joined
@@ -42,7 +42,7 @@ def audit_json(audit: Audit) -> dict[str, Any]:
     }
 
 
-def _table(items: Sequence[Item], verbose: bool) -> list[str]:
+def _table(items: Sequence[AuditItem], verbose: bool) -> list[str]:
     if not items:
         return []
     rows = [("where", "finding", "cases", "time wasted")]
@@ -58,7 +58,7 @@ def _table(items: Sequence[Item], verbose: bool) -> list[str]:
     return lines
 
 
-def _details(item: Item, verbose: bool) -> list[str]:
+def _details(item: AuditItem, verbose: bool) -> list[str]:
     finding = item.finding
     lines = [finding.message, *([f"in: {_scope(finding.scope)}"] if finding.scope else [])]
     ids = finding.ids if verbose else finding.ids[:_MOST_IDS]
@@ -90,7 +90,7 @@ def _time(waste: Waste | None) -> str:
     return f"{span}, estimated{f' ({waste.measured:,} measured)' if waste.measured else ''}"
 
 
-def _item_json(item: Item) -> dict[str, Any]:
+def _item_json(item: AuditItem) -> dict[str, Any]:
     finding, waste, acceptance = item.finding, item.waste, item.acceptance
     return {
         "kind": finding.kind,

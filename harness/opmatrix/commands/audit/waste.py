@@ -17,7 +17,7 @@ class Waste(NamedTuple):
     cases: int
 
 
-class Stopwatch:
+class CaseTimes:
     """A time counts only for the same workload and resolved target. A duplicate has its stand-in's."""
 
     def __init__(self, runs: Sequence[RecordedRun]) -> None:

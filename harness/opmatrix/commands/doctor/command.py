@@ -5,7 +5,7 @@ import argparse
 from opmatrix.commands.arguments import add_emulation, request_of
 from opmatrix.commands.doctor.examine import examine
 from opmatrix.commands.doctor.text import checkup_json, checkup_text
-from opmatrix.commands.output import Result, as_json
+from opmatrix.commands.output import CommandOutput, as_json
 from opmatrix.plugin.options import command, seconds
 from opmatrix.plugin.rootdir import find_project
 from opmatrix.running.runner import Settings
@@ -27,10 +27,10 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the findings as JSON")
 
 
-def doctor(arguments: argparse.Namespace) -> Result:
+def doctor(arguments: argparse.Namespace) -> CommandOutput:
     project = find_project()
     settings = Settings(timeout=arguments.timeout, wrapper=arguments.wrapper, cached=False)
     checkup = examine(project, request_of(arguments), settings)
-    return Result(
+    return CommandOutput(
         as_json(checkup_json(checkup)) if arguments.json else checkup_text(checkup), checkup.problems
     )

@@ -34,7 +34,7 @@ class Health(StrEnum):
 
 
 @dataclass(frozen=True)
-class Visit:
+class TargetHealth:
     target: str
     resolved: str
     health: Health
@@ -45,7 +45,7 @@ class Visit:
 @dataclass(frozen=True)
 class Checkup:
     host: Host
-    visits: tuple[Visit, ...]
+    visits: tuple[TargetHealth, ...]
     notes: tuple[str, ...]
     problems: tuple[str, ...]
 
@@ -71,7 +71,7 @@ def _examine(project: Project, planner: Planner, request: Request, settings: Set
     )
 
 
-def _plans(project: Project, planner: Planner, request: Request) -> tuple[list[Plan], list[Visit]]:
+def _plans(project: Project, planner: Planner, request: Request) -> tuple[list[Plan], list[TargetHealth]]:
     """Plan what the user chose, or else each backend's usual targets and the project's own matrices.
 
     Each group has a plan of its own. A group that can't even be planned is broken.
@@ -95,16 +95,18 @@ def _plans(project: Project, planner: Planner, request: Request) -> tuple[list[P
             errors[", ".join(each.targets) or f"the matrix {each.matrices[0]}"] = error
     if not plans:
         raise next(iter(errors.values()))
-    return plans, [Visit(name, "", Health.BROKEN, (str(each),), Diagnosis()) for name, each in errors.items()]
+    return plans, [
+        TargetHealth(name, "", Health.BROKEN, (str(each),), Diagnosis()) for name, each in errors.items()
+    ]
 
 
-def _visit(project: Project, settings: Settings, cases: Sequence[PlannedCase]) -> Visit:
+def _visit(project: Project, settings: Settings, cases: Sequence[PlannedCase]) -> TargetHealth:
     """Try one target in a worker of its own, so that the libraries that are listed are its own."""
     first = cases[0]
     name = first.case.declared.spelling, str(first.resolved.target)
     if not (chosen := _cheapest(cases)):
         reason = max(cases, key=lambda each: each.status is Status.UNAVAILABLE)
-        return Visit(*name, Health(reason.status), (reason.reason,), Diagnosis())
+        return TargetHealth(*name, Health(reason.status), (reason.reason,), Diagnosis())
     runner = Runner(project, settings)
     health, remarks, done = Health.UNSUPPORTED, [""], set()
     with closing(runner.pool):
@@ -115,7 +117,7 @@ def _visit(project: Project, settings: Settings, cases: Sequence[PlannedCase]) -
             try:
                 execution = runner.run(tried := planned)
             except Unjudged as error:
-                return Visit(*name, Health.BROKEN, tuple(str(error).splitlines()), Diagnosis())
+                return TargetHealth(*name, Health.BROKEN, tuple(str(error).splitlines()), Diagnosis())
             verdict = decide(execution, planned.known, datetime.date.today())
             if verdict.findings:
                 found = verdict.findings[0]
@@ -129,7 +131,7 @@ def _visit(project: Project, settings: Settings, cases: Sequence[PlannedCase]) -
             elif not done:
                 remarks = [f"it declines every case; the last: {execution.declined}"]
         diagnosis = runner.diagnose(tried, execution)
-    return Visit(
+    return TargetHealth(
         *name, Health.BROKEN if diagnosis.causes else health, tuple(filter(None, remarks)), diagnosis
     )
 

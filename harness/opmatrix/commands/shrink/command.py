@@ -9,7 +9,7 @@ from opmatrix.base.checks import Check
 from opmatrix.base.errors import InputError, Location
 from opmatrix.commands.arguments import add_emulation, request_of
 from opmatrix.commands.interrupts import Interrupts
-from opmatrix.commands.output import Result
+from opmatrix.commands.output import CommandOutput
 from opmatrix.commands.shrink.case import Shrinker, Unshrinkable
 from opmatrix.commands.shrink.text import shrunk_text
 from opmatrix.commands.status import StatusLine
@@ -50,12 +50,12 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         )
 
 
-def shrink(arguments: argparse.Namespace) -> Result:
+def shrink(arguments: argparse.Namespace) -> CommandOutput:
     with Interrupts() as interrupts:
         return _shrink(arguments, interrupts)
 
 
-def _shrink(arguments: argparse.Namespace, interrupts: Interrupts) -> Result:
+def _shrink(arguments: argparse.Namespace, interrupts: Interrupts) -> CommandOutput:
     if not arguments.node_id.partition("::")[2]:
         raise InputError("expected a node id: matrices/NAME.yaml::CASE", Location(arguments.node_id))
     project = find_project(arguments.locating)
@@ -67,7 +67,7 @@ def _shrink(arguments: argparse.Namespace, interrupts: Interrupts) -> Result:
             planned.status not in {Status.RUN, Status.EMULATE, Status.DUPLICATE}
             or planned.resolved.compile_only
         ):
-            return Result(problems=[f"the case is {planned.status}: {planned.reason}"])
+            return CommandOutput(problems=[f"the case is {planned.status}: {planned.reason}"])
         threads = arguments.threads or plan.host.cores
         settings = Settings(
             arguments.seed,
@@ -90,9 +90,9 @@ def _shrink(arguments: argparse.Namespace, interrupts: Interrupts) -> Result:
                 fault = shrinker.first_finding(arguments.check and Check(arguments.check))
                 shrunk = shrinker.shrink(fault, progress)
             except (Unjudged, Unshrinkable) as error:
-                return Result(problems=[str(error)])
+                return CommandOutput(problems=[str(error)])
     lines = shrunk_text(shrunk, arguments.seed)
     if shrunk.interrupted:
         print(*lines, sep="\n", flush=True)
         raise KeyboardInterrupt
-    return Result(lines)
+    return CommandOutput(lines)

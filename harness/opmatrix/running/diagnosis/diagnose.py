@@ -7,7 +7,7 @@ from pathlib import Path
 from opmatrix.base.process.recorder import WorkerRecord
 from opmatrix.running.diagnosis import versions
 from opmatrix.running.diagnosis.instructions import illegal_instruction
-from opmatrix.running.diagnosis.model import Diagnosis, Library
+from opmatrix.running.diagnosis.model import Diagnosis, LoadedLibrary
 from opmatrix.running.diagnosis.openmp import two_openmp_runtimes
 
 _MOST_STACK_LINES = 40
@@ -39,7 +39,7 @@ def diagnose(
         _hang(stack) if hung else "",
     ]
     libraries = [
-        Library(each.path, versions.describe(each.path, known.get(each.path, "")), each.by)
+        LoadedLibrary(each.path, versions.describe(each.path, known.get(each.path, "")), each.by)
         for each in record.loaded
         if not _ORDINARY.search(each.path)
     ]

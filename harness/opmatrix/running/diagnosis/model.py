@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Library:
+class LoadedLibrary:
     path: str
     version: str
     """Empty if neither the file, its name nor its package has one."""
@@ -16,4 +16,4 @@ class Diagnosis:
     causes: tuple[str, ...] = ()
     """Each starts with its name and ends with the remedy."""
     stack: tuple[str, ...] = ()
-    libraries: tuple[Library, ...] = ()
+    libraries: tuple[LoadedLibrary, ...] = ()

@@ -16,7 +16,7 @@ _OPTIONAL_DTYPES = {"float16": ("cl_khr_fp16", "cl_amd_fp16"), "float64": ("cl_k
 
 
 @functools.cache
-def open_device() -> "Device":
+def open_device() -> "OpenclDevice":
     """The first device of the first platform, unless PYOPENCL_CTX names another."""
     files = PoclFiles()
     # Importing pyopencl would otherwise create a database under HOME, and fail where it can't.
@@ -26,14 +26,14 @@ def open_device() -> "Device":
     except Exception as error:
         raise Broken(f"pyopencl can't be imported: {error}; reinstall it") from None
     try:
-        return Device(pyopencl, pyopencl.choose_devices(interactive=False)[0], files)
+        return OpenclDevice(pyopencl, pyopencl.choose_devices(interactive=False)[0], files)
     except (pyopencl.Error, RuntimeError) as error:
         chosen = os.environ.get("PYOPENCL_CTX")
         advice = f"check PYOPENCL_CTX={chosen}" if chosen else "check the driver, or set PYOPENCL_CTX"
         raise Broken(f"no OpenCL device can be opened: {error}; {advice}") from None
 
 
-class Device:
+class OpenclDevice:
     def __init__(self, cl: Any, device: Any, files: PoclFiles) -> None:
         self.cl, self._device, self.files = cl, device, files
         self.context = cl.Context([device])

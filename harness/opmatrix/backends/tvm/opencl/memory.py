@@ -11,20 +11,22 @@ from collections.abc import Sequence
 import numpy as np
 
 from opmatrix import Poisoned
-from opmatrix.backends.tvm.opencl.device import Device
+from opmatrix.backends.tvm.opencl.device import OpenclDevice
 from opmatrix.toolkit import OUTPUT_FENCE, POISON, Array, Buffers
 
 _GUARD = 4096
 
 
-class Memory:
-    def __init__(self, device: Device, buffers: Buffers, temporaries: Sequence[int]) -> None:
+class DeviceMemory:
+    def __init__(self, device: OpenclDevice, buffers: Buffers, temporaries: Sequence[int]) -> None:
         self._copies = [
-            _Copy(device, it.name, it.memory, slice(it.front, it.front + it.tensor.nbytes), it.filling)
+            _FencedBuffer(
+                device, it.name, it.memory, slice(it.front, it.front + it.tensor.nbytes), it.filling
+            )
             for it in buffers.regions
         ]
         self._temporaries = [
-            _Copy(device, "a temporary", np.empty(size, np.uint8), slice(0, size), OUTPUT_FENCE)
+            _FencedBuffer(device, "a temporary", np.empty(size, np.uint8), slice(0, size), OUTPUT_FENCE)
             for size in temporaries
         ]
         self.pointers = [each.pointer for each in (*self._copies, *self._temporaries)]
@@ -41,8 +43,8 @@ class Memory:
             each.download()
 
 
-class _Copy:
-    def __init__(self, device: Device, name: str, memory: Array, tensor: slice, filling: int) -> None:
+class _FencedBuffer:
+    def __init__(self, device: OpenclDevice, name: str, memory: Array, tensor: slice, filling: int) -> None:
         self._device, self._name, self.memory = device, name, memory
         self._gap, self._filling = memory[tensor.stop :], filling
         self._start = -tensor.start % device.alignment

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from opmatrix import Built, Source
 from opmatrix.backends.tvm.compiling import CompilingSession, digest_of
 from opmatrix.backends.tvm.opencl.device import open_device
-from opmatrix.backends.tvm.opencl.memory import Memory
+from opmatrix.backends.tvm.opencl.memory import DeviceMemory
 from opmatrix.backends.tvm.opencl.program import Program
 from opmatrix.backends.tvm.reuse import kernels
 from opmatrix.toolkit import MachineCode
@@ -20,7 +20,7 @@ class OpenclSession(CompilingSession):
         device.files.restore(program.text, device.name, wanted=bool(source.reuse))
         functions = device.compile(program.text, program.host.launches)
         with device.watched():
-            memory = Memory(device, source.buffers, program.host.temporaries)
+            memory = DeviceMemory(device, source.buffers, program.host.temporaries)
 
         def launch(*_: object) -> None:
             with device.watched():

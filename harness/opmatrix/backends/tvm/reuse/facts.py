@@ -7,19 +7,19 @@ from typing import NamedTuple
 from opmatrix.backends.tvm.reuse.kernels import answer
 
 
-class Facts(NamedTuple):
+class TvmFacts(NamedTuple):
     versions: dict[str, str]
     runtime: Path
     """The library that compiled kernels call."""
 
 
 @functools.cache
-def tvm_facts() -> Facts:
+def tvm_facts() -> TvmFacts:
     return answer("facts", _ask)
 
 
-def _ask() -> Facts:
+def _ask() -> TvmFacts:
     from opmatrix.backends.tvm import tir
     from opmatrix.backends.tvm.toolchain.probe import runtime_library
 
-    return Facts(tir.versions(), runtime_library())
+    return TvmFacts(tir.versions(), runtime_library())

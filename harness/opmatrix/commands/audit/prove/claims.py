@@ -19,7 +19,7 @@ def key_of(planned: PlannedCase) -> Key:
     return Key(planned.case.workload.id, planned.resolved.identity)
 
 
-class Order(NamedTuple):
+class CompileOrder(NamedTuple):
     """A compile, and what is wanted of it."""
 
     planned: PlannedCase

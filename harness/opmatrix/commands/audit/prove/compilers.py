@@ -8,9 +8,9 @@ from opmatrix.base.checks import Check, Finding
 from opmatrix.base.errors import InputError
 from opmatrix.base.process.worker import START_SECONDS, Crashed, TimedOut, Worker, WorkerError
 from opmatrix.base.project import Project
-from opmatrix.commands.audit.prove.claims import Absent, Build, Compiled, Failed, Order
+from opmatrix.commands.audit.prove.claims import Absent, Build, Compiled, CompileOrder, Failed
 from opmatrix.commands.audit.prove.features import features_used
-from opmatrix.running.job import Answer
+from opmatrix.running.messages import Answer
 from opmatrix.running.threads import thread_environment
 
 _CHECKS: dict[type[Exception], Check] = {Crashed: Check.CRASH, TimedOut: Check.TIMEOUT}
@@ -34,7 +34,7 @@ class Compilers:
             for worker in self._workers.values():
                 worker.close()
 
-    def build(self, order: Order) -> Build:
+    def build(self, order: CompileOrder) -> Build:
         planned, worker = order.planned, self._worker()
         arguments = planned.kernel, planned.case.workload.params, planned.resolved
         try:

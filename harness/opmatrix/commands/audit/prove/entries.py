@@ -10,7 +10,7 @@ from opmatrix.results.findings.finding import scope_of
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class ListedTarget:
     """A target of one matrix, in all the suites that list it and as every host resolves it."""
 
     matrix: str
@@ -18,13 +18,13 @@ class Entry:
     cases: tuple[PlannedCase, ...]
 
 
-def entries_of(cases: Sequence[PlannedCase]) -> list[Entry]:
+def entries_of(cases: Sequence[PlannedCase]) -> list[ListedTarget]:
     """Matrix by matrix, in the order of their lines."""
     matrices: dict[str, dict[Target, list[PlannedCase]]] = {}
     for each in cases:
         matrices.setdefault(each.case.matrix, {}).setdefault(each.case.declared.target, []).append(each)
     return [
-        Entry(matrix, target, tuple(own))
+        ListedTarget(matrix, target, tuple(own))
         for matrix, targets in matrices.items()
         for target, own in sorted(targets.items(), key=lambda item: lines_of(item[1])[0].line or 0)
     ]

@@ -10,7 +10,7 @@ from opmatrix.matrix.model import Workload
 
 
 @dataclass(frozen=True)
-class Special:
+class IsaFeature:
     name: str
     """As in `cpus`."""
     sign: str
@@ -54,32 +54,34 @@ _SME = rf"(smstart|smstop|rdsvl|adds[vp]l)\b|{_OPERAND}(za\d*[hv]?[.\[}}]|zt0\b)
 # Conversions between half and single are in the baseline. Apple's syntax puts `.8h` on the mnemonic.
 _ARM_FP16 = r"(?!fcvt([ln]2?)?[ .])(f\w+|[su]cvtf)(\.[48]h | (.*[ {])?(h\d+|v\d+\.[248]?h|z\d+\.h)\b)"
 
-SPECIALS: dict[str, tuple[Special, ...]] = {
+SPECIALS: dict[str, tuple[IsaFeature, ...]] = {
     "x86_64": (
-        Special("avx", "a ymm register", _YMM, _any, "avx2"),
-        Special("avx2", "a ymm register", _YMM, _any, "avx512f"),
-        Special("avx512f", "a zmm register", r".*%zmm\d", _any),
-        Special("f16c", "vcvtph2ps or vcvtps2ph", r"vcvt(ph2ps|ps2ph)", _FP16, "avx512_fp16"),
-        Special(
+        IsaFeature("avx", "a ymm register", _YMM, _any, "avx2"),
+        IsaFeature("avx2", "a ymm register", _YMM, _any, "avx512f"),
+        IsaFeature("avx512f", "a zmm register", r".*%zmm\d", _any),
+        IsaFeature("f16c", "vcvtph2ps or vcvtps2ph", r"vcvt(ph2ps|ps2ph)", _FP16, "avx512_fp16"),
+        IsaFeature(
             "avx_vnni", "a VEX-encoded VNNI dot product", rf"\{{vex\}} {_VNNI}", _int8_sum, "avx512_vnni"
         ),
-        Special("avx512_vnni", "a VNNI dot product", rf"(\{{\w+\}} )?{_VNNI}", _int8_sum),
-        Special("avx512_bf16", "a bf16 instruction", r"(\{\w+\} )?v\w*bf16", _BF16),
-        Special("avx512_fp16", "a half-precision instruction", _X86_FP16, _FP16),
-        Special("amx_tile", "a tile instruction", r".*%tmm\d|(ld|st)tilecfg |tilerelease", _none),
-        Special("amx_int8", "an int8 tile product", r"tdpb[su][su]d ", _int8_sum),
-        Special("amx_bf16", "tdpbf16ps", r"tdpbf16ps ", _BF16),
-        Special("amx_fp16", "tdpfp16ps", r"tdpfp16ps ", _FP16),
+        IsaFeature("avx512_vnni", "a VNNI dot product", rf"(\{{\w+\}} )?{_VNNI}", _int8_sum),
+        IsaFeature("avx512_bf16", "a bf16 instruction", r"(\{\w+\} )?v\w*bf16", _BF16),
+        IsaFeature("avx512_fp16", "a half-precision instruction", _X86_FP16, _FP16),
+        IsaFeature("amx_tile", "a tile instruction", r".*%tmm\d|(ld|st)tilecfg |tilerelease", _none),
+        IsaFeature("amx_int8", "an int8 tile product", r"tdpb[su][su]d ", _int8_sum),
+        IsaFeature("amx_bf16", "tdpbf16ps", r"tdpbf16ps ", _BF16),
+        IsaFeature("amx_fp16", "tdpfp16ps", r"tdpfp16ps ", _FP16),
     ),
     "aarch64": (
-        Special("fp16", "half-precision arithmetic", _ARM_FP16, _FP16),
-        Special("bf16", "a bf16 instruction", r"bf(?!(c|i|m|xil) )\w+[ .]", _BF16),
-        Special("dotprod", "sdot or udot", r"[su]dot[ .]", _int8_sum),
-        Special("i8mm", "an int8 matrix product or mixed dot", r"((s|u|us)mmla|usdot|sudot)[ .]", _int8_sum),
-        Special("sve", "an SVE instruction", _SVE, _any, "sve2"),
-        Special("sve2", "an SVE instruction", _SVE, _any),
-        Special("sme", "an SME instruction", _SME, _any, "sme2"),
-        Special("sme2", "an SME instruction", _SME, _any),
+        IsaFeature("fp16", "half-precision arithmetic", _ARM_FP16, _FP16),
+        IsaFeature("bf16", "a bf16 instruction", r"bf(?!(c|i|m|xil) )\w+[ .]", _BF16),
+        IsaFeature("dotprod", "sdot or udot", r"[su]dot[ .]", _int8_sum),
+        IsaFeature(
+            "i8mm", "an int8 matrix product or mixed dot", r"((s|u|us)mmla|usdot|sudot)[ .]", _int8_sum
+        ),
+        IsaFeature("sve", "an SVE instruction", _SVE, _any, "sve2"),
+        IsaFeature("sve2", "an SVE instruction", _SVE, _any),
+        IsaFeature("sme", "an SME instruction", _SME, _any, "sme2"),
+        IsaFeature("sme2", "an SME instruction", _SME, _any),
     ),
 }
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from opmatrix.base.checks import Check
 from opmatrix.base.project import Project
-from opmatrix.commands.audit.prove.claims import Absent, Build, Failed, Key, Order, key_of
+from opmatrix.commands.audit.prove.claims import Absent, Build, CompileOrder, Failed, Key, key_of
 from opmatrix.commands.audit.prove.compilers import Compilers
 from opmatrix.commands.audit.prove.entries import entries_of
 from opmatrix.commands.audit.prove.search import search
@@ -48,7 +48,7 @@ def prove(
 
 
 def prove_with(
-    build: Callable[[Order], Build],
+    build: Callable[[CompileOrder], Build],
     cases: Sequence[PlannedCase],
     uncompiled: Mapping[str, str],
     *,

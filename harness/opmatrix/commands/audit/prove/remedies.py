@@ -3,13 +3,15 @@
 from collections.abc import Iterable, Sequence
 
 from opmatrix.commands.audit.prove.claims import key_of
-from opmatrix.commands.audit.prove.entries import Entry, pair_of, spelling_of
+from opmatrix.commands.audit.prove.entries import ListedTarget, pair_of, spelling_of
 from opmatrix.machine.needs import listed
 from opmatrix.planning.plan import PlannedCase
 from opmatrix.results.findings.wording import excluding
 
 
-def for_twin(entry: Entry, ours: Sequence[PlannedCase], theirs: Sequence[PlannedCase], twin: str) -> str:
+def for_twin(
+    entry: ListedTarget, ours: Sequence[PlannedCase], theirs: Sequence[PlannedCase], twin: str
+) -> str:
     """`ours` are the entry's cases that the twin's cases, `theirs`, stand for."""
     spelling, covered = spelling_of(ours), set(map(key_of, ours))
     needed = [each for each in entry.cases if key_of(each) not in covered]
@@ -19,7 +21,9 @@ def for_twin(entry: Entry, ours: Sequence[PlannedCase], theirs: Sequence[Planned
     return edit
 
 
-def _exclude(entry: Entry, ours: Sequence[PlannedCase], needed: Sequence[PlannedCase], twin: str) -> str:
+def _exclude(
+    entry: ListedTarget, ours: Sequence[PlannedCase], needed: Sequence[PlannedCase], twin: str
+) -> str:
     needed_archs: dict[tuple[str, str], set[str]] = {}
     for each in needed:
         needed_archs.setdefault(pair_of(each), set()).add(each.resolved.arch)

@@ -6,7 +6,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from itertools import count, islice
 
-from opmatrix.commands.audit.prove.claims import Build, Claim, Key, Order
+from opmatrix.commands.audit.prove.claims import Build, Claim, CompileOrder, Key
 from opmatrix.planning.plan import PlannedCase
 
 
@@ -22,7 +22,7 @@ class Evidence:
 def search(
     claims: Sequence[Claim],
     cases: Mapping[Key, PlannedCase],
-    build: Callable[[Order], Build],
+    build: Callable[[CompileOrder], Build],
     workers: int,
     progress: Callable[[int, int], None],
 ) -> Evidence:
@@ -30,25 +30,25 @@ def search(
 
     `progress` gets the compiles so far and the most that there can be, which falls as claims are dropped.
     """
-    docket = _Docket(claims)
+    pending = _OpenClaims(claims)
     running: dict[Future[Build], Key] = {}
     threads = ThreadPoolExecutor(workers)
     try:
-        while docket.open:
-            progress(len(docket.builds), len(docket.builds) + docket.most_left())
-            for key in islice(docket.upcoming(set(running.values())), workers - len(running)):
-                order = Order(cases[key], key in docket.to_compare, key in docket.to_read)
+        while pending.open:
+            progress(len(pending.builds), len(pending.builds) + pending.most_left())
+            for key in islice(pending.upcoming(set(running.values())), workers - len(running)):
+                order = CompileOrder(cases[key], key in pending.to_compare, key in pending.to_read)
                 running[threads.submit(build, order)] = key
             for future in wait(running, return_when=FIRST_COMPLETED).done:
-                docket.record(running.pop(future), future.result())
+                pending.record(running.pop(future), future.result())
     finally:
         threads.shutdown(wait=False)  # what still runs is wanted by no claim
-    progress(len(docket.builds), len(docket.builds))
-    used = {key: docket.builds[key] for key in cases if key in docket.used}
-    return Evidence(frozenset(docket.proven), used, len(docket.builds))
+    progress(len(pending.builds), len(pending.builds))
+    used = {key: pending.builds[key] for key in cases if key in pending.used}
+    return Evidence(frozenset(pending.proven), used, len(pending.builds))
 
 
-class _Docket:
+class _OpenClaims:
     """The claims that are still open. Each takes its steps in order."""
 
     def __init__(self, claims: Sequence[Claim]) -> None:

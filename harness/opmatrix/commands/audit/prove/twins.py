@@ -5,28 +5,35 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from opmatrix.commands.audit.prove.claims import Claim, Key, Step, key_of
-from opmatrix.commands.audit.prove.entries import Entry, counted, lines_of, machines_of, pair_of, spelling_of
+from opmatrix.commands.audit.prove.entries import (
+    ListedTarget,
+    counted,
+    lines_of,
+    machines_of,
+    pair_of,
+    spelling_of,
+)
 from opmatrix.commands.audit.prove.remedies import for_twin
 from opmatrix.planning.plan import PlannedCase
 from opmatrix.results.findings.finding import AuditFinding, Kind
 
 
-class _Slot(NamedTuple):
+class _CaseSlot(NamedTuple):
     """Only cases in one slot can stand for each other."""
 
     workload: str
     machine: tuple[str, ...]
 
 
-_Slots = Mapping[_Slot, Sequence[PlannedCase]]
+_Slots = Mapping[_CaseSlot, Sequence[PlannedCase]]
 
 
 @dataclass(frozen=True, eq=False)
 class Pairing:
     """Two targets on one operator and dtype, and the workloads that both have."""
 
-    later: Entry
-    earlier: Entry
+    later: ListedTarget
+    earlier: ListedTarget
     claim: Claim
     ours: tuple[PlannedCase, ...]
     theirs: tuple[PlannedCase, ...]
@@ -34,10 +41,10 @@ class Pairing:
     """Those of ours that aren't declared duplicates already."""
 
 
-def pairings(entries: Sequence[Entry]) -> Iterator[Pairing]:
+def pairings(entries: Sequence[ListedTarget]) -> Iterator[Pairing]:
     slots = {entry: _slots(entry) for entry in entries}
-    first_anywhere: dict[Key, Entry] = {}
-    first_in_matrix: dict[tuple[str, Key], Entry] = {}
+    first_anywhere: dict[Key, ListedTarget] = {}
+    first_in_matrix: dict[tuple[str, Key], ListedTarget] = {}
     for index, later in enumerate(entries):
         keys = {key_of(each) for each in later.cases}
         new_anywhere = {key for key in keys if first_anywhere.setdefault(key, later) is later}
@@ -52,28 +59,30 @@ def pairings(entries: Sequence[Entry]) -> Iterator[Pairing]:
 
 def same_code(proven: Sequence[Pairing]) -> list[AuditFinding]:
     """Each case is laid to one twin: in its own matrix, then the one that shares most, then the first."""
-    taken: set[tuple[Entry, Key]] = set()
+    taken: set[tuple[ListedTarget, Key]] = set()
     chosen: dict[Pairing, list[PlannedCase]] = {}
     for pairing in sorted(
         proven, key=lambda each: (each.earlier.matrix != each.later.matrix, -len(each.ours))
     ):
         chosen[pairing] = [each for each in pairing.redundant if (pairing.later, key_of(each)) not in taken]
         taken.update((pairing.later, key_of(each)) for each in chosen[pairing])
-    twins: dict[tuple[Entry, Entry], list[Pairing]] = {}
+    twins: dict[tuple[ListedTarget, ListedTarget], list[Pairing]] = {}
     for pairing in filter(chosen.get, proven):
         twins.setdefault((pairing.later, pairing.earlier), []).append(pairing)
     return [_finding(group, [case for each in group for case in chosen[each]]) for group in twins.values()]
 
 
-def _slots(entry: Entry) -> dict[tuple[str, str], _Slots]:
-    slots: dict[tuple[str, str], dict[_Slot, list[PlannedCase]]] = {}
+def _slots(entry: ListedTarget) -> dict[tuple[str, str], _Slots]:
+    slots: dict[tuple[str, str], dict[_CaseSlot, list[PlannedCase]]] = {}
     for each in entry.cases:
-        slot = _Slot(each.case.workload.id, each.resolved.processor)
+        slot = _CaseSlot(each.case.workload.id, each.resolved.processor)
         slots.setdefault(pair_of(each), {}).setdefault(slot, []).append(each)
     return dict(slots)
 
 
-def _pair(later: Entry, earlier: Entry, ours: _Slots, theirs: _Slots, new: Set[Key]) -> Pairing | None:
+def _pair(
+    later: ListedTarget, earlier: ListedTarget, ours: _Slots, theirs: _Slots, new: Set[Key]
+) -> Pairing | None:
     shared = sorted(ours.keys() & theirs.keys(), key=lambda slot: (_cost(ours[slot][0]), slot))
     our_cases = tuple(each for slot in shared for each in ours[slot])
     if not (redundant := tuple(each for each in our_cases if key_of(each) in new)):

@@ -5,8 +5,15 @@ from dataclasses import dataclass
 from itertools import chain, zip_longest
 
 from opmatrix.commands.audit.prove.claims import Build, Claim, Compiled, Key, Step, key_of
-from opmatrix.commands.audit.prove.entries import Entry, counted, lines_of, machines_of, pair_of, spelling_of
-from opmatrix.commands.audit.prove.features import SPECIALS, Special
+from opmatrix.commands.audit.prove.entries import (
+    ListedTarget,
+    counted,
+    lines_of,
+    machines_of,
+    pair_of,
+    spelling_of,
+)
+from opmatrix.commands.audit.prove.features import SPECIALS, IsaFeature
 from opmatrix.machine.cpus import find_feature
 from opmatrix.planning.plan import PlannedCase
 from opmatrix.results.findings.finding import AuditFinding, Kind
@@ -16,13 +23,13 @@ from opmatrix.results.findings.finding import AuditFinding, Kind
 class Promise:
     """A target's feature, and the cases of which at least one should use it."""
 
-    entry: Entry
-    special: Special
+    entry: ListedTarget
+    special: IsaFeature
     claim: Claim
     cases: tuple[PlannedCase, ...]
 
 
-def promises(entries: Sequence[Entry]) -> Iterator[Promise]:
+def promises(entries: Sequence[ListedTarget]) -> Iterator[Promise]:
     for entry in entries:
         for arch, specials in SPECIALS.items():
             own = [each for each in entry.cases if each.resolved.processor[0] == arch]
@@ -38,7 +45,7 @@ def unused_features(proven: Sequence[Promise], builds: Mapping[Key, Build]) -> I
             yield _finding(promise.entry, promise.special, read)
 
 
-def _expected(special: Special, planned: PlannedCase) -> bool:
+def _expected(special: IsaFeature, planned: PlannedCase) -> bool:
     """A feature that the user named is expected of every case; one that came with another, where it suits."""
     if _in_mattr(special, planned) or _required(special, planned):
         return True
@@ -48,7 +55,7 @@ def _expected(special: Special, planned: PlannedCase) -> bool:
     return comes_along and special.suits(planned.case.workload)
 
 
-def _in_mattr(special: Special, planned: PlannedCase) -> str:
+def _in_mattr(special: IsaFeature, planned: PlannedCase) -> str:
     """The word that asks for it."""
     for word in planned.case.declared.target.words("mattr") if special.name in planned.resolved.needs else ():
         feature = find_feature(planned.resolved.arch, word[1:])
@@ -57,12 +64,12 @@ def _in_mattr(special: Special, planned: PlannedCase) -> str:
     return ""
 
 
-def _required(special: Special, planned: PlannedCase) -> bool:
+def _required(special: IsaFeature, planned: PlannedCase) -> bool:
     of_suites = (each.requires for each in planned.case.conditions)
     return special.name in planned.kernel.requires.union(planned.case.declared.requires, *of_suites)
 
 
-def _likeliest_first(special: Special, cases: Sequence[PlannedCase]) -> list[PlannedCase]:
+def _likeliest_first(special: IsaFeature, cases: Sequence[PlannedCase]) -> list[PlannedCase]:
     """A large workload fills a vector, and compiles as fast as a small one. Operators take turns."""
     pairs: dict[tuple[str, str], list[PlannedCase]] = {}
     for each in sorted(cases, key=lambda each: -each.case.workload.products):
@@ -71,7 +78,7 @@ def _likeliest_first(special: Special, cases: Sequence[PlannedCase]) -> list[Pla
     return sorted(in_turns, key=lambda each: not special.suits(each.case.workload))
 
 
-def _finding(entry: Entry, special: Special, read: Sequence[PlannedCase]) -> AuditFinding:
+def _finding(entry: ListedTarget, special: IsaFeature, read: Sequence[PlannedCase]) -> AuditFinding:
     scope = counted(read)
     total = sum(scope.values())
     where, *other_lines = lines_of(read)

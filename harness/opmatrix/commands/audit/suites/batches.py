@@ -8,7 +8,7 @@ from pathlib import Path
 
 from opmatrix.commands.audit.suites.events import Reading
 from opmatrix.commands.audit.suites.files import UnreadableError
-from opmatrix.commands.audit.suites.modules import Suite
+from opmatrix.commands.audit.suites.modules import SuiteReader
 from opmatrix.machine.detect import count_cores
 
 BATCH = 100
@@ -33,7 +33,7 @@ def _start(paths: Sequence[Path]) -> None:
 
 
 def _read(batch: Sequence[Path], paths: Container[Path] = _AUDITED) -> list[Reading | UnreadableError]:
-    suite = Suite(paths)
+    suite = SuiteReader(paths)
     readings: list[Reading | UnreadableError] = []
     with without_collector():
         for path in batch:

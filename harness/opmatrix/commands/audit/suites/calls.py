@@ -8,7 +8,7 @@ from dataclasses import replace
 from opmatrix.commands.audit.suites import arguments, conditions, library, lists, marks, operations, sequences
 from opmatrix.commands.audit.suites.events import Purpose, Use
 from opmatrix.commands.audit.suites.flow import Exit
-from opmatrix.commands.audit.suites.frame import Outcome
+from opmatrix.commands.audit.suites.frame import CallSummary
 from opmatrix.commands.audit.suites.hardware import NONE, topics
 from opmatrix.commands.audit.suites.operations import MORE
 from opmatrix.commands.audit.suites.statements import Statements
@@ -42,10 +42,12 @@ class Follower(Statements):
         if type(helper) is not Function or helper.closure or (shape := arguments.shape(node)) is None:
             return self._call(node)
         key = helper, shape, self.ambient
-        if (outcome := self.session.outcomes.get(key)) is None:
-            alone = Follower(self.session, self.scope, self.in_function, ambient=self.ambient)
-            outcome = self.session.outcomes[key] = Outcome(alone._call(node), alone.settled(), alone.lasting)
-        return self.absorb(outcome)
+        if (summary := self.state.summaries.get(key)) is None:
+            alone = Follower(self.state, self.scope, self.in_function, ambient=self.ambient)
+            summary = self.state.summaries[key] = CallSummary(
+                alone._call(node), alone.settled(), alone.lasting
+            )
+        return self.absorb(summary)
 
     def _call(self, node: ast.Call) -> Value:
         owner = None
@@ -151,12 +153,12 @@ class Follower(Statements):
         return result
 
     def invoke(self, function: Function, given: Mapping[str, Value]) -> Value:
-        session, node = self.session, function.node
-        if node in session.stack or len(session.stack) > _DEEPEST:
+        state, node = self.state, function.node
+        if node in state.stack or len(state.stack) > _DEEPEST:
             return UNKNOWN
         key = None if function.closure else (function, tuple(given.items()), self.ambient)
-        if outcome := session.outcomes.get(key):
-            return self.absorb(outcome)
+        if summary := state.summaries.get(key):
+            return self.absorb(summary)
         spec = node.args
         every = (*spec.posonlyargs, *spec.args, *spec.kwonlyargs, *filter(None, (spec.vararg, spec.kwarg)))
         values = {arg.arg: UNKNOWN for arg in every} | {**function.defaults, **given}
@@ -164,22 +166,22 @@ class Follower(Statements):
         # A single target that the caller gives is judged there.
         listed = {name: each for name, each in names.items() if name not in given or isinstance(each, Items)}
         scope = replace(function.scope, name=function.name, parent=function.scope, names=names)
-        inner = Follower(session, scope, in_function=True, ambient=self.ambient, passing=set(names))
-        session.followed.add(node)
-        session.stack.append(node)
+        inner = Follower(state, scope, in_function=True, ambient=self.ambient, passing=set(names))
+        state.followed.add(node)
+        state.stack.append(node)
         try:
             if isinstance(node, ast.Lambda):
                 inner.results.append(inner.value(node.body))
             elif inner.block(node.body) is not Exit.FAILS:
                 inner.offer_untouched(listed)
         finally:
-            session.stack.pop()
+            state.stack.pop()
             # What was seen before the budget ran out still counts.
-            outcome = Outcome(_result(inner, function), inner.settled(), inner.lasting)
-            self.absorb(outcome)
+            summary = CallSummary(_result(inner, function), inner.settled(), inner.lasting)
+            self.absorb(summary)
         if key:
-            session.outcomes[key] = outcome
-        return outcome.result
+            state.summaries[key] = summary
+        return summary.result
 
 
 @functools.lru_cache(maxsize=1 << 14)

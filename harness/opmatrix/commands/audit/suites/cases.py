@@ -90,9 +90,9 @@ def cases_of(test: Test, whole: Follower) -> Iterator[tuple[Follower, Count]]:
     gained: dict[Value, frozenset[str]] = {}
     choices = itertools.product(*(Counter(axis.rows).items() for axis in varied))
     for choice in choices:
-        whole.session.spend(10)
+        whole.state.spend(10)
         count = product(times, math.prod(count for _, count in choice))
-        case = Follower(whole.session, test.owners[0], guards=whole.guards, times=count)
+        case = Follower(whole.state, test.owners[0], guards=whole.guards, times=count)
         rows = {axis: row for axis, (row, _) in zip(varied, choice, strict=True)}
         case.guards |= NONE.union(*(row.marks or NONE for row in rows.values() if isinstance(row, Items)))
         yield case, count

@@ -35,7 +35,7 @@ class Comprehensions(Expressions):
         made: list[Value] = []
         entries = []
         for row in rows:
-            self.session.spend()
+            self.state.spend()
             self.bind(loops[0].target, UNKNOWN if row is MORE else row, passing=True)
             tests = [self.value(test) for test in loops[0].ifs]
             condition = conditions.joined(tests, decisive=False) if tests else Const(True)

@@ -8,7 +8,7 @@ from opmatrix.commands.audit.suites.hardware import Guards
 from opmatrix.commands.audit.suites.values import Spelled, Spot, Value
 
 
-class How(IntEnum):
+class UseKind(IntEnum):
     RUNS = auto()
     ALLOCATES = auto()
     """On the target's device."""
@@ -26,7 +26,7 @@ class How(IntEnum):
 
 @dataclass(frozen=True, slots=True)
 class Use:
-    how: How
+    how: UseKind
     target: Spelled | None
     guards: Guards
 
@@ -41,7 +41,7 @@ class Purpose(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class ListEntry:
     target: Spelled
     rest: tuple[Value, ...] | None
     """The other columns of its row. None if they can't be compared."""
@@ -50,7 +50,7 @@ class Entry:
 @dataclass(frozen=True, slots=True)
 class Listing:
     purpose: Purpose
-    entries: tuple[Entry, ...]
+    entries: tuple[ListEntry, ...]
     guards: Guards
 
 

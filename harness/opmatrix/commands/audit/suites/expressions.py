@@ -34,7 +34,7 @@ class Expressions(Frame, ABC):
     def comprehension(self, result: ast.expr, loops: list[ast.comprehension]) -> list[Value]: ...
 
     def value(self, node: ast.expr) -> Value:
-        self.session.steps += 1
+        self.state.steps += 1
         match node:
             case ast.Name(name):
                 return self.scope.find(name) or conditions.probe(name, topics(name))
@@ -144,7 +144,7 @@ class Expressions(Frame, ABC):
             case ast.Attribute(owner, name):
                 if isinstance(scope := self.value(owner), Scope):
                     scope.names[name] = lists.called(name, value)
-                    self.session.outcomes.clear()
+                    self.state.summaries.clear()
 
     def function(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda, name: str) -> Function:
         spec = node.args

@@ -19,7 +19,7 @@ class UnreadableError(Exception):
         self.cause, self.remedy, self.line = cause, remedy, line
 
 
-class Source(NamedTuple):
+class ParsedFile(NamedTuple):
     data: bytes
     tree: ast.Module
 
@@ -67,7 +67,7 @@ def _walk(root: Path) -> Iterator[Path]:
                 yield path / entry.name
 
 
-def parse(path: Path) -> Source:
+def parse(path: Path) -> ParsedFile:
     try:
         if path.is_fifo() or path.is_char_device():
             raise UnreadableError("it isn't a regular file", "move it out of the suite")
@@ -76,7 +76,7 @@ def parse(path: Path) -> Source:
         raise UnreadableError(f"it can't be read: {error.strerror}", "make it readable") from None
     try:
         with warnings.catch_warnings(action="ignore"):
-            return Source(data, ast.parse(data))
+            return ParsedFile(data, ast.parse(data))
     except SyntaxError as error:
         raise UnreadableError(f"it doesn't parse: {error.msg}", _PORT, error.lineno or None) from None
     except ValueError as error:

@@ -11,10 +11,10 @@ from opmatrix.commands.audit.suites.events import (
     MODULE,
     Count,
     Events,
-    How,
     Listing,
     Purpose,
     Use,
+    UseKind,
     product,
     total,
 )
@@ -41,7 +41,7 @@ class TooLongError(Exception):
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class CallSummary:
     """Of a call, whatever guards its caller."""
 
     result: Value
@@ -50,14 +50,14 @@ class Outcome:
 
 
 @dataclass
-class Session:
+class FileState:
     """What the frames of one file share."""
 
     load: Callable[[Path, str, int], Scope | None]
     """The module that a file imports, by name and level, if its source is at hand."""
     functions: dict[ast.AST, Function] = field(default_factory=dict)
     followed: set[ast.AST] = field(default_factory=set)
-    outcomes: dict[object, Outcome] = field(default_factory=dict)
+    summaries: dict[object, CallSummary] = field(default_factory=dict)
     stack: list[ast.AST] = field(default_factory=list)
     steps: int = 0
 
@@ -69,11 +69,11 @@ class Session:
 
 @dataclass
 class Frame:
-    session: Session
+    state: FileState
     scope: Scope
     in_function: bool = False
     events: Events = field(default_factory=dict)
-    calls: dict[tuple[Outcome, Guards], Count] = field(default_factory=dict)
+    calls: dict[tuple[CallSummary, Guards], Count] = field(default_factory=dict)
     """Counted first and copied once, as one helper may be called a hundred times."""
     guards: Guards = NONE
     lasting: Guards = NONE
@@ -121,7 +121,7 @@ class Frame:
 
     def note_rows(self, purpose: Purpose, rows: Sequence[Value], name: str) -> None:
         if entries := lists.entries_of(rows, name):
-            self.session.spend(len(entries) // 10)
+            self.state.spend(len(entries) // 10)
             self.record(Listing(purpose, entries, NONE))
 
     def note_list(self, purpose: Purpose, value: Value, name: str = "") -> None:
@@ -137,20 +137,20 @@ class Frame:
     def offer(self, row: Value, name: str) -> None:
         """A test that is given a target is taken to need it, unless what it does with it shows otherwise."""
         for entry in lists.entries_of([lists.called(name, row)], name):
-            self.record(Use(How.LISTS, entry.target, NONE))
+            self.record(Use(UseKind.LISTS, entry.target, NONE))
 
-    def absorb(self, outcome: Outcome) -> Value:
-        if outcome.events:
-            key = outcome, self.guards
+    def absorb(self, summary: CallSummary) -> Value:
+        if summary.events:
+            key = summary, self.guards
             self.calls[key] = total(self.calls.get(key, 0), self.times)
-        self.skip_unless(outcome.lasting)
-        return outcome.result
+        self.skip_unless(summary.lasting)
+        return summary.result
 
     def settled(self) -> Events:
         """Its own events and those of its calls."""
-        for (outcome, guards), calls in self.calls.items():
-            self.session.steps += len(outcome.events)
-            for event, times in outcome.events.items():
+        for (summary, guards), calls in self.calls.items():
+            self.state.steps += len(summary.events)
+            for event, times in summary.events.items():
                 seen = event if guards <= event.guards else replace(event, guards=event.guards | guards)
                 self.events[seen] = total(self.events.get(seen, 0), product(calls, times))
         self.calls.clear()

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from opmatrix.commands.audit.suites import conditions, spelling
-from opmatrix.commands.audit.suites.events import How
+from opmatrix.commands.audit.suites.events import UseKind
 from opmatrix.commands.audit.suites.hardware import NONE, SKIPPED, TOLERATED, Guards, of_kind
 from opmatrix.commands.audit.suites.operations import spread, string
 from opmatrix.commands.audit.suites.values import (
@@ -52,7 +52,7 @@ _STAYS_BUILT = {"jit", "time_evaluator", "get_function", "get_lib"}
 @dataclass(frozen=True)
 class Effect:
     result: Value = UNKNOWN
-    uses: tuple[tuple[How, Spelled | None], ...] = ()
+    uses: tuple[tuple[UseKind, Spelled | None], ...] = ()
     guards: Guards = NONE
     """What holds for the rest of the test."""
 
@@ -114,8 +114,10 @@ def effect_of(call: Call, callee: Opaque, ambient: Value, spell: Callable[[str],
     if call.name == "pytest.raises" or call.last.startswith("assertRaises"):
         return Effect(Opaque(TOLERATED))
     if is_tvm(call.name) and (made := _made(call, targets, spell)):
-        return Effect(made, _each(How.MENTIONS, tuple(e for e in leaves([made]) if isinstance(e, Spelled))))
-    mentions = _each(How.MENTIONS, targets)
+        return Effect(
+            made, _each(UseKind.MENTIONS, tuple(e for e in leaves([made]) if isinstance(e, Spelled)))
+        )
+    mentions = _each(UseKind.MENTIONS, targets)
     if _ASKS.search(call.last) or _DEMANDS.search(call.last):
         asked = spoken.union(*(of_kind(each.text) for each in (*targets, *_held(given, Role.DEVICE))))
         if call.last not in _BY_KIND and not is_tvm(call.name):
@@ -123,7 +125,7 @@ def effect_of(call: Call, callee: Opaque, ambient: Value, spell: Callable[[str],
         demands = asked if _DEMANDS.search(call.last) and not _ASKS.search(call.last) else NONE
         return Effect(conditions.probe(f".{call.last}()", asked), mentions, demands)
     if _CONNECTS.search(call.name):
-        return Effect(uses=((How.CONNECTS, None),))
+        return Effect(uses=((UseKind.CONNECTS, None),))
     result = Opaque("", spoken, spoken) if spoken else UNKNOWN
     tvm = is_tvm(call.name)
     if not (tvm or may_run_targets(call) or call.last in _ALLOCATES):
@@ -132,18 +134,18 @@ def effect_of(call: Call, callee: Opaque, ambient: Value, spell: Callable[[str],
         targets = tuple(each for each in targets if each.sure)
     devices, built = _held(given, Role.DEVICE), _held(given, Role.BUILT)
     if _RUNS.search(call.last) or (built and call.last in _LOADS):
-        return Effect(result, _each(How.RUNS, targets + built) + _each(How.ALLOCATES, devices))
+        return Effect(result, _each(UseKind.RUNS, targets + built) + _each(UseKind.ALLOCATES, devices))
     if _BUILDS.search(call.last) or call.last == "load_module":
         if not targets and tvm:
             targets = tuple(each for each in leaves([ambient]) if isinstance(each, Spelled))
-        how = How.MENTIONS if call.last in {"lower", "load_module"} else How.BUILDS
+        how = UseKind.MENTIONS if call.last in {"lower", "load_module"} else UseKind.BUILDS
         return Effect(Opaque(role=Role.BUILT, targets=targets), _each(how, targets))
     if tvm or call.last in _ALLOCATES:
-        return Effect(result, mentions + _each(How.ALLOCATES, devices if call.last in _ALLOCATES else ()))
-    return Effect(result, _each(How.HANDS_ON, targets + built) + _each(How.ALLOCATES, devices))
+        return Effect(result, mentions + _each(UseKind.ALLOCATES, devices if call.last in _ALLOCATES else ()))
+    return Effect(result, _each(UseKind.HANDS_ON, targets + built) + _each(UseKind.ALLOCATES, devices))
 
 
-def _each(how: How, targets: tuple[Spelled, ...]) -> tuple[tuple[How, Spelled | None], ...]:
+def _each(how: UseKind, targets: tuple[Spelled, ...]) -> tuple[tuple[UseKind, Spelled | None], ...]:
     return tuple((how, target) for target in targets)
 
 
@@ -155,7 +157,7 @@ def _of_built(call: Call, built: Opaque) -> Effect:
     if call.last in _STAYS_BUILT:
         return Effect(replace(built, name=""))
     runs = call.last in {"", "[]", "entry_func", "main"} or _RUNS.search(call.last)
-    return Effect(uses=_each(How.RUNS if runs else How.READS, built.targets))
+    return Effect(uses=_each(UseKind.RUNS if runs else UseKind.READS, built.targets))
 
 
 def _made(call: Call, targets: tuple[Spelled, ...], spell: Callable[[str], Value]) -> Value | None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from opmatrix.commands.audit.suites.events import Entry
+from opmatrix.commands.audit.suites.events import ListEntry
 from opmatrix.commands.audit.suites.spelling import TELLING_KINDS, kind_of, names_targets
 from opmatrix.commands.audit.suites.values import (
     Const,
@@ -57,7 +57,7 @@ def is_offered(rows: Sequence[Value], name: str) -> bool:
     return suggests_targets(name) or ("llvm" in kinds and "" not in kinds)
 
 
-def entries_of(rows: Sequence[Value], name: str) -> tuple[Entry, ...]:
+def entries_of(rows: Sequence[Value], name: str) -> tuple[ListEntry, ...]:
     """Nothing, unless it is a list of targets. `name` is that of the list or of its loop's variable."""
     entries = tuple(entry for row in rows if (entry := _entry(row)))
     if not any(each.target.sure and kind_of(each.target.text) in TELLING_KINDS for each in entries):
@@ -66,9 +66,9 @@ def entries_of(rows: Sequence[Value], name: str) -> tuple[Entry, ...]:
     return () if other_words and not suggests_targets(name) else entries
 
 
-def _entry(row: Value) -> Entry | None:
+def _entry(row: Value) -> ListEntry | None:
     if isinstance(row, Spelled):
-        return Entry(row, ())
+        return ListEntry(row, ())
     if not isinstance(row, Items) or not row.has_targets:
         return None
     for index, cell in enumerate(row.values):
@@ -77,8 +77,8 @@ def _entry(row: Value) -> Entry | None:
             others = [each for each in row.values[:index] + row.values[index + 1 :] if not _is_device(each)]
             rest = tuple(with_targets(each, lambda target: Const(target.text)) for each in others)
             if not others:
-                return Entry(cell, ())
-            return Entry(cell, (Const(index), *rest) if all(map(_is_known, leaves(rest))) else None)
+                return ListEntry(cell, ())
+            return ListEntry(cell, (Const(index), *rest) if all(map(_is_known, leaves(rest))) else None)
         if len(row.values) == 1:
             return _entry(cell)
     return None

@@ -27,7 +27,7 @@ class Meaning:
 
 
 @dataclass
-class Meanings:
+class SuiteTargetResolver:
     toolchain: Toolchain
     notes: dict[str, None] = field(default_factory=dict)
     _known: dict[tuple[str, str], Meaning] = field(default_factory=dict)

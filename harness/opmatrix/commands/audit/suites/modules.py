@@ -13,15 +13,15 @@ from opmatrix.commands.audit.suites.calls import Follower
 from opmatrix.commands.audit.suites.events import (
     MODULE,
     Count,
-    How,
     Listing,
     Reading,
     Trace,
     Use,
+    UseKind,
     iterated,
     total,
 )
-from opmatrix.commands.audit.suites.frame import Session, TooLongError
+from opmatrix.commands.audit.suites.frame import FileState, TooLongError
 from opmatrix.commands.audit.suites.hardware import NONE, SKIPPED
 from opmatrix.commands.audit.suites.reach import Reach, lines_of
 from opmatrix.commands.audit.suites.spelling import MENTION, bare_kinds
@@ -31,7 +31,7 @@ _ROOT_SIGNS = (".git", "pyproject.toml", "pytest.ini", "setup.py", "setup.cfg", 
 _NEVER_LOCAL = {*sys.stdlib_module_names, "pytest", "numpy", "torch", "opmatrix"}
 
 
-class Suite:
+class SuiteReader:
     """Keeps only the modules that others import: the trees of thousands of files would fill the memory."""
 
     def __init__(self, paths: Container[Path]) -> None:
@@ -50,27 +50,27 @@ class Suite:
         if not self._has_targets(path, source) and not any(c.path in self._with_targets for c in conftests):
             return Reading((), {}, ())
         abandoned: list[Spot] = []
-        session = Session(self._load)
-        top = _follow(session, path, source, abandoned)
+        state = FileState(self._load)
+        top = _follow(state, path, source, abandoned)
         frames, traces, reach = [top], list(_at_import(top)), Reach(top.scope, source.data)
         for test in cases.collect((top.scope, *conftests)):
             node = test.function.node
             if not reach.has_target(test.ingredients, test.owners):
-                session.followed.add(node)
+                state.followed.add(node)
                 continue
             where = Spot(str(path), node.lineno, node.col_offset, test.name)
-            whole, followed = Follower(session, top.scope), []
-            with _limited(session, where, abandoned):
+            whole, followed = Follower(state, top.scope), []
+            with _limited(state, where, abandoned):
                 for case in cases.cases_of(test, whole):
                     followed.append(case)
             frames += [whole, *(case for case, _ in followed)]
             uses = tuple((_uses(case, top), count) for case, count in followed)
             looped = iterated(event for case, _ in followed for event in case.events)
             traces.append(Trace(where, lines_of(node), uses, iterated(whole.events), looped))
-        frames += _uncalled(session, top.scope, reach, abandoned)
+        frames += _uncalled(state, top.scope, reach, abandoned)
         return Reading(tuple(traces), _listings(frames), tuple(abandoned))
 
-    def _has_targets(self, path: Path, source: files.Source) -> bool:
+    def _has_targets(self, path: Path, source: files.ParsedFile) -> bool:
         """Following a file costs more than parsing it, and most have nothing to find."""
         if not MENTION.search(source.data):
             imported = (self._load(path, *each) for each in _imports(source.tree))
@@ -105,16 +105,16 @@ class Suite:
             with suppress(files.UnreadableError, RecursionError):
                 source = files.parse(path)
                 self._has_targets(path, source)
-                self._modules[path] = _follow(Session(self._load), path, source, []).scope
+                self._modules[path] = _follow(FileState(self._load), path, source, []).scope
         return self._modules[path]
 
 
-def _follow(session: Session, path: Path, source: files.Source, abandoned: list[Spot]) -> Follower:
+def _follow(state: FileState, path: Path, source: files.ParsedFile, abandoned: list[Spot]) -> Follower:
     scope = Scope(path, names={"__name__": Const(path.stem)}, bare_kinds=bare_kinds(source.data))
-    frame = Follower(session, scope)
+    frame = Follower(state, scope)
     for node in source.tree.body:
         names = scope.names
-        with _limited(session, Spot(str(path), node.lineno, 0, MODULE), abandoned):
+        with _limited(state, Spot(str(path), node.lineno, 0, MODULE), abandoned):
             frame.block([node])
         frame.scope, scope.names, frame.times = scope, names, 1
         frame.guards = frame.guards - {SKIPPED}
@@ -123,29 +123,29 @@ def _follow(session: Session, path: Path, source: files.Source, abandoned: list[
 
 def _at_import(top: Follower) -> Iterator[Trace]:
     """A loop that only lists targets there is making tests of them. Other files may be scripts."""
-    uses = tuple(each for each in top.settled() if isinstance(each, Use) and each.how is not How.LISTS)
+    uses = tuple(each for each in top.settled() if isinstance(each, Use) and each.how is not UseKind.LISTS)
     if uses and "test" in top.scope.path.stem:
         yield Trace(Spot(str(top.scope.path), 1, 0, MODULE), range(sys.maxsize), ((uses, None),))
 
 
-def _uncalled(session: Session, module: Scope, reach: Reach, abandoned: list[Spot]) -> Iterator[Follower]:
+def _uncalled(state: FileState, module: Scope, reach: Reach, abandoned: list[Spot]) -> Iterator[Follower]:
     """Functions that no test here calls may hold lists too, though nobody knows how often they run."""
-    while pending := [each for node, each in session.functions.items() if node not in session.followed]:
+    while pending := [each for node, each in state.functions.items() if node not in state.followed]:
         for function in pending:
-            new = function.node not in session.followed and function.scope.path == module.path
-            session.followed.add(function.node)
+            new = function.node not in state.followed and function.scope.path == module.path
+            state.followed.add(function.node)
             if new and reach.has_target([function], [module]):
-                frame = Follower(session, module, times=0)
+                frame = Follower(state, module, times=0)
                 with _limited(
-                    session, Spot(str(module.path), function.node.lineno, 0, function.name), abandoned
+                    state, Spot(str(module.path), function.node.lineno, 0, function.name), abandoned
                 ):
                     frame.invoke(function, {"self": function.scope} if function.scope.parent else {})
                 yield frame
 
 
 @contextmanager
-def _limited(session: Session, where: Spot, abandoned: list[Spot]) -> Iterator[None]:
-    session.steps = 0
+def _limited(state: FileState, where: Spot, abandoned: list[Spot]) -> Iterator[None]:
+    state.steps = 0
     try:
         yield
     except (TooLongError, RecursionError):

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from opmatrix.base.errors import Location
 from opmatrix.commands.audit.suites import hardware, spelling
 from opmatrix.commands.audit.suites.advice import advice
-from opmatrix.commands.audit.suites.events import Count, Entry, Listing, Purpose, total
-from opmatrix.commands.audit.suites.meaning import Meanings
+from opmatrix.commands.audit.suites.events import Count, ListEntry, Listing, Purpose, total
+from opmatrix.commands.audit.suites.meaning import SuiteTargetResolver
 from opmatrix.commands.audit.suites.values import Spelled, Spot
 from opmatrix.machine.host import Host
 from opmatrix.results.findings.finding import AuditFinding, Kind
@@ -16,7 +16,7 @@ from opmatrix.results.findings.wording import joined
 
 
 @dataclass
-class _Repeat:
+class _RepeatedEntry:
     first: Spelled
     again: Spelled
     hosts: dict[str, None] = field(default_factory=dict)
@@ -44,10 +44,10 @@ def count_lists(listings: Mapping[Listing, Count]) -> int:
 def repeats(
     listings: Mapping[Listing, Count],
     hosts: Mapping[str, Host],
-    meanings: Meanings,
+    resolver: SuiteTargetResolver,
     show: Callable[[str], str],
 ) -> list[AuditFinding]:
-    found: dict[tuple[Spot, str], _Repeat] = {}
+    found: dict[tuple[Spot, str], _RepeatedEntry] = {}
     # How a list is used says more than how it was declared: a loop may skip an entry, or nothing may loop.
     used: dict[Spot, list[set[Spot]]] = {}
     for listing in listings:
@@ -59,11 +59,11 @@ def repeats(
             continue
         declared, counted = listing.purpose is Purpose.DECLARED, set()
         for name, host in hosts.items():
-            for index, first, again in _pairs(listing, name, host, meanings):
+            for index, first, again in _pairs(listing, name, host, resolver):
                 if declared and any(first.spot in spots for spots in used.get(again.spot, ())):
                     continue
-                repeat = found.setdefault((again.spot, again.text), _Repeat(first, again))
-                one, other = (meanings.of(each.text, name, host) for each in (repeat.first, again))
+                repeat = found.setdefault((again.spot, again.text), _RepeatedEntry(first, again))
+                one, other = (resolver.of(each.text, name, host) for each in (repeat.first, again))
                 if one.identity != other.identity:
                     continue  # here it repeats a third entry; the finding is about these two
                 repeat.hosts[name] = None
@@ -89,7 +89,7 @@ def repeats(
 
 
 def _pairs(
-    listing: Listing, name: str, host: Host, meanings: Meanings
+    listing: Listing, name: str, host: Host, resolver: SuiteTargetResolver
 ) -> Iterator[tuple[int, Spelled, Spelled]]:
     if not hardware.admits(listing.guards, host.arch):
         return
@@ -100,7 +100,7 @@ def _pairs(
             # An entry that is written twice is that one's repeat, whatever else it equals.
             keys = [
                 (spelling.read(text) or text, entry.rest),
-                (meanings.of(text, name, host).identity, entry.rest),
+                (resolver.of(text, name, host).identity, entry.rest),
             ]
             if first := earlier.get(keys[0]) or earlier.get(keys[1]):
                 yield index, first, entry.target
@@ -108,12 +108,14 @@ def _pairs(
                 earlier.setdefault(key, entry.target)
 
 
-def _runs(entry: Entry, host: Host) -> bool:
+def _runs(entry: ListEntry, host: Host) -> bool:
     guards = entry.target.guards
     return entry.rest is not None and hardware.SKIPPED not in guards and hardware.admits(guards, host.arch)
 
 
-def _finding(repeat: _Repeat, subject: str, hosts: list[str], show: Callable[[str], str]) -> AuditFinding:
+def _finding(
+    repeat: _RepeatedEntry, subject: str, hosts: list[str], show: Callable[[str], str]
+) -> AuditFinding:
     first, again = repeat.first, repeat.again
     why, remedy = advice(first.text, again.text, repeat.ignored, repeat.is_row)
     return AuditFinding(

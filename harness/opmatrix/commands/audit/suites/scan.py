@@ -11,7 +11,7 @@ from opmatrix.base.errors import Location
 from opmatrix.commands.audit.suites import files
 from opmatrix.commands.audit.suites.batches import read_all, without_collector
 from opmatrix.commands.audit.suites.events import Count, Listing, total
-from opmatrix.commands.audit.suites.meaning import Meanings
+from opmatrix.commands.audit.suites.meaning import SuiteTargetResolver
 from opmatrix.commands.audit.suites.repeats import count_lists, repeats
 from opmatrix.commands.audit.suites.unguarded import unguarded
 from opmatrix.machine.host import Host
@@ -38,7 +38,7 @@ def _scan(
 ) -> Scan:
     found = files.find(paths, show)
     shown = functools.cache(lambda path: show(Path(path)))
-    meanings = Meanings(toolchain)
+    resolver = SuiteTargetResolver(toolchain)
     findings: list[AuditFinding] = []
     listings: dict[Listing, Count] = {}
     notes = []
@@ -51,13 +51,13 @@ def _scan(
                 )
             )
             continue
-        findings += filter(None, (unguarded(test, meanings, shown) for test in reading.tests))
+        findings += filter(None, (unguarded(test, resolver, shown) for test in reading.tests))
         for listing, times in reading.listings.items():
             listings[listing] = total(listings.get(listing, 0), times)
         notes += [
             f"{Location(show(path), spot.line)}: {spot.owner} is too involved to follow to its end"
             for spot in reading.abandoned
         ]
-    findings += repeats(listings, hosts, meanings, shown)
+    findings += repeats(listings, hosts, resolver, shown)
     findings.sort(key=lambda each: (each.where.source, each.where.line or 0, each.kind))
-    return Scan(findings, found, count_lists(listings), [*meanings.notes, *notes])
+    return Scan(findings, found, count_lists(listings), [*resolver.notes, *notes])

@@ -19,7 +19,7 @@ _TVMSCRIPT = re.compile(r"prim_func|ir_module|function|macro|script")
 class Statements(Flow):
     def block(self, body: Sequence[ast.stmt]) -> Exit | None:
         for node in body:
-            self.session.spend()
+            self.state.spend()
             skipped = SKIPPED in self.lasting
             if left := self._statement(node):
                 return left
@@ -126,7 +126,7 @@ class Statements(Flow):
             else:
                 defined = replace(defined, decorators=(*defined.decorators, mark))
         if not isinstance(defined, Scope):
-            self.session.functions[node] = defined
+            self.state.functions[node] = defined
         self.scope.names[node.name] = defined
 
     def _class(self, node: ast.ClassDef) -> Scope:
@@ -150,7 +150,7 @@ class Statements(Flow):
         if is_tvm(name) and not level:
             self.scope.bare_kinds = TELLING_KINDS
             return Opaque(name)
-        return self.session.load(self.scope.path, name, level) or Opaque(name or "package")
+        return self.state.load(self.scope.path, name, level) or Opaque(name or "package")
 
     def _import_from(self, node: ast.ImportFrom) -> None:
         module = self._module(node.module or "", node.level)
@@ -162,7 +162,7 @@ class Statements(Flow):
                 value = module.names.get(alias.name, value)
             dotted = ".".join(filter(None, (node.module, alias.name)))
             if value is None and (node.level or not is_tvm(dotted)):
-                value = self.session.load(self.scope.path, dotted, node.level)
+                value = self.state.load(self.scope.path, dotted, node.level)
             self.scope.names[alias.asname or alias.name] = value or conditions.probe(
                 dotted, topics(alias.name)
             )

@@ -3,26 +3,26 @@
 from collections.abc import Callable, Sequence
 
 from opmatrix.base.errors import Location
-from opmatrix.commands.audit.suites.events import MODULE, Count, How, Trace, Use, total
+from opmatrix.commands.audit.suites.events import MODULE, Count, Trace, Use, UseKind, total
 from opmatrix.commands.audit.suites.hardware import SKIPPED, TOLERATED, Need, need_of
-from opmatrix.commands.audit.suites.meaning import Meanings
+from opmatrix.commands.audit.suites.meaning import SuiteTargetResolver
 from opmatrix.commands.audit.suites.spelling import kind_of
 from opmatrix.commands.audit.suites.values import Spelled
 from opmatrix.results.findings.finding import AuditFinding, Kind
 
 _NEED_A_TOOLKIT = {"cuda", "nvptx", "rocm"}
 _VERBS = {
-    How.RUNS: "runs code on",
-    How.ALLOCATES: "uses",
-    How.HANDS_ON: "uses",
-    How.LISTS: "uses",
-    How.BUILDS: "builds for",
+    UseKind.RUNS: "runs code on",
+    UseKind.ALLOCATES: "uses",
+    UseKind.HANDS_ON: "uses",
+    UseKind.LISTS: "uses",
+    UseKind.BUILDS: "builds for",
 }
 
 
-def unguarded(test: Trace, meanings: Meanings, show: Callable[[str], str]) -> AuditFinding | None:
+def unguarded(test: Trace, resolver: SuiteTargetResolver, show: Callable[[str], str]) -> AuditFinding | None:
     exposed: dict[str, tuple[Spelled, Need]] = {}
-    hows: set[How] = set()
+    hows: set[UseKind] = set()
     cases: Count = 0
     for uses, count in test.cases:
         found = _exposed(uses)
@@ -41,23 +41,25 @@ def unguarded(test: Trace, meanings: Meanings, show: Callable[[str], str]) -> Au
     )
     needs = [need for _, need in exposed.values()]
     verb = next(verb for how, verb in _VERBS.items() if how in hows)
-    what = "its toolkit" if hows == {How.BUILDS} else " or ".join(dict.fromkeys(need.what for need in needs))
+    what = (
+        "its toolkit" if hows == {UseKind.BUILDS} else " or ".join(dict.fromkeys(need.what for need in needs))
+    )
     return AuditFinding(
         Kind.UNGUARDED_TARGET,
         where,
         f"{test.where.owner}: {', '.join(sorted(exposed))}",
         f"{test.where.owner} {verb} {', '.join(map(repr, exposed))} with no mark or guard for {what}",
-        _remedy(test, {text: need for text, (_, need) in exposed.items()}, meanings),
+        _remedy(test, {text: need for text, (_, need) in exposed.items()}, resolver),
         topic=test.where.owner,
         related=tuple(each for each in related if each != where),
         cases=cases,
     )
 
 
-def _exposed(uses: Sequence[Use]) -> list[tuple[How, Spelled, Need]]:
-    if any(use.how is How.CONNECTS for use in uses):
+def _exposed(uses: Sequence[Use]) -> list[tuple[UseKind, Spelled, Need]]:
+    if any(use.how is UseKind.CONNECTS for use in uses):
         return []
-    evidence: dict[str, set[How]] = {}
+    evidence: dict[str, set[UseKind]] = {}
     for use in uses:
         if use.target:
             evidence.setdefault(use.target.text, set()).add(use.how)
@@ -71,25 +73,25 @@ def _exposed(uses: Sequence[Use]) -> list[tuple[How, Spelled, Need]]:
     return found
 
 
-def _needs_it(how: How, evidence: set[How], target: Spelled, need: Need) -> bool:
+def _needs_it(how: UseKind, evidence: set[UseKind], target: Spelled, need: Need) -> bool:
     match how:
-        case How.ALLOCATES:
+        case UseKind.ALLOCATES:
             return need.device
-        case How.HANDS_ON:
-            return How.READS not in evidence
-        case How.BUILDS:
-            return kind_of(target.text) in _NEED_A_TOOLKIT and How.READS not in evidence
-        case How.LISTS:
-            return evidence == {How.LISTS}
-    return how is How.RUNS
+        case UseKind.HANDS_ON:
+            return UseKind.READS not in evidence
+        case UseKind.BUILDS:
+            return kind_of(target.text) in _NEED_A_TOOLKIT and UseKind.READS not in evidence
+        case UseKind.LISTS:
+            return evidence == {UseKind.LISTS}
+    return how is UseKind.RUNS
 
 
-def _remedy(test: Trace, needs: dict[str, Need], meanings: Meanings) -> str:
+def _remedy(test: Trace, needs: dict[str, Need], resolver: SuiteTargetResolver) -> str:
     if test.where.owner == MODULE:
         return "move this code into a test with a mark or guard: it runs when pytest collects the file"
     marks = {}
     for text, need in needs.items():
-        feature = meanings.newest_feature(text)
+        feature = resolver.newest_feature(text)
         marks[text] = f'pytest.mark.matrix_requires("{feature}")' if feature else need.mark
     # A mark on the whole test would also skip its other targets.
     kept = {use.target.text for uses, _ in test.cases for use in uses if use.target} - needs.keys()

@@ -12,7 +12,7 @@ from opmatrix.planning.plan import Implementation
 
 
 @dataclass(frozen=True)
-class Job:
+class Task:
     workload: Workload
     implementation: Implementation
     resolved: Resolved
