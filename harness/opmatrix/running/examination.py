@@ -15,7 +15,7 @@ from opmatrix.oracle.maker import joined
 from opmatrix.oracle.trial import Trial
 from opmatrix.oracle.trials import make_trials
 from opmatrix.running.backlog import Backlog
-from opmatrix.running.job import Job, Progress
+from opmatrix.running.messages import Progress, Task
 
 _LEAST_KEPT_BYTES = 2**28
 _KEPT_BYTES_PER_ELEMENT = 16
@@ -50,25 +50,25 @@ class WorkloadFixture:
 class Examination:
     """Takes one case through its checks. The `steps` generator pauses whenever the kernel must run."""
 
-    def __init__(self, job: Job, fixture: WorkloadFixture) -> None:
+    def __init__(self, task: Task, fixture: WorkloadFixture) -> None:
         self._fixture = fixture
         self._findings: dict[tuple[Check, str, KnownFailure | None], Finding] = {}
         self._judged: dict[Check, None] = {}
         self.evidence: dict[Finding, tuple[Trial, int, Array]] = {}
         self.latest: tuple[Trial, int, None]
         self.abandoned = False
-        self._saving, self._known = job.saving, job.known
-        self.steps = self._steps(job)
+        self._saving, self._known = task.saving, task.known
+        self.steps = self._steps(task)
 
-    def _steps(self, job: Job) -> Generator[Progress, None, None]:
-        plain = [check for check in job.checks if check in PLAIN_CHECKS]
-        for checks in (plain, [check for check in job.checks if check not in PLAIN_CHECKS]):
+    def _steps(self, task: Task) -> Generator[Progress, None, None]:
+        plain = [check for check in task.checks if check in PLAIN_CHECKS]
+        for checks in (plain, [check for check in task.checks if check not in PLAIN_CHECKS]):
             # A kernel that is wrong on plain numbers would fail the rest by the same fault. But where
             # a known failure gives the limits of that fault, the rest can still show another.
             if {each.check for each in self._findings.values() if not each.excuse} >= PLAIN_CHECKS:
                 break
             trials = (
-                each for check in checks for each in self._fixture.trials(check, job.implementation.inexact)
+                each for check in checks for each in self._fixture.trials(check, task.implementation.inexact)
             )
             for batch in _batches(trials, self._fixture.backlog.room):
                 yield from self._launches(batch)

@@ -10,7 +10,7 @@ from opmatrix.base.process.inventory import inventory_from_here
 from opmatrix.base.project import Project
 from opmatrix.oracle.evidence import save_launch
 from opmatrix.running.examination import Examination, WorkloadFixture
-from opmatrix.running.job import Job, Progress
+from opmatrix.running.messages import Progress, Task
 
 __all__ = ["abandon", "advance", "begin", "inventory", "load", "save"]
 
@@ -32,18 +32,18 @@ def load(project: Project, module: str) -> None:
         _standard.restore()
 
 
-def begin(job: Job) -> Progress:
+def begin(task: Task) -> Progress:
     """Fill the buffers for the first launch."""
     try:
-        return _begin(job)
+        return _begin(task)
     except ModeChanged:  # a reference may load a -ffast-math library on its first call, but only once
-        return _begin(job)
+        return _begin(task)
 
 
-def _begin(job: Job) -> Progress:
+def _begin(task: Task) -> Progress:
     if _current:
         _current.pop().steps.close()  # break a reference cycle that holds the last case's large arrays
-    _current.append(Examination(job, _fixture(job.workload, job.seed, job.memory)))
+    _current.append(Examination(task, _fixture(task.workload, task.seed, task.memory)))
     return advance()
 
 

@@ -12,7 +12,7 @@ from opmatrix.commands.ci.install import starter_jobs
 from opmatrix.commands.ci.jenkins import jenkinsfile
 from opmatrix.commands.ci.listing import pipeline_json
 from opmatrix.commands.ci.pipeline import MERGE, Pipeline, read_pipeline
-from opmatrix.commands.output import Result, as_json
+from opmatrix.commands.output import CommandOutput, as_json
 from opmatrix.matrix.files import own_matrices
 from opmatrix.planning.backends import Backends
 from opmatrix.planning.client import open_planner
@@ -38,18 +38,18 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def ci(arguments: argparse.Namespace) -> Result:
+def ci(arguments: argparse.Namespace) -> CommandOutput:
     kind, project = arguments.kind, find_project()
     if kind == "init":
         if arguments.check:
             raise InputError("--check goes with github, jenkins or json")
         (output := GeneratedFile(project.jobs)).write(starter_jobs(project, arguments.source))
         advice = "Delete the jobs that you have no runner for, then run 'opmatrix ci github' or 'jenkins'."
-        return Result([f"wrote {output.shown}", "", advice])
+        return CommandOutput([f"wrote {output.shown}", "", advice])
     if arguments.source is not None:
         raise InputError("--from goes with init; a jobs file has 'setup'")
     result = _pipeline(project, kind, arguments.check)
-    return Result(result.lines, [*result.problems, *_unrun(project)])
+    return CommandOutput(result.lines, [*result.problems, *_unrun(project)])
 
 
 def _unrun(project: Project) -> list[str]:
@@ -62,7 +62,7 @@ def _unrun(project: Project) -> list[str]:
     return [f"{it.where}: {it.message}, so the merge will fail; {it.remedy}" for it in holes if it.remedy]
 
 
-def _pipeline(project: Project, kind: str, check: bool) -> Result:
+def _pipeline(project: Project, kind: str, check: bool) -> CommandOutput:
     pipeline = read_pipeline(project)
     _check_libraries(project, pipeline.file.jobs)
     outputs = {
@@ -72,7 +72,7 @@ def _pipeline(project: Project, kind: str, check: bool) -> Result:
     if kind == "json":
         checked = [each for each in outputs if check and outputs[each].is_generated()]
         problems = [it for each in checked for it in _check(pipeline, each, outputs[each]).problems]
-        return Result(as_json(pipeline_json(pipeline)), problems)
+        return CommandOutput(as_json(pipeline_json(pipeline)), problems)
     outputs[kind].refuse_if_hand_written()
     return (_check if check else _write)(pipeline, kind, outputs[kind])
 
@@ -87,17 +87,17 @@ def _check_libraries(project: Project, jobs: Sequence[Job]) -> None:
             planner.check_libraries(jobs)
 
 
-def _check(pipeline: Pipeline, kind: str, output: GeneratedFile) -> Result:
+def _check(pipeline: Pipeline, kind: str, output: GeneratedFile) -> CommandOutput:
     remedy = f"run 'opmatrix ci {kind}' and commit it"
     changes = output.changes(_WRITERS[kind](pipeline))
     if output.read() is None:
-        return Result(problems=[f"{output.shown} is missing; {remedy}"])
+        return CommandOutput(problems=[f"{output.shown} is missing; {remedy}"])
     if changes:
-        return Result(changes, [f"{output.shown} is stale; {remedy}"])
-    return Result([f"{output.shown} is up to date"])
+        return CommandOutput(changes, [f"{output.shown} is stale; {remedy}"])
+    return CommandOutput([f"{output.shown} is up to date"])
 
 
-def _write(pipeline: Pipeline, kind: str, output: GeneratedFile) -> Result:
+def _write(pipeline: Pipeline, kind: str, output: GeneratedFile) -> CommandOutput:
     text = _WRITERS[kind](pipeline)
     machines = [*((job.name, job.machine) for job in pipeline.file.jobs), (MERGE, pipeline.file.merge)]
     if bare := [repr(name) for name, machine in machines if machine.setup is None and not machine.container]:
@@ -107,6 +107,6 @@ def _write(pipeline: Pipeline, kind: str, output: GeneratedFile) -> Result:
             file=sys.stderr,
         )
     if output.read() == text:
-        return Result([f"{output.shown} is up to date"])
+        return CommandOutput([f"{output.shown} is up to date"])
     output.write(text)
-    return Result([f"wrote {output.shown}"])
+    return CommandOutput([f"wrote {output.shown}"])
