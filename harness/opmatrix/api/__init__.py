@@ -1,1 +1,1 @@
-"""What operators and kernels are written against, and how their files are found."""
+"""The classes and decorators for writing operators, kernels and backends, and the code that finds them."""

@@ -1,4 +1,4 @@
-"""What a backend may offer beyond running cases. Its class inherits each of these that it implements."""
+"""Optional abilities of a backend. A description inherits each of these classes that it implements."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class Diagnoses(ABC):
-    """It explains crashes, hangs and errors by the native libraries that the worker had loaded."""
+    """A backend that explains a crash, a hang or an error from the libraries that a worker had loaded."""
 
     @abstractmethod
     def explain(self, loaded: Sequence[Loaded]) -> Iterable[str]:
@@ -31,7 +31,7 @@ class Diagnoses(ABC):
 
 
 class Emulates(ABC):
-    """Its `portable` targets can run on an emulated CPU. The session then gets `resolved.emulator`."""
+    """A backend whose `portable` targets can run under an emulator, given as `resolved.emulator`."""
 
     @abstractmethod
     def emulators(self, arch: str, model: str) -> Sequence[Emulator] | str:
@@ -39,7 +39,7 @@ class Emulates(ABC):
 
     @abstractmethod
     def assumed_emulators(self, arch: str) -> Sequence[Emulator]:
-        """Return those that a CI job with `emulate: true` is taken to have."""
+        """Return the emulators that a CI job with `emulate: true` is assumed to have."""
 
     @abstractmethod
     def check_model(self, model: str) -> None:
@@ -47,7 +47,7 @@ class Emulates(ABC):
 
 
 class Bundles(ABC):
-    """Its kernels can go into a bundle. Its sessions implement `export` and `runtime`."""
+    """A backend whose kernels can go into a bundle. Its sessions implement `export` and `runtime`."""
 
     @abstractmethod
     def why_not_packed(self, resolved: Resolved) -> str:
@@ -55,22 +55,22 @@ class Bundles(ABC):
 
     @abstractmethod
     def unpack(self, resolved: Resolved, host: Host, bundle: Archive) -> Resolved:
-        """Say what a packed target means on a host. The session then gets `resolved.packed`."""
+        """Resolve a bundle's target against a host. The session then gets `resolved.packed`."""
 
 
 class ShowsCode(ABC):
-    """`opmatrix audit --prove` can compare its kernels. Its sessions implement `machine_code`."""
+    """A backend whose kernels `audit --prove` can compare. Its sessions implement `machine_code`."""
 
     @abstractmethod
     def why_not_compiled(self, target: Target, host: Host) -> str:
-        """Say what this machine lacks to compile for the target. It is empty if nothing is missing."""
+        """Say what this machine lacks to compile for the target, or return "" if it lacks nothing."""
 
 
 class ServesTests(ABC):
-    """Hand-written tests can take its targets, and run them through the library in pytest's own process."""
+    """A backend whose targets hand-written tests can take, and run in pytest's own process."""
 
     gpu_kinds: ClassVar[tuple[str, ...]] = ()
-    """Any one of these meets `matrix_requires("gpu")`."""
+    """The kinds of target that satisfy `matrix_requires("gpu")`. A host needs only one of them."""
 
     @abstractmethod
     def why_not_for_tests(self, target: Target) -> str:
@@ -82,7 +82,7 @@ class ServesTests(ABC):
 
     @abstractmethod
     def resolve_for_test(self, target: Target, site: Site) -> Resolved:
-        """Say what the target means to a test. Every collected test needs this, so it opens no device."""
+        """Resolve a target for a test. Every collected test calls this, so it must open no device."""
 
     @abstractmethod
     def missing_for_test(self, target: Target, site: Site, promised: Collection[Target]) -> str:

@@ -1,4 +1,4 @@
-"""Which checks a workload can have, by its kind of arithmetic and its tensors."""
+"""Decides which checks apply to a workload, from its kind of arithmetic and its tensors."""
 
 from collections.abc import Mapping
 
@@ -12,7 +12,7 @@ _LEAST_EXHAUSTIVE_SIZE = 256
 
 
 def checks_of(arithmetic: Arithmetic, inputs: Mapping[str, Tensor], output: Tensor) -> tuple[Check, ...]:
-    """The checks that apply. Raises `ValueError` if the tensors don't fit the kind."""
+    """Return the checks that apply. Raises `ValueError` if the tensors don't fit the arithmetic."""
     first, *others = tensors = [*inputs.values(), output]
     if not inputs:
         raise ValueError("it has no inputs")
@@ -52,7 +52,7 @@ def checks_of(arithmetic: Arithmetic, inputs: Mapping[str, Tensor], output: Tens
 
 
 def headroom(arithmetic: SumOfProducts, inputs: Mapping[str, Tensor], output: Tensor) -> int:
-    """How much can be added to any sum of integer products before it overflows."""
+    """Return how much can be added to the largest possible sum of integer products before it overflows."""
     bits = sum(DTYPES[inputs[name].dtype].precision for name in arithmetic.factors)
     return (1 << DTYPES[output.dtype].precision) - 1 - (arithmetic.terms << bits)
 

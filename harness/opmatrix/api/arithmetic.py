@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from opmatrix.api.dtypes import DTYPES, dtype_name
 
 _MOST_ULPS = 2**16
-"""One ULP of bfloat16."""
+"""The largest error that an operator may declare, in float32 ULPs. It is one ULP of bfloat16."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,7 +22,7 @@ class SumOfProducts:
     terms: int
     factors: tuple[str, str] | tuple[str]
     mean: bool = False
-    """The sum is divided by a count of at most `terms`."""
+    """Whether the sum is divided by a count of at most `terms`."""
     accumulator: str = "float32"
     padded: str | None = None
     """The factor that is padded with zeros, where outputs have fewer than `terms` terms."""

@@ -1,4 +1,4 @@
-"""The NumPy side of the element types."""
+"""The NumPy dtypes of tensors, and the byte patterns that reveal unwritten or overrun memory."""
 
 import functools
 from typing import Any, NamedTuple
@@ -8,18 +8,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+"""A NumPy array of any dtype, such as the inputs and outputs that a launch is given."""
 
 POISON = 0xFF
-"""Fills an output before a kernel runs, and the fences around the inputs. In any float it is a NaN."""
+"""The byte that fills an output before a launch, and the inputs' fences. In any float it makes a NaN."""
 SECOND_POISON = 0x5A
-"""Fills the output when a launch is repeated, to tell whether the kernel wrote `POISON` or nothing."""
+"""The byte that fills the output on a repeated launch, to tell if the kernel wrote `POISON` or nothing."""
 OUTPUT_FENCE = 0xA5
-"""Not `POISON`: a NaN keeps its bits, so a loop that overran an input and the output would leave no mark."""
+"""The byte that fills the fences around an output.
+
+It differs from `POISON` because a NaN keeps its bits: a loop that overran an input and the output would
+otherwise leave no mark.
+"""
 _UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
 
 class Fence(NamedTuple):
-    """The bytes on one side of a buffer, and what they must hold."""
+    """The bytes on one side of a tensor, and the value that each of them must keep."""
 
     place: str
     memory: Array
@@ -28,6 +33,7 @@ class Fence(NamedTuple):
 
 @functools.cache
 def numpy_dtype(name: str) -> np.dtype[Any]:
+    """Return the NumPy dtype that has one of the names in `DTYPES`, bfloat16 included."""
     return np.dtype(ml_dtypes.bfloat16 if name == "bfloat16" else name)
 
 
@@ -36,5 +42,5 @@ def bits(array: Array) -> Array:
 
 
 def holds(array: Array, filling: int) -> Array:
-    """A mask of the elements that have this value in every byte."""
+    """Return a mask of the elements whose every byte equals `filling`."""
     return np.asarray(bits(array) == int.from_bytes(bytes([filling] * array.itemsize)))

@@ -24,13 +24,13 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Site:
-    """The host on which a target is resolved, and how far it is known."""
+    """The host on which a target is resolved, and how much is known about that host."""
 
     host: Host
     assumed: bool = False
-    """The host is a profile or a CI job's, so this machine's files and devices say nothing about it."""
+    """True for a profile or a CI job's host, about which this machine's files and devices say nothing."""
     narrowed: bool = False
-    """The real CPU may have more features than the host lists, so a library must be told to keep to these."""
+    """True if the real CPU may have more features than the host lists. A library must then be limited."""
 
 
 class Backend(ABC):
@@ -40,44 +40,45 @@ class Backend(ABC):
     """
 
     name: ClassVar[str]
-    """`@opmatrix.backend` sets it. Kernels are registered under it."""
+    """The name under which the backend's kernels are registered. `@opmatrix.backend` sets it."""
     kinds: ClassVar[tuple[str, ...]]
-    """The first words of its targets. By default there is one, the name."""
+    """The words with which the backend's targets start. By default the only one is `name`."""
     title: ClassVar[str]
-    """What messages call it. By default it is the name."""
+    """The backend's name in messages. By default it is `name`."""
     options: ClassVar[type[Options]] = Options
+    """The model of the options that the backend's targets take."""
     follows_host: ClassVar[tuple[str, ...]] = ()
     """The options that `complete` takes from the host. A repeat command fixes them."""
 
     libraries: ClassVar[tuple[str, ...]] = ()
-    """What a host must have. `find_library` looks for each."""
+    """The libraries that a host must have to run the targets. `find_library` looks for each."""
     compilers: ClassVar[tuple[str, ...]] = ()
     """The libraries that `resolve` itself consults. Every host is planned with this machine's versions."""
     drivers: ClassVar[tuple[str, ...]] = ()
-    """The names among its sessions' libraries that belong to the machine, so a job's shards may differ."""
+    """The libraries in a session's list that belong to the machine, and so may differ between shards."""
     remedy: ClassVar[str] = ""
-    """How to get the libraries. The default is to install them with pip."""
+    """The advice for a host that lacks the libraries. The default is to install them with pip."""
     checkout: ClassVar[str] = ""
-    """Where the library's repository keeps its package. There, a run refuses to test another copy."""
+    """The path of the package in the library's own repository. A run there refuses to test another copy."""
 
     has_own_kernels: ClassVar[bool] = False
-    """Its sessions find the code for an operator by themselves, so no kernel need be registered."""
+    """True if the sessions find an operator's code by themselves, so that no kernel need be registered."""
     reserves_kinds: ClassVar[bool] = False
-    """A Python kernel may not take one of its kinds as its name."""
+    """True if a Python kernel may not use one of `kinds` as its target's name."""
     thread_variables: ClassVar[tuple[str, ...]] = ("OMP_NUM_THREADS",)
-    """The environment variables that limit its threads."""
+    """The environment variables that limit the library's threads."""
 
     @abstractmethod
     def open(self, resolved: Resolved, threads: int) -> Session:
         """Load the library, and return a session for one target. Only a worker calls this."""
 
     def close(self) -> None:  # noqa: B027 - most backends hold nothing
-        """Release what planning has started."""
+        """Release whatever the description started during planning, such as a probe process."""
 
     # What a host has.
 
     def find_library(self, name: str) -> str:
-        """Return its version, or "" if this machine lacks it. The default looks for a Python package."""
+        """Return a library's version here, or "" if it is missing. The default finds Python packages."""
         spec = importlib.util.find_spec(name)
         if not (spec and spec.origin):
             return ""
@@ -102,11 +103,12 @@ class Backend(ABC):
 
     @classmethod
     def takes(cls, kind: str) -> bool:
+        """Whether a target that starts with this word belongs to the backend."""
         return kind in cls.kinds
 
     @classmethod
     def read_target(cls, kind: str, written: WrittenOptions) -> Target:
-        """Bring every spelling of a target to one value. Case ids are made from it."""
+        """Build the one `Target` that all spellings of it share. Case ids are made from the result."""
         options: dict[str, Value] = {}
         for name, value in (cls.options.spelled(*each) for each in written.items()):
             if name in options:
@@ -134,7 +136,7 @@ class Backend(ABC):
         return f"{absent[0] if self.libraries[1:] else self.title} isn't installed; {remedy}"
 
     def resolve(self, target: Target, site: Site) -> Resolved:
-        """Say what a target means on a host, by the four methods above. Raises `InputError` for a bad one."""
+        """Resolve a target on a host, by the four methods above. Raises `InputError` for a bad one."""
         host, triple = site.host, machine_of(target, site.host)
         options = self.complete(self.options.of(target), host)
         target = options.applied_to(target.updated(mtriple=str(triple)))
@@ -150,13 +152,13 @@ class Backend(ABC):
         )
 
     def pin(self, target: Target, elsewhere: Target) -> Target:
-        """Set what the target leaves to the host as another host resolved it."""
+        """Fill in the options that the target leaves to the host with their values in `elsewhere`."""
         return target.updated(**{it: target.text(it) or elsewhere.text(it) for it in self.follows_host})
 
     def cost(self, target: Target) -> Cost:
-        """Estimate the time of its cases. Shards are cut by this, so it must be the same on every machine."""
+        """Estimate the target's speed. Shards are cut by this, so it must be the same on every machine."""
         return Cost()
 
     def trial_targets(self) -> Sequence[Sequence[str]]:
-        """Return the targets that `opmatrix doctor` tries unasked, in groups that are planned apart."""
+        """Return the targets that `opmatrix doctor` tries by default. Each group is planned separately."""
         return [self.kinds]

@@ -1,4 +1,4 @@
-"""A case's tensors in shared memory, each one fenced.
+"""Lays out a case's tensors in shared memory, with fences around each one.
 
     | margin | tensor, 64-byte aligned | gap under 64 bytes | guard page | margin ...
 
@@ -22,22 +22,25 @@ _PROT_NONE = 0
 
 
 class Region(NamedTuple):
-    """A tensor with its fences. A device gets a copy of all of it, so the fences work there too."""
+    """One tensor with its fences. Copy all of `memory` to a device, so that the fences work there too."""
 
     tensor: Array
     memory: Array
-    """Bytes: the margin, the tensor and the gap. The guard page follows."""
+    """The margin, the tensor and the gap, as bytes. The guard page follows them."""
     front: int
-    """Where the tensor starts in `memory`."""
+    """The index of the tensor's first byte in `memory`."""
     offset: int
-    """Where `memory` starts in the file."""
+    """The offset of `memory` in the shared file."""
     name: str
     filling: int
-    """The byte that its fences must hold."""
+    """The byte that the fences must hold."""
 
 
 class Buffers:
-    """The layout follows from the parameters alone, so every process that maps it sees the same."""
+    """A case's inputs and output in shared memory, as `source.buffers` gives them to a session.
+
+    The layout follows from the parameters alone, so every process that maps the file sees the same tensors.
+    """
 
     def __init__(self, descriptor: int, params: Params) -> None:
         inputs = params.inputs()
@@ -50,7 +53,7 @@ class Buffers:
 
         self.descriptor, self.size = descriptor, size
         self.regions: list[Region] = []
-        """Those of the inputs, and then that of the output."""
+        """The regions of the inputs, followed by that of the output."""
         self.fences: list[Fence] = []
         margin = 0
         for (name, tensor), span in zip(tensors, spans, strict=True):

@@ -1,4 +1,4 @@
-"""A compiled kernel, as a bundle holds it, as the audit compares it, and as a cache finds it."""
+"""The records in which a session describes a compiled kernel to a bundle, the audit or the results."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,13 +6,16 @@ from typing import NamedTuple
 
 
 class Code(NamedTuple):
+    """A compiled kernel as a bundle stores it. `Session.export` returns one."""
+
     entry: str
     """The name of the function that takes the inputs and the output."""
     files: Mapping[str, bytes]
+    """The content of each of the kernel's files, by name."""
 
 
 class MachineCode(NamedTuple):
-    """Each field is empty unless the audit asked for it."""
+    """A kernel's code as `audit --prove` compares it. A field is empty unless the audit asked for it."""
 
     digest: str
     assembly: str = ""
@@ -20,11 +23,11 @@ class MachineCode(NamedTuple):
 
 @dataclass
 class Reuse:
-    """What the compile cache did for a kernel."""
+    """What a cache did for one kernel. A session fills in `source.reuse`, and the summary reports it."""
 
     found: bool | None = None
     """Whether the cache had the kernel. It is `None` if the cache wasn't asked."""
     problem: str = ""
     """Why the kernel couldn't be stored for the next run."""
     outsider: str = ""
-    """The code, other than released wheels and bundled kernels, that made the compiler lower it again."""
+    """The code that forced the kernel to be lowered again, because it is neither released nor bundled."""

@@ -14,11 +14,14 @@ _SEARCH_PATH = "DYLD_LIBRARY_PATH" if sys.platform == "darwin" else "LD_LIBRARY_
 
 @dataclass(frozen=True)
 class Copy:
+    """One installed copy of a native library."""
+
     path: str
-    """What to give the loader. The system's own copy has a bare name."""
+    """The path to give the loader. The system's own copy has a bare file name."""
     source: str
+    """Where the copy was found, in words for a message, such as "the system"."""
     label: str
-    """Its package's version or, if it belongs to no package, its path."""
+    """The version of the copy's package or, if it belongs to no package, its path."""
 
 
 @dataclass(frozen=True)
@@ -27,11 +30,11 @@ class NativeLibrary:
 
     title: str
     stem: str
-    """The middle of its file's name, such as `dnnl` for `libdnnl.so.3`."""
+    """The middle of the file's name, such as `dnnl` for `libdnnl.so.3`."""
     majors: tuple[int, ...]
-    """The versions at the end of that name, with the best first."""
+    """The major versions that may end the file's name, with the preferred one first."""
     distributions: tuple[str, ...]
-    """The wheels that may hold it."""
+    """The names of the wheels that may contain the library."""
 
     def copies(self) -> list[Copy]:
         """Return every copy. A build on the loader's search path comes first, as it does for any program."""
@@ -63,7 +66,7 @@ class NativeLibrary:
 
 
 def files_of(distributions: Iterable[str], *names: str) -> Iterator[Path]:
-    """The files of these names that the packages list, in the order of the names. One may have gone since."""
+    """Yield the paths that the packages list for these file names, in order. A file may be gone by now."""
     for distribution in distributions:
         with suppress(importlib.metadata.PackageNotFoundError):
             found = importlib.metadata.distribution(distribution)

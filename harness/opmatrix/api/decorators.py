@@ -14,7 +14,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Class = TypeVar("_Class", bound=type)
 
 MOST_INEXACT = 2.0**-7
-"""Two factors each rounded to bfloat16. A wider allowance would excuse wrong kernels."""
+"""The error of a product whose factors are both rounded to bfloat16. More would excuse wrong kernels."""
 _RESERVED_PARAMETERS = {"op", "target", "kind", "arch", "tvm", "reason", "pinned"}
 
 
@@ -132,7 +132,7 @@ def library_kernel(
 
 
 def _keys(op: str, backend: str, name: str | None, kinds: str | Iterable[str]) -> list[KernelKey]:
-    """The backend may be registered after its kernels, so the planner checks its name and its kinds."""
+    """Return a key for each kind. The planner checks the backend and kinds, which may be registered later."""
     if name is not None:
         _check_name("a kernel's name", name)
     chosen = dict.fromkeys([kinds] if isinstance(kinds, str) else map(str, kinds))

@@ -21,7 +21,7 @@ _executed: set[str] = set()
 
 
 def find_modules(project: Project) -> dict[str, Path]:
-    """Every module to import, the bundled ones first. Raises if a module of the project would be hidden."""
+    """Return the modules to import, bundled ones first. Raises if one of the project's would be hidden."""
     modules = _modules_under(bundled("ops"), "opmatrix.ops", project)
     if project.ops.resolve() != bundled("ops"):
         working_tree.refuse_hidden(project)
@@ -46,7 +46,7 @@ def load(project: Project, module: str) -> None:
 
 
 def imported_files(project: Project) -> tuple[str, ...]:
-    """The project's own files that this process has imported or run, as paths from its rootdir."""
+    """Return the project's own files that this process has imported or run, as paths from its rootdir."""
     names = {file for _, _, file in imported_modules()} | _executed
     files = {Path(name).absolute() for name in names if not is_installed(name)}
     found = {_from_root(project, each) for each in files if each.is_file()}
@@ -74,7 +74,7 @@ def blaming(project: Project, fallback: Location) -> Iterator[None]:
 
 
 def _from_root(project: Project, file: Path) -> str:
-    """A file's path from the rootdir, or an empty string if it is neither under that nor under `ops/`."""
+    """Return a file's path from the rootdir, or "" if it is under neither the rootdir nor `ops/`."""
     for folder in (project.root, project.ops):
         for path, top in ((Path(os.path.normpath(file)), folder), (file.resolve(), folder.resolve())):
             if path.is_relative_to(top):
@@ -84,7 +84,7 @@ def _from_root(project: Project, file: Path) -> str:
 
 @functools.cache
 def _watch_executions() -> None:
-    """Note each file whose code runs, since a helper that is run by its path is in no module."""
+    """Record each file whose code runs, since a helper that is run by its path never appears as a module."""
 
     def note(event: str, arguments: tuple[object, ...]) -> None:
         if event == "exec":

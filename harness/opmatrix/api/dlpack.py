@@ -26,7 +26,7 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 
 
 def dlpack_capsule(array: Array, cuda_address: int | None = None) -> Any:
-    """Export an array, bfloat16 included. Given an address, describe its copy in GPU 0's memory."""
+    """Return a DLPack capsule for an array, bfloat16 included, or for its copy at an address on GPU 0."""
     bfloat = array.dtype.name == "bfloat16"  # NumPy won't export it, so export the bits and correct the type
     capsule = (bits(array) if bfloat else array).__dlpack__()
     head = _Head.from_address(_capsule_pointer(capsule, b"dltensor"))

@@ -7,13 +7,15 @@ from opmatrix.base.errors import unknown
 
 @dataclass(frozen=True)
 class DType:
+    """The names, size and range of one element type."""
+
     name: str
     short: str
     """The spelling in case ids."""
     aliases: tuple[str, ...]
     itemsize: int
     precision: int
-    """Significand bits, the implicit one included. For an integer, the bits beside its sign."""
+    """The number of significand bits, with the implicit one. For an integer, the bits besides the sign."""
     min_exponent: int = 0
     max_exponent: int = 0
 
@@ -23,7 +25,7 @@ class DType:
 
     @property
     def least_exponent(self) -> int:
-        """That of the smallest subnormal."""
+        """The exponent of the smallest subnormal."""
         return self.min_exponent - self.precision + 1
 
     @property
@@ -41,6 +43,7 @@ DTYPES = {
         DType("int32", "int32", ("i32", "s32"), 4, 31),
     )
 }
+"""Every element type that a tensor may have, by its full name."""
 FLOAT32 = DTYPES["float32"]
 SPELLINGS = {
     spelling: dtype.name

@@ -11,7 +11,7 @@ from opmatrix.base.process.symbols import provider
 
 
 def open_library(library: NativeLibrary) -> tuple[ctypes.CDLL, Copy]:
-    """Load the library's preferred copy. Raises `Broken`."""
+    """Load a library's preferred copy, and say which that is. Raises `Broken` if it doesn't load."""
     if not (copy := library.preferred()):
         raise Broken(f"{library.title} was there when the run was planned, and now it can't be found")
     try:
@@ -22,7 +22,7 @@ def open_library(library: NativeLibrary) -> tuple[ctypes.CDLL, Copy]:
 
 
 def bind(dll: ctypes.CDLL, name: str, arguments: Sequence[Any] | None, result: Any = ctypes.c_int) -> Any:
-    """Return a typed function. It is a new object, so these types don't bind a kernel that uses `dll`."""
+    """Return a C function with these types. It is a new object, so other users of `dll` keep their types."""
     try:
         function: Any = dll[name]
     except AttributeError:
@@ -32,12 +32,12 @@ def bind(dll: ctypes.CDLL, name: str, arguments: Sequence[Any] | None, result: A
 
 
 def intruder(symbol: str) -> tuple[str, str]:
-    """Say what put the library that defines this symbol in the global scope, and how to keep it out."""
+    """Return what loaded this symbol's library into the global scope, and how the user can keep it out."""
     for entry in os.environ.get("LD_PRELOAD", "").replace(":", " ").split():
         try:
             preloaded = ctypes.CDLL(entry, os.RTLD_NOLOAD)
-        except OSError:  # the loader passed over it too
+        except OSError:  # the loader skipped this entry too
             continue
-        if provider(symbol, preloaded) == provider(symbol):  # itself, or by a library that it needs
+        if provider(symbol, preloaded) == provider(symbol):  # it, or a library it needs, defines it
             return f"LD_PRELOAD={entry}", "take it out of LD_PRELOAD"
     return "an earlier import that loaded it globally", "keep that import out of the kernel's file"

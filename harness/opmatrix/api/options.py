@@ -17,7 +17,7 @@ COMMON_OPTIONS = ("kernel", "mtriple")
 
 
 class Options(BaseModel):
-    """Each field is an option. The field `tile_size` is written `-tile-size=8`.
+    """The base class of a backend's options. The field `tile_size` is the option `-tile-size=8`.
 
     A `bool` is a flag, a `Literal` is matched in any letter case, and a `tuple` takes values with commas.
     A `Path` starts at the rootdir in a matrix, and at the current folder on the command line.

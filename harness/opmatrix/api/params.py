@@ -39,30 +39,30 @@ class Params(BaseModel):
 
     @abstractmethod
     def inputs(self) -> Mapping[str, Tensor]:
-        """The inputs by name, in the order in which kernels take them."""
+        """Describe the inputs by name, in the order in which kernels take them."""
 
     @abstractmethod
     def output(self) -> Tensor:
-        """The one output."""
+        """Describe the operator's only output."""
 
     @abstractmethod
     def arithmetic(self) -> Arithmetic:
-        """The kind of computation, from which the checks derive their inputs and bounds."""
+        """Return the kind of computation, from which the checks derive their inputs and bounds."""
 
     @abstractmethod
     def reference(self, *inputs: Any, **named: Any) -> NDArray[np.float64]:
-        """The right output, in float64, from the inputs as float64 arrays."""
+        """Compute the right output in float64. The inputs come as float64 arrays."""
 
     def traits(self) -> Mapping[str, Hashable]:
-        """What sets this workload apart, for fast mode. `None` marks a trait that can't matter here."""
+        """Return the properties that fast mode must cover. `None` marks one that can't matter here."""
         return {}
 
     def scratch(self) -> int:
-        """How many elements a kernel may allocate beside the inputs and the output."""
+        """Return how many elements a kernel may allocate besides the inputs and the output."""
         return 0
 
     def label(self) -> str:
-        """The parameters' part of a case id, without the dtype. Only equal workloads may share one."""
+        """Return this workload's part of a case id, without the dtype. No two workloads may share one."""
         words = []
         for name, value in self.model_dump(mode="json", exclude={"dtype"}, exclude_defaults=True).items():
             text = "x".join(map(str, value)) if isinstance(value, list) else str(value)

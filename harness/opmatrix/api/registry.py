@@ -22,7 +22,7 @@ class Registration:
     """Where a decorator was called."""
 
     module: str
-    """The module to import to register it again: a file under `ops/`, or an entry point's module."""
+    """The module whose import repeats the registration: a file under `ops/`, or an entry point's module."""
     caller: str
     """The module that called the decorator."""
     where: Location
@@ -44,7 +44,7 @@ class Operator:
     params: type[Params]
     origin: Registration
     unlike_bundled: bool = False
-    """It has a bundled operator's name but other parameters, so the bundled kernels don't fit it."""
+    """True if it has a bundled operator's name but other parameters, so the bundled kernels don't fit."""
 
 
 @dataclass(frozen=True)
@@ -52,9 +52,9 @@ class KernelKey:
     op: str
     backend: str
     name: str = ""
-    """What `-kernel=` calls it, or a Python kernel's target. It is empty for the default kernel."""
+    """The value of `-kernel=` that selects it, or a Python kernel's target. The default kernel has ""."""
     kind: str = ""
-    """The one kind of target that it is for. It is empty if the kernel is for all of its backend's kinds."""
+    """The only kind of target that the kernel serves, or "" if it serves all of its backend's kinds."""
 
 
 @dataclass(frozen=True)
@@ -85,18 +85,18 @@ class Registry:
     kernels: dict[KernelKey, Kernel] = field(default_factory=dict)
     backends: dict[str, Registered] = field(default_factory=dict)
     broken: dict[str, str] | None = None
-    """Why each installed backend that can't be imported fails. It is `None` until they have been tried."""
+    """The error of each installed backend that can't be imported, or `None` before any has been tried."""
     importing: str = ""
     """The module that is being imported for its registrations now."""
     project_modules: set[str] = field(default_factory=set)
-    """The modules that have been imported for their registrations, and aren't bundled."""
+    """The modules, other than bundled ones, that have been imported for their registrations."""
     project_package: str | None = None
-    """The name under which the project's `ops/` is imported, once it is."""
+    """The name under which the project's `ops/` was imported, or `None` before that."""
     _names: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
 
     def add_operator(self, operator: Operator) -> None:
         if (earlier := self.operators.get(operator.name)) and earlier.origin.bundled:
-            # A parameter that can be left out of a workload's JSON is none that a kernel needs.
+            # No kernel needs a parameter that can be left out of a workload's JSON.
             needed = {name for name, each in earlier.params.model_fields.items() if not each.exclude_if}
             operator = replace(operator, unlike_bundled=not needed <= operator.params.model_fields.keys())
         _add(self.operators, operator.name, operator, f"operator {operator.name}")

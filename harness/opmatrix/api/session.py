@@ -22,7 +22,7 @@ LaunchFunction = Callable[[Sequence["Array"], Sequence["Array"]], object]
 
 @dataclass(frozen=True)
 class Source:
-    """What one case's code is made from."""
+    """What a session needs to build one case: the operator, the kernel, the workload and the target."""
 
     op: str
     kernel: Callable[..., Any] | None
@@ -30,7 +30,7 @@ class Source:
     params: Params
     resolved: Resolved
     for_any_kind: bool = False
-    """The kernel replaces the bundled ones without saying which of the backend's kinds it is for."""
+    """True if the kernel replaces the bundled ones without saying which kinds of target it is for."""
     reuse: Reuse | None = None
     """A backend that caches code records here what its cache did. With `None`, it must compile anew."""
     _folder: Path | None = None
@@ -43,7 +43,7 @@ class Source:
         return self.kernel(self.params, *arguments)
 
     def keep(self, name: str, content: Callable[[], str | bytes]) -> None:
-        """Write a file for the user to read, if the run has `--matrix-keep`. Only then is it made."""
+        """Write a file for the user if the run has `--matrix-keep`. Only then is `content` called."""
         if self._folder:
             self._folder.mkdir(parents=True, exist_ok=True)
             (self._folder / name).write_bytes(made.encode() if isinstance(made := content(), str) else made)
@@ -58,11 +58,13 @@ class Source:
 
 @dataclass(frozen=True)
 class Built:
+    """A kernel that is ready to launch. `Session.build` returns one."""
+
     launch: LaunchFunction | None
     """`launch(inputs, outputs)` reads the first list of arrays and fills the second. It is `None` for code
     that this host can only compile."""
     implementation: str = ""
-    """Which code runs, in the library's own words."""
+    """The name of the code that runs, in the library's own words."""
 
 
 class Session(ABC):
@@ -70,7 +72,7 @@ class Session(ABC):
 
     @abstractmethod
     def libraries(self) -> Mapping[str, str]:
-        """Return the version of each library under test. It is asked again after any import."""
+        """Return the version of each library under test. The worker asks again after any import."""
 
     @abstractmethod
     def build(self, source: Source) -> Built:
@@ -89,27 +91,27 @@ class Session(ABC):
         raise NotImplementedError
 
     def expect_import(self) -> None:  # noqa: B027 - only a cache needs it
-        """The worker is about to import one of the project's files, which may change what would be loaded."""
+        """Prepare for the import of a project's file, which may change what the session would load."""
 
 
 class WrongSignature(Exception):
-    """The kernel's tensors don't have the operator's shapes or dtypes."""
+    """Raise this if the kernel's tensors don't have the operator's shapes or dtypes."""
 
 
 class Unsupported(Exception):
-    """The library declines the workload. Only `build` and the first launch may say so."""
+    """Raise this if the library declines the workload. Only `build` and the first launch may do so."""
 
 
 class Broken(Exception):
-    """The library is installed, and doesn't work."""
+    """Raise this if the library is installed but doesn't work."""
 
 
 class Poisoned(Exception):
-    """After this error the process can't be trusted with another case, so it is replaced."""
+    """Raise this if the process can't be trusted with another case. The worker is then replaced."""
 
 
 class Died(Exception):
-    """The backend ran the kernel in a process of its own, and that has crashed."""
+    """Raise this if the backend ran the kernel in a process of its own, and that process crashed."""
 
 
 def check_result(result: Any, output: Array, dtype: str) -> None:

@@ -24,7 +24,7 @@ _RESERVED = sys.stdlib_module_names | {
     *("opmatrix", "tvm", "tvm_ffi", "numpy", "ml_dtypes", "pyopencl", "packaging", "platformdirs", "psutil"),
     *("pydantic", "pydantic_core", "annotated_types", "typing_extensions", "typing_inspection", "yaml"),
 }
-"""What opmatrix itself imports. All of a run's processes must agree on these, so `sys.path` alone decides."""
+"""The modules that opmatrix imports. All processes must agree on these, so `sys.path` alone decides."""
 _MADE_BY_A_BUILD = re.compile(r"_*(version|config|about|build_?info)_*")
 _NOT_THE_PROJECTS = {"3rdparty", "third_party", "thirdparty", "vendor", "external", "extern", "build", "dist"}
 _DEEPEST_PACKAGE = 4
@@ -32,7 +32,7 @@ _IMPORTING_CALLS = {"import_module", "__import__", "importorskip"}
 
 
 class _TreeFinder:
-    """An import hook that steps in only for a name that both the tree and another place have."""
+    """An import hook that acts only on a name that exists both in the working tree and somewhere else."""
 
     def __init__(self, project: Project) -> None:
         self._project = project
@@ -58,7 +58,7 @@ class _TreeFinder:
         return own
 
     def _needs_its_build(self, own: ModuleSpec, other: ModuleSpec) -> bool:
-        """Whether only the installed package has its native libraries. It must then be up to date."""
+        """Whether only the installed package has native libraries. Raises if its sources are outdated."""
         if not (_locations(own) and _locations(other)):
             return False
         tree, installed = Path(_locations(own)[0]), Path(_locations(other)[0])
@@ -92,7 +92,7 @@ def refuse_hidden(project: Project) -> None:
 
 
 def _packages_elsewhere(project: Project, folder: Path, depth: int) -> Iterator[tuple[str, Path]]:
-    """The top-level packages in other layouts than those searched, such as `lib/NAME`."""
+    """Yield the top-level packages that lie outside the usual layouts, such as `lib/NAME`."""
     for path in sorted(folder.glob("[!.]*/")):
         if path.name in _NOT_THE_PROJECTS or path == project.ops or os.path.exists(path / "pyvenv.cfg"):  # noqa: PTH110
             continue
@@ -103,7 +103,7 @@ def _packages_elsewhere(project: Project, folder: Path, depth: int) -> Iterator[
 
 
 def _outdated(project: Project, tree: Path) -> str:
-    """What to tell the user if Python would import a copy of this package that differs from it."""
+    """Return a message if Python would import a copy of this package that differs from the project's."""
     searched = [str(project.root / each) for each in _LAYOUTS]
     if _chosen(tree.name) or PathFinder.find_spec(tree.name, searched):
         return ""
@@ -139,7 +139,7 @@ def _first_difference(tree: Path, installed: Path) -> Path | None:
 
 
 def _hidden_modules(project: Project) -> Iterator[tuple[str, str]]:
-    """The project's top-level modules that can't win over another copy, each with what to tell the user."""
+    """Yield each top-level module of the project that another copy would hide, with a message about it."""
     chosen = (each for each in map(Path, _chosen_folders()) if each.is_relative_to(project.root))
     under_ops = (project.ops, *(each.parent for each in python_files(project.ops)))
     for folder in dict.fromkeys((*under_ops, project.root / "src", project.root, *chosen)):
@@ -157,7 +157,7 @@ def _hidden_modules(project: Project) -> Iterator[tuple[str, str]]:
 
 
 def _remedy(project: Project, folder: Path, own: ModuleSpec, other: ModuleSpec) -> str:
-    """How to say which of two copies is meant. It is empty if there is no doubt."""
+    """Return advice on making clear which of two copies is meant, or "" if that is clear already."""
     name, origin = own.name, str(other.origin)
     if (chosen := _chosen(name)) and _is_same(chosen, other):
         return ""
@@ -183,7 +183,7 @@ def _other_finders() -> list[Any]:
 
 
 def _found_otherwise(name: str) -> ModuleSpec | None:
-    """What Python would import without this module's hook."""
+    """Find the module that Python would import without this file's hook."""
     specs = (each.find_spec(name, None) for each in _other_finders() if hasattr(each, "find_spec"))
     return next(filter(None, specs), None)
 
@@ -195,7 +195,7 @@ def _chosen(name: str) -> ModuleSpec | None:
 
 
 def _chosen_folders() -> list[str]:
-    """The start of `sys.path`. `PYTHONPATH` doesn't count, since it is also a way to install a package."""
+    """Return the folders put first on `sys.path`, except by `PYTHONPATH`, which also installs packages."""
     first = list(itertools.takewhile(lambda each: not is_installed(f"{each}/"), sys.path))
     given = os.getenv("PYTHONPATH", "").split(os.pathsep)
     for folder in {os.path.abspath(each) for each in given if each}:  # noqa: PTH100 - as `site` spells it
@@ -209,18 +209,18 @@ def _is_same(own: ModuleSpec, other: ModuleSpec) -> bool:
 
 
 def _wraps(own: ModuleSpec) -> bool:
-    """Whether it is a file such as `torch.py` that says `import torch`, and so is no copy of that library."""
+    """Whether a module is a file such as `torch.py` that says `import torch`, and so is no copy of it."""
     return not _locations(own) and any(name == own.name for name, _ in _imports(Path(str(own.origin))))
 
 
 def _holds_kernels(own: ModuleSpec) -> bool:
-    """Whether it is a package such as `ops/torch/`, which is named after the library that it tests."""
+    """Whether a package is one such as `ops/torch/`, which is only named after the library that it tests."""
     files = (file for folder in _locations(own) for file in python_files(Path(folder)))
     return any(name == "opmatrix" for file in files for name, _ in _imports(file))
 
 
 def _adds_only_metadata(own: ModuleSpec, other: ModuleSpec) -> bool:
-    """Whether the installed package has further modules, all of the kind that a build writes: `_version`."""
+    """Whether the installed package's extra modules are all ones that a build writes, such as `_version`."""
     ours, theirs = ({it.stem for it in Path(_locations(spec)[0]).glob("*.py")} for spec in (own, other))
     return bool(theirs - ours) and all(map(_MADE_BY_A_BUILD.fullmatch, theirs - ours))
 
@@ -239,7 +239,7 @@ def _has_native_code(package: Path) -> bool:
 
 @functools.cache
 def _imports(file: Path) -> list[tuple[str, int]]:
-    """The top-level names that a file imports absolutely, inside functions too, with their lines."""
+    """Return each top-level name that a file imports absolutely, even inside a function, with its line."""
     try:
         tree = ast.parse(file.read_bytes())
     except (OSError, SyntaxError, ValueError):  # importing the file reports this

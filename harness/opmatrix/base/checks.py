@@ -1,4 +1,4 @@
-"""What can go wrong with a case, and the excuses that a matrix can give."""
+"""The checks that a case can fail, and the known failures by which a matrix can excuse that."""
 
 import datetime
 from dataclasses import dataclass, fields
@@ -35,7 +35,7 @@ class Finding:
     summary: str
     details: tuple[str, ...] = ()
     theme: str = ""
-    """Which of the check's inputs failed it, or which exception: what tells two faults apart."""
+    """The kind of input that failed the check, or the kind of exception. It tells two faults apart."""
     picture: Picture | None = None
     excuse: "KnownFailure | None" = None
     """The known failure whose `within` allows every element that this finding describes."""
@@ -62,7 +62,7 @@ class Allowance:
     subnormals: str = ""
 
     def __str__(self) -> str:
-        """The allowance as a matrix would write it."""
+        """Return the allowance as a matrix would write it."""
 
         def listed(numbers: tuple[str, ...]) -> str:
             return numbers[0] if len(numbers) == 1 else f"[{', '.join(numbers)}]"
@@ -86,9 +86,9 @@ class KnownFailure:
     match: tuple[str, ...] = ()
     flaky_until: datetime.date | None = None
     bundled: bool = False
-    """It comes from a bundled matrix, so it speaks of the bundled kernels alone."""
+    """True if a bundled matrix lists it. It then applies only to the bundled kernels."""
     within: tuple[Allowance, ...] = ()
-    """Alternatives. With none, the entry excuses any failure of its check that has its `match`."""
+    """The limits, of which any one may apply. With none, any failure that `matches` is excused."""
 
     def matches(self, finding: Finding) -> bool:
         """Whether the finding is of this entry's check and has its `match`, whatever the limits say."""
@@ -96,7 +96,7 @@ class KnownFailure:
         return self.check is finding.check and any(each in text for each in self.match or [""])
 
     def excuses(self, finding: Finding) -> bool:
-        """Only the oracle sees the elements, so it marks the findings that an entry with limits excuses."""
+        """Whether this entry excuses a finding. Only the oracle can test limits, so it marks the finding."""
         return finding.excuse == self if self.within else self.matches(finding)
 
     def __str__(self) -> str:

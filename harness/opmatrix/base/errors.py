@@ -1,4 +1,4 @@
-"""Bad input: where it is, what is wrong, and the nearest valid name."""
+"""Errors for bad input, which say where it is, what is wrong, and which valid name is nearest."""
 
 import difflib
 import platform
@@ -11,7 +11,7 @@ _MOST_NAMES_LISTED = 14
 
 @dataclass(frozen=True, slots=True)
 class Location:
-    """A line of a file or, with no line, a whole file, an option or a variable."""
+    """The place of an input: a line of a file or, with no line, a whole file, an option or a variable."""
 
     source: str
     line: int | None = None
@@ -21,7 +21,7 @@ class Location:
 
 
 class InputError(Exception):
-    """Something that the user can mend. It is shown without a traceback, and the exit status is 4."""
+    """Raise this for a mistake that the user can mend. It is shown without a traceback, and exits with 4."""
 
     def __init__(self, message: str, where: Location | None = None) -> None:
         super().__init__(message, where)
@@ -47,6 +47,7 @@ def refuse_other_systems() -> None:
 
 
 def nearest(name: str, valid: Iterable[str], cutoff: float = 0.6) -> str | None:
+    """Return the valid name most like `name`, ignoring case, or `None` if none is `cutoff` similar."""
     folded = {each.lower(): each for each in valid}
     matches = difflib.get_close_matches(name.lower()[:300], folded, n=1, cutoff=cutoff)
     return folded[matches[0]] if matches else None
@@ -60,4 +61,5 @@ def suggestion(name: str, valid: Iterable[str]) -> str:
 
 
 def unknown(what: str, name: str, valid: Iterable[str], owner: str = "") -> str:
+    """Word a message such as "unknown option 'izsa' for onednn; did you mean 'isa'?"."""
     return f"unknown {what} {name!r}{f' for {owner}' if owner else ''}; {suggestion(name, valid)}"

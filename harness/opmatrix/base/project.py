@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 BUNDLED_MATRICES = "opmatrix/matrices/"
-"""As messages print it."""
+"""The folder of the bundled matrices, as messages print it."""
 HARNESS = f"{Path(__file__).parents[1]}/"
-"""The folder of opmatrix's own code."""
+"""The folder of opmatrix's own code, with a slash at its end."""
 _STANDARD_LIBRARY = f"{Path(os.__file__).parent}/"
 
 
@@ -20,7 +20,7 @@ class Project:
     matrices: Path
     ops: Path
     python_path: tuple[str, ...]
-    """pytest's `sys.path`. Workers take it over, so that they import the same `tvm`."""
+    """pytest's `sys.path`. Workers use it too, so that they import the same `tvm`."""
     jobs_file: str = "ci/jobs.yaml"
     durations_file: str = "ci/durations.json"
 
@@ -29,14 +29,14 @@ class Project:
         return self.root / self.jobs_file
 
     def show(self, path: Path) -> str:
-        """A path as messages print it."""
+        """Return a path as messages print it."""
         for folder, own in (("matrices", self.matrices), ("ops", self.ops)):
             if path.is_relative_to(bundled(folder)) and own.resolve() != bundled(folder):
                 return f"opmatrix/{folder}/{path.relative_to(bundled(folder))}"
         return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
 
     def locate(self, shown: str) -> Path:
-        """The file that `show` printed."""
+        """Return the file that a path from `show` stands for."""
         inside = shown.removeprefix(BUNDLED_MATRICES)
         own = inside == shown or (self.root / shown).exists()
         return self.root / shown if own else bundled("matrices") / inside
@@ -44,6 +44,7 @@ class Project:
 
 @functools.cache
 def bundled(folder: str) -> Path:
+    """Return the path of a folder that ships with opmatrix: `ops`, `matrices` or `example`."""
     spec = importlib.util.find_spec(f"opmatrix.{folder}")
     if spec is None or spec.origin is None:
         raise ModuleNotFoundError(f"opmatrix.{folder} is missing; install opmatrix with pip")
@@ -65,7 +66,7 @@ def _in_site_packages(path: str) -> bool:
 
 
 def python_files(folder: Path) -> list[Path]:
-    """Each `.py` file under a folder once, through symbolic links too. Hidden ones don't count."""
+    """List each `.py` file under a folder once, following symbolic links and skipping hidden names."""
     names = glob.glob("**/*.py", root_dir=folder, recursive=True)  # noqa: PTH207 - Path.rglob skips links
     by_file = {(folder / name).resolve(): folder / name for name in sorted(names, key=len, reverse=True)}
     return sorted(by_file.values())

@@ -1,4 +1,4 @@
-"""`opmatrix cache`."""
+"""The `opmatrix cache` command, which shows or clears the compile cache."""
 
 import argparse
 

@@ -7,7 +7,7 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 class Interrupts:
-    """In this block SIGTERM raises `KeyboardInterrupt`, as SIGINT does.
+    """A context manager in which SIGTERM raises `KeyboardInterrupt`, as SIGINT does.
 
     The signal is remembered, because code may catch the exception, and Python itself drops one that is raised
     in a finalizer. However the block then ends, the process exits with 128 plus the signal's number.

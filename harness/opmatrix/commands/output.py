@@ -1,4 +1,4 @@
-"""What a subcommand prints."""
+"""What a subcommand returns: lines for standard output, and problems that make it exit with status 1."""
 
 import json
 from collections.abc import Iterable, Sequence

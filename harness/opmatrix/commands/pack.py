@@ -30,16 +30,16 @@ from opmatrix.running.runner import Runner
 @dataclass
 class Packing:
     packed: Counter[str] = field(default_factory=Counter)
-    """The number of cases on each target."""
+    """The number of cases that were packed, by target."""
     left_out: Counter[tuple[str, str]] = field(default_factory=Counter)
-    """The same, for each target and reason."""
+    """The number of cases that were left out, by target and reason."""
     failures: list[str] = field(default_factory=list)
 
 
 def pack(
     plan: Plan, project: Project, runner: Runner, path: Path, progress: Callable[[int, int], None]
 ) -> Packing:
-    """The file is written whole or not at all: not if a kernel fails to build, or a given target has none."""
+    """Write a plan's bundle. Nothing is written if a kernel fails to build, or a given target has none."""
     try:
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
             with ZipFile(draft := Path(folder, "draft"), "w", ZIP_DEFLATED) as archive:
@@ -62,7 +62,7 @@ class _Packer:
         self.packing = Packing()
         self._cases: list[StoredCase] = []
         self._code: dict[str, tuple[str, str] | LeftOut] = {}
-        """By case id: the folder and the entry, or why there are none."""
+        """The folder and the entry function of each case's kernel, or why it has none, by case id."""
         self._libraries: dict[str, str] = {}
         self._runtimes: set[str] = set()
 

@@ -1,4 +1,4 @@
-"""The command line of `opmatrix`."""
+"""Builds the parser of `opmatrix` from the options of each subcommand."""
 
 import argparse
 import importlib.metadata

@@ -1,4 +1,4 @@
-"""`opmatrix report`, which merges results files and writes their summaries."""
+"""The `opmatrix report` command, which merges results files and writes their summaries."""
 
 import argparse
 import re
@@ -61,13 +61,13 @@ def report(arguments: argparse.Namespace) -> CommandOutput:
 
 
 def _inert(line: str) -> str:
-    """Escapes what a terminal or GitHub's log would obey: control characters, and a leading `::`."""
+    """Escape what a terminal or GitHub's log would obey: control characters, and a leading `::`."""
     text = "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in line)
     return re.sub(r"^(\s*):(?=:)", r"\1\\:", text)
 
 
 def _refuse_overwriting(arguments: argparse.Namespace) -> None:
-    """Refuses an output path that is a results file, as the first match of `--html *.jsonl` would be."""
+    """Refuse an output path that is a results file, as the first match of `--html *.jsonl` would be."""
     taken = {path.resolve() for path in result_files([*arguments.files, *(arguments.base or ())])}
     for path in filter(None, (arguments.html, arguments.markdown, arguments.durations)):
         if path.resolve() in taken or path.suffix == ".jsonl":

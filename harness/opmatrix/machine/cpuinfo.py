@@ -16,7 +16,7 @@ class Cpu:
 
 
 def from_cpuinfo(arch: str, text: str) -> Cpu:
-    """From `/proc/cpuinfo`. A kernel may land on any core, so a feature counts if all of them have it."""
+    """Read the text of `/proc/cpuinfo`. A kernel may run on any core, so every core must have a feature."""
     fields = _fields(text)
     cores = [set(value.split()) for key, value in fields if key in {"flags", "Features"}]
     last = dict(fields)
@@ -27,7 +27,7 @@ def from_cpuinfo(arch: str, text: str) -> Cpu:
 
 
 def from_sysctl(arch: str, text: str) -> Cpu:
-    """From `sysctl hw.optional machdep.cpu`."""
+    """Read the output of `sysctl hw.optional machdep.cpu`."""
     flags = []
     for key, value in (fields := _fields(text)):
         if key.startswith("machdep.cpu.") and key.endswith("features"):
@@ -38,6 +38,7 @@ def from_sysctl(arch: str, text: str) -> Cpu:
 
 
 def known_features(arch: str, flags: Iterable[str]) -> frozenset[str]:
+    """Return opmatrix's names for these CPU flags, in any spelling. Unknown flags are dropped."""
     return frozenset(feature.name for flag in flags if (feature := find_feature(arch, flag)))
 
 

@@ -20,9 +20,9 @@ class Feature:
     aliases: tuple[str, ...]
     depends: tuple[str, ...]
     on_request: bool
-    """A compiler never emits it unasked, so `-mcpu` alone doesn't need it (a Raspberry Pi 4 has no AES)."""
+    """True if no compiler emits it unasked, so `-mcpu` alone doesn't need it (Raspberry Pi 4 has no AES)."""
     unlisted: bool
-    """The operating system doesn't report it; LLVM reads it from the CPU."""
+    """True if the operating system doesn't report the feature, so that only LLVM can read it from the CPU."""
 
 
 def _feature(
@@ -134,6 +134,7 @@ _AARCH64 = (
     _feature("sm4", "neon", on_request=True),
 )
 FEATURES: dict[str, tuple[Feature, ...]] = {"x86_64": _X86_64, "aarch64": _AARCH64}
+"""The CPU features that opmatrix knows, by architecture. Each comes after those that it depends on."""
 
 _ARCH_PATTERNS = {
     "x86_64": r"x86[_-]64|amd64|x64|x86",
@@ -148,7 +149,7 @@ ARCHS = tuple(_ARCH_PATTERNS)
 
 
 def arch_name(spelling: str) -> str:
-    """`arm64` is `aarch64`, and so on. A name that isn't known comes back in lower case."""
+    """Return an architecture's usual name, such as `aarch64` for `arm64`. An unknown one is lower-cased."""
     folded = spelling.strip().lower()
     return next((arch for arch, pattern in _ARCH_PATTERNS.items() if re.fullmatch(pattern, folded)), folded)
 
@@ -168,6 +169,7 @@ _BY_SPELLING = {
 
 
 def find_feature(arch: str, spelling: str) -> Feature | None:
+    """Look up an architecture's feature by its name in Linux, macOS or LLVM. Return `None` if unknown."""
     return _BY_SPELLING.get(arch, {}).get(_letters(spelling))
 
 
@@ -194,5 +196,5 @@ def usable(arch: str, names: Iterable[str]) -> tuple[str, ...]:
 
 
 def best_level(levels: Mapping[str, str], features: Collection[str]) -> str:
-    """Return the last level whose features, which are separated by spaces, a CPU has. It may be ""."""
+    """Return the last level that a CPU supports, or "". Each level's features are separated by spaces."""
     return next((name for name in reversed([*levels]) if set(levels[name].split()) <= set(features)), "")

@@ -20,6 +20,7 @@ def count_cores() -> int:
 
 
 def detect_cpu() -> cpuinfo.Cpu:
+    """Return the name and the features of this machine's CPU, as the operating system reports them."""
     arch = cpus.arch_name(platform.machine())
     if platform.system() == "Linux":
         return cpuinfo.from_cpuinfo(arch, Path("/proc/cpuinfo").read_text())

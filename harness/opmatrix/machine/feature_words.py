@@ -1,4 +1,4 @@
-"""Reads features from the words that a CPU reports to a process. Under an emulator, /proc/cpuinfo lies."""
+"""Reads CPU features from CPUID or HWCAP words, since under an emulator /proc/cpuinfo describes the host."""
 
 from collections.abc import Sequence
 
@@ -39,7 +39,7 @@ _BITS: dict[str, dict[int, dict[str, int]]] = {
 
 
 def features_in(arch: str, text: str) -> frozenset[str]:
-    """Return the features whose bits are set in `text`, which has the words in hexadecimal."""
+    """Return the features whose bits are set in `text`, which has the CPUID or HWCAP words in hexadecimal."""
     return _named(arch, [int(word, 16) for word in text.split()])
 
 

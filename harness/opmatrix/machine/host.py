@@ -9,11 +9,13 @@ from opmatrix.machine.target import Cost
 FORMAT_VERSION = 1
 
 CUDA_DRIVER = "cuda-driver"
-"""In a host's libraries, the newest CUDA that its driver supports."""
+"""The key in `Host.libraries` whose value is the newest CUDA version that the driver supports."""
 
 
 @dataclass(frozen=True)
 class Gpu:
+    """One of a host's GPUs. `kind` is a word such as `cuda`, and `arch` is a name such as `sm_80`."""
+
     kind: str
     name: str
     arch: str = ""
@@ -22,6 +24,8 @@ class Gpu:
 
 @dataclass(frozen=True)
 class Emulator:
+    """An emulated CPU: the command that runs a program on it, its features, and its estimated speed."""
+
     command: tuple[str, ...]
     features: frozenset[str]
     cost: Cost
@@ -29,21 +33,23 @@ class Emulator:
 
 @dataclass(frozen=True)
 class Host:
+    """The hardware and libraries of this machine, a profile or a CI job. Targets are resolved against it."""
+
     os: str
     arch: str
     features: tuple[str, ...]
     cores: int
-    """What CPU affinity and the cgroup's quota allow."""
+    """The number of cores that CPU affinity and the cgroup's quota allow."""
     memory_bytes: int
-    """Physical memory, or the cgroup's limit if that is less."""
+    """The size of physical memory, or the cgroup's limit if that is less."""
     cpu: str = ""
     llvm_cpu: str = ""
-    """What `-mcpu=native` starts from."""
+    """LLVM's name for the CPU, from which `-mcpu=native` starts."""
     hidden: tuple[str, ...] = ()
-    """Features that the CPU has and `OPMATRIX_DISABLE_FEATURES` hides."""
+    """The features that the CPU has and `OPMATRIX_DISABLE_FEATURES` hides."""
     gpus: tuple[Gpu, ...] = ()
     libraries: dict[str, str] = field(default_factory=dict)
-    """Each library's version. Where only loading the library would tell that, it is the file's path."""
+    """Each library's version, or its file's path if only loading the library would tell the version."""
     nvcc_archs: tuple[str, ...] = ()
     """The GPU architectures that its nvcc compiles for. It is empty if they aren't known."""
 

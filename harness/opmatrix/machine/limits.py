@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 
 def usable_cores(allowed: int, root: Path = Path("/")) -> int:
-    """`allowed` cores, or fewer if a quota says so. A fraction of a core rounds down, but not to zero."""
+    """Return `allowed`, or fewer cores if a quota says so. A fraction rounds down, but not to zero."""
     cores = [allowed]
     for folder in _folders(root, "cpu"):
         match _words(folder / "cpu.max") or _words(folder / "cpu.cfs_quota_us", folder / "cpu.cfs_period_us"):
@@ -26,7 +26,7 @@ def usable_memory(physical: int, root: Path = Path("/")) -> int:
 
 
 def _folders(root: Path, controller: str) -> Iterator[Path]:
-    """The process's group and its ancestors, any of which may hold the limit."""
+    """Yield the folders of this process's cgroup and its ancestors, any of which may hold the limit."""
     for line in _text(root / "proc/self/cgroup").splitlines():
         _, controllers, path = line.split(":", 2)
         if not controllers or controller in controllers.split(","):

@@ -1,4 +1,4 @@
-"""Says why a host can't run something, and what would."""
+"""Words the reasons why a host can't run a target, each with its remedy."""
 
 from collections.abc import Set
 
@@ -18,6 +18,7 @@ def machine_of(target: Target, host: Host) -> Triple:
 
 
 def wrong_machine(triple: Triple, host: Host) -> str:
+    """Say why the host's architecture or system doesn't match the triple, or return "" if both match."""
     if triple.arch != host.arch:
         return f"needs an {triple.arch} CPU and this one is {host.arch}; use an {triple.arch} machine"
     if triple.os != host.os:
@@ -26,6 +27,7 @@ def wrong_machine(triple: Triple, host: Host) -> str:
 
 
 def lacking(needs: Set[str], host: Host) -> str:
+    """Say which of these CPU features the host lacks or hides, with the remedy. Return "" if it has all."""
     missing = set(needs) - set(host.features)
     if not missing:
         return ""

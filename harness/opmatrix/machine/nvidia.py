@@ -15,23 +15,23 @@ from opmatrix.machine.programs import output_of
 
 _QUERY = ("nvidia-smi", "--query-gpu=uuid,name,compute_cap,memory.total", "--format=csv,noheader,nounits")
 _NO_GPU_STATUSES = {6, 9, 12}
-"""No device, no driver, no NVML: what a CUDA image gives on a machine with no GPU."""
+"""nvidia-smi's statuses for no device, no driver and no NVML. A CUDA image gives these without a GPU."""
 
 
 @dataclass(frozen=True)
 class VisibleGpus:
     gpus: tuple[Gpu, ...] = ()
-    """Kernels run on the first."""
+    """The GPUs in CUDA's order. Kernels run on the first."""
     first_uuid: str = ""
-    """Its UUID, or that of its MIG instance. It is empty if the machine has no other GPU."""
+    """The UUID of the first GPU or of its MIG instance. It is empty if the machine has no other GPU."""
     libraries: dict[str, str] = field(default_factory=dict)
 
 
 def find_gpus() -> VisibleGpus:
-    """nvidia-smi describes the GPUs, and CUDA says by UUID which of them are visible, and in which order.
+    """Return the visible NVIDIA GPUs in CUDA's order, and the version of their driver.
 
-    nvidia-smi counts by PCI bus. CUDA counts from the fastest unless CUDA_DEVICE_ORDER says otherwise, and
-    the numbers in CUDA_VISIBLE_DEVICES follow that count.
+    nvidia-smi describes the GPUs, but counts them by PCI bus. CUDA counts from the fastest unless
+    CUDA_DEVICE_ORDER says otherwise, and CUDA_VISIBLE_DEVICES follows that count, so CUDA gives the order.
     """
     listing, complaint = _ask_nvidia_smi()
     if not (cards := read_listing(listing)):
@@ -55,7 +55,7 @@ def find_gpus() -> VisibleGpus:
 
 
 def read_listing(listing: str) -> dict[str, Gpu]:
-    """The GPUs in nvidia-smi's answer to `_QUERY`, by UUID."""
+    """Return the GPUs in nvidia-smi's answer to `_QUERY`, by UUID."""
     rows = (row for row in csv.reader(listing.splitlines(), skipinitialspace=True) if len(row) == 4)
     return {
         uuid: Gpu("cuda", name, f"sm_{capability.replace('.', '')}", int(mib) << 20 if mib.isdigit() else 0)
@@ -64,7 +64,7 @@ def read_listing(listing: str) -> dict[str, Gpu]:
 
 
 def mig_instances(listing: str, cards: Mapping[str, Gpu]) -> dict[str, Gpu]:
-    """By UUID, the GPU of each MIG instance. `nvidia-smi -L` lists the instances under their GPU."""
+    """Map each MIG instance's UUID to its GPU. `nvidia-smi -L` lists the instances under their GPU."""
     instances, card = {}, None
     for uuid in re.findall(r"\(UUID: (\S+)\)", listing):
         if uuid in cards:
@@ -75,7 +75,7 @@ def mig_instances(listing: str, cards: Mapping[str, Gpu]) -> dict[str, Gpu]:
 
 
 def select(devices: Mapping[str, Gpu], words: Iterable[str]) -> list[str]:
-    """The UUIDs that these entries of CUDA_VISIBLE_DEVICES name. CUDA stops at the first bad entry."""
+    """Return the UUIDs that these entries of CUDA_VISIBLE_DEVICES name. CUDA stops at the first bad one."""
 
     def named(word: str) -> str:
         start = re.sub(r"^MIG-(GPU-[^/]+)/.*", r"\1", word)  # the older form of a MIG instance's name
@@ -86,7 +86,7 @@ def select(devices: Mapping[str, Gpu], words: Iterable[str]) -> list[str]:
 
 
 def _ask_nvidia_smi() -> tuple[str, str]:
-    """Its listing, and its complaint if there is a driver that doesn't work."""
+    """Return nvidia-smi's list of GPUs, and its error message if there is a driver that doesn't work."""
     try:
         done = subprocess.run(_QUERY, capture_output=True, text=True, errors="replace", timeout=60)
     except OSError:

@@ -8,10 +8,11 @@ from collections.abc import Mapping, Sequence
 from opmatrix.base.errors import InputError
 
 WrittenOptions = dict[str, list[object]]
-"""The values of each option, one for each time that it is given. A flag with no value has an empty string."""
+"""A target's options as written, with a value for each time that one is given. A bare flag has ""."""
 
 
 def split_target(spelling: object) -> tuple[str, WrittenOptions]:
+    """Return the kind and the options of a target that is a string or a mapping. Raises `InputError`."""
     if isinstance(spelling, str):
         if not spelling.lstrip().startswith("{"):
             return _split_words(spelling)

@@ -1,4 +1,4 @@
-"""A target as declared, and as resolved against a host."""
+"""The records of a target: as a user declares it, and as it is resolved against a host."""
 
 import hashlib
 import re
@@ -15,21 +15,23 @@ _BARE = ("device", "mtriple", "mcpu", "mattr", "arch")
 
 @dataclass(frozen=True)
 class Target:
-    """The canonical value of a target: all its spellings compare equal."""
+    """A target's kind and options in canonical form, so that all its spellings compare equal."""
 
     kind: str
     options: tuple[tuple[str, Value], ...] = ()
-    """Sorted by name."""
+    """The name and value of each option, sorted by name."""
 
     def text(self, name: str) -> str:
+        """Return an option's value, or "" if it isn't set. A list is joined by commas."""
         return ",".join(self.words(name))
 
     def words(self, name: str) -> tuple[str, ...]:
+        """Return an option's values, of which there are none if it isn't set."""
         value = dict(self.options).get(name, ())
         return (value,) if isinstance(value, str) else value
 
     def updated(self, **options: Value) -> "Target":
-        """With these options set; an empty value removes one."""
+        """Return a copy with these options set. An empty value removes its option."""
         merged = dict(self.options) | options
         return Target(self.kind, tuple(sorted(item for item in merged.items() if item[1])))
 
@@ -57,7 +59,7 @@ def _spelled(target: Target) -> str:
 
 @dataclass(frozen=True)
 class Packed:
-    """Where a bundle holds a case's code."""
+    """Where a case's code lies: the bundle's path, the folder in it, and the name of the function to call."""
 
     bundle: str
     folder: str
@@ -75,40 +77,40 @@ class Cost(NamedTuple):
 
 @dataclass(frozen=True)
 class Resolved:
-    """What a target means on one host."""
+    """What a target means on one host, and whether it can run there. `Backend.resolve` returns one."""
 
     target: Target
-    """It leaves no option to the host, so it means the same on every machine."""
+    """The target with no option left to the host, so that it means the same on every machine."""
     arch: str
     needs: frozenset[str] = frozenset()
     """The CPU features that its code needs."""
     identity: str = ""
-    """Equal for targets that give the same code."""
+    """A string that is equal for targets that give the same code."""
     unavailable: str = ""
-    """The cause and the remedy, if the host can't run it."""
+    """The cause and the remedy, if the host can't run the target."""
     compile_only: str = ""
-    """The cause and the remedy, if the host can compile it and no more."""
+    """The cause and the remedy, if the host can compile for the target but can't run the code."""
     mistake: str = ""
-    """The cause and the remedy, if it names a file that no host could use. Its cases then fail."""
+    """The cause and the remedy, if the target names a file that no host could use. Its cases then fail."""
     files: tuple[str, ...] = ()
     """The files under test that its options name. The results record their digests."""
     worker: str = ""
     """Targets of one backend share a process if this is equal."""
     portable: bool = False
-    """Its code needs nothing but a CPU, so an emulator can run it."""
+    """True if the code needs nothing but a CPU, so that an emulator can run it."""
     processor: tuple[str, ...] = ()
-    """What executes its machine code, starting with the architecture. The audit compares code within one."""
+    """The processor that runs the code, architecture first. The audit compares code only on equal ones."""
 
     # The planner fills in the rest.
     backend: str = ""
     module: str = ""
     """The module that registers the backend."""
     kernel: str = ""
-    """The name of its kernels: its `-kernel=`, or a Python kernel's target."""
+    """The name of the kernels to use: the value of `-kernel=`, or a Python kernel's target."""
     thread_variables: tuple[str, ...] = ()
     cost: Cost = field(default_factory=Cost)
     emulator: tuple[str, ...] = ()
-    """The command under which it runs, if this CPU can't run it."""
+    """The command under which the code runs, if this CPU can't run it."""
     packed: Packed | None = None
     operators: frozenset[str] = frozenset()
     """For a backend that has its own kernels, the names of all operators."""
@@ -117,6 +119,6 @@ class Resolved:
 
     @property
     def session(self) -> tuple[object, ...]:
-        """Equal for the cases that one session of the backend can run."""
+        """A key that is equal for the cases that one session of the backend can run."""
         bundle = self.packed and self.packed.bundle
         return self.backend, self.target, self.emulator, bool(self.compile_only), bundle

@@ -25,10 +25,12 @@ _FILLERS = {"", "unknown", "pc", "none", "apple", "macho", "wasm"}
 
 @dataclass(frozen=True)
 class Triple:
+    """The parts of an LLVM target triple that decide the code. `str()` gives its usual spelling."""
+
     machine: str
     """The architecture with its version, where that matters: `armv7`."""
     os: str = ""
-    """Empty if the triple leaves it open; `none` for bare metal."""
+    """The operating system. It is `none` for bare metal, and empty if the triple leaves it open."""
     environment: str = ""
 
     @property
@@ -45,7 +47,7 @@ class Triple:
 
 
 def parse_triple(spelling: str) -> Triple:
-    """`arm64-unknown-linux-gnu` is `aarch64-linux-gnu`: the vendor and the system's version don't count."""
+    """Read a triple, dropping its vendor and version: `arm64-unknown-linux-gnu` is `aarch64-linux-gnu`."""
     machine, *parts = spelling.lower().split("-")
     if not machine:
         raise InputError(f"the triple {spelling!r} names no architecture")

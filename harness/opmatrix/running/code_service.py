@@ -1,4 +1,4 @@
-"""A worker that compiles kernels for their machine code, and launches none."""
+"""A worker that compiles kernels so that the audit can read their machine code. It launches none."""
 
 from dataclasses import replace
 

@@ -19,7 +19,7 @@ class Execution:
     kept: Path | None = None
     """The folder of the files that `--matrix-keep` asked for, if the backend wrote any."""
     declined: str = ""
-    """Why the library doesn't take the workload, where only it could say so."""
+    """The reason, if the library declined the workload when it was built or first launched."""
     implementation: str = ""
     libraries: Mapping[str, str] = field(default_factory=dict)
     """The version of each library under test."""
@@ -27,4 +27,4 @@ class Execution:
     """The time for building, launching and judging. The start of the kernel's worker doesn't count."""
     reuse: Reuse | None = None
     threads: int | None = None
-    """How many threads its worker's libraries were given."""
+    """How many threads the worker's libraries were given."""

@@ -11,20 +11,20 @@ from opmatrix.running.pool import ServedCase
 from opmatrix.running.runner import Runner
 
 _ENOUGH_ALONE = 2
-"""Once a kernel has failed the same checks alone this often, its further such failures are its own."""
+"""After a kernel fails the same checks alone this often, its further such failures aren't tried alone."""
 _MOST_REPLAY_SECONDS = 60.0
 
 
 @dataclass(frozen=True)
 class Dependence:
-    """A failed case passed when it ran alone in a new worker."""
+    """Describes a failed case that passed when it ran alone in a new worker."""
 
     followed: int
     """How many cases its worker had run before it."""
     earlier: Sequence[PlannedCase]
-    """The cases to run before it."""
+    """The earlier cases that are suspected of causing the failure."""
     repeats: bool | None
-    """Whether it failed again after those. `None` if they take too long to try."""
+    """Whether the case failed again after those. It is `None` if they would take too long to try."""
 
 
 class Isolator:
@@ -39,7 +39,7 @@ class Isolator:
         self._alone: Counter[Hashable] = Counter()
 
     def examine(self, planned: PlannedCase, findings: Sequence[Finding]) -> Dependence | None:
-        """Call it straight after the case has failed. It gives `None` for a failure of the case's own."""
+        """Find the earlier cases behind the failure just seen, or return `None` if it is the case's own."""
         earlier = self._runner.pool.current.served[:-1]
         fault = planned.kernel.key, planned.resolved.identity, frozenset(each.check for each in findings)
         if self._runner.settings.wrapper or self._alone[fault] >= _ENOUGH_ALONE:
@@ -58,7 +58,7 @@ class Isolator:
     def _culprits(
         self, earlier: Sequence[ServedCase], planned: PlannedCase
     ) -> tuple[Sequence[ServedCase], bool | None]:
-        """Try the last case, and then all of them, halved for as long as one half repeats the failure."""
+        """Find the earlier cases that cause the failure: try the last one, then all, and then bisect."""
         if self._fails_after(earlier[-1:], planned):
             return earlier[-1:], True
         if sum(each.seconds for each in earlier) > _MOST_REPLAY_SECONDS:

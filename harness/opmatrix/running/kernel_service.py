@@ -39,7 +39,7 @@ class _BuiltKernel:
     session: Session
     launches: int = 0
     mode: FloatMode = field(default_factory=current_mode)
-    """The floating-point mode once its libraries were loaded, which every launch must leave as it is."""
+    """The floating-point mode after the kernel's libraries were loaded. No launch may change it."""
     libraries: int = field(default_factory=lambda: len(symbols.loaded_libraries()))
 
     def launch(self) -> None:
@@ -54,7 +54,7 @@ class _BuiltKernel:
                 self._adopt(mode)
 
     def _adopt(self, mode: FloatMode) -> None:
-        """A kernel may import its library as it runs, and loading that may turn flushing on."""
+        """Raise for a changed mode, unless the launch loaded a library that may have turned flushing on."""
         if (
             mode.rounding != self.mode.rounding
             or (count := len(symbols.loaded_libraries())) <= self.libraries
@@ -75,7 +75,7 @@ def open_session(resolved: Resolved, threads: int) -> None:
 
 
 def load_operator(project: Project, module: str) -> None:
-    """What an operator's file loads for itself is no part of a kernel that doesn't import that file."""
+    """Import an operator's file, and undo any change of floating-point mode, which isn't the kernel's."""
     before, environment = current_mode(), SavedEnvironment()
     load(project, module)
     if current_mode() != before:
@@ -130,7 +130,7 @@ def launch(waiting: int) -> Answer:
 
 
 def _libraries(session: Session) -> Mapping[str, str]:
-    """A kernel may import a package as it runs, so the session is asked again after any import."""
+    """Return the session's libraries. A kernel may import a package, so any import makes this ask again."""
     if session not in _versions or _versions[session][0] != len(sys.modules):
         found = {str(name): str(version) for name, version in session.libraries().items()}
         _versions[session] = len(sys.modules), found

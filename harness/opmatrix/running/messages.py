@@ -1,4 +1,4 @@
-"""What the workers are told about a case, and what they answer."""
+"""The messages that tell the workers about a case, and their replies."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -13,6 +13,8 @@ from opmatrix.planning.plan import Implementation
 
 @dataclass(frozen=True)
 class Task:
+    """What the oracle and the kernel's worker need to know about one case."""
+
     workload: Workload
     implementation: Implementation
     resolved: Resolved
@@ -22,23 +24,23 @@ class Task:
     """The file descriptor of the shared memory."""
     keep: Path | None
     saving: bool
-    """The oracle will be asked to save the arrays behind its findings."""
+    """Whether the oracle will be asked to save the arrays behind its findings."""
     cached: bool
-    """The kernel may come from the compile cache."""
+    """Whether the kernel may come from the compile cache."""
     known: tuple[KnownFailure, ...]
-    """The oracle holds each wrong element to the limits of these."""
+    """The known failures against whose limits the oracle tests each wrong element."""
 
 
 @dataclass(frozen=True)
 class Answer:
-    """A backend's, to a build or a launch."""
+    """The reply of a kernel's worker to a request to build, export or launch."""
 
     findings: tuple[Finding, ...] = ()
     declined: str = ""
     died: str = ""
-    """How a process that the backend started has ended."""
+    """How a process that the backend started has ended, if one has crashed."""
     poisoned: bool = False
-    """The worker must be replaced."""
+    """Whether the worker must be replaced."""
     compiled_only: bool = False
     implementation: str = ""
     libraries: Mapping[str, str] = field(default_factory=dict)
@@ -48,14 +50,16 @@ class Answer:
 
     @property
     def final(self) -> bool:
-        """No launch can follow."""
+        """Whether this answer ends the case, so that no launch can follow."""
         return bool(self.findings or self.declined or self.compiled_only)
 
 
 @dataclass(frozen=True)
 class Progress:
+    """The oracle's reply: what it has judged so far, and which launch comes next."""
+
     upcoming: Check | None = None
-    """The check whose inputs are in the buffers now. `None` after the last launch."""
+    """The check whose inputs are in the buffers now, or `None` after the last launch."""
     findings: tuple[Finding, ...] = ()
     judged: tuple[Check, ...] = ()
     waiting: int = 0

@@ -40,17 +40,17 @@ class PooledWorker:
 
 
 class Pool:
-    """A worker starts when it is first needed, and again after it has died."""
+    """Starts each worker when it is first needed, and again after it has died."""
 
     def __init__(self, project: Project, threads: int, exact: bool, wrapper: Sequence[str]) -> None:
-        """Unless `threads` is `exact`, a lower number in one of a backend's variables takes its place."""
+        """Unless `exact` is set, a lower count in one of a backend's variables replaces `threads`."""
         self._project = project
         self._threads, self._exact = threads, exact
         self._wrapper = wrapper
         self._members: dict[Hashable, PooledWorker] = {}
         self.memory = anonymous_file()
         self.current: PooledWorker
-        """The worker that `backend` gave last."""
+        """The worker that `backend` returned most recently."""
         self.deaths: list[str] = []
         """A message for each kernel's worker that died while it had no case."""
 
@@ -112,7 +112,7 @@ class Pool:
         return "".join(each.worker.take_output() for each in self._members.values())
 
     def inventory(self) -> Inventory:
-        """The code that the living workers have loaded."""
+        """List the code that the living workers have loaded."""
         answers = (
             self._ask_idle(each, "inventory") for slot, each in self._members.items() if slot != _DIAGNOSIS
         )
@@ -126,10 +126,11 @@ class Pool:
                 self._note_death(member)
 
     def _slot(self, resolved: Resolved, modules: tuple[str, ...]) -> Hashable:
-        """A library built with -ffast-math changes the floating-point mode of the process that loads it.
+        """Return the key of the worker that should run a kernel from these modules.
 
-        Its kernel is judged in that mode, as its users would run it. So it keeps that worker to itself,
-        and the other kernels get a new one.
+        A library built with -ffast-math changes the floating-point mode of the process that loads it. Its
+        kernel is judged in that mode, as its users would run it, so it keeps that worker and others get a new
+        one.
         """
         shared = resolved.backend, resolved.worker, bool(resolved.emulator)
         if (shared, modules) in self._members:
@@ -169,7 +170,7 @@ class Pool:
             member.loaded.add(module)
 
     def _ask_idle(self, member: PooledWorker, function: str) -> Any:
-        """The answer of a worker that has no case, or `None` if it gives none."""
+        """Call a function in a worker that has no case. Return `None` if the worker gives no answer."""
         try:
             return member.worker.call(function, timeout=START_SECONDS)
         except WorkerError as error:

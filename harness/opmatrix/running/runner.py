@@ -26,14 +26,14 @@ DEFAULT_TIMEOUT = 120.0
 class Settings:
     seed: int = 0
     timeout: float | None = DEFAULT_TIMEOUT
-    """For building and launching a kernel. A worker's start and the oracle's work don't count."""
+    """The seconds allowed to build and launch a kernel. A worker's start and the oracle don't count."""
     threads: int = 1
     keep: Path | None = None
     save: Path | None = None
     wrapper: tuple[str, ...] = ()
     cached: bool = True
     exact_threads: bool = False
-    """The user gave `threads`, so no environment variable lowers it."""
+    """True if the user chose `threads`, so that no environment variable lowers it."""
 
 
 class Unjudged(Exception):
@@ -67,7 +67,7 @@ class Runner:
                     progress = self._ask("advance")
         except (WorkerError, InputError) as error:
             failure = error
-        if progress.waiting:  # the launch that failed may be any of them
+        if progress.waiting:  # any launch in the backlog may be the one that failed
             progress = self._ask("abandon")
         if failure:
             stage = f"on the inputs of the {progress.upcoming} check" if launched else stage
@@ -177,7 +177,7 @@ class Runner:
 
 @dataclass
 class _Timed:
-    """A worker whose calls share one allowance of time."""
+    """A worker whose calls all count against one time limit."""
 
     worker: Worker
     left: float | None

@@ -1,4 +1,4 @@
-"""The backends' sessions in one worker, and the sources that they are given."""
+"""Keeps the backends' sessions in one worker, and builds the `Source` that each case gives them."""
 
 from pathlib import Path
 

@@ -11,8 +11,8 @@ _COUNTS = (
     "MKL_NUM_THREADS",
     "POCL_MAX_PTHREAD_COUNT",
 )
-# Left alone, TVM pins every process's threads to the same cores, and all spin while the oracle works.
-# OpenBLAS's spin for 0.1 s when NumPy is imported and after each product.
+# By default TVM pins every process's threads to the same cores, and they spin while the oracle works.
+# OpenBLAS's threads spin for 0.1 s when NumPy is imported and after each product.
 _IDLE_THREADS = {
     "TVM_BIND_THREADS": "0",
     "TVM_THREAD_POOL_SPIN_COUNT": "0",

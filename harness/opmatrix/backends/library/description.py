@@ -22,7 +22,7 @@ class CompiledLibrary(opmatrix.Backend):
     thread_variables = ("OMP_NUM_THREADS", "TVM_NUM_THREADS")
 
     def resolve(self, target: Target, site: Site) -> Resolved:
-        """The file is read only if this very kind of machine is to load it."""
+        """Resolve the target, and check the library's header if this machine is the kind that loads it."""
         resolved = super().resolve(target, site)
         if not target.text("path"):
             raise InputError("a library needs its file, as in 'library -path=build/libmine.so'")
@@ -47,7 +47,7 @@ class CompiledLibrary(opmatrix.Backend):
 
 
 def _held_to_its_file(resolved: Resolved, machine: Triple, has_triple: bool) -> Resolved:
-    """A library for another machine is unavailable here, or a mistake if `-mtriple` names this one."""
+    """Mark a library for another machine as unavailable, or as a mistake if `-mtriple` names this one."""
     path = resolved.target.text("path")
     try:
         built = built_for(path, machine.arch)

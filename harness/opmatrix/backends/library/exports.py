@@ -12,7 +12,7 @@ from opmatrix.toolkit import DTYPES, DType
 PREFIX = "__tvm_ffi_"
 _SUFFIXES = ("", *(f"_{each.short}" for each in DTYPES.values()))
 _LEAST_LETTERS = 5
-"""One letter turns a shorter name into another operator's: tanh into tan, or exp into expm."""
+"""In a shorter name, one wrong letter may make another operator: tanh becomes tan, and exp expm."""
 
 
 class Exports:
@@ -28,7 +28,7 @@ class Exports:
         return [each for each in self._names if each.startswith(PREFIX) and hasattr(self._dll, each)]
 
     def misnamed(self, op: str, dtype: DType | None, operators: Collection[str]) -> str:
-        """The cause and the remedy, if a function was evidently meant as the missing `OP_DTYPE` or `OP`."""
+        """Return a message if a function looks like a misnamed `OP_DTYPE` or `OP`, and "" otherwise."""
         name = f"{op}_{dtype.short}" if dtype else op
         spellings = [f"{op}_{each}" for each in (dtype.short, dtype.name, *dtype.aliases)] if dtype else [op]
         taken = {PREFIX + each + suffix for each in operators for suffix in (*_SUFFIXES, "_params")}
@@ -42,7 +42,7 @@ class Exports:
         return ""
 
     def unprefixed(self, op: str, dtype: DType) -> str:
-        """Likewise for `OP_DTYPE` with no prefix. A bare `OP` proves nothing: libm has `exp` and `log`."""
+        """Return a message if `OP_DTYPE` lacks the prefix. A bare `OP` proves nothing: libm has `exp`."""
         if not hasattr(self._dll, name := f"{op}_{dtype.short}"):
             return ""
         return f"{self._path} exports {name} without TVM-FFI's prefix; export it as {PREFIX}{name}"
@@ -53,7 +53,7 @@ class Exports:
 
 
 def _symbol_names(content: bytes) -> Iterator[str]:
-    """The names in ELF's or Mach-O's string tables that mention TVM or FFI, without C++'s decoration."""
+    """Yield the names in an ELF or Mach-O string table that mention TVM or FFI, without C++'s mangling."""
     for match in re.finditer(rb"tvm|ffi|TVM|FFI", content):
         start = content.rfind(b"\0", max(0, match.start() - 32), match.start()) + 1
         whole = start and re.match(rb"(?:_?_ZL?(\d{1,3}))?(\w+)[\0.]", content[start : start + 256])
@@ -63,7 +63,7 @@ def _symbol_names(content: bytes) -> Iterator[str]:
 
 
 def _is_slip(found: str, wanted: str, op: str) -> bool:
-    """Whether two names differ only in case, underscores and one slip of the fingers."""
+    """Whether two names differ only in letter case, underscores and one typing error."""
     found, wanted, op, prefix = (each.lower().replace("_", "") for each in (found, wanted, op, PREFIX))
     at = len(commonprefix([found, wanted]))  # noqa: RUF071 - these are names, not paths
     got, want = found[at:], wanted[at:]

@@ -28,7 +28,7 @@ class NotALibrary(Exception):
 
 
 def built_for(path: str, host_arch: str) -> Triple:
-    """The kind of machine that can load this library. Where the header doesn't say, `host_arch` is used."""
+    """Return the kind of machine that can load a library. If the header doesn't say, assume `host_arch`."""
     head = _head(path)
 
     def number(start: int, size: int, order: Literal["little", "big"] = "little") -> int:

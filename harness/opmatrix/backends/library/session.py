@@ -44,7 +44,7 @@ class LibrarySession(Session):
 
 
 def _kernel_name(module: Any, source: Source) -> str:
-    """A library may lack a kernel. It is a mistake to have it under a wrong name, or to have none at all."""
+    """Name the case's function. A library may lack it, but is `Broken` if it misnames it or has none."""
     resolved, op, dtype = source.resolved, source.op, DTYPES[source.params.dtype]
     exports = _exports(path := resolved.target.text("path"))
     for name, its_dtype in ((f"{op}_{dtype.short}", dtype), (op, None)):
@@ -64,7 +64,7 @@ def _kernel_name(module: Any, source: Source) -> str:
 
 
 def _values(params: Params, name: str, op: str) -> list[Any]:
-    """A list becomes an argument for each element."""
+    """Return the arguments that one parameter becomes. A list gives an argument for each element."""
     if name not in type(params).model_fields:
         raise ValueError(f"{op}_params: {unknown('parameter', name, type(params).model_fields, op)}")
     value = params.model_dump(mode="json").get(name, getattr(params, name))
@@ -83,7 +83,7 @@ def _load(path: str) -> Any:
 
 
 def _load_tvm_runtime() -> None:
-    """A library that TVM exported allocates and starts threads through it."""
+    """Load TVM's runtime, through which a library that TVM exported allocates memory and starts threads."""
     if not importlib.util.find_spec("tvm"):
         raise OSError("it calls TVM's runtime, and TVM isn't installed")
     importlib.import_module("tvm")

@@ -56,7 +56,7 @@ class Mkl(opmatrix.Backend):
         return super().missing(options, host)
 
     def resolve(self, target: Target, site: Site) -> Resolved:
-        """Where the CPU may have more features than the host lists, a bare `mkl` is limited to the host's.
+        """Limit a bare `mkl` to the host's listed features, if the real CPU may have more.
 
         The identity stays, because MKL chooses its own code within the limit. So one job gets the target.
         """

@@ -33,22 +33,22 @@ _GEMM_ARGUMENTS = (*[c_int] * 6, c_float, *_MATRIX, *_MATRIX, c_float, *_MATRIX)
 
 
 class _MklVersion(ctypes.Structure):
-    """MKLVersion. Its fourth number is padding in older releases."""
+    """The C structure `MKLVersion`. Its fourth number is padding in older releases."""
 
     _fields_ = (("numbers", c_int * 4), *((name, c_char_p) for name in ("status", "build", "code", "system")))
 
 
 class MklLibrary:
-    """What one case's kernel is given."""
+    """The `library` argument of an MKL kernel. It records which routines the kernel asks for."""
 
     def __init__(self, dll: ctypes.CDLL) -> None:
         self.dll = dll
         self.routines: list[str] = []
 
     def gemm(self, dtype: str) -> Callable[[Array, Array, Array], None]:
-        """`multiply(a, b, product)`, for matrices of this dtype and a float32 product stored by rows.
+        """Return `multiply(a, b, product)`, for matrices of this dtype and a row-major float32 product.
 
-        MKL reads an operand where it lies, unless it has no stride of one element.
+        An operand is copied only if neither its rows nor its columns are contiguous.
         """
         routine = bind(self.dll, _GEMMS[dtype], _GEMM_ARGUMENTS, None)
         self.routines.append(_GEMMS[dtype])
@@ -81,10 +81,10 @@ class MklSession(Session):
 
 
 def _open(layer: str, instructions: str) -> tuple[ctypes.CDLL, str, str]:
-    """Return the library, its version, and a few words on what became of the limit on its instructions."""
+    """Load MKL. Return it, its version, and a phrase that says whether the limit on instructions holds."""
     dll, _ = open_library(MKL)
-    # These outrank MKL's environment variables. Once MKL has been called they change nothing, and
-    # only say what it has.
+    # These calls override MKL's environment variables. Once MKL has been used they change nothing, and
+    # only report its settings.
     interface = bind(dll, "MKL_Set_Interface_Layer", [c_int])(_LP64)
     chosen = bind(dll, "MKL_Set_Threading_Layer", [c_int])(_LAYERS[layer])
     if chosen != _LAYERS[layer] or interface != _LP64:
@@ -105,7 +105,7 @@ def _open(layer: str, instructions: str) -> tuple[ctypes.CDLL, str, str]:
 
 
 def _limit(dll: ctypes.CDLL, instructions: str) -> str:
-    """MKL refuses a limit on other makers' CPUs. Once it has been used, it accepts one and ignores it."""
+    """Limit MKL's instructions. It refuses on other makers' CPUs, and silently ignores this once in use."""
     accepted = bind(dll, "MKL_Enable_Instructions", [c_int])(_INSTRUCTION_CODES[instructions])
     bind(dll, "MKL_Get_Version", [c_void_p], None)(ctypes.byref(version := _MklVersion()))
     allowed = INSTRUCTIONS[instructions]
@@ -120,10 +120,11 @@ def _limit(dll: ctypes.CDLL, instructions: str) -> str:
 
 
 def _check_runtime(layer: str) -> None:
-    """A threading layer links to no runtime: it calls whichever comes first in the global scope.
+    """Raise `Broken` if MKL's threading layer would run on the wrong OpenMP runtime.
 
-    On GNU's, Intel's layer starts its threads in one runtime and numbers them in the other, and its
-    sums come out wrong. Only Intel's and LLVM's have `__kmpc_fork_call`.
+    A layer calls whichever runtime comes first in the global scope. On GNU's, Intel's layer starts its
+    threads in one runtime and numbers them in the other, so its sums come out wrong. Only Intel's and LLVM's
+    runtimes have `__kmpc_fork_call`.
     """
     runtime = provider("omp_get_thread_num")
     if runtime and (runtime == provider("__kmpc_fork_call")) != (layer == "intel"):
@@ -136,7 +137,7 @@ def _check_runtime(layer: str) -> None:
 
 
 def _operand(matrix: Array) -> tuple[Array, int, int]:
-    """The matrix as CBLAS takes it: its memory, whether that holds its transpose, and the step of a row."""
+    """Return a matrix as CBLAS takes it: its memory, whether it is transposed, and the step of a row."""
     if step := _row_step(matrix):
         return matrix, _AS_STORED, step
     if step := _row_step(matrix.T):
@@ -145,7 +146,7 @@ def _operand(matrix: Array) -> tuple[Array, int, int]:
 
 
 def _row_step(matrix: Array) -> int:
-    """The elements from one row to the next, or 0 if the rows are scattered or overlap."""
+    """Return the number of elements from one row to the next, or 0 if the rows are scattered or overlap."""
     rows, columns = matrix.shape
     down, across = (stride // matrix.itemsize for stride in matrix.strides)
     step = down if rows > 1 else columns

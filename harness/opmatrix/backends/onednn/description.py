@@ -51,7 +51,7 @@ class Onednn(opmatrix.Backend, Diagnoses):
         return self.libraries if profile.arch == "x86_64" else ()
 
     def complete(self, options: OnednnOptions, host: Host) -> OnednnOptions:
-        """With no cap it is capped at what the host has, so that hidden features stay hidden from it."""
+        """Cap a target with no `-isa` at the host's features, so that oneDNN uses no hidden one."""
         return options.model_copy(update={"isa": options.isa or best_level(_ISAS, host.features) or None})
 
     def needs(self, options: OnednnOptions) -> Iterable[str]:

@@ -59,13 +59,13 @@ class _Partition:
         self._runtime.call("graph_compiled_partition_execute", self._compiled, self._runtime.stream, *ports)
 
     def _counted(self, element: Any, by_id: Sequence[object]) -> list[object]:
-        """The number of inputs and their array, then the same for the outputs."""
+        """Return the C arguments for the ports: the inputs' count and array, then those of the outputs."""
         arrays = [(element * len(ids))(*(by_id[each] for each in ids)) for ids in self._ports]
         return [part for array in arrays for part in (c_size_t(len(array)), array)]
 
 
 class Graph:
-    """Called with an array for each tensor in `arguments`. The others lie between its ops."""
+    """A compiled graph. Call it with an array for each of `arguments`. It allocates the other tensors."""
 
     def __init__(
         self,
@@ -124,13 +124,13 @@ def _logical(number: int, tensor: StridedTensor) -> _LogicalTensor:
 
 
 def _partitions(runtime: Runtime, graph: Handle) -> list[Handle]:
-    """In an order in which they can run."""
+    """Return a graph's partitions, in an order in which they can run."""
     addresses = _listed(runtime, graph, "graph_graph_get", "partition_num", "partitions", c_void_p)
     return [runtime.own("graph_partition", address) for address in addresses]
 
 
 def _listed(runtime: Runtime, owner: Handle, prefix: str, count: str, items: str, element: Any) -> list[Any]:
-    """A list for which one function gives the length, and another the items."""
+    """Read a list from oneDNN, which gives the length by one function and the items by another."""
     length = c_size_t()
     runtime.call(f"{prefix}_{count}", owner, byref(length))
     array = (element * length.value)()

@@ -1,6 +1,6 @@
-"""What a kernel is given: the library, and a method for each primitive that the bundled kernels use.
+"""The `library` argument of a oneDNN kernel, with a method for each primitive that the bundled kernels use.
 
-A method takes the inputs' tensors and then the output's, and gives a launch that takes their arrays.
+A method takes descriptions of the inputs and then the output, and returns a launch that takes their arrays.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -37,7 +37,7 @@ class Library:
     def convolution(
         self, tensors: Sequence[StridedTensor], stride: Ints, dilation: Ints, padding: Ints, relu: bool
     ) -> Primitive:
-        """Of the source, the weights, perhaps a bias, and the destination. oneDNN picks their layouts."""
+        """Take the source, the weights, any bias, and the destination. oneDNN picks their layouts."""
         source, weights, *bias, destination = (any_layout(self._runtime, each) for each in tensors)
         roles = (Arg.SOURCE, Arg.WEIGHTS, *[Arg.BIAS] * len(bias), Arg.DESTINATION)
         layouts = source, weights, bias[0] if bias else None, destination
@@ -67,7 +67,7 @@ class Library:
         return self._make("softmax_forward", _UNARY, tensors, arguments)
 
     def layer_normalization(self, epsilon: float, *tensors: StridedTensor) -> Primitive:
-        """Of the source, the scale, the shift and the destination, along the last axis."""
+        """Take the source, the scale, the shift and the destination, and normalise along the last axis."""
         source, _, _, destination = self._stored(tensors)
         roles = Arg.SOURCE, Arg.SCALE, Arg.SHIFT, Arg.DESTINATION
         arguments = _INFERENCE, source, destination, None, float(epsilon), _USE_SCALE_AND_SHIFT
@@ -94,7 +94,7 @@ class Library:
     def graph(
         self, tensors: Mapping[str, StridedTensor], ops: Sequence[Op], arguments: Sequence[str]
     ) -> Graph:
-        """Each op is its kind, its inputs' names, its output's name and the flags that it has set."""
+        """Compile a graph. Each op is a tuple of its kind, input names, output name and set flags."""
         with self._declining(f"graph of {', '.join(op[0] for op in ops)}", tensors[arguments[0]]):
             self._try_primitives(tensors[arguments[0]].dtype, {op[0] for op in ops})
             graph = Graph(self._runtime, tensors, ops, arguments)
@@ -102,8 +102,10 @@ class Library:
         return graph
 
     def _try_primitives(self, dtype: str, kinds: set[str]) -> None:
-        """oneDNN 3.2 calls a partition supported without asking for the primitive that will run it. If that
-        is unimplemented, compiling throws a C++ exception through the C API, which aborts the process.
+        """Raise `Unimplemented` if oneDNN lacks a primitive that a graph of these ops would need.
+
+        oneDNN 3.2 calls a partition supported without asking for its primitive. If that is unimplemented,
+        compiling throws a C++ exception through the C API, which aborts the process.
         """
         runtime, matrix = self._runtime, as_stored(self._runtime, StridedTensor.dense((1, 1), dtype))
         questions = {
@@ -147,7 +149,7 @@ class Library:
 
     @contextmanager
     def _declining(self, what: str, source: StridedTensor) -> Iterator[None]:
-        """The reason names no shape, so that the summary has one line for all such cases."""
+        """Turn `Unimplemented` into `Unsupported`. The reason has no shape, so the summary groups them."""
         try:
             yield
         except Unimplemented:
@@ -155,5 +157,5 @@ class Library:
 
 
 def _spacing(dilation: Ints, padding: Ints) -> tuple[object, ...]:
-    """oneDNN counts the gaps between taps, and takes the padding before and after the image apart."""
+    """Convert to oneDNN's terms: the gaps between taps, and then the padding before and after the image."""
     return dims([each - 1 for each in dilation]), dims(padding[:2]), dims(padding[2:])

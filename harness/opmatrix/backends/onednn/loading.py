@@ -41,7 +41,7 @@ def open_runtime(isa: str) -> Runtime:
 
 
 def _version(dll: ctypes.CDLL) -> str:
-    """`dnnl_version_t` has started with the same three numbers in every release."""
+    """Read the version. `dnnl_version_t` has started with the same three numbers in every release."""
     return ".".join(map(str, bind(dll, "dnnl_version", [], POINTER(c_int))()[:3]))
 
 
@@ -61,7 +61,7 @@ def _remedy(copy: Copy) -> str:
 
 
 def _cap(dll: ctypes.CDLL, isa: str, version: str) -> None:
-    """The call outranks ONEDNN_MAX_CPU_ISA, but is refused once oneDNN has been used."""
+    """Cap oneDNN's instructions. This overrides ONEDNN_MAX_CPU_ISA, but fails once oneDNN has been used."""
     refused = bind(dll, "dnnl_set_max_cpu_isa", [c_int])(_ISAS[isa])
     effective = bind(dll, "dnnl_get_effective_cpu_isa", [])()
     if effective != _ISAS[isa]:

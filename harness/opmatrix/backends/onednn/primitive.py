@@ -15,7 +15,7 @@ _NO_MEMORY, _ALLOCATE = c_void_p(), c_void_p(-1)
 
 
 class Arg(IntEnum):
-    """The `DNNL_ARG_` values."""
+    """The role of a primitive's argument, with the value of its `DNNL_ARG_` constant."""
 
     SOURCE = 1
     SECOND_SOURCE = 2
@@ -58,7 +58,7 @@ class _PrimitiveCall:
 
 
 class Primitive:
-    """Called with an array for each of its tensors, in their order."""
+    """A primitive with its reorders. Call it with an array for each of its tensors, in their order."""
 
     def __init__(self, runtime: Runtime, description: Handle, tensors: Mapping[Arg, StridedTensor]) -> None:
         self._runtime = runtime

@@ -1,4 +1,4 @@
-"""oneDNN's C functions with their statuses checked, and its handles with their lifetimes."""
+"""Calls oneDNN's C functions, checks their statuses, and destroys its objects when they are unused."""
 
 import ctypes
 import weakref
@@ -29,11 +29,11 @@ _STATUSES = (
 
 
 class Unimplemented(Exception):
-    """Whoever asked for a primitive or a partition turns this into `Unsupported`. Elsewhere it's an error."""
+    """oneDNN's "unimplemented". It becomes `Unsupported` only while a primitive or a graph is made."""
 
 
 class Handle:
-    """One of oneDNN's objects, destroyed with the last reference to this."""
+    """Owns one of oneDNN's objects, and destroys it when the last reference to the handle goes."""
 
     def __init__(self, address: int | None, destroy: Callable[[c_void_p], object]) -> None:
         self._as_parameter_ = c_void_p(address)
@@ -72,7 +72,7 @@ class Runtime:
         self.call("stream_wait", self.stream)
 
     def empty_caches(self) -> None:
-        """They would keep the generated code of the last thousand cases, and no case comes twice."""
+        """Empty oneDNN's caches, which would keep the code of a thousand cases that never come again."""
         self._empty("{}_primitive_cache_capacity")
         with suppress(Broken):  # a build without the Graph API can still run the primitives
             self._empty("graph_{}_compiled_partition_cache_capacity")
@@ -85,5 +85,5 @@ class Runtime:
 
 
 def dims(values: Sequence[int]) -> ctypes.Array[ctypes.c_int64]:
-    """A `dnnl_dims_t`."""
+    """Convert extents or strides to a `dnnl_dims_t`."""
     return (ctypes.c_int64 * 12)(*values)

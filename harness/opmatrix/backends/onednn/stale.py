@@ -19,7 +19,7 @@ def is_onednn(path: str) -> bool:
 
 @functools.cache
 def probed(path: str) -> tuple[str, str]:
-    """Return the file that this name loads, and its version, which is empty if it won't load."""
+    """Return the file that this name loads, and its version. The version is empty if it doesn't load."""
     probe = Worker("opmatrix.backends.onednn.probe", environment={"LD_PRELOAD": ""})
     with probe, suppress(WorkerError):
         file, version = probe.call("onednn", path, timeout=START_SECONDS)

@@ -11,16 +11,16 @@ _DATA_TYPES = {"float16": 1, "bfloat16": 2, "float32": 3, "int32": 4, "int8": 5}
 
 @dataclass(frozen=True)
 class StridedTensor:
-    """oneDNN fixes the order of a tensor's axes, such as NCHW. The strides say how they are stored."""
+    """A tensor with its axes in oneDNN's fixed order, such as NCHW. The strides say how it is stored."""
 
     shape: tuple[int, ...]
     strides: tuple[int, ...]
-    """In elements."""
+    """The strides, in elements."""
     dtype: str
 
     @classmethod
     def dense(cls, shape: Sequence[int], dtype: str) -> Self:
-        """oneDNN has no scalars, so one becomes a vector."""
+        """Describe a row-major tensor. oneDNN has no scalars, so a scalar becomes a vector of one."""
         extents = tuple(shape) or (1,)
         return cls(extents, tuple(prod(extents[axis + 1 :]) for axis in range(len(extents))), dtype)
 
@@ -33,7 +33,7 @@ class StridedTensor:
         return replace(self, shape=shape, strides=strides)
 
     def with_rank(self, rank: int) -> Self:
-        """With axes of extent 1 in front. oneDNN broadcasts only between tensors of one rank."""
+        """Add axes of extent 1 in front, since oneDNN broadcasts only between tensors of equal rank."""
         more = rank - len(self.shape)
         return replace(
             self, shape=(1,) * more + self.shape, strides=(prod(self.shape),) * more + self.strides

@@ -1,4 +1,4 @@
-"""What the sessions that compile with TVM have in common."""
+"""The base class and helpers of the sessions that compile with TVM."""
 
 import hashlib
 from collections.abc import Mapping

@@ -17,7 +17,7 @@ class CudaSession(CompilingSession):
         versions = {**super().libraries(), "nvcc": nvcc.version()}
         if self.resolved.compile_only:
             return versions
-        kernels.import_compiler()  # later, it would find its callback taken by a cached kernel, and fail
+        kernels.import_compiler()  # a later import would fail, once a cached kernel has its callback
         return versions | cuda_device.load(_runtime_files())
 
     def build(self, source: Source) -> Built:
@@ -37,7 +37,7 @@ class CudaSession(CompilingSession):
 
 
 def _digest(source: Source) -> MachineCode:
-    """The host's code counts too, since it holds the kernels' grids and their order."""
+    """Hash the cubin together with the host's code, which holds the kernels' grids and their order."""
     executable, _, cubin = nvcc.compile_kernel(source, "cubin")
     return MachineCode(digest_of(cubin, object_digest(executable)))
 

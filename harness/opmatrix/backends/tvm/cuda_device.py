@@ -18,11 +18,11 @@ RUNTIME = ("libtvm_runtime.so", "libtvm_runtime_cuda.so")
 COMPILE_CALLBACK = "tvm_callback_cuda_compile"
 
 _ALIGNMENT = 256
-"""That of CUDA's own allocations, which a kernel may rely on."""
+"""The alignment of CUDA's own allocations, which a kernel may rely on."""
 
 
 class _Driver:
-    """libcuda, in the primary context: the one that TVM's runtime uses."""
+    """Calls libcuda in the device's primary context, which TVM's runtime uses too."""
 
     def __init__(self) -> None:
         # TVM's runtime always uses device 0, so CUDA is shown only the GPU that the plan describes.

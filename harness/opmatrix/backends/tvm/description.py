@@ -62,7 +62,7 @@ class Tvm(opmatrix.Backend, Bundles, Emulates, ServesTests, ShowsCode):
 
     @classmethod
     def takes(cls, kind: str) -> bool:
-        """A name with a slash, such as `nvidia/nvidia-a100`, is one of TVM's tags."""
+        """Take TVM's kinds, and also its tags, which have a slash, such as `nvidia/nvidia-a100`."""
         return kind in cls.kinds or "/" in kind
 
     @classmethod
@@ -83,7 +83,7 @@ class Tvm(opmatrix.Backend, Bundles, Emulates, ServesTests, ShowsCode):
         return _COSTS.get(target.kind, Cost())
 
     def trial_targets(self) -> Sequence[Sequence[str]]:
-        """A broken NVIDIA driver stops a plan, so `cuda` has a plan of its own."""
+        """Put `cuda` in a group of its own, because a broken NVIDIA driver stops a whole plan."""
         return [("llvm", "llvm -device=arm_cpu", "opencl"), ("cuda",)]
 
     def emulators(self, arch: str, model: str) -> Sequence[Emulator] | str:

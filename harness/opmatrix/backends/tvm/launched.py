@@ -39,7 +39,7 @@ def _described(region: Region) -> str:
 
 
 class _Launcher:
-    """Its process ends when it is dropped."""
+    """A running launcher. Its process is killed when this object is dropped."""
 
     def __init__(self, command: Sequence[str], memory: int, arguments: Sequence[str]) -> None:
         self._socket, theirs = socket.socketpair()

@@ -1,7 +1,7 @@
 """Compiles a PrimFunc with TVM and runs it on this CPU.
 
 The kernel becomes a shared library, which the cache keeps and TVM's runtime alone can run. TVM's JIT
-runs it for a target that names one, with no cache, and where no library can be made.
+runs it instead if the target has `-jit`, if the cache is off, or if no library can be made.
 """
 
 import ctypes
@@ -91,9 +91,10 @@ def _link(compiled: tuple[Any, str]) -> bytes:
 
 
 def _opened(code: Code) -> Any:
-    """Each library has a path of its own, since the loader takes a path that it knows for the same one.
+    """Load a kernel's library, and return its function.
 
-    The file stays until the next is opened, since a debugger reads it only when the kernel stops.
+    Each library gets a new path, since the loader would reuse what it loaded from a known one. The file stays
+    until the next is opened, since a debugger reads it only when the kernel stops.
     """
     if _PACKED_CALL in code.files["kernel.so"]:
         kernels.import_compiler()  # any part of TVM may have registered the function

@@ -1,4 +1,4 @@
-"""NVIDIA's compiler: which one it is, and compiling TVM's CUDA source with it."""
+"""Identifies NVIDIA's compiler, and compiles TVM's CUDA source with it."""
 
 import functools
 import os
@@ -34,7 +34,7 @@ def version() -> str:
 
 @functools.cache
 def files() -> list[str]:
-    """Its programs, libraries and headers. The nvcc on PATH may be a script, so it is asked for them."""
+    """Return nvcc's programs, libraries and headers. It is asked for them, since it may be a script."""
     version()
     said = subprocess.run(["nvcc", "--dryrun", "--cubin", "x.cu"], capture_output=True).stderr
     settings = dict(re.findall(r"(?m)^#\$ (\w+)=(.*)", os.fsdecode(said)))
@@ -47,7 +47,7 @@ def files() -> list[str]:
 
 
 def compile_kernel(source: Source, form: str) -> tuple[Any, str, bytes]:
-    """TVM's executable, its entry, and the cubin or fatbin.
+    """Compile a kernel, and return TVM's executable, its entry's name, and the cubin or fatbin.
 
     With no driver on the machine, TVM only writes the CUDA source. With one, it asks for the binary.
     """
@@ -66,7 +66,7 @@ def compile_kernel(source: Source, form: str) -> tuple[Any, str, bytes]:
         source.keep("kernel.cu", lambda: text)
         try:
             return _run_nvcc(text, form, ["-gencode", f"arch=compute_{arch},code={codes}"])
-        except RuntimeError as error:  # it starts with the whole source
+        except RuntimeError as error:  # TVM's message starts with the whole source
             said = str(error).rpartition("Compilation error:")[2].strip()
             first = re.search(r"(error|fatal) *:.*", said)
             raise RuntimeError(f"nvcc: {first[0] if first else 'failed'}\n{said}") from None
@@ -82,7 +82,7 @@ def compile_kernel(source: Source, form: str) -> tuple[Any, str, bytes]:
 
 
 def _run_nvcc(text: str, form: str, flags: list[str]) -> bytes:
-    """Compile as TVM does. C++'s own headers may need _GNU_SOURCE, so it goes only after a clash."""
+    """Compile as TVM does. C++'s headers may need _GNU_SOURCE, so it is undefined only after a clash."""
     from tvm.support import nvcc
 
     try:

@@ -32,7 +32,7 @@ class _ElfSection(NamedTuple):
 
 
 def digest(file: bytes) -> str:
-    """Equal for two files only if they load as the same code."""
+    """Return a hash that is equal for two object files only if they load as the same code."""
     parts: list[object] = [file]
     if file[:4] == b"\x7fELF" and file[5] == 1 and int.from_bytes(file[18:20], "little") in _ELF_MACHINES:
         parts = list(_elf(file)) or parts

@@ -24,7 +24,7 @@ class PortableSession(CompilingSession):
         return {"launcher": build_launcher(self.resolved.arch)}
 
     def machine_code(self, source: Source, digest: bool, assembly: bool) -> MachineCode:
-        """The digest and the assembly each take a pass of LLVM, so each is made only on request."""
+        """Make only what the audit asks for, since the digest and the assembly each take a pass of LLVM."""
         form = f"machine code, {digest=}, {assembly=}"
         return kernels.compiled(source, form, lambda each: _machine_code(each, form, digest, assembly))
 

@@ -15,11 +15,11 @@ from opmatrix.backends.tvm.toolchain.tables import Toolchain
 from opmatrix.toolkit import CUDA_DRIVER, FEATURES, files_of, known_features, output_of, usable, version_of
 
 TVM_CUDART = "tvm-cudart"
-"""In a host's libraries, the major version of the CUDA runtime that TVM was linked to."""
+"""The key in `Host.libraries` for the major version of the CUDA runtime that TVM was linked to."""
 
 
 def tvm_versions(toolchain: Toolchain) -> dict[str, str]:
-    """A TVM that doesn't work is listed as broken. That is an error once a target needs it."""
+    """Return TVM's and LLVM's versions. A broken TVM is listed as such, and fails once it is needed."""
     if not toolchain.installed:
         return {}
     try:
@@ -57,7 +57,7 @@ def runtime_version(library: bytes) -> str:
 
 
 def _cuda_runtime() -> dict[str, str]:
-    """TVM prefers the libraries in TVM_LIBRARY_PATH, which come last among its files."""
+    """Find the version of TVM's CUDA runtime. TVM prefers TVM_LIBRARY_PATH, whose files are listed last."""
     files = (each for each in map(Path, reversed(tvm_files())) if each.name == "libtvm_runtime_cuda.so")
     version = next((runtime_version(each.read_bytes()) for each in files if each.is_file()), "")
     return {TVM_CUDART: version} if version else {}

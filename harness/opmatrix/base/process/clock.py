@@ -1,11 +1,11 @@
-"""Lets a worker stop its owner's clock for what it does only once, such as importing a compiler."""
+"""Lets a worker pause its call's time limit for work that it does only once, such as importing a compiler."""
 
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 WORKER_STARTED = time.time()
-"""A worker imports this file before any kernel or library, so this is when its own work began."""
+"""The `time.time()` at which this worker started, before it imported any kernel or library."""
 
 STOPPED, RESTARTED = "stopped", "restarted"
 
@@ -18,7 +18,7 @@ def report_to(send: Callable[[tuple[str, None]], None]) -> None:
 
 @contextmanager
 def untimed() -> Iterator[None]:
-    """The block has the time that a worker's start has, and uses none of the call's. They don't nest."""
+    """Keep a block out of the call's time limit. It gets the limit of a worker's start. Don't nest these."""
     for send in _owners:
         send((STOPPED, None))
     try:

@@ -36,7 +36,7 @@ class Inventory:
 
 
 def inventory_from_here() -> Callable[[], Inventory]:
-    """For a worker that has just started. What it has imported so far is the harness's own plumbing."""
+    """Return a function that lists a worker's code, except the harness's plumbing imported so far."""
     ignored = sys.modules.keys() - {"numpy", "ml_dtypes", "opmatrix"} | sys.stdlib_module_names
     return functools.partial(_inventory, ignored, set(map(_normal, sys.path)))
 
@@ -55,7 +55,7 @@ def imported_packages() -> dict[str, str]:
 
 @functools.cache
 def _installed_version(name: str, in_site_packages: bool) -> str:
-    """An editable package lies elsewhere, and is found by its name. Searching for another name is slow."""
+    """Return a package's version. Only one in site-packages gets the slow search under other names."""
     with suppress(importlib.metadata.PackageNotFoundError):
         return importlib.metadata.version(name)
     owners = _owners().get(name, ()) if in_site_packages and not name.startswith("_") else ()
@@ -68,7 +68,7 @@ def loaded_files() -> set[Path]:
 
 
 def _inventory(ignored: Set[str], searched: Set[Path]) -> Inventory:
-    """A package from outside the `searched` folders is named with its place: generated ones share names."""
+    """List the loaded code. A package outside `searched` shows its folder: generated ones share names."""
     packages = {}
     for name, module, file in imported_modules():
         if "." not in name and name not in ignored:
@@ -79,7 +79,7 @@ def _inventory(ignored: Set[str], searched: Set[Path]) -> Inventory:
 
 
 def imported_modules() -> list[tuple[str, ModuleType, str]]:
-    """Each imported module that has a file, with its name and that file."""
+    """Return the name, the module and the path of each imported module that has a file."""
     modules = ((name, each) for name, each in list(sys.modules.items()) if isinstance(each, ModuleType))
     return [(name, it, file) for name, it in modules if isinstance(file := vars(it).get("__file__"), str)]
 

@@ -1,4 +1,4 @@
-"""The C library and whatever else this process has loaded globally."""
+"""Gives access to the C library, and to whatever else this process has loaded globally."""
 
 import ctypes
 import functools
@@ -6,5 +6,5 @@ import functools
 
 @functools.cache
 def libc() -> ctypes.CDLL:
-    """Opened on first use, because Windows can't open it and must still import opmatrix to be told so."""
+    """Open the C library on first use. Windows can't, but must import opmatrix to learn it is unsupported."""
     return ctypes.CDLL(None, use_errno=True)

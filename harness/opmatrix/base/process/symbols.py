@@ -10,13 +10,13 @@ from opmatrix.base.process.libc import libc
 
 
 class _SymbolInfo(ctypes.Structure):
-    """`Dl_info`."""
+    """The C structure `Dl_info`, which `dladdr` fills in."""
 
     _fields_ = (("file", ctypes.c_char_p), *((name, ctypes.c_void_p) for name in ("base", "name", "address")))
 
 
 def provider(symbol: str, dll: ctypes.CDLL | None = None) -> Path | None:
-    """The real file that defines a symbol. By default it is the one that wins in the global scope."""
+    """Return the real path of the library that defines a symbol for `dll`, or for the global scope."""
     info, dll = _SymbolInfo(), dll or libc()
     if hasattr(dll, symbol) and libc().dladdr(dll[symbol], ctypes.byref(info)):
         return Path(os.fsdecode(info.file)).resolve()
@@ -24,7 +24,7 @@ def provider(symbol: str, dll: ctypes.CDLL | None = None) -> Path | None:
 
 
 class _Object(ctypes.Structure):
-    """The start of `dl_phdr_info`."""
+    """The first fields of the C structure `dl_phdr_info`."""
 
     _fields_ = (("base", ctypes.c_void_p), ("name", ctypes.c_char_p))
 
@@ -33,7 +33,7 @@ _Visitor = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.POINTER(_Object), ctypes.c_size
 
 
 def loaded_libraries() -> list[str]:
-    """The loaded shared libraries, by the paths at which they were found. Only Linux lists them."""
+    """Return the paths at which the loaded shared libraries were found. Outside Linux the list is empty."""
     if sys.platform != "linux":
         return []
     names: list[bytes] = []

@@ -1,4 +1,4 @@
-"""A file of accepted findings, so that only new ones fail."""
+"""Reads and writes a baseline: a file of accepted findings, with which only new findings fail."""
 
 import os
 from collections import defaultdict
@@ -18,14 +18,14 @@ DEFAULT_REASON = "it was there when the baseline was written"
 
 
 class BaselineEntry(BaseModel):
-    """It has no line number, so it holds while the file is edited."""
+    """One accepted finding. It has no line number, so that it still matches after its file is edited."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
     kind: Kind
     file: str
     subject: str
     operators: tuple[str, ...] = ()
-    """Each with its dtype. A finding that spreads to another is new."""
+    """The finding's operators, each with its dtype. A finding that spreads to another counts as new."""
     reason: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
@@ -36,7 +36,7 @@ class _BaselineFile(BaseModel):
 
 
 class Baseline:
-    """An entry accepts one finding: a second one like it is new.
+    """Matches findings to a baseline's entries. An entry accepts one finding, so a second like it is new.
 
     Its paths start at its own folder, since outside a project the rootdir is wherever the user stands.
     """
@@ -61,7 +61,7 @@ class Baseline:
     def unused(
         self, kinds: Set[Kind], sources: Iterable[str]
     ) -> tuple[list[BaselineEntry], list[BaselineEntry]]:
-        """Those that are mended, and those that an audit of these kinds and files wouldn't have found."""
+        """Split the unused entries into the mended, and those outside the audited kinds and files."""
         files = set(map(self._name, sources))
         mended: list[BaselineEntry] = []
         unseen: list[BaselineEntry] = []
@@ -71,7 +71,7 @@ class Baseline:
         return mended, unseen
 
     def write(self, kept: Iterable[BaselineEntry], accepted: Iterable[tuple[AuditFinding, str]]) -> int:
-        """`accepted` has each finding with its reason. Returns the number of entries."""
+        """Write the kept entries, and one for each accepted finding and reason. Return their number."""
         fresh = (
             BaselineEntry(
                 kind=it.kind,

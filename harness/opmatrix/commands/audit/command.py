@@ -1,4 +1,4 @@
-"""`opmatrix audit`."""
+"""The `opmatrix audit` command, which reports duplicate and missing coverage."""
 
 import argparse
 import sys

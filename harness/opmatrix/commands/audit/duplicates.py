@@ -1,4 +1,4 @@
-"""Duplicates that the files show by themselves: of a target, and of a workload."""
+"""Finds the duplicate targets and workloads that show in the matrices, without compiling anything."""
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping
@@ -36,7 +36,7 @@ def find_duplicates(survey: Survey) -> Iterator[AuditFinding]:
 
 
 def _twins(survey: Survey) -> Iterator[tuple[str, PlannedCase, PlannedCase]]:
-    """Each case that is an earlier one's code on some host, after the first of its matrix or of all."""
+    """Yield each host, earlier case and later case with the same code, preferring pairs in one matrix."""
     for host, cases in survey.placed.items():
         earlier: dict[Hashable, list[PlannedCase]] = defaultdict(list)
         for planned in cases:
@@ -51,7 +51,10 @@ def _twins(survey: Survey) -> Iterator[tuple[str, PlannedCase, PlannedCase]]:
 
 
 def _are_twins(survey: Survey, one: PlannedCase, other: PlannedCase) -> bool:
-    """What a host can't run, it may not resolve as the host that can does: `cuda` with no GPU."""
+    """Whether two cases that resolve alike are twins. Where one can't run, it may resolve wrongly.
+
+    For example, `cuda` resolves differently on a host with no GPU than on the host that runs it.
+    """
     both_run = one.status.active and other.status.active
     return both_run or survey.same_everywhere(one.case.declared.target, other.case.declared.target)
 
@@ -63,7 +66,7 @@ def _of_targets(
     group: DuplicateGroup,
     declared: Mapping[tuple[str, str], int],
 ) -> AuditFinding:
-    """`declared` counts all of the later target's cases."""
+    """Word the finding for a duplicate target. `declared` counts all of the later target's cases."""
     scope = scope_of(group.cases.values())
     everywhere = survey.same_everywhere(first.target, again.target)
     hosts = "every host" if everywhere else joined(group.places)
@@ -94,7 +97,7 @@ def _of_targets(
 def _of_workloads(
     what: str, first: Location, again: Location, group: DuplicateGroup, sizes: Counter[Location]
 ) -> AuditFinding:
-    """`sizes` has the number of cases that each line's rows give."""
+    """Word the finding for duplicate workloads. `sizes` counts the cases that each line's rows give."""
     earlier = "an earlier one on this line" if first == again else seen_from(again, first)
     targets = joined(spelling for _, spelling in group.cases)
     if what != "row" or first == again:
@@ -118,7 +121,7 @@ def _of_workloads(
 
 
 def _of_repeats(survey: Survey, sizes: Counter[Location]) -> Iterator[AuditFinding]:
-    """What a matrix has merged already."""
+    """Yield a finding for each repeat that was merged when its matrix was expanded."""
     placed = {
         (each.case.matrix, each.case.workload.id, each.case.declared.spelling): each
         for cases in survey.placed.values()

@@ -107,7 +107,7 @@ def run_audit(
 
 
 def _settle(audit: Audit, baseline: Baseline, reason: str | None, kinds: Set[Kind], files: Set[str]) -> None:
-    """With a `reason`, the open findings are accepted and the file is rewritten."""
+    """Note the baseline's mended entries or, given a `reason`, accept the open findings and rewrite it."""
     mended, unseen = baseline.unused(kinds, files)
     if reason is not None:
         fresh = Acceptance(reason, baseline.where)

@@ -1,4 +1,4 @@
-"""Gathers the cases of one finding of duplicates."""
+"""Gathers the cases that one finding about duplicates covers."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,11 +10,11 @@ from opmatrix.results.findings.finding import AuditFinding, Kind, scope_of
 
 @dataclass
 class DuplicateGroup:
-    """A line that several matrices inherit counts once."""
+    """The duplicate cases of one finding. A line that several matrices inherit counts once."""
 
     cases: dict[tuple[str, str], PlannedCase] = field(default_factory=dict)
     places: list[str] = field(default_factory=list)
-    """The hosts or the matrices in which they were seen."""
+    """The hosts or the matrices in which the cases were seen."""
 
     def add(self, planned: PlannedCase, place: str = "") -> None:
         self.cases.setdefault((planned.case.workload.id, planned.case.declared.spelling), planned)

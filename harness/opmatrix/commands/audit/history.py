@@ -1,4 +1,4 @@
-"""Cases that an earlier run executed, and a later one doesn't."""
+"""Finds the cases that an earlier run executed and a later run doesn't."""
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
@@ -40,7 +40,7 @@ def find_losses(
 
 
 def repeated_runs(runs: Sequence[RecordedRun]) -> list[tuple[str, str]]:
-    """Files that look like one run made twice, and not like parts of one."""
+    """Return the pairs of files that look like one run made twice, rather than parts of one run."""
     seen: dict[Hashable, str] = {}
     pairs = {
         (first, run.shown): None

@@ -1,4 +1,4 @@
-"""What an audit is asked, and what it answers."""
+"""The options of an audit, and its results."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ class AuditOptions:
     base: Sequence[Path] = ()
     baseline: Path | None = None
     reason: str | None = None
-    """If given, the open findings are written to the baseline with it."""
+    """If this is given, the open findings are written to the baseline with it as their reason."""
 
 
 @dataclass(frozen=True)
@@ -32,11 +32,11 @@ class AuditItem:
 class Audit:
     hosts: list[str]
     read: list[str]
-    """What was looked at, in words."""
+    """A phrase for each thing that the audit read."""
     items: list[AuditItem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
-    """What couldn't be looked at."""
+    """A message for each thing that the audit couldn't examine."""
 
     @property
     def open(self) -> list[AuditItem]:

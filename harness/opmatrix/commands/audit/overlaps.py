@@ -1,4 +1,4 @@
-"""Cases that two CI jobs both run."""
+"""Finds the cases that two CI jobs both run."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator

@@ -1,4 +1,4 @@
-"""Excludes, known failures and jobs that no longer do anything."""
+"""Finds the excludes, known failures and jobs that no longer do anything."""
 
 import datetime
 from collections import Counter, defaultdict
@@ -53,7 +53,7 @@ def _finding(entry: Entry, cause: str, remedy: str, cases: int = 0) -> AuditFind
 
 
 def _past(entry: Entry, survey: Survey) -> str:
-    """An entry for a later version of a library isn't stale: it is early."""
+    """Say why an entry's conditions no longer hold. One for a later library is early, not stale."""
     libraries = next(iter(survey.hosts.values())).libraries
     for name, specifiers in entry.when.versions:
         if _outgrown(specifiers, version := libraries.get(name, "")):
@@ -78,7 +78,7 @@ def _outgrown(specifiers: str, installed: str) -> bool:
 
 
 def _passed(survey: Survey, runs: Sequence[RecordedRun]) -> Counter[KnownFailure | None]:
-    """A record names a known failure by its check and reason, which hold when lines move."""
+    """Count the passes of each known failure. Results name it by check and reason, since lines move."""
     stale = {each.id: each.stale for run in runs for each in run.records if each.stale}
     return Counter(
         excuse.known

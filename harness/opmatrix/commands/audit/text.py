@@ -1,4 +1,4 @@
-"""An audit, as a table and as JSON."""
+"""Formats an audit as a table and as JSON."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -16,7 +16,7 @@ _MOST_IDS = 3
 
 
 def audit_text(audit: Audit, verbose: bool) -> list[str]:
-    """`verbose` lists the accepted findings too, and every id."""
+    """Return the audit's lines. With `verbose` they include the accepted findings, and every case id."""
     items = audit.items if verbose else audit.open
     lines = [f"audited {'; '.join(audit.read)}; on {joined(audit.hosts)}", "", *_table(items, verbose)]
     remarks = [*(f"note: {each}" for each in audit.notes), *(f"failed: {each}" for each in audit.failures)]
@@ -71,7 +71,7 @@ def _details(item: AuditItem, verbose: bool) -> list[str]:
 
 
 def _scope(scope: Mapping[tuple[str, str], int]) -> str:
-    """Operators with the same dtypes stand together."""
+    """List operators with their dtypes, grouping the operators that have the same dtypes."""
     dtypes: dict[str, list[str]] = defaultdict(list)
     for op, dtype in sorted(scope):
         dtypes[op].append(dtype)

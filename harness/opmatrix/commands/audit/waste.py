@@ -1,4 +1,4 @@
-"""The time that a finding's cases take: measured where results have it, and otherwise estimated."""
+"""Adds up the time of a finding's cases: measured where results have it, and otherwise estimated."""
 
 import json
 from collections.abc import Hashable, Sequence
@@ -18,7 +18,7 @@ class Waste(NamedTuple):
 
 
 class CaseTimes:
-    """A time counts only for the same workload and resolved target. A duplicate has its stand-in's."""
+    """The measured times, by workload and resolved target. A duplicate has the time of its stand-in."""
 
     def __init__(self, runs: Sequence[RecordedRun]) -> None:
         self._seconds: dict[Hashable, float] = {}
@@ -29,7 +29,7 @@ class CaseTimes:
                     self._seconds[code, standing.emulated] = standing.seconds
 
     def waste(self, cases: Sequence[PlannedCase]) -> Waste | None:
-        """A case that a proof compiled for several machines counts once, as it does in its finding."""
+        """Add up the cases' time. One compiled for several machines counts once, as in its finding."""
         cases = list({each.case.id: each for each in reversed(cases)}.values())
         times = [self._measured(each) for each in cases]
         total = sum(

@@ -1,4 +1,4 @@
-"""Chooses the cases to try, and tries them."""
+"""Chooses a few cheap cases for each target, runs them, and judges the target's health."""
 
 import datetime
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ from opmatrix.running.diagnosis.model import Diagnosis
 from opmatrix.running.runner import Runner, Settings, Unjudged
 
 _USUAL_OPERATOR = "conv2d"
-"""A backend with a bundled kernel for it is tried on the matrix of that name. Any other gets all matrices."""
+"""A backend that has a bundled kernel for this operator is tried on its matrix. Others get them all."""
 
 
 class Health(StrEnum):
@@ -137,7 +137,7 @@ def _visit(project: Project, settings: Settings, cases: Sequence[PlannedCase]) -
 
 
 def _cheapest(cases: Sequence[PlannedCase]) -> list[PlannedCase]:
-    """Order the cases with the project's first, then float32. One check is enough to try a machine."""
+    """Sort the cases: the project's first, then float32, then by cost. Each keeps only one check."""
 
     def rank(planned: PlannedCase) -> tuple[bool, bool, int]:
         workload = planned.case.workload

@@ -1,4 +1,4 @@
-"""A checkup, as text and as JSON."""
+"""Formats the doctor's checkup as text and as JSON."""
 
 from dataclasses import asdict
 from typing import Any

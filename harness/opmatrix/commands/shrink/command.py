@@ -21,7 +21,7 @@ from opmatrix.running.runner import DEFAULT_TIMEOUT, Runner, Settings, Unjudged
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    """It also takes pytest's spellings, so that a failure's repeat command can be pasted."""
+    """Add the options under pytest's spellings too, so that a failure's repeat command can be pasted."""
 
     def add(name: str, metavar: str, help: str, **settings: Any) -> None:
         parser.add_argument(f"--{name}", f"--matrix-{name}", metavar=metavar, help=help, **settings)
@@ -80,7 +80,7 @@ def _shrink(arguments: argparse.Namespace, interrupts: Interrupts) -> CommandOut
         with closing(runner.pool):
 
             def progress(phase: str, detail: str) -> None:
-                if interrupts.received:  # its exception was dropped
+                if interrupts.received:  # something swallowed the signal's exception
                     raise KeyboardInterrupt
                 status.show(phase, detail)
 

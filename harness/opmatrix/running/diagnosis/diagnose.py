@@ -1,4 +1,4 @@
-"""Puts a diagnosis together."""
+"""Collects the causes, the stack and the libraries of a worker into one diagnosis."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence, Set
@@ -11,7 +11,7 @@ from opmatrix.running.diagnosis.model import Diagnosis, LoadedLibrary
 from opmatrix.running.diagnosis.openmp import two_openmp_runtimes
 
 _MOST_STACK_LINES = 40
-# Every process has these, and the package that an extension module belongs to is named by its libraries.
+# A diagnosis leaves out these libraries, which belong to the system, Python or opmatrix's dependencies.
 _ORDINARY = re.compile(
     r"/lib-dynload/|/(numpy|ml_dtypes|pydantic_core|psutil|yaml)/|"
     r"/(ld-linux|lib(c|m|dl|rt|util|pthread|gcc_s|z|bz2|lzma|ffi|crypto|ssl|uuid|expat|python[\d.]+))[.-][^/]*$"
@@ -30,7 +30,7 @@ def diagnose(
     seen: Sequence[str],
     known: Mapping[str, str],
 ) -> Diagnosis:
-    """`seen` are the causes that the backends name, and `known` the versions that they tell, by path."""
+    """Explain a worker's record. The backends supply the causes in `seen`, and the versions in `known`."""
     stack = list(_stack(record.stacks))
     causes = [
         illegal_instruction(record, arch, needs),
@@ -47,7 +47,7 @@ def diagnose(
 
 
 def _stack(lines: Sequence[str]) -> Iterator[str]:
-    """Without the frames of the harness and the interpreter, and the headings that this leaves empty."""
+    """Yield a stack without the frames of the harness and the interpreter, or headings left empty by that."""
     kept = [
         re.sub(r"^(?=/)|\[0x\w+\]$", "  ", line).rstrip() for line in lines if not _HARNESS_FRAME.search(line)
     ]

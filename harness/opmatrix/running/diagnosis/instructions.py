@@ -8,7 +8,7 @@ from opmatrix.machine.needs import listed
 
 
 def illegal_instruction(record: WorkerRecord, arch: str, needs: Set[str]) -> str:
-    """`needs` is what the target and the kernel declare. The instruction itself may need more."""
+    """Explain a SIGILL, or return "". `needs` has the declared features, and the code may need more."""
     feature: str | None = ""
     if record.instruction:
         family, feature = _x86(record.instruction) if arch == "x86_64" else _aarch64(record.instruction)
@@ -30,7 +30,7 @@ def illegal_instruction(record: WorkerRecord, arch: str, needs: Set[str]) -> str
 
 
 def _x86(code: bytes) -> tuple[str, str | None]:
-    """The instruction's family, and the feature that all of the family needs. `None` for a trap."""
+    """Return an instruction's family, and the feature that the whole family needs, or `None` for a trap."""
     if code.startswith((b"\x0f\x0b", b"\x0f\xb9")):
         return "a trap that the compiler put there", None
     if code[0] == 0x62:

@@ -1,4 +1,4 @@
-"""What a diagnosis holds."""
+"""The records that explain a worker's crash, hang or error."""
 
 from dataclasses import dataclass
 
@@ -7,13 +7,13 @@ from dataclasses import dataclass
 class LoadedLibrary:
     path: str
     version: str
-    """Empty if neither the file, its name nor its package has one."""
+    """The version, or "" if neither the file, its name nor its package states one."""
     by: str
 
 
 @dataclass(frozen=True)
 class Diagnosis:
     causes: tuple[str, ...] = ()
-    """Each starts with its name and ends with the remedy."""
+    """The likely causes. Each message starts by naming the cause, and ends with the remedy."""
     stack: tuple[str, ...] = ()
     libraries: tuple[LoadedLibrary, ...] = ()

@@ -1,4 +1,4 @@
-"""A worker that asks the backends about another worker's libraries. They may load one for its version."""
+"""A worker in which the backends examine another worker's libraries, since they may have to load one."""
 
 from collections.abc import Sequence
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def describe(path: str, own: str) -> str:
-    """Name the file's package, or else the version in its name. `own` is its backend's answer."""
+    """Describe a file's version by its backend's answer, `own`, and its package, or else by its name."""
     file = Path(path).resolve()
     suffix = re.search(r"\.so\.([\d.]+)$", file.name)
     return " from ".join(filter(None, (own, _packages().get(file)))) or (suffix[1] if suffix else "")

@@ -12,7 +12,7 @@ from opmatrix import InputError
 from opmatrix.toolkit import arch_name
 
 OWN_FUNCTIONS = "-Bsymbolic-functions"
-"""Without it, the loader would put libgcc's float16 conversions in place of those that TVM emits."""
+"""Without this flag, the loader would replace the float16 conversions that TVM emits with libgcc's."""
 _PACKAGES = {"aarch64": "gcc-aarch64-linux-gnu", "x86_64": "gcc-x86-64-linux-gnu"}
 
 
@@ -25,7 +25,7 @@ def compiler_for(arch: str) -> str:
 
 
 def package_for(arch: str) -> str:
-    """Debian's and Ubuntu's name for that compiler."""
+    """Return the Debian or Ubuntu package that has the C compiler for an architecture."""
     return "gcc" if is_native(arch) else _PACKAGES[arch]
 
 
@@ -43,7 +43,7 @@ def link_kernel(arch: str, object_code: bytes) -> bytes:
 
 @functools.cache
 def linker_files(arch: str) -> list[str]:
-    """What `link_kernel` runs, and links in."""
+    """Return the programs that `link_kernel` runs, and the libraries that it links in."""
     programs = compiler_for(arch), _compiler(arch, "-print-prog-name=ld").strip()
     libraries = (_compiler(arch, f"-print-file-name={name}").strip() for name in ("libgcc.a", "libm.so.6"))
     return [*filter(None, map(shutil.which, programs)), *filter(os.path.isfile, libraries)]
@@ -51,7 +51,7 @@ def linker_files(arch: str) -> list[str]:
 
 @functools.cache
 def system_root(arch: str) -> Path:
-    """The folder whose `lib` has that architecture's loader and C library."""
+    """Return the folder whose `lib` has an architecture's loader and C library."""
     if is_native(arch):
         return Path("/")
     return Path(_compiler(arch, "-print-file-name=libc.so.6").strip()).parents[1].resolve()

@@ -1,4 +1,4 @@
-"""The OpenCL device of this process: which one it is, and building and launching on it."""
+"""Opens this process's OpenCL device, and builds and launches programs on it."""
 
 import functools
 import math
@@ -12,12 +12,12 @@ from opmatrix.backends.tvm.opencl.pocl import PoclFiles
 from opmatrix.backends.tvm.opencl.program import Launch, Pointer
 
 _OPTIONAL_DTYPES = {"float16": ("cl_khr_fp16", "cl_amd_fp16"), "float64": ("cl_khr_fp64", "cl_amd_fp64")}
-"""TVM's source names the first extension if it uses the dtype, and takes either."""
+"""The extensions that provide each dtype. TVM's source names the first, and works with either."""
 
 
 @functools.cache
 def open_device() -> "OpenclDevice":
-    """The first device of the first platform, unless PYOPENCL_CTX names another."""
+    """Open the first device of the first platform, unless PYOPENCL_CTX names another."""
     files = PoclFiles()
     # Importing pyopencl would otherwise create a database under HOME, and fail where it can't.
     os.environ.setdefault("PYOPENCL_NO_CACHE", "1")
@@ -40,14 +40,14 @@ class OpenclDevice:
         self.queue = cl.CommandQueue(self.context)
         self.name = str(device.name).strip()
         self.alignment = int(device.mem_base_addr_align) // 8
-        """In bytes, of where a sub-buffer may start."""
+        """The alignment, in bytes, that the start of a sub-buffer must have."""
         self.versions = {
             "pyopencl": str(cl.VERSION_TEXT),
             "opencl": " ".join(device.platform.version.split()),
         }
 
     def compile(self, text: str, launches: Sequence[Launch]) -> dict[str, Any]:
-        """The kernels of these launches, by name."""
+        """Build a program, and return the kernels that these launches use, by name."""
         for dtype, extensions in _OPTIONAL_DTYPES.items():
             if extensions[0] in text and set(extensions).isdisjoint(self._device.extensions.split()):
                 raise Unsupported(f"the OpenCL device has no {dtype} ({extensions[0]})")
@@ -65,14 +65,14 @@ class OpenclDevice:
 
     @contextmanager
     def watched(self) -> Iterator[None]:
-        """A driver reports a kernel's fault at any later call, and may have lost the context by then."""
+        """Turn OpenCL's errors into `Poisoned`: a kernel's fault may show late, with the context lost."""
         try:
             yield
         except self.cl.Error as error:
             raise Poisoned(f"OpenCL failed on {self.name}: {error}") from None
 
     def _check(self, kernel: Any, launch: Launch) -> None:
-        """Past these limits a driver gives a bare error code, or aborts."""
+        """Raise if a launch exceeds the device's limits, where a driver would give a bare code or abort."""
         device, info = self._device, self.cl.kernel_work_group_info
         most = kernel.get_work_group_info(info.WORK_GROUP_SIZE, device)
         sides = device.max_work_item_sizes

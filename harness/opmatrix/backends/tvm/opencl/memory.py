@@ -1,4 +1,4 @@
-"""A case's buffers on the device, each one fenced as it is on the host.
+"""Copies a case's buffers to and from the device, with the same fences as on the host.
 
     | padding | margin | tensor, aligned as the device needs | gap | guard |
 
@@ -30,7 +30,7 @@ class DeviceMemory:
             for size in temporaries
         ]
         self.pointers = [each.pointer for each in (*self._copies, *self._temporaries)]
-        """The inputs', the output's and then the temporaries'."""
+        """The sub-buffers of the inputs, then of the output, and then of the temporaries."""
 
     def upload(self) -> None:
         for each in self._temporaries:

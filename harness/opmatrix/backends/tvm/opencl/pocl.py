@@ -20,7 +20,7 @@ _VARIABLE = "POCL_CACHE_DIR"
 
 
 class PoclFiles:
-    """Made before PoCL starts. It does nothing for a user who has given PoCL a folder."""
+    """Caches PoCL's files, unless the user has given PoCL a folder. Create this before PoCL starts."""
 
     def __init__(self) -> None:
         self._folder = None if os.environ.get(_VARIABLE) else _folder_for_programs()
@@ -30,7 +30,7 @@ class PoclFiles:
             os.environ[_VARIABLE] = str(self._folder)
 
     def restore(self, text: str, device: str, wanted: bool) -> None:
-        """PoCL names its files by its own hash of the program, so it uses none that are another's."""
+        """Put a program's cached files in PoCL's folder. PoCL's own hash keeps it from using wrong ones."""
         self._key = ""
         if not self._folder:
             return
@@ -51,7 +51,7 @@ class PoclFiles:
             (self._folder / name).write_bytes(content)
 
     def keep(self) -> None:
-        """After a launch: only the first one makes the machine code."""
+        """Cache any new files. Call this after a launch, since PoCL makes the machine code at the first."""
         if self._folder and self._key:
             paths = {str(each.relative_to(self._folder)): each for each in self._folder.glob("*/**/*")}
             files = {name: each.read_bytes() for name, each in paths.items() if each.is_file()}
@@ -61,7 +61,7 @@ class PoclFiles:
 
 
 def _folder_for_programs() -> Path | None:
-    """PoCL loads its kernels from files, and a container's /tmp is often mounted noexec."""
+    """Make a folder from which PoCL can load code. A container's /tmp is often mounted noexec."""
     for parent in (tempfile.gettempdir(), "/var/tmp", "."):
         with suppress(OSError):
             if not os.statvfs(parent).f_flag & getattr(os, "ST_NOEXEC", 0):

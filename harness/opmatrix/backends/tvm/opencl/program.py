@@ -1,4 +1,4 @@
-"""A kernel as OpenCL C, with what TVM's own host code would do with it."""
+"""The records of a kernel's OpenCL C, and of the launches and allocations that TVM's host code would make."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -8,7 +8,7 @@ import numpy as np
 
 class Pointer(NamedTuple):
     buffer: int
-    """Counts the inputs, the output and then the temporaries."""
+    """An index into the inputs, followed by the output and then the temporaries."""
 
 
 @dataclass(frozen=True)
@@ -17,14 +17,14 @@ class Launch:
     arguments: tuple[Pointer | np.generic, ...]
     groups: tuple[int, ...]
     items: tuple[int, ...]
-    """Of each group."""
+    """The number of work-items in each group, along each axis."""
 
 
 @dataclass
 class HostCode:
     launches: list[Launch] = field(default_factory=list)
     temporaries: list[int] = field(default_factory=list)
-    """Their sizes in bytes."""
+    """The size of each temporary buffer, in bytes."""
 
 
 class Program(NamedTuple):

@@ -33,7 +33,7 @@ class OpenclSession(CompilingSession):
         return Built(launch, device.name)
 
     def machine_code(self, source: Source, digest: bool, assembly: bool) -> MachineCode:
-        """The host's code counts too, since it holds the kernels' grids and their order."""
+        """Hash the OpenCL C together with the host's code, which holds the grids and their order."""
         return MachineCode(digest_of(*_lowered(source)))
 
 

@@ -1,1 +1,1 @@
-"""The compile cache: what a kernel's code depends on, and the finding of that code again."""
+"""The compile cache, which works out what a kernel's code depends on, and finds that code again."""

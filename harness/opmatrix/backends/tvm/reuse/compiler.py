@@ -1,4 +1,4 @@
-"""What identifies the compiler in this process, so that an entry is used only by one that is the same.
+"""Identifies the compiler in this process, so that a cache entry is used only by the same compiler.
 
 A stock process's key has what can be known without importing TVM. What else was loaded, such as the C++
 library, shows only after a compile. So an entry names a list of those files, its witness, and they must be
@@ -23,12 +23,12 @@ _READ_BY_COMPILERS = re.compile(r"(TVM|LLVM|NVCC|LD)_.*|CUDA_(PATH|HOME)|CC|CXX|
 _CHANGES_NO_CODE = re.compile(
     r"TVM_(NUM_THREADS|BIND_THREADS|THREAD_POOL_SPIN_COUNT|CUDA_NVCC_NO_FAST_MATH)|LD_DEBUG.*"
 )
-"""The harness sets these: by the number of workers, or from the target."""
+"""These variables stay out of the key. The harness sets them, from the number of workers or the target."""
 _PYTHON_EXTENSIONS = tuple(each for each in EXTENSION_SUFFIXES if each != ".so")
 
 
 class Unsure(Exception):
-    """What a kernel was compiled from isn't known, so it isn't kept."""
+    """A kernel can't be cached, because what it was compiled from isn't known."""
 
 
 class Compiler:
@@ -52,7 +52,7 @@ class Compiler:
         return key_of(self._digests(files), compiler_variables(os.environ))
 
     def witness(self, tools: Iterable[str]) -> str:
-        """After a compile: stores the list of the other files that are loaded, and gives its key."""
+        """Store the list of the other files that a compile has loaded, and return the key of that list."""
         libraries = frozenset(loaded.library_files())
         state = len(sys.modules), libraries
         named = self._identity[0]
@@ -68,6 +68,7 @@ class Compiler:
         return key
 
     def vouches(self, witness: str) -> bool:
+        """Whether the files that a witness lists are unchanged, and would still be the ones loaded."""
         if (listing := self._store.get(witness)) and witness not in self._unchanged:
             with untimed():
                 past = json.loads(listing)
@@ -94,7 +95,7 @@ class Compiler:
 
 
 def compiler_variables(environment: Mapping[str, str]) -> dict[str, str]:
-    """The variables that a released TVM, LLVM, nvcc or a linker reads while it compiles."""
+    """Return the environment variables that a released TVM, LLVM, nvcc or linker reads as it compiles."""
     return {
         name: environment[name]
         for name in environment

@@ -1,4 +1,4 @@
-"""What a backend needs to know of TVM in a run that doesn't import it."""
+"""Caches TVM's versions and the path of its runtime, so that a run need not import TVM to learn them."""
 
 import functools
 from pathlib import Path

@@ -36,7 +36,7 @@ def import_compiler() -> None:
 
 
 def fix_compiler() -> None:
-    """A project's file may choose a TVM, but not once this process has used another TVM's cached kernels."""
+    """Import TVM now if the cache has been used, so that a project's file can't switch to another TVM."""
     if _compiler.cache_info().currsize:
         import_compiler()
 
@@ -92,7 +92,10 @@ def answer(question: str, ask: Callable[[], _Made]) -> _Made:
 def _kept(
     what: tuple[str, ...], make: Callable[[], _Made], tools: Sequence[str], reuse: Reuse, kind: str
 ) -> _Made:
-    """Only a stock process reads or writes these entries. `make` may import what ends that."""
+    """Return a result from the cache, or make it and store it.
+
+    Only a stock process uses these entries. `make` may import an outsider, and then nothing is stored.
+    """
     compiler, key, reuse.found = _compiler(), "", False
     if not compiler.outsider(kind):
         key = key_of(what, compiler.key(tools))

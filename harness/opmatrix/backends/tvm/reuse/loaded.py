@@ -1,4 +1,4 @@
-"""The code that this process has loaded, as files."""
+"""Lists the files of the code that this process has loaded."""
 
 import functools
 import importlib.util
@@ -11,13 +11,13 @@ from types import ModuleType
 from opmatrix.toolkit import WORKER_STARTED, imported_modules, is_standard, loaded_libraries
 
 SCRATCH = "opmatrix-kernel-"
-"""Starts the name of a temporary folder whose libraries are kernels, and no part of a compiler."""
+"""The prefix of the temporary folders whose libraries are kernels, and so no part of a compiler."""
 
 _STARTED = WORKER_STARTED - 0.05  # the clock that dates files lags by a tick
 
 
 def module_files() -> set[str]:
-    """The files of the imported modules, excluding the standard library's."""
+    """Return the files of the imported modules, excluding the standard library's."""
     return {file for _, _, file in imported_modules() if _is_foreign_file(file)}
 
 
@@ -38,7 +38,7 @@ def packages() -> list[str]:
 
 
 def origin(package: str) -> str | None:
-    """Where it is, or would be, imported from."""
+    """Return the file from which a package was, or would be, imported."""
     spec = importlib.util.find_spec(package)
     return spec.origin if spec else None
 
@@ -60,5 +60,8 @@ def _modules() -> dict[str, ModuleType]:
 
 @functools.cache
 def _is_foreign_file(path: str) -> bool:
-    """Made-up modules have no absolute path, and one from a zip file has a path that doesn't exist."""
+    """Whether a module comes from a file outside the standard library.
+
+    The file need not exist, since it may be inside a zip file. A made-up module has no absolute path.
+    """
     return path.startswith("/") and not is_standard(path)

@@ -24,7 +24,7 @@ _PHASES = {"--cubin", "--fatbin", "--ptx"}
 
 
 def compiled(source: Source, form: str, make: Callable[[Source], _Made]) -> _Made:
-    """As `kernels.compiled`, for a `make` that starts nvcc."""
+    """Call `kernels.compiled`, and let the runs of nvcc that `make` starts use the cache too."""
 
     class Replaying(subprocess.Popen[Any]):
         def __init__(self, args: Any, *more: Any, **options: Any) -> None:
@@ -43,7 +43,7 @@ def compiled(source: Source, form: str, make: Callable[[Source], _Made]) -> _Mad
 
 
 def _is_a_compile(command: object) -> bool:
-    """Whether it is nvcc, asked for one file of device code and nothing else."""
+    """Whether a command asks nvcc for one file of device code and nothing else."""
     if not isinstance(command, list | tuple) or not command or Path(os.fsdecode(command[0])).name != "nvcc":
         return False
     return "-o" in command[:-1] and not _PHASES.isdisjoint(command) and "--keep" not in command

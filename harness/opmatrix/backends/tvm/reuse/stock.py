@@ -30,7 +30,7 @@ _IN_DEBIANS_HOOK = {"apport_python_hook", "ImportError", "install"}
 
 
 class OutsiderWatch:
-    """Looks at the installation once, and then at each file that the process loads."""
+    """Looks for outsiders: once in the installation, and then in each file that the process loads."""
 
     def __init__(self, digest: Callable[[str], str]) -> None:
         self._digest = digest
@@ -40,7 +40,7 @@ class OutsiderWatch:
         self._cleared: set[str] = set()
 
     def first(self, kind: str) -> str:
-        """Name an outsider that may take part in a compile for this kind of target. Empty if none does."""
+        """Name an outsider that may take part in a compile for this kind of target, or return ""."""
         if modules := foreign_modules():
             return f"the project's module {min(modules)}"
         for name in (*_FOR_THE_LOADER, *(_FOR_NVCC if kind == "cuda" else ())):
@@ -64,7 +64,7 @@ class OutsiderWatch:
         return next(self._startup_hooks(), "")
 
     def _startup_hooks(self) -> Iterator[str]:
-        """A hook counts even if it has done nothing, since a variable or a file may make it act."""
+        """Yield Python's start-up hooks. An idle one counts too, as a variable or file may make it act."""
         for name in ("sitecustomize", "usercustomize"):
             spec = importlib.util.find_spec(name)
             if spec and spec.origin:
@@ -81,7 +81,7 @@ class OutsiderWatch:
                 yield str(file)
 
     def _in_loaded_files(self) -> Iterator[str]:
-        """The system's libraries aren't outsiders: they know nothing of TVM, and `witness` lists them."""
+        """Yield the loaded outsiders. System libraries aren't: they know no TVM, and `witness` lists them."""
         libraries = {each for each in loaded.library_files() if Path(each).name.startswith("libtvm")}
         for path in sorted((loaded.module_files() | libraries) - self._cleared):
             if not (self._is_ours(path) or _HARMLESS_MODULE.fullmatch(path) or self._is_released(path)):
@@ -89,7 +89,7 @@ class OutsiderWatch:
             self._cleared.add(path)
 
     def _is_ours(self, path: str) -> bool:
-        """In a checkout of opmatrix, `ops/` may hold a user's new or edited kernels."""
+        """Whether a file is opmatrix's own. In a checkout, `ops/` may hold a user's new or edited kernels."""
         real, ops = os.path.realpath(path), f"{bundled('ops')}/"
         if real.startswith(ops):
             return f"{self._digest(path)}  {real.removeprefix(ops)}" in self._bundled_checksums

@@ -1,4 +1,4 @@
-"""Tells whether a file is as its wheel has it."""
+"""Tells whether an installed file is unchanged from the released wheel that it came from."""
 
 import base64
 import hashlib
@@ -7,7 +7,7 @@ import os
 from collections.abc import Mapping
 from functools import cached_property
 
-# By `fingerprint`. A version string proves nothing, since a fork's wheel may carry the same one.
+# The `fingerprint` of each release. A version string proves nothing, since a fork's wheel may have the same.
 TVM_RELEASES = {
     "169d937642eb6e7ffd7eeecbcdaa7e9804b99f2fc03c27cbb01fe65dcc2e7c59",  # 0.26.0, AArch64
     "222a28bd001b057f0140ecb0de1fffa43ef3843145493c9f1f3da4cb0cbced56",  # 0.26.0, x86-64
@@ -19,13 +19,13 @@ TVM_RELEASES = {
 
 
 def fingerprint(digests: Mapping[str, str], package: str) -> str:
-    """One digest for the sources and libraries under a package's folder, wherever that is installed."""
+    """Return one digest of a package's sources and libraries, the same wherever it is installed."""
     lines = sorted(f"{digest} {path.removeprefix(package)}\n" for path, digest in digests.items())
     return hashlib.sha256("".join(lines).encode()).hexdigest()
 
 
 class InstalledWheels:
-    """The RECORD files of the wheels on `sys.path`, but for those that pip took from a path or a URL."""
+    """Reads the RECORD files of the wheels on `sys.path`, except those that pip took from a path or a URL."""
 
     def has(self, path: str, digest: str) -> bool:
         """Whether one of the wheels installed this file with this SHA-256."""
@@ -38,7 +38,7 @@ class InstalledWheels:
 
     @cached_property
     def _rows(self) -> dict[str, set[str]]:
-        """For each folder that has wheels, their rows without the column of sizes."""
+        """The RECORD rows of each folder that has wheels, without the column of sizes."""
         found: dict[str, set[str]] = {}
         for each in importlib.metadata.distributions():
             if each.read_text("direct_url.json") is None:

@@ -63,7 +63,7 @@ def resolve_llvm(target: Target, host: Host, toolchain: Toolchain) -> Resolved:
 
 
 def _triple(target: Target, host: Host, toolchain: Toolchain) -> Triple:
-    """The target's own triple, or the first architecture that has its CPU and features."""
+    """Return the target's own triple, or else that of the first architecture with its CPU and features."""
     device = target.text("device") or next((key for key in target.words("keys") if key in _DEVICES), "cpu")
     if device not in _DEVICES:
         raise InputError(unknown("device", device, _DEVICES, "llvm"))
@@ -107,7 +107,7 @@ def _only(candidates: list[Triple]) -> str:
 
 
 def _llvm_name(spelling: str, triple: Triple, toolchain: Toolchain) -> str | None:
-    """LLVM's name for a feature, which users also spell as Linux and GCC do: `+avx512_bf16`, `+fp`."""
+    """Return LLVM's name for a feature, which users may spell as Linux and GCC do: `+avx512_bf16`, `+fp`."""
     feature = find_feature(triple.arch, spelling)
     names = [spelling, *([feature.llvm] if feature else [])]
     return next((name for name in names if toolchain.is_feature(str(triple), name)), None)
@@ -118,7 +118,7 @@ def _attributes(target: Target, triple: Triple, toolchain: Toolchain) -> tuple[s
 
 
 def _native(triple: str, host: Host, toolchain: Toolchain) -> tuple[str, tuple[str, ...]]:
-    """LLVM's model of this CPU, corrected by the features that it really has."""
+    """Return LLVM's model of the host's CPU, and the attributes that correct it to the real features."""
     cpu = host.llvm_cpu if host.llvm_cpu and toolchain.is_cpu(triple, host.llvm_cpu) else ""
     modelled = toolchain.features(triple, cpu)
     added, removed = [], []

@@ -1,4 +1,4 @@
-"""What TVM's own runtime finds on this machine. This module imports TVM, so only a worker loads it."""
+"""Asks TVM's runtime for its devices and libraries. This module imports TVM, so only a worker loads it."""
 
 from opmatrix.backends.tvm.ffi import tvm_ffi
 from opmatrix.toolkit import import_module
@@ -15,5 +15,5 @@ def has_device(kind: str) -> bool:
 
 
 def has_library(name: str) -> bool:
-    """By what is registered: `tvm.support.libinfo()` is a fixed table that doesn't follow the build."""
+    """Look for a library's registered functions, since `tvm.support.libinfo()` doesn't follow the build."""
     return any(each.startswith(f"tvm.contrib.{name}.") for each in tvm_ffi.registry.list_global_func_names())

@@ -12,7 +12,7 @@ _LIBRARIES = {"mkldnn": "dnnl", "onednn": "dnnl"}
 
 
 class Devices:
-    """Starts one probe when it is first needed. Nothing is kept on disk: devices come and go."""
+    """Asks TVM about devices through a probe. No answer is kept on disk, since devices come and go."""
 
     def __init__(self) -> None:
         self._probe: Worker | None = None
@@ -23,7 +23,7 @@ class Devices:
             self._probe.close()
 
     def absent(self, target: Target) -> str:
-        """The cause and the remedy, if TVM can't run it here."""
+        """Return the cause and the remedy if TVM can't run the target here, and "" otherwise."""
         kind, runtime = target.kind, _RUNTIMES.get(target.kind, target.kind)
         if kind not in CPU_KINDS and not (self.ask("has_codegen", kind) and self.ask("has_device", kind)):
             remedy = f"use a machine with one and its driver, and a TVM built with USE_{runtime.upper()}"
@@ -48,7 +48,7 @@ class Devices:
 
 
 def unpromised(target: Target, host: Host, listed: Collection[Target]) -> str:
-    """A job's host tells its CPU and GPUs. Only listing a target promises the rest of a TVM build."""
+    """Say why a job may lack a target. Its host promises a CPU and GPUs, and only `listed` adds more."""
     runtime = _RUNTIMES.get(target.kind, target.kind)
     device = target.kind in CPU_KINDS or any(gpu.kind == runtime for gpu in host.gpus)
     libraries = set(target.words("libs"))

@@ -1,4 +1,4 @@
-"""What a target means to a hand-written test, which runs it through TVM in pytest's own process."""
+"""Resolves a target for a hand-written test, which runs it through TVM in pytest's own process."""
 
 import json
 from dataclasses import replace
@@ -46,7 +46,7 @@ def _types(target: Target, toolchain: Toolchain) -> dict[str, str]:
 
 
 def _on_a_device(declared: Target, target: Target, host: Host) -> Resolved:
-    """The test compiles and launches by itself, so it doesn't matter what nvcc knows or pyopencl finds."""
+    """Resolve a target other than `llvm`. The test builds and launches, so nvcc and pyopencl don't matter."""
     cause = ""
     if target.kind == "cuda" and (gpu := host.gpu("cuda")):
         target = target.updated(arch=(arch := declared.text("arch") or gpu.arch))

@@ -8,11 +8,11 @@ from opmatrix.backends.tvm.tools import TVM_CUDART, runtime_version
 from opmatrix.toolkit import CUDA_DRIVER, Archive
 
 _WITHOUT_A_GPU = "sm_80"
-"""The first with bfloat16. TVM's own default, sm_50, is older than CUDA 13 takes."""
+"""The default architecture, and the first with bfloat16. TVM's default, sm_50, is too old for CUDA 13."""
 _LEAST_IN_CUDA_13 = 75
+# If nvcc lacks one of these real architectures, the target is unavailable on that host.
+# Any other number may be a typing error, so it is left for nvcc to refuse.
 _SINCE_CUDA_11 = {80, 86, 87, 88, 89, 90, 100, 101, 103, 110, 120, 121}
-"""An nvcc that lacks one of these is a limit of the host. Any other number may be a typing error, so it is
-left for nvcc to refuse."""
 
 
 def resolve_gpu(target: Target, host: Host, cuda_runtime: bool) -> Resolved:
@@ -43,7 +43,7 @@ def resolve_gpu(target: Target, host: Host, cuda_runtime: bool) -> Resolved:
 
 
 def why_no_packed_run(resolved: Resolved, host: Host, bundle: Archive) -> str:
-    """The host's driver must suit the bundle's nvcc and runtime, whatever is installed here."""
+    """Say why the host can't run a packed target. Its driver must suit the bundle's nvcc and runtime."""
     arch = resolved.target.text("arch")
     if cause := no_gpu_for(arch, host, remedy="run the bundle on one"):
         return cause
@@ -54,7 +54,7 @@ def why_no_packed_run(resolved: Resolved, host: Host, bundle: Archive) -> str:
 
 
 def no_gpu_for(arch: str, host: Host, remedy: str) -> str:
-    """Why the host's GPU can't run code for this architecture. A later GPU can, since kernels carry PTX."""
+    """Say why the host's GPU can't run code for an architecture. A later GPU can, since kernels carry PTX."""
     gpu = host.gpu("cuda")
     if gpu is None:
         return f"the host has no NVIDIA GPU; {remedy}"
@@ -67,7 +67,7 @@ def no_gpu_for(arch: str, host: Host, remedy: str) -> str:
 
 
 def old_driver(arch: str, host: Host, runtime: str, nvcc: str) -> str:
-    """Why the host's driver can't run what this version of nvcc made for this version of CUDA's runtime.
+    """Say why the host's driver can't run what this nvcc made for this version of CUDA's runtime.
 
     A driver runs machine code and runtimes of its own major version. It compiles PTX, which a GPU of a later
     generation than `arch` needs, only if its minor version is as new as nvcc's too. An unknown version is
@@ -89,7 +89,7 @@ def old_driver(arch: str, host: Host, runtime: str, nvcc: str) -> str:
 
 
 def _default_arch(host: Host) -> str:
-    """The GPU's own architecture or, if nvcc is too old to know it, the latest earlier one that it knows."""
+    """Return the GPU's architecture or, if nvcc is too old for it, the latest earlier one that nvcc knows."""
     if not (gpu := host.gpu("cuda")):
         return _WITHOUT_A_GPU
     earlier = (each for each in host.nvcc_archs if _capability(each) <= _capability(gpu.arch))
@@ -113,5 +113,5 @@ def _capability(arch: str) -> int:
 
 
 def _version(text: str) -> tuple[int, ...]:
-    """The major and minor numbers. There are none in a word such as "assumed"."""
+    """Return a version's major and minor numbers. A word such as "assumed" has none."""
     return tuple(map(int, re.findall(r"\d+", text)[:2]))

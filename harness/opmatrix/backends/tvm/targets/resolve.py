@@ -77,7 +77,7 @@ def _check_options(target: Target, toolchain: Toolchain) -> None:
 
 
 def _uncalled_libraries(target: Target) -> str:
-    """TVM takes `-libs`, and gives the same code as without it."""
+    """Say why a target with `-libs` is unavailable: TVM accepts it, but gives the same code as without it."""
     own = dict.fromkeys(
         _TARGET_OF_LIBRARY[each] for each in target.words("libs") if each in _TARGET_OF_LIBRARY
     )

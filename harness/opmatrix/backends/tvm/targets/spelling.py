@@ -72,7 +72,7 @@ def _value(name: str, values: Sequence[object]) -> str | tuple[str, ...]:
 
 
 def _attributes(words: list[str]) -> tuple[str, ...]:
-    """Order matters only between a `+` and a `-`: `+avx512f,-avx2` isn't `-avx2,+avx512f`."""
+    """Sort `-mattr`'s words within each run of one sign, since `+avx512f,-avx2` isn't `-avx2,+avx512f`."""
     signed = [word if word[0] in "+-" else f"+{word}" for word in words]
     return tuple(
         word for _, run in itertools.groupby(signed, lambda word: word[0]) for word in sorted(set(run))

@@ -1,1 +1,1 @@
-"""What the importable TVM and its LLVM know, asked in a subprocess and cached."""
+"""Asks the importable TVM and its LLVM what they support, in a subprocess, and caches the answers."""

@@ -1,15 +1,15 @@
-"""The files of the TVM that would be imported. A rebuilt fork keeps its version string, so these name it."""
+"""Lists the files of the TVM that would be imported. They identify a fork, whose version string doesn't."""
 
 import importlib.util
 import os
 from pathlib import Path
 
 _LIBRARY_FOLDERS = ("../../build/lib", "../../lib")
-"""Where TVM looks in a source tree, from its package."""
+"""The folders in which TVM looks for its libraries in a source tree, relative to its package."""
 
 
 def tvm_files() -> list[str]:
-    """It imports nothing."""
+    """Return the sources and libraries of TVM and TVM-FFI, without importing either."""
     packages = package_folders("tvm")
     places = [Path(package, place) for package in packages for place in _LIBRARY_FOLDERS]
     places += map(Path, filter(None, [os.environ.get("TVM_LIBRARY_PATH")]))
@@ -18,7 +18,7 @@ def tvm_files() -> list[str]:
 
 
 def code_under(*folders: str) -> list[str]:
-    """Python sources and native libraries."""
+    """Return the Python sources and native libraries under these folders."""
     found = []
     for root in folders:
         for folder, subfolders, names in os.walk(root, followlinks=True):
@@ -30,6 +30,6 @@ def code_under(*folders: str) -> list[str]:
 
 
 def package_folders(package: str) -> list[str]:
-    """Where a package would be imported from. Empty if it isn't installed."""
+    """Return the folders from which a package would be imported. There are none if it isn't installed."""
     spec = importlib.util.find_spec(package)
     return list(spec.submodule_search_locations or ()) if spec and spec.origin else []

@@ -1,4 +1,4 @@
-"""The questions themselves. This module imports TVM, so only a worker loads it."""
+"""Asks TVM and LLVM about targets, CPUs and features. This imports TVM, so only a worker loads it."""
 
 import json
 from pathlib import Path
@@ -37,7 +37,7 @@ def tag(name: str) -> dict[str, Any]:
 
 
 def cpus(triple: str) -> list[str]:
-    """The list leaves out aliases such as `apple-m1`; `is_cpu` knows them."""
+    """List LLVM's CPUs for a triple. Aliases such as `apple-m1` are missing, but `is_cpu` knows them."""
     return _names(codegen.llvm_get_cpu_archlist(Target({"kind": "llvm", "mtriple": triple})))
 
 

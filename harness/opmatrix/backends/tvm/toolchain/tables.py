@@ -1,4 +1,4 @@
-"""The cached answers of `probe`."""
+"""Puts questions to `probe` in a worker, and caches its answers."""
 
 import importlib.util
 import json
@@ -22,7 +22,7 @@ from opmatrix.toolkit import START_SECONDS, Store, Worker, WorkerError, detect_c
 class TvmDescription:
     tvm: str
     llvm: str
-    """Empty for a TVM that was built without LLVM."""
+    """LLVM's major version, or "" for a TVM that was built without LLVM."""
     archs: list[str]
     host_cpu: str
     host_features: list[str]
@@ -76,7 +76,7 @@ class Toolchain:
         return bool(self._ask("is_cpu", triple, cpu))
 
     def features(self, triple: str, cpu: str = "", attributes: Sequence[str] = ()) -> frozenset[str]:
-        """Everything that LLVM turns on, tuning flags included."""
+        """Return every feature that LLVM turns on for this CPU and `-mattr`, tuning flags included."""
         return frozenset(self._ask("features", triple, cpu, list(attributes)))
 
     def is_feature(self, triple: str, name: str) -> bool:
@@ -117,7 +117,7 @@ class Toolchain:
 
     @cached_property
     def _key(self) -> str:
-        """By the stamps of TVM's files: to read them would cost a plan more than a miss does."""
+        """The cache key. It uses the stamps of TVM's files, since reading them costs more than a miss."""
         stamps = {}
         for path in tvm_files():
             with suppress(OSError):  # a broken link

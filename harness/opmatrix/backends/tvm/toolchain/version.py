@@ -1,4 +1,4 @@
-"""The oldest TVM that opmatrix works with."""
+"""Tells whether a TVM is too old for opmatrix."""
 
 import re
 from pathlib import Path
@@ -7,7 +7,7 @@ from opmatrix.backends.tvm.toolchain.files import package_folders
 
 OLDEST_TVM = "0.26"
 _UNTAGGED = re.compile(r"0\.[01](\.\d+)?\.?dev")
-"""What setuptools-scm calls a build from a clone without tags, however new it is."""
+"""The version that setuptools-scm gives a build from a clone without tags, however new it is."""
 _FILES_WITH_A_VERSION = ("_version.py", "libinfo.py", "_ffi/libinfo.py", "__init__.py")
 
 

@@ -11,7 +11,7 @@ _TVMS_OWN = re.compile(r"_+(trunc[sd]fhf2|extendhfsf2|gnu_[fh]2[fh]_ieee|tvm_set
 
 
 def instructions(arch: str, assembly: str) -> list[str]:
-    """Each distinct one, with single spaces. No label, directive or comment is among them."""
+    """Return each distinct instruction, with single spaces, and without labels, directives or comments."""
     found: dict[str, None] = {}
     ours = True
     for line in assembly.splitlines():

@@ -9,7 +9,7 @@ from opmatrix.planning.plan import PlannedCase
 
 
 class Key(NamedTuple):
-    """Cases with one key are one compile."""
+    """Identifies a compile. Cases that have the same key are compiled only once."""
 
     workload: str
     identity: str
@@ -20,7 +20,7 @@ def key_of(planned: PlannedCase) -> Key:
 
 
 class CompileOrder(NamedTuple):
-    """A compile, and what is wanted of it."""
+    """A case to compile, and whether its digest, the features that it uses, or both are wanted."""
 
     planned: PlannedCase
     digest: bool
@@ -31,7 +31,7 @@ class CompileOrder(NamedTuple):
 class Compiled:
     digest: str = ""
     features: frozenset[str] = frozenset()
-    """The special ones that its instructions use."""
+    """The features in `SPECIALS` that the kernel's instructions use."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Failed:
 
 @dataclass(frozen=True)
 class Absent:
-    """The case has no code, and that is no news: its kernel declines it, or is known not to build."""
+    """A case that has no code for an expected reason: its kernel declines it, or is known not to build."""
 
     reason: str
 
@@ -50,7 +50,7 @@ Build = Compiled | Failed | Absent
 
 
 class Step(NamedTuple):
-    """One workload on one kind of machine. A target such as `-mcpu=native` has several keys there."""
+    """The compiles of one workload on one kind of machine. With `-mcpu=native` there may be several."""
 
     ours: tuple[Key, ...]
     theirs: tuple[Key, ...] = ()
@@ -62,7 +62,7 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Claim:
-    """That no step uses `feature` or, with no feature, that each step's two sides are the same code.
+    """A claim that no step uses `feature` or, with no feature, that each step's two sides are the same code.
 
     It is proven when every step holds, and dropped at the first that doesn't.
     """

@@ -17,7 +17,7 @@ _CHECKS: dict[type[Exception], Check] = {Crashed: Check.CRASH, TimedOut: Check.T
 
 
 class Compilers:
-    """Each thread that calls `build` has a worker of its own, from its first call."""
+    """Compiles cases in workers. Each thread that calls `build` gets its own worker on its first call."""
 
     def __init__(self, project: Project, timeout: float) -> None:
         self._project, self._timeout = project, timeout

@@ -19,7 +19,7 @@ class ListedTarget:
 
 
 def entries_of(cases: Sequence[PlannedCase]) -> list[ListedTarget]:
-    """Matrix by matrix, in the order of their lines."""
+    """Group the cases by matrix and target. Within a matrix, the targets are in the order of their lines."""
     matrices: dict[str, dict[Target, list[PlannedCase]]] = {}
     for each in cases:
         matrices.setdefault(each.case.matrix, {}).setdefault(each.case.declared.target, []).append(each)
@@ -31,7 +31,7 @@ def entries_of(cases: Sequence[PlannedCase]) -> list[ListedTarget]:
 
 
 def lines_of(cases: Iterable[PlannedCase]) -> list[Location]:
-    """Where their target is listed."""
+    """Return the lines on which these cases' target is listed."""
     return sorted({each.case.declared.where for each in cases}, key=lambda at: (at.line or 0, at.source))
 
 
@@ -44,7 +44,7 @@ def pair_of(planned: PlannedCase) -> tuple[str, str]:
 
 
 def counted(cases: Iterable[PlannedCase]) -> dict[tuple[str, str], int]:
-    """A case counts once, however many machines it was compiled for."""
+    """Count the cases by operator and dtype. One that was compiled for several machines counts once."""
     return scope_of({each.case.id: each for each in cases}.values())
 
 

@@ -1,4 +1,4 @@
-"""The features that make a target special: which workloads suit each, and which instructions use it."""
+"""Lists the CPU features that the audit looks for, with the workloads and instructions that use each."""
 
 import json
 import re
@@ -12,14 +12,14 @@ from opmatrix.matrix.model import Workload
 @dataclass(frozen=True)
 class IsaFeature:
     name: str
-    """As in `cpus`."""
+    """The feature's name in `machine.cpus`."""
     sign: str
-    """What its use looks like, in words."""
+    """The instructions or registers that show its use, in words for a message."""
     pattern: str
-    """Matches the start of an instruction. In doubt it matches: a miss would be a false finding."""
+    """A regex for the start of an instruction. It errs towards matching: a miss makes a false finding."""
     suits: Callable[[Workload], bool]
     yields_to: str = ""
-    """A CPU that has this feature too is special for that one instead."""
+    """A later feature that supersedes this one. A CPU that has both is expected to use the later one."""
 
 
 def _any(workload: Workload) -> bool:
@@ -31,12 +31,12 @@ def _none(workload: Workload) -> bool:
 
 
 def _of(dtype: str) -> Callable[[Workload], bool]:
-    """Any parameter counts, since a cast's `dtype` is only its input's."""
+    """Return a test for workloads with this dtype in any parameter: a cast's `dtype` is only its input's."""
     return lambda workload: dtype in json.loads(workload.params).values()
 
 
 def _int8_sum(workload: Workload) -> bool:
-    """Only a sum of products can have integers."""
+    """Whether a workload is an int8 sum of products. No other kind of arithmetic can have integers."""
     return workload.dtype == "int8"
 
 

@@ -1,4 +1,4 @@
-"""From planned cases to the findings that their machine code proves."""
+"""Turns planned cases into the findings that their machine code proves."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -22,9 +22,9 @@ from opmatrix.running.execution import Execution
 class Proof(NamedTuple):
     findings: list[AuditFinding]
     compiled: int
-    """How many compiles it took, the failed ones included."""
+    """How many compiles the proof took, the failed ones included."""
     notes: list[str]
-    """What was left out, and why."""
+    """A message for each target or case that was left out, with the reason."""
     failures: list[str]
     """The compiles that failed unexpectedly. No finding rests on one."""
 
@@ -38,10 +38,10 @@ def prove(
     timeout: float,
     progress: Callable[[int, int], None],
 ) -> Proof:
-    """`cases` come once for each identity that they have on the audited hosts.
+    """Compile what is needed to find equal code and unused features among these cases.
 
-    `uncompiled` says, by kind, what this machine lacks. `timeout` is for one compile. The total that
-    `progress` gets is an upper bound, and falls.
+    Each case comes once for each identity that it has on the audited hosts. `uncompiled` says what this
+    machine lacks, by kind of target. `timeout` is for one compile. `progress` gets a total that may fall.
     """
     with Compilers(project, timeout) as compilers:
         return prove_with(compilers.build, cases, uncompiled, workers=workers, progress=progress)
@@ -80,7 +80,7 @@ def prove_with(
 
 
 def _vague(planned: PlannedCase) -> str:
-    """Why the case stands for no particular code."""
+    """Say why the case stands for no particular code, or return "" if it does stand for some."""
     if not planned.resolved.identity:
         return planned.resolved.unavailable
     foreign = planned.resolved.target.text("mcpu") == "native"
@@ -88,7 +88,7 @@ def _vague(planned: PlannedCase) -> str:
 
 
 def _by_key(cases: Sequence[PlannedCase]) -> Mapping[Key, PlannedCase]:
-    """Declared duplicates are the same code, so they share known failures."""
+    """Choose one case for each key. Its duplicates are the same code, so it gets their known failures."""
     by_key: dict[Key, PlannedCase] = {}
     for each in cases:
         first = by_key.setdefault(key := key_of(each), each)
@@ -98,7 +98,7 @@ def _by_key(cases: Sequence[PlannedCase]) -> Mapping[Key, PlannedCase]:
 
 
 def _excused(built: Build, planned: PlannedCase) -> Build:
-    # With more time there might have been code.
+    # A timeout is never excused, since with more time there might have been code.
     if not isinstance(built, Failed) or built.finding.check is Check.TIMEOUT:
         return built
     excuses = decide(Execution((built.finding,), (), False, False), planned.known, date.today()).excuses

@@ -1,4 +1,4 @@
-"""The edit that removes a target's redundant cases, and no others."""
+"""Words the edit that removes a target's redundant cases, and no others."""
 
 from collections.abc import Iterable, Sequence
 
@@ -12,7 +12,7 @@ from opmatrix.results.findings.wording import excluding
 def for_twin(
     entry: ListedTarget, ours: Sequence[PlannedCase], theirs: Sequence[PlannedCase], twin: str
 ) -> str:
-    """`ours` are the entry's cases that the twin's cases, `theirs`, stand for."""
+    """Word the edit that removes the cases in `ours`, whose code the twin's cases in `theirs` also have."""
     spelling, covered = spelling_of(ours), set(map(key_of, ours))
     needed = [each for each in entry.cases if key_of(each) not in covered]
     edit = _exclude(entry, ours, needed, twin) if needed else f"drop {spelling}"

@@ -14,9 +14,9 @@ from opmatrix.planning.plan import PlannedCase
 class Evidence:
     proven: frozenset[Claim]
     builds: Mapping[Key, Build]
-    """Those that a claim rested on. They don't depend on the number of workers, or on their speed."""
+    """The compiles on which a claim rested. They don't depend on the workers' number or speed."""
     compiles: int
-    """With those that an idle worker made ahead of need."""
+    """The number of compiles, including those that an idle worker made before they were needed."""
 
 
 def search(
@@ -26,7 +26,7 @@ def search(
     workers: int,
     progress: Callable[[int, int], None],
 ) -> Evidence:
-    """`build` is called in `workers` threads, and at most once for a key.
+    """Prove or drop each claim. `build` is called in `workers` threads, and at most once for a key.
 
     `progress` gets the compiles so far and the most that there can be, which falls as claims are dropped.
     """
@@ -42,18 +42,18 @@ def search(
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 pending.record(running.pop(future), future.result())
     finally:
-        threads.shutdown(wait=False)  # what still runs is wanted by no claim
+        threads.shutdown(wait=False)  # no claim needs the compiles that are still running
     progress(len(pending.builds), len(pending.builds))
     used = {key: pending.builds[key] for key in cases if key in pending.used}
     return Evidence(frozenset(pending.proven), used, len(pending.builds))
 
 
 class _OpenClaims:
-    """The claims that are still open. Each takes its steps in order."""
+    """Tracks the claims that are still undecided. Each takes its steps in order."""
 
     def __init__(self, claims: Sequence[Claim]) -> None:
         self.open = dict.fromkeys(claims, 0)
-        """With the index of the step that each waits for."""
+        """Each undecided claim, with the index of the step that it waits for."""
         self.proven: set[Claim] = set()
         self.builds: dict[Key, Build] = {}
         self.used: set[Key] = set()
@@ -65,7 +65,7 @@ class _OpenClaims:
         return len((self.to_compare.keys() | self.to_read.keys()) - self.builds.keys())
 
     def upcoming(self, started: set[Key]) -> Iterator[Key]:
-        """What the claims wait for, and only then what they will need if they hold."""
+        """Yield the compiles that the claims wait for, and then those that they will need if they hold."""
         for ahead in count():
             steps = [each.steps[at + ahead] for each, at in self.open.items() if at + ahead < len(each.steps)]
             if not steps:

@@ -19,7 +19,7 @@ from opmatrix.results.findings.finding import AuditFinding, Kind
 
 
 class _CaseSlot(NamedTuple):
-    """Only cases in one slot can stand for each other."""
+    """A workload on one kind of machine. Only cases in the same slot can stand in for each other."""
 
     workload: str
     machine: tuple[str, ...]
@@ -38,7 +38,7 @@ class Pairing:
     ours: tuple[PlannedCase, ...]
     theirs: tuple[PlannedCase, ...]
     redundant: tuple[PlannedCase, ...]
-    """Those of ours that aren't declared duplicates already."""
+    """The cases in `ours` that aren't already reported as duplicates of another target."""
 
 
 def pairings(entries: Sequence[ListedTarget]) -> Iterator[Pairing]:
@@ -58,7 +58,10 @@ def pairings(entries: Sequence[ListedTarget]) -> Iterator[Pairing]:
 
 
 def same_code(proven: Sequence[Pairing]) -> list[AuditFinding]:
-    """Each case is laid to one twin: in its own matrix, then the one that shares most, then the first."""
+    """Turn proven pairings into findings, reporting each case against only one twin.
+
+    A twin in the case's own matrix is preferred, then the one that shares the most cases, then the first.
+    """
     taken: set[tuple[ListedTarget, Key]] = set()
     chosen: dict[Pairing, list[PlannedCase]] = {}
     for pairing in sorted(

@@ -46,7 +46,7 @@ def unused_features(proven: Sequence[Promise], builds: Mapping[Key, Build]) -> I
 
 
 def _expected(special: IsaFeature, planned: PlannedCase) -> bool:
-    """A feature that the user named is expected of every case; one that came with another, where it suits."""
+    """Whether a case should use a feature: always if the user named it, and otherwise where it suits."""
     if _in_mattr(special, planned) or _required(special, planned):
         return True
     target, needs = planned.resolved.target, planned.resolved.needs
@@ -56,7 +56,7 @@ def _expected(special: IsaFeature, planned: PlannedCase) -> bool:
 
 
 def _in_mattr(special: IsaFeature, planned: PlannedCase) -> str:
-    """The word that asks for it."""
+    """Return the word in the target's `-mattr` that asks for the feature, or "" if there is none."""
     for word in planned.case.declared.target.words("mattr") if special.name in planned.resolved.needs else ():
         feature = find_feature(planned.resolved.arch, word[1:])
         if word[0] == "+" and feature and feature.name == special.name:
@@ -70,7 +70,10 @@ def _required(special: IsaFeature, planned: PlannedCase) -> bool:
 
 
 def _likeliest_first(special: IsaFeature, cases: Sequence[PlannedCase]) -> list[PlannedCase]:
-    """A large workload fills a vector, and compiles as fast as a small one. Operators take turns."""
+    """Sort the cases so that those likeliest to use the feature come first, with operators taking turns.
+
+    Large workloads come early, since they fill a vector and compile as fast as small ones.
+    """
     pairs: dict[tuple[str, str], list[PlannedCase]] = {}
     for each in sorted(cases, key=lambda each: -each.case.workload.products):
         pairs.setdefault(pair_of(each), []).append(each)

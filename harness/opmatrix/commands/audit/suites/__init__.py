@@ -1,5 +1,6 @@
 """Audits existing test suites from their source, without importing them.
 
-`files` finds and parses. `cases` follows each test through `calls`, `statements` and `expressions`, which
-know a value only as far as `values` can say it, and leave `events`. `repeats` and `unguarded` judge those.
+`files` finds and parses the files. `cases` follows each test through `calls`, `statements` and `expressions`,
+which compute with the partly known `values` and record `events`. `repeats` and `unguarded` turn those events
+into findings.
 """

@@ -11,8 +11,11 @@ _SCHEDULE = "though it could choose another schedule"
 
 
 def advice(first: str, again: str, ignored: Mapping[str, str], is_row: bool) -> tuple[str, str]:
-    """The end of the message, and the remedy. Only a true repeat is to be removed: other entries are
-    often all that a suite has for some hardware."""
+    """Return the end of the finding's message, and the remedy.
+
+    Only a true repeat should be removed, since any other entry is often all that a suite has for some
+    hardware.
+    """
     targets = {text: target for text in (again, first) if (target := spelling.read(text))}
     if len(set(targets.values())) < 2:
         if is_row:

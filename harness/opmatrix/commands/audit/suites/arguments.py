@@ -37,7 +37,7 @@ def bound(function: Function, call: Call, owner: Value | None) -> dict[str, Valu
 
 
 def shape(node: ast.Call) -> tuple[object, ...] | None:
-    """Equal for calls that differ only in their numbers. None unless each argument is a plain literal."""
+    """Return a key shared by calls that differ only in numbers, or `None` unless all are plain literals."""
     found: list[object] = [keyword.arg for keyword in node.keywords]
     for each in (*node.args, *(keyword.value for keyword in node.keywords)):
         if type(each) is not ast.Constant or (type(each.value) is str and is_target(each.value)):
@@ -47,7 +47,7 @@ def shape(node: ast.Call) -> tuple[object, ...] | None:
 
 
 def _blurred(value: Value) -> Value:
-    """Without its numbers, which decide nothing about targets."""
+    """Replace the numbers in a value by `UNKNOWN`, since they decide nothing about targets."""
     if isinstance(value, Const):
         return UNKNOWN if type(value.value) in (int, float) else value
     if isinstance(value, Items) and not has_targets(value):

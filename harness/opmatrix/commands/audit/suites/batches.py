@@ -12,13 +12,13 @@ from opmatrix.commands.audit.suites.modules import SuiteReader
 from opmatrix.machine.detect import count_cores
 
 BATCH = 100
-"""It is fixed, so that the cores don't decide which of two modules that import each other is read first."""
+"""The size of a batch is fixed, so that the cores don't decide which module of an import cycle is first."""
 _AUDITED: set[Path] = set()
-"""In a worker. Sent with each batch, the paths would cost the square of their number."""
+"""All audited paths, set once in each worker. Sending them with each batch would take quadratic time."""
 
 
 def read_all(paths: Sequence[Path]) -> Iterator[Reading | UnreadableError]:
-    """One for each path, in order."""
+    """Yield the reading or the error for each path, in order."""
     batches = [paths[start : start + BATCH] for start in range(0, len(paths), BATCH)]
     if len(batches) == 1:
         yield from _read(paths, set(paths))
@@ -47,7 +47,7 @@ def _read(batch: Sequence[Path], paths: Container[Path] = _AUDITED) -> list[Read
 
 @contextmanager
 def without_collector() -> Iterator[None]:
-    """It would walk a tree, or the findings, again and again while they grow."""
+    """Turn off the garbage collector, which would walk the syntax trees and findings again and again."""
     enabled = gc.isenabled()
     gc.disable()
     try:

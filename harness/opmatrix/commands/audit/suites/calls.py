@@ -36,6 +36,8 @@ _CHANGES = {"append", "extend", "insert", "remove"}
 
 
 class Follower(Statements):
+    """Follows code without running it, and records what it does with targets. This layer adds calls."""
+
     def call(self, node: ast.Call) -> Value:
         # An old test calls one helper a hundred times, with other sizes and the same targets.
         helper = self.scope.find(node.func.id) if type(node.func) is ast.Name else None
@@ -186,7 +188,7 @@ class Follower(Statements):
 
 @functools.lru_cache(maxsize=1 << 14)
 def _is_idle(name: str) -> bool:
-    """Most calls build tensors and expressions. They are passed over at once."""
+    """Whether a call can be skipped by its name, as can most, which only build tensors and expressions."""
     return "." in name and not (
         name.startswith(sequences.MODULES) or marks.is_declaration(name) or library.knows(name)
     )

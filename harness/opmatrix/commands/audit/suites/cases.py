@@ -36,7 +36,7 @@ class Test:
     function: Function
     name: str
     owners: tuple[Scope, ...]
-    """Its classes, its module and its conftest files, the nearest first."""
+    """The test's classes, its module and its conftest files, with the nearest first."""
     in_class: bool
 
     def find(self, name: str) -> Value | None:
@@ -54,7 +54,7 @@ class Test:
 
     @property
     def ingredients(self) -> list[Value]:
-        """All that pytest runs or reads for it without being asked by name."""
+        """The test's function and marks, and the set-up and fixtures that pytest runs for it implicitly."""
         set_up = (owner.names.get(name, UNKNOWN) for owner in self.owners for name in _SET_UP)
         return [self.function, *self.marks, *set_up, *filter(None, map(self.find, _implied(self)))]
 
@@ -79,7 +79,7 @@ def _holds_tests(name: str, scope: Scope) -> bool:
 
 
 def cases_of(test: Test, whole: Follower) -> Iterator[tuple[Follower, Count]]:
-    """A frame for each case with targets of its own. `whole` takes the lists that the test is run over."""
+    """Yield a frame and a count for each distinct choice of targets. `whole` records the lists of them."""
     axes = list(marks.axes_of(test.marks, test.tvm_plugin))
     wanted = [*_implied(test), *_arguments(test.function)]
     axes += _fixture_axes(test, wanted, axes)

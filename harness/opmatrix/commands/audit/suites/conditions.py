@@ -1,4 +1,4 @@
-"""What a condition establishes about the hardware when it holds, and when it doesn't."""
+"""Works out what a condition establishes about the hardware when it is true, and when it is false."""
 
 import ast
 import re
@@ -23,7 +23,7 @@ _DENIES = re.compile(r"(?i)(^|_)(no|not|skip\w*|missing|without|disabled?|unavai
 
 
 def probe(name: str, guards: Guards) -> Opaque:
-    """A value that says something of this hardware. Unless its name tells which way, either way counts."""
+    """Return a value that tests for this hardware. Unless its name is affirmative, both branches count."""
     last = name.rpartition(".")[2]
     affirms = guards and _AFFIRMS.search(last) and not _DENIES.search(last)
     return Opaque(name, guards, NONE if affirms else guards)
@@ -40,6 +40,7 @@ def truth(value: Value) -> bool | None:
 
 
 def sides(value: Value) -> tuple[Guards, Guards]:
+    """Return the guards that hold if a condition is true, and those that hold if it is false."""
     if isinstance(value, Opaque):
         return value.if_true, value.if_false
     if isinstance(value, Either):
@@ -49,7 +50,7 @@ def sides(value: Value) -> tuple[Guards, Guards]:
 
 
 def about(values: Iterable[Value]) -> Guards:
-    """All the hardware that these values speak of, apart from targets."""
+    """Return all the hardware that these values mention, other than through targets."""
     found = NONE
     for value in leaves(values):
         if isinstance(value, Opaque):
@@ -68,7 +69,7 @@ def negated(value: Value) -> Value:
 
 
 def joined(values: Sequence[Value], decisive: bool) -> Value:
-    """`or` if `decisive` is true, and otherwise `and`."""
+    """Combine conditions with `or` if `decisive` is true, and otherwise with `and`."""
     undecided = [each for each in values[:-1] if truth(each) is None]
     last = values[-1]
     if not undecided:

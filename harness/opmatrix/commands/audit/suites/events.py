@@ -1,4 +1,4 @@
-"""What following a test leaves to be judged."""
+"""The events that following a test records, from which the findings are made."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -9,19 +9,21 @@ from opmatrix.commands.audit.suites.values import Spelled, Spot, Value
 
 
 class UseKind(IntEnum):
+    """What a test does with a target."""
+
     RUNS = auto()
     ALLOCATES = auto()
-    """On the target's device."""
+    """It allocates memory on the target's device."""
     HANDS_ON = auto()
-    """To a function whose source isn't at hand."""
+    """It passes the target to a function whose source isn't available."""
     BUILDS = auto()
     LISTS = auto()
     READS = auto()
-    """The built code, or saves it."""
+    """It reads or saves the built code."""
     MENTIONS = auto()
-    """To a part of TVM that needs no hardware."""
+    """It passes the target to a part of TVM that needs no hardware."""
     CONNECTS = auto()
-    """To another machine, which then runs the code."""
+    """It connects to another machine, which then runs the code."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,19 +34,21 @@ class Use:
 
 
 class Purpose(Enum):
+    """What the code does with a list of targets."""
+
     DECLARED = auto()
     ITERATED = auto()
     LOOKED_UP = auto()
-    """Only searched, or given to something that drops repeats by itself."""
+    """The list is only searched, or is given to something that drops repeats by itself."""
     MARKED = auto()
-    """Given to `matrix_targets`, which drops repeats too."""
+    """The list is given to `matrix_targets`, which drops repeats too."""
 
 
 @dataclass(frozen=True, slots=True)
 class ListEntry:
     target: Spelled
     rest: tuple[Value, ...] | None
-    """The other columns of its row. None if they can't be compared."""
+    """The other columns of the target's row, or `None` if they can't be compared."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,31 +60,31 @@ class Listing:
 
 MODULE = "<module>"
 Count = int | None
-"""None if the source doesn't say."""
+"""How many times something happens, or `None` if the source doesn't say."""
 Events = dict[Use | Listing, Count]
 
 
 @dataclass(frozen=True)
 class Trace:
-    """One test, or a module's own code, with everything that it calls."""
+    """The events of one test, or of a module's top-level code, including everything that it calls."""
 
     where: Spot
     lines: range
     cases: tuple[tuple[tuple[Use, ...], Count], ...]
-    """The uses in each case that has its own targets, and how many cases are like it."""
+    """The uses in each case that has targets of its own, with the number of cases like it."""
     parametrized: frozenset[str] = frozenset()
-    """The targets that come as its parameters."""
+    """The targets that the test gets as parameters."""
     looped: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
 class Reading:
-    """One file."""
+    """Everything that was recorded in one file."""
 
     tests: tuple[Trace, ...]
     listings: Mapping[Listing, Count]
     abandoned: tuple[Spot, ...]
-    """Code that was too long or too deep to follow to its end."""
+    """The places of the code that was too long or too deep to follow to its end."""
 
 
 def iterated(events: Iterable[Use | Listing]) -> frozenset[str]:

@@ -90,7 +90,7 @@ class Expressions(Frame, ABC):
         return UNKNOWN
 
     def entries(self, nodes: Sequence[ast.expr], place: bool = True) -> list[Value]:
-        """A target that comes by name is placed where the name is, which is the line to edit."""
+        """Evaluate a list's entries. A named target gets its name's position, which is the line to edit."""
         found: list[Value] = []
         for node in nodes:
             if type(node) is ast.Constant and type(node.value) is not str:  # by far the commonest
@@ -124,7 +124,7 @@ class Expressions(Frame, ABC):
         if isinstance(operator, ast.BitOr) and isinstance(left, Items) and isinstance(right, Items):
             return operations.distinct(left.values + right.values) if left.keys is None else UNKNOWN
         if isinstance(operator, ast.Mult) and isinstance(left, Items) and left.has_targets:
-            return items((*left.values, MORE))  # asked for twice on purpose
+            return items((*left.values, MORE))  # the repeats are deliberate
         return conditions.probe("", conditions.about(e for e in (left, right) if isinstance(e, Opaque)))
 
     def bind(self, pattern: ast.expr, value: Value, passing: bool = False) -> None:

@@ -25,7 +25,7 @@ class ParsedFile(NamedTuple):
 
 
 def find(paths: Sequence[Path], show: Callable[[Path], str]) -> list[Path]:
-    """Each file once, however many paths and links lead to it. A folder that can't be listed is kept too."""
+    """List each Python file once, however many paths lead to it. An unreadable folder is listed too."""
     found: dict[str, Path] = {}
     for path in paths:
         if not os.path.exists(path):  # noqa: PTH110 - Path's own raises for a very long name
@@ -39,7 +39,7 @@ def find(paths: Sequence[Path], show: Callable[[Path], str]) -> list[Path]:
 
 
 def _walk(root: Path) -> Iterator[Path]:
-    """Links come last, so that a file is known by its own name where it has one."""
+    """Yield the Python files under a folder. Links come last, so that a file is found by its own name."""
     seen: set[str] = set()
     folders, links = [root], list[Path]()
     while folders or links:

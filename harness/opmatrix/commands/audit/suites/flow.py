@@ -25,7 +25,7 @@ from opmatrix.commands.audit.suites.values import (
 
 class Exit(Enum):
     LEAVES = auto()
-    """By `return`, `continue` or `break`."""
+    """The block ends by `return`, `continue` or `break`."""
     SKIPS = auto()
     FAILS = auto()
 
@@ -107,7 +107,7 @@ class Flow(Comprehensions):
         )
 
     def offer_untouched(self, arguments: Mapping[str, Value]) -> None:
-        """Those targets of a function's arguments that none of its loops has judged."""
+        """Record as listed the targets in a function's arguments that none of its loops went through."""
         for name, value in arguments.items():
             rows = spread(value) if isinstance(value, Items) else (value,)
             if has_targets(value) and lists.is_offered(rows, name):
@@ -161,7 +161,7 @@ def _merge(names: dict[str, Value], survivors: list[dict[str, Value]]) -> None:
 
 
 def _excuses(handler: ast.ExceptHandler) -> bool:
-    """Whether it turns a failure into a skip, or into nothing."""
+    """Whether an `except` clause turns a failure into a skip, or swallows it."""
     last = handler.body[-1]
     if isinstance(last, ast.Raise | ast.Expr):
         return "skip" in ast.unparse(last).lower()

@@ -1,4 +1,4 @@
-"""The hardware that a guard speaks of, and the hardware that a target needs."""
+"""Works out which hardware a guard tests for, and which hardware a target needs."""
 
 import functools
 import re
@@ -9,14 +9,14 @@ from opmatrix.machine import cpus
 from opmatrix.machine.triple import parse_triple
 
 Guards = frozenset[str]
-"""Keys of `_WORDS`, the constants below, and the text of targets that were asked about by name."""
+"""What the code has tested for: keys of `_WORDS`, the constants below, or the text of named targets."""
 
 NONE: Guards = frozenset()
 SKIPPED = "skipped"
 TOLERATED = "tolerated"
-"""A failure is expected, or is turned into a skip."""
+"""The guard that holds where a failure is expected, or is turned into a skip."""
 SOFTWARE = "software"
-"""A condition about this guards nothing, whatever its reason says."""
+"""The topic of a condition about software. It guards no hardware, whatever its reason says."""
 FAMILIES: Guards = frozenset({"x86", "arm", "riscv", "powerpc"})
 
 _WORDS = {
@@ -48,16 +48,16 @@ _ARM_CPUS = r"(cortex|neoverse|apple|thunderx|ampere|exynos).*|a64fx|carmel|kryo
 @dataclass(frozen=True)
 class Need:
     what: str
-    """For a message: `a GPU`."""
+    """The hardware in words for a message, such as "a GPU"."""
     met_by: Guards
     mark: str
-    """A decorator that guards its kind of device or its architecture."""
+    """The source of a decorator that skips a test without this kind of device or architecture."""
     device: bool = False
 
 
 @functools.lru_cache(maxsize=1 << 16)
 def topics(text: str) -> Guards:
-    """What a name or a short string is about: `requires_x86_vnni` is about x86."""
+    """Return the topics that a name or a short string mentions: `requires_x86_vnni` mentions x86."""
     if len(text) > 200:
         return NONE
     words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", text).lower()
@@ -65,7 +65,7 @@ def topics(text: str) -> Guards:
 
 
 def of_kind(text: str) -> Guards:
-    """What `device_enabled` and `exist` establish. They go by the kind, so for `llvm` it is nothing."""
+    """Return the guards that `device_enabled` or `exist` sets. They test the kind, so `llvm` has none."""
     return topics(kind_of(text))
 
 
@@ -105,7 +105,7 @@ def need_of(text: str) -> Need | None:
 
 
 def arch_of(cpu: str, features: list[str]) -> str:
-    """The architecture that has this CPU or these features, unless every one of its CPUs would do."""
+    """Return the architecture that has this CPU or these features, or "" if none in particular is needed."""
     if cpu not in _EVERY_CPU_HAS:
         for arch, pattern in (("x86_64", _X86_CPUS), ("aarch64", _ARM_CPUS)):
             if re.fullmatch(pattern, cpu):

@@ -1,4 +1,4 @@
-"""What a call to TVM, pytest or another library does with a target."""
+"""Models what a call to TVM, pytest or another library does with a target."""
 
 import builtins
 import re
@@ -54,7 +54,7 @@ class Effect:
     result: Value = UNKNOWN
     uses: tuple[tuple[UseKind, Spelled | None], ...] = ()
     guards: Guards = NONE
-    """What holds for the rest of the test."""
+    """The guards that hold for the rest of the test."""
 
 
 def is_tvm(name: str) -> bool:
@@ -62,7 +62,7 @@ def is_tvm(name: str) -> bool:
 
 
 def knows(name: str) -> bool:
-    """Whether a call to this may matter even when it is given no target."""
+    """Whether a call to this function may matter even when it is given no target."""
     last = name.rpartition(".")[2]
     return bool(
         name in _MACHINE
@@ -89,7 +89,7 @@ def may_run_targets(call: Call) -> bool:
 
 
 def _acts(call: Call) -> bool:
-    """Of the methods of unknown objects, most only store or compare a string."""
+    """Whether a method of an unknown object seems to use a target. Most only store or compare a string."""
     named = any(map(spelling.names_targets, call.keywords))
     return bool(
         named or _RUNS.search(call.last) or re.match(r"_?(check|verify|test|build|compile)", call.last)
@@ -97,7 +97,7 @@ def _acts(call: Call) -> bool:
 
 
 def effect_of(call: Call, callee: Opaque, ambient: Value, spell: Callable[[str], Value]) -> Effect:
-    """`ambient` is the target of the enclosing `with`, or else the last that was built."""
+    """Model a call. `ambient` is the target of the enclosing `with`, or else the last that was built."""
     given = list(leaves(call.everything if _SKIPS.fullmatch(call.name) else call.without_reason))
     targets = tuple(each for each in given if isinstance(each, Spelled))
     if callee.role is Role.BUILT:
@@ -161,7 +161,7 @@ def _of_built(call: Call, built: Opaque) -> Effect:
 
 
 def _made(call: Call, targets: tuple[Spelled, ...], spell: Callable[[str], Value]) -> Value | None:
-    """A `Target` or a device."""
+    """Return the `Target` or the device that a call to TVM makes, or `None` if it makes neither."""
     module = call.name.rpartition(".")[0].rpartition(".")[2]
     if call.last == "Target" or (module, call.last) == ("target", "create"):
         return call.argument(0, "target") or UNKNOWN

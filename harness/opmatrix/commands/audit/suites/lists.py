@@ -21,7 +21,7 @@ from opmatrix.commands.audit.suites.values import (
 
 
 def in_company(values: Sequence[Value]) -> Sequence[Value]:
-    """Bare words are judged by their neighbours: `cuda` is a target beside `llvm`, and isn't beside `cpu`."""
+    """Judge bare words by their neighbours: `cuda` is a target beside `llvm`, but not beside `cpu`."""
     spelled = [each for each in values if isinstance(each, Spelled)]
     kinds = {kind_of(each.text) for each in spelled}
     if not spelled:
@@ -35,7 +35,7 @@ def in_company(values: Sequence[Value]) -> Sequence[Value]:
 
 
 def called(name: str, value: Value) -> Value:
-    """The value of a variable or an argument with this name."""
+    """Mark a value's targets as sure if its variable or argument has a name such as `target`."""
     if names_targets(name) and has_targets(value):
         return with_targets(value, lambda each: replace(each, sure=True))
     return value
@@ -58,7 +58,7 @@ def is_offered(rows: Sequence[Value], name: str) -> bool:
 
 
 def entries_of(rows: Sequence[Value], name: str) -> tuple[ListEntry, ...]:
-    """Nothing, unless it is a list of targets. `name` is that of the list or of its loop's variable."""
+    """Return a list's entries if it is one of targets. `name` is the list's, or its loop variable's."""
     entries = tuple(entry for row in rows if (entry := _entry(row)))
     if not any(each.target.sure and kind_of(each.target.text) in TELLING_KINDS for each in entries):
         return ()

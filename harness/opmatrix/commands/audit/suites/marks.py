@@ -1,4 +1,4 @@
-"""What decorators and marks say: the guards that they set, and the values that they give to arguments."""
+"""Reads from decorators and marks the guards that they set, and the values that they give to arguments."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -42,7 +42,7 @@ class Axis:
     names: tuple[str, ...]
     rows: tuple[Value, ...]
     indirect: bool = False
-    """The values go to the fixture of that name, as `request.param`."""
+    """True if the values go to the fixture of that name, as `request.param`."""
     deduplicated: bool = False
 
 
@@ -51,7 +51,7 @@ def is_declaration(name: str) -> bool:
 
 
 def declared(call: Call) -> Value | None:
-    """The value of a call that declares something to pytest."""
+    """Return the value of a call that declares something to pytest, or `None` for any other call."""
     if call.name == "pytest.param":
         marks = guards_of([call.keywords.get("marks", UNKNOWN)])
         row = guarded(items(call.args), marks)
@@ -128,7 +128,7 @@ def axes_of(marks: Iterable[Value], tvm_plugin: bool) -> Iterator[Axis]:
 
 
 def marked_by_tvm(row: Value) -> Value:
-    """TVM skips a target whose kind of device is missing. It doesn't look at the CPU."""
+    """Add the guard by which TVM skips a target whose kind of device is missing. It ignores the CPU."""
     return with_targets(row, lambda each: replace(each, guards=each.guards | of_kind(each.text), sure=True))
 
 

@@ -1,4 +1,4 @@
-"""What a target's string made TVM do on a host, which isn't always what opmatrix makes of it."""
+"""Works out what a target's string made TVM do on a host, which may differ from how opmatrix reads it."""
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -21,9 +21,9 @@ _BASELINE_FEATURES = {"sse2", "fp", "neon"}
 @dataclass(frozen=True)
 class Meaning:
     identity: str
-    """Equal for targets with the same instruction set, libraries and options."""
+    """A string that is equal for targets with the same instruction set, libraries and options."""
     ignored: tuple[str, ...] = ()
-    """The options that LLVM passed over, because this architecture doesn't have them."""
+    """The options that LLVM ignored, because this architecture doesn't have them."""
 
 
 @dataclass
@@ -44,7 +44,7 @@ class SuiteTargetResolver:
         return self._known[text, name]
 
     def newest_feature(self, text: str) -> str:
-        """The one to ask for in a mark: `avx512_vnni` for Cascade Lake. Empty if there is none to name."""
+        """Return the feature that a mark should require, such as `avx512_vnni` for Cascade Lake, or ""."""
         if text not in self._newest:
             self._newest[text] = self._find_newest(text)
         return self._newest[text]

@@ -32,7 +32,7 @@ _NEVER_LOCAL = {*sys.stdlib_module_names, "pytest", "numpy", "torch", "opmatrix"
 
 
 class SuiteReader:
-    """Keeps only the modules that others import: the trees of thousands of files would fill the memory."""
+    """Reads a suite's files. It keeps only imported modules, as thousands of trees would fill the memory."""
 
     def __init__(self, paths: Container[Path]) -> None:
         self._files = paths
@@ -71,7 +71,7 @@ class SuiteReader:
         return Reading(tuple(traces), _listings(frames), tuple(abandoned))
 
     def _has_targets(self, path: Path, source: files.ParsedFile) -> bool:
-        """Following a file costs more than parsing it, and most have nothing to find."""
+        """Whether a file or its imports may have a target. Most don't, and following them is slow."""
         if not MENTION.search(source.data):
             imported = (self._load(path, *each) for each in _imports(source.tree))
             if not any(module and module.path in self._with_targets for module in imported):
@@ -80,7 +80,7 @@ class SuiteReader:
         return True
 
     def _upwards(self, folder: Path) -> list[Path]:
-        """From this folder to the project's root."""
+        """Return this folder and its ancestors, up to the project's root."""
         if folder not in self._folders:
             above = folder.parent if folder.name not in {"", ".."} else folder.absolute().parent
             top = folder.resolve() == above.resolve() or any(os.path.lexists(folder / n) for n in _ROOT_SIGNS)
@@ -88,7 +88,7 @@ class SuiteReader:
         return self._folders[folder]
 
     def _load(self, importer: Path, name: str, level: int) -> Scope | None:
-        """Only files that are being audited are followed, which leaves out the code under test."""
+        """Find an imported module among the audited files. That leaves out the code under test."""
         if not level and name.partition(".")[0] in _NEVER_LOCAL:
             return None
         folders = self._upwards(importer.parent)
@@ -101,7 +101,7 @@ class SuiteReader:
 
     def _module(self, path: Path) -> Scope | None:
         if path not in self._modules:
-            self._modules[path] = None  # for imports that go round
+            self._modules[path] = None  # this ends a cycle of imports
             with suppress(files.UnreadableError, RecursionError):
                 source = files.parse(path)
                 self._has_targets(path, source)
@@ -122,14 +122,17 @@ def _follow(state: FileState, path: Path, source: files.ParsedFile, abandoned: l
 
 
 def _at_import(top: Follower) -> Iterator[Trace]:
-    """A loop that only lists targets there is making tests of them. Other files may be scripts."""
+    """Yield the trace of a test file's top-level code. Any other file may be a script, and has none.
+
+    A top-level loop that only lists targets is making tests of them, so it isn't a use.
+    """
     uses = tuple(each for each in top.settled() if isinstance(each, Use) and each.how is not UseKind.LISTS)
     if uses and "test" in top.scope.path.stem:
         yield Trace(Spot(str(top.scope.path), 1, 0, MODULE), range(sys.maxsize), ((uses, None),))
 
 
 def _uncalled(state: FileState, module: Scope, reach: Reach, abandoned: list[Spot]) -> Iterator[Follower]:
-    """Functions that no test here calls may hold lists too, though nobody knows how often they run."""
+    """Follow the functions that no test here calls. They may hold lists, but have no known count."""
     while pending := [each for node, each in state.functions.items() if node not in state.followed]:
         for function in pending:
             new = function.node not in state.followed and function.scope.path == module.path

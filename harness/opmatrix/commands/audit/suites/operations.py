@@ -1,4 +1,4 @@
-"""Python's operators, attributes and methods, on values that are partly known."""
+"""Applies Python's operators, attributes and methods to values that are only partly known."""
 
 import json
 import re
@@ -63,13 +63,13 @@ def added(left: Value, right: Value) -> Value:
 
 
 def spread(value: Value) -> tuple[Value, ...]:
-    """What iterating gives. `MORE` stands for any number of unknown entries."""
+    """Return what iterating over a value gives. `MORE` stands for any number of unknown entries."""
     value = options(value)[0]
     return (value.values if value.keys is None else value.keys) if isinstance(value, Items) else (MORE,)
 
 
 def spliced(value: Value) -> tuple[Value, ...]:
-    """`[...] + requires_cuda.marks()` still speaks of CUDA."""
+    """Return a value's entries for a list, so that `[...] + requires_cuda.marks()` still mentions CUDA."""
     return (value, MORE) if isinstance(value, Opaque) and conditions.about([value]) else spread(value)
 
 
@@ -85,7 +85,7 @@ def distinct(values: Sequence[Value]) -> Value:
 
 
 def dict_target(table: Value) -> str | None:
-    """A dict with a `kind`, as JSON."""
+    """Return a dict as JSON if it has a `kind` and all its values are known, and otherwise `None`."""
     if not isinstance(table, Items) or not table.keys or Const("kind") not in table.keys:
         return None
     with suppress(LookupError):
@@ -153,7 +153,7 @@ def _of_target(spelled: Spelled, name: str) -> Value:
 
 
 def method(owner: Value, call: Call) -> Value | None:
-    """Of a string or a dict."""
+    """Return the result of calling a method of a string, a list or a dict, or `None` for other objects."""
     text, first = text_of(owner), next(iter(call.args), None)
     if text is not None:
         match call.last, text_of(first):

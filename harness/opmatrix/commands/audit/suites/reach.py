@@ -31,7 +31,7 @@ class Reach:
         self._words: dict[Function, set[str] | None] = {}
 
     def has_target(self, values: Iterable[Value], owners: Sequence[Scope]) -> bool:
-        """`owners` are where names are looked up. When in doubt the answer is yes."""
+        """Whether these values may lead to a target, erring towards yes. Names are looked up in `owners`."""
         queue, seen = list(leaves(values)), set[Function | Scope | Call]()
         while queue:
             value = queue.pop()
@@ -55,7 +55,7 @@ class Reach:
         return False
 
     def _words_of(self, function: Function) -> set[str] | None:
-        """None if it spells a target, or if its words can't be had."""
+        """Return the words in a function's source, or `None` if it spells a target or they can't be read."""
         if function not in self._words:
             span = lines_of(function.node)
             text = b"\n".join(self._lines[span.start - 1 : span.stop - 1])

@@ -21,13 +21,13 @@ class _RepeatedEntry:
     again: Spelled
     hosts: dict[str, None] = field(default_factory=dict)
     ignored: dict[str, str] = field(default_factory=dict)
-    """The options that would tell the two apart if LLVM knew them, and the target that has each."""
+    """The options that would tell the two apart if LLVM knew them, each with the target that has it."""
     cases: Count = 0
     is_row: bool = False
 
 
 def count_lists(listings: Mapping[Listing, Count]) -> int:
-    """A list that is built up in steps, or used in several places, is one list."""
+    """Count the lists of targets. One that is built in steps, or used in several places, counts once."""
     spots = [
         {each.target.spot for each in one.entries} for one in listings if one.purpose is not Purpose.LOOKED_UP
     ]

@@ -21,10 +21,10 @@ from opmatrix.results.findings.finding import AuditFinding, Kind
 class Scan(NamedTuple):
     findings: list[AuditFinding]
     files: list[Path]
-    """All that were looked at, the unreadable ones too."""
+    """Every file that was examined, including the unreadable ones."""
     lists: int
     notes: list[str]
-    """What it couldn't judge."""
+    """A message for each thing that the scan couldn't judge."""
 
 
 @without_collector()

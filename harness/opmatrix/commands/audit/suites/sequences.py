@@ -1,4 +1,4 @@
-"""The functions of Python's own that make one list of targets from another."""
+"""Models the built-in and standard functions that make one list of targets from another."""
 
 from collections.abc import Sequence
 

@@ -9,7 +9,7 @@ from opmatrix.machine.target import Target
 
 DEVICE_KINDS = ("cuda", "nvptx", "rocm", "opencl", "vulkan", "metal", "webgpu", "opengl", "hexagon")
 TELLING_KINDS = ("llvm", *DEVICE_KINDS)
-"""The other kinds are also ordinary words, and count only beside one of these."""
+"""The kinds that mark a list of targets. The others are ordinary words too, and count only beside these."""
 _KINDS = (*TELLING_KINDS, "c", "stackvm", "ext_dev", "sdaccel", "aocl", "aocl_sw_emu", "mkl", "onednn")
 _TAGS = {
     r"nvidia/(geforce|nvidia|tesla|jetson|quadro|tegra|gtx|rtx|nvs)[\w.-]*": "cuda",
@@ -37,7 +37,7 @@ CONSTRUCTORS = {
     "rasp": "llvm -device=arm_cpu -mtriple=armv7l-linux-gnueabihf",
     "riscv_cpu": "llvm -device=riscv_cpu -mtriple=riscv64-linux-gnu",
 }
-"""The functions of `tvm.target`."""
+"""The target that each function of `tvm.target` makes."""
 _BOARDS = {
     "pixel2|mate10(pro)?|p20(pro)?": "aarch64-linux-android",
     "rasp4b64|rk3399|ultra96|thunderx": "aarch64-linux-gnu",
@@ -48,7 +48,7 @@ MENTION = re.compile(
     rf"[\"';]\s*({'|'.join(TELLING_KINDS)}|nvidia/|apple/|qcom/|raspberry-pi/|aws/)"
     rf"|\b({'|'.join((*DEVICE_KINDS, *CONSTRUCTORS))}|gpu|cl)\(".encode()
 )
-"""Source that doesn't match this spells no target."""
+"""Matches any source that may spell a target, so that other source need not be followed."""
 _ONLY_TVMS = ("opencl", "vulkan", "metal", "rocm", "nvptx")
 _LLVM = re.compile(rb"[\"']llvm[\"' ;]")
 _LIBRARIES = "torch|jax|cupy|tensorflow|mxnet|paddle|numba|triton|onnxruntime|transformers"
@@ -63,7 +63,7 @@ def is_target(text: str) -> bool:
 
 
 def bare_kinds(source: bytes) -> tuple[str, ...]:
-    """A bare `cuda` is also a device of PyTorch's, and `hexagon` is a shape."""
+    """Return the kinds whose bare name is a target in a file. `cuda` may be PyTorch's, `hexagon` a shape."""
     if _in_code(_LLVM, source):
         return TELLING_KINDS
     return _ONLY_TVMS if _in_code(_OTHER_LIBRARY, source) else ("cuda", *_ONLY_TVMS)
@@ -99,7 +99,7 @@ def kind_of(text: str) -> str:
 
 
 def untagged(target: Target) -> Target:
-    """As much of a tag as says what hardware it needs."""
+    """Replace a tag by as much of its target as says what hardware it needs."""
     spelled = next((text for tag, text in _TAGS.items() if re.fullmatch(tag, target.kind)), None)
     return tvm_spelling.read(spelled) if spelled else target
 
@@ -113,7 +113,7 @@ def read(text: str) -> Target | None:
 
 
 def parse(text: str) -> Target:
-    """Old TVM also took flags with no value, such as `--system-lib`, and `-target` for the triple."""
+    """Read a target, allowing old TVM's flags with no value (`--system-lib`) and `-target` for a triple."""
     if not text.lstrip().startswith("{"):
         text = _FLAG.sub(r"\1=1", re.sub(r"(?<=\s)--?target\b(?!-)", "-mtriple", text))
     try:

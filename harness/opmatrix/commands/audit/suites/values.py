@@ -1,4 +1,4 @@
-"""What can be known of a Python value without running anything."""
+"""Represents what can be known of a Python value without running anything."""
 
 import ast
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -10,14 +10,16 @@ from typing import NamedTuple, TypeAlias
 from opmatrix.commands.audit.suites.hardware import NONE, Guards
 
 _LARGEST = 20_000
-"""Beyond this a value is unknown, so that constants that keep doubling stay cheap."""
+"""A value with more parts than this becomes unknown, so that constants that keep doubling stay cheap."""
 _MOST_TARGETS = 1000
 _MOST_OPTIONS = 8
 
 
 class Spot(NamedTuple):
+    """A position in a source file."""
+
     path: str
-    """A Path is slow to hash, compare and pickle."""
+    """The path as a string, since a `Path` is slow to hash, compare and pickle."""
     line: int
     column: int
     owner: str
@@ -36,9 +38,9 @@ class Spelled:
     text: str
     spot: Spot
     guards: Guards
-    """Those under which it was written or selected."""
+    """The guards under which the target was written or selected."""
     sure: bool
-    """It is TVM's, and not another library's word."""
+    """True if the text is surely a TVM target, and not another library's word."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,10 +49,10 @@ class Items:
     size: int
     has_targets: bool
     keys: tuple["Value", ...] | None = None
-    """A dict's."""
+    """The keys, if this is a dict."""
     is_tuple: bool = False
     marks: Guards | None = None
-    """A `pytest.param`'s."""
+    """The guards that its marks set, if this is a `pytest.param`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,23 +64,25 @@ class Role(Enum):
     DEVICE = auto()
     BUILT = auto()
     MACHINE = auto()
-    """The name of the host's architecture."""
+    """The value is the name of the host's architecture."""
 
 
 @dataclass(frozen=True, slots=True)
 class Opaque:
+    """A value that is known only by its name, its role, and the guards that testing it establishes."""
+
     name: str = ""
-    """Dotted, with import aliases undone. It starts with a dot if the object is unknown."""
+    """The dotted name, with import aliases undone. It starts with a dot if the object is unknown."""
     if_true: Guards = NONE
     if_false: Guards = NONE
     role: Role | None = None
     targets: tuple[Spelled, ...] = ()
-    """What a device or a built module is for."""
+    """The targets that a device or a built module is for."""
 
 
 @dataclass(frozen=True, eq=False)
 class Call:
-    """Also the value of a mark, a fixture decorator or a `tvm.testing.parameter`."""
+    """A call's name and arguments. It is also the value of a mark, a fixture decorator or a TVM parameter."""
 
     name: str
     args: tuple["Value", ...]
@@ -163,7 +167,7 @@ def options(value: Value) -> tuple[Value, ...]:
 
 
 def either(values: Iterable[Value]) -> Value:
-    """One of these. A list stands for its own beginnings, which is what a conditional `append` leaves."""
+    """Return a value that may be any of these. A list absorbs its prefixes, left by conditional appends."""
     kept: list[Value] = []
     for value in sorted((each for given in values for each in options(given)), key=_size, reverse=True):
         if len(kept) < _MOST_OPTIONS and not any(value == each or _begins(each, value) for each in kept):
