@@ -29,10 +29,10 @@ _INSTALL = "run 'pip install onednn-cpu-gomp'"
 
 def open_runtime(isa: str) -> Runtime:
     dll, copy = open_library(ONEDNN)
-    version, file = _version(dll), provider("dnnl_version", dll)
+    version, file = read_version(dll), provider("dnnl_version", dll)
     # oneDNN calls its own exported functions through the global scope, so another copy there takes over.
     if (other := provider("dnnl_version")) and other != file:
-        raise _stale(_version(ctypes.CDLL(None)), other, *intruder("dnnl_version"))
+        raise _stale(read_version(ctypes.CDLL(None)), other, *intruder("dnnl_version"))
     if int(version.partition(".")[0]) < 3:
         raise _stale(version, file, f"{copy.source} as {copy.path}", _remedy(copy))
     if isa:
@@ -40,7 +40,7 @@ def open_runtime(isa: str) -> Runtime:
     return Runtime(dll, version)
 
 
-def _version(dll: ctypes.CDLL) -> str:
+def read_version(dll: ctypes.CDLL) -> str:
     """Read the version. `dnnl_version_t` has started with the same three numbers in every release."""
     return ".".join(map(str, bind(dll, "dnnl_version", [], POINTER(c_int))()[:3]))
 

@@ -2,10 +2,10 @@
 
 import ctypes
 
+from opmatrix.backends.onednn.loading import read_version
 from opmatrix.toolkit import provider
 
 
 def onednn(path: str) -> tuple[str, str]:
     dll = ctypes.CDLL(path)
-    dll.dnnl_version.restype = ctypes.POINTER(ctypes.c_int)
-    return str(provider("dnnl_version", dll)), ".".join(map(str, dll.dnnl_version()[:3]))
+    return str(provider("dnnl_version", dll)), read_version(dll)

@@ -1,4 +1,4 @@
-"""The CPUs that this machine's QEMU can play. Each is asked for its features."""
+"""Finds the CPUs that this machine's QEMU can emulate, and asks each one for its features."""
 
 import re
 import shutil
@@ -15,7 +15,7 @@ _COST = Cost(210, 5_000)
 # The least capable model that has a target's features is used, so code that needs more than it says fails.
 _MODELS = {"aarch64": ("cortex-a53", "max"), "x86_64": ("max",)}
 
-# QEMU 7.2's `max`. Later versions only add to it.
+# These are the features of QEMU 7.2's `max` model. Later versions only add to them.
 _MOST_FEATURES = {
     "aarch64": "fp neon crc lse rcpc rcpc2 flagm jscvt frint rdm fcma fp16 fp16fml dotprod i8mm bf16 sve sve2"
     " f32mm f64mm sme sme_f64f64 sme_i16i64 aes sha2 sha3 sm4",
@@ -25,12 +25,12 @@ _MOST_FEATURES = {
 
 
 def assumed_emulators(arch: str) -> tuple[Emulator, ...]:
-    """What a CI job that emulates is taken to have."""
+    """Return the emulators that a CI job with `emulate: true` is assumed to have."""
     return (Emulator((f"qemu-{arch}", "-cpu", "max"), frozenset(_MOST_FEATURES[arch].split()), _COST),)
 
 
-def find_emulators(arch: str, model: str = "") -> tuple[Emulator, ...] | str:
-    """Return the emulators, or say what is missing. A `model` of this architecture comes alone."""
+def find_emulators(arch: str, model: str) -> tuple[Emulator, ...] | str:
+    """Return the emulators, or say what is missing. If `model` is of this architecture, only it is used."""
     program = f"qemu-{arch}"
     packages = {program: "qemu-user", compiler_for(arch): package_for(arch)}
     if missing := [name for name in packages if not shutil.which(name)]:

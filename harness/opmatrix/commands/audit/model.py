@@ -10,14 +10,14 @@ from opmatrix.results.findings.finding import Acceptance, AuditFinding
 
 @dataclass(frozen=True)
 class AuditOptions:
-    profiles: Sequence[str] = ()
-    prove: bool = False
-    timeout: float = 120
-    tests: Sequence[Path] = ()
-    results: Sequence[Path] = ()
-    base: Sequence[Path] = ()
-    baseline: Path | None = None
-    reason: str | None = None
+    profiles: Sequence[str]
+    prove: bool
+    timeout: float
+    tests: Sequence[Path]
+    results: Sequence[Path]
+    base: Sequence[Path]
+    baseline: Path | None
+    reason: str | None
     """If this is given, the open findings are written to the baseline with it as their reason."""
 
 

@@ -37,12 +37,12 @@ _MOST_STEPS = 200_000
 
 
 class TooLongError(Exception):
-    """Loops and calls multiply, so each test has a budget."""
+    """A test has used up its budget of steps, which is needed because loops and calls multiply."""
 
 
 @dataclass(frozen=True, eq=False)
 class CallSummary:
-    """Of a call, whatever guards its caller."""
+    """A call's cached result and events, which don't depend on the caller's guards."""
 
     result: Value
     events: Events
@@ -51,10 +51,10 @@ class CallSummary:
 
 @dataclass
 class FileState:
-    """What the frames of one file share."""
+    """The state that all the frames of one file share."""
 
     load: Callable[[Path, str, int], Scope | None]
-    """The module that a file imports, by name and level, if its source is at hand."""
+    """Finds the module that a file imports, by name and level, if its source is available."""
     functions: dict[ast.AST, Function] = field(default_factory=dict)
     followed: set[ast.AST] = field(default_factory=set)
     summaries: dict[object, CallSummary] = field(default_factory=dict)
@@ -74,17 +74,18 @@ class Frame:
     in_function: bool = False
     events: Events = field(default_factory=dict)
     calls: dict[tuple[CallSummary, Guards], Count] = field(default_factory=dict)
-    """Counted first and copied once, as one helper may be called a hundred times."""
+    """How often each call was made. Its events are copied only once, since it may be made 100 times."""
     guards: Guards = NONE
     lasting: Guards = NONE
     """The guards that skip the whole test, and so outlast a loop or a call."""
     times: Count = 1
     """How often the current statement is reached."""
     ambient: Value = UNKNOWN
+    """The target of the enclosing `with`, or else the last that was built."""
     results: list[Value] = field(default_factory=list)
     yielded: list[Value] = field(default_factory=list)
     passing: set[str] = field(default_factory=set)
-    """Loops' variables and arguments, which only pass on an entry of some list."""
+    """The names of loop variables and arguments, which only pass on an entry of some list."""
     constant: str = ""
     """The constant or function that is being defined."""
 
@@ -97,7 +98,7 @@ class Frame:
         )
 
     def spelled(self, value: Value, node: ast.expr | ast.stmt) -> Value:
-        """A string or a dict as a target, if it could be one."""
+        """Turn a string or a dict into a `Spelled` if it could be a target. Return others unchanged."""
         text = value.value if isinstance(value, Const) else dict_target(value)
         if not isinstance(text, str) or not spelling.is_target(text):
             return value
@@ -114,28 +115,28 @@ class Frame:
                 parts[index] = replace(part, spot=part.spot._replace(column=part.spot.column + index))
         return items(parts)
 
-    def record(self, event: Use | Listing, times: Count = 1) -> None:
+    def record(self, event: Use | Listing) -> None:
         if self.guards:
             event = replace(event, guards=event.guards | self.guards)
-        self.events[event] = total(self.events.get(event, 0), product(self.times, times))
+        self.events[event] = total(self.events.get(event, 0), self.times)
 
     def note_rows(self, purpose: Purpose, rows: Sequence[Value], name: str) -> None:
         if entries := lists.entries_of(rows, name):
             self.state.spend(len(entries) // 10)
             self.record(Listing(purpose, entries, NONE))
 
-    def note_list(self, purpose: Purpose, value: Value, name: str = "") -> None:
+    def note_list(self, purpose: Purpose, value: Value, name: str) -> None:
         for each in options(value):
             if isinstance(each, Items) and each.has_targets and each.keys is None and each.marks is None:
                 self.note_rows(purpose, each.values, name)
 
     def note_held(self, value: Value, name: str) -> None:
-        """A function's result or a dict's value. A tuple there is more often a target and its host."""
+        """Record a list that is returned or held in a dict. A tuple there is often a target and its host."""
         if isinstance(value, Items) and (not value.is_tuple or lists.is_plural(name)):
             self.note_list(Purpose.DECLARED, lists.called(name, value), name)
 
     def offer(self, row: Value, name: str) -> None:
-        """A test that is given a target is taken to need it, unless what it does with it shows otherwise."""
+        """Record that a test is given a target. It is taken to need it unless its uses show otherwise."""
         for entry in lists.entries_of([lists.called(name, row)], name):
             self.record(Use(UseKind.LISTS, entry.target, NONE))
 
@@ -147,7 +148,7 @@ class Frame:
         return summary.result
 
     def settled(self) -> Events:
-        """Its own events and those of its calls."""
+        """Merge the events of this frame's calls into its own, and return them all."""
         for (summary, guards), calls in self.calls.items():
             self.state.steps += len(summary.events)
             for event, times in summary.events.items():
