@@ -29,10 +29,10 @@ _INSTALL = "run 'pip install onednn-cpu-gomp'"
 
 def open_runtime(isa: str) -> Runtime:
     dll, copy = open_library(ONEDNN)
-    version, file = _version(dll), provider("dnnl_version", dll)
+    version, file = read_version(dll), provider("dnnl_version", dll)
     # oneDNN calls its own exported functions through the global scope, so another copy there takes over.
     if (other := provider("dnnl_version")) and other != file:
-        raise _stale(_version(ctypes.CDLL(None)), other, *intruder("dnnl_version"))
+        raise _stale(read_version(ctypes.CDLL(None)), other, *intruder("dnnl_version"))
     if int(version.partition(".")[0]) < 3:
         raise _stale(version, file, f"{copy.source} as {copy.path}", _remedy(copy))
     if isa:
@@ -40,8 +40,8 @@ def open_runtime(isa: str) -> Runtime:
     return Runtime(dll, version)
 
 
-def _version(dll: ctypes.CDLL) -> str:
-    """`dnnl_version_t` has started with the same three numbers in every release."""
+def read_version(dll: ctypes.CDLL) -> str:
+    """Read the version. `dnnl_version_t` has started with the same three numbers in every release."""
     return ".".join(map(str, bind(dll, "dnnl_version", [], POINTER(c_int))()[:3]))
 
 
@@ -61,7 +61,7 @@ def _remedy(copy: Copy) -> str:
 
 
 def _cap(dll: ctypes.CDLL, isa: str, version: str) -> None:
-    """The call outranks ONEDNN_MAX_CPU_ISA, but is refused once oneDNN has been used."""
+    """Cap oneDNN's instructions. This overrides ONEDNN_MAX_CPU_ISA, but fails once oneDNN has been used."""
     refused = bind(dll, "dnnl_set_max_cpu_isa", [c_int])(_ISAS[isa])
     effective = bind(dll, "dnnl_get_effective_cpu_isa", [])()
     if effective != _ISAS[isa]:

@@ -1,11 +1,11 @@
-"""An audit, as a table and as JSON."""
+"""Formats an audit as a table and as JSON."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from opmatrix.base.errors import Location
-from opmatrix.commands.audit.model import Audit, Item
+from opmatrix.commands.audit.model import Audit, AuditItem
 from opmatrix.commands.audit.waste import Waste
 from opmatrix.results.findings.comments import FORM
 from opmatrix.results.findings.wording import joined
@@ -16,7 +16,7 @@ _MOST_IDS = 3
 
 
 def audit_text(audit: Audit, verbose: bool) -> list[str]:
-    """`verbose` lists the accepted findings too, and every id."""
+    """Return the audit's lines. With `verbose` they include the accepted findings, and every case id."""
     items = audit.items if verbose else audit.open
     lines = [f"audited {'; '.join(audit.read)}; on {joined(audit.hosts)}", "", *_table(items, verbose)]
     remarks = [*(f"note: {each}" for each in audit.notes), *(f"failed: {each}" for each in audit.failures)]
@@ -42,7 +42,7 @@ def audit_json(audit: Audit) -> dict[str, Any]:
     }
 
 
-def _table(items: Sequence[Item], verbose: bool) -> list[str]:
+def _table(items: Sequence[AuditItem], verbose: bool) -> list[str]:
     if not items:
         return []
     rows = [("where", "finding", "cases", "time wasted")]
@@ -58,7 +58,7 @@ def _table(items: Sequence[Item], verbose: bool) -> list[str]:
     return lines
 
 
-def _details(item: Item, verbose: bool) -> list[str]:
+def _details(item: AuditItem, verbose: bool) -> list[str]:
     finding = item.finding
     lines = [finding.message, *([f"in: {_scope(finding.scope)}"] if finding.scope else [])]
     ids = finding.ids if verbose else finding.ids[:_MOST_IDS]
@@ -71,7 +71,7 @@ def _details(item: Item, verbose: bool) -> list[str]:
 
 
 def _scope(scope: Mapping[tuple[str, str], int]) -> str:
-    """Operators with the same dtypes stand together."""
+    """List operators with their dtypes, grouping the operators that have the same dtypes."""
     dtypes: dict[str, list[str]] = defaultdict(list)
     for op, dtype in sorted(scope):
         dtypes[op].append(dtype)
@@ -90,7 +90,7 @@ def _time(waste: Waste | None) -> str:
     return f"{span}, estimated{f' ({waste.measured:,} measured)' if waste.measured else ''}"
 
 
-def _item_json(item: Item) -> dict[str, Any]:
+def _item_json(item: AuditItem) -> dict[str, Any]:
     finding, waste, acceptance = item.finding, item.waste, item.acceptance
     return {
         "kind": finding.kind,

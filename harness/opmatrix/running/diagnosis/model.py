@@ -1,19 +1,19 @@
-"""What a diagnosis holds."""
+"""The records that explain a worker's crash, hang or error."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Library:
+class LoadedLibrary:
     path: str
     version: str
-    """Empty if neither the file, its name nor its package has one."""
+    """The version, or "" if neither the file, its name nor its package states one."""
     by: str
 
 
 @dataclass(frozen=True)
 class Diagnosis:
     causes: tuple[str, ...] = ()
-    """Each starts with its name and ends with the remedy."""
+    """The likely causes. Each message starts by naming the cause, and ends with the remedy."""
     stack: tuple[str, ...] = ()
-    libraries: tuple[Library, ...] = ()
+    libraries: tuple[LoadedLibrary, ...] = ()

@@ -1,4 +1,4 @@
-"""The OpenCL device of this process: which one it is, and building and launching on it."""
+"""Opens this process's OpenCL device, and builds and launches programs on it."""
 
 import functools
 import math
@@ -12,12 +12,12 @@ from opmatrix.backends.tvm.opencl.pocl import PoclFiles
 from opmatrix.backends.tvm.opencl.program import Launch, Pointer
 
 _OPTIONAL_DTYPES = {"float16": ("cl_khr_fp16", "cl_amd_fp16"), "float64": ("cl_khr_fp64", "cl_amd_fp64")}
-"""TVM's source names the first extension if it uses the dtype, and takes either."""
+"""The extensions that provide each dtype. TVM's source names the first, and works with either."""
 
 
 @functools.cache
-def open_device() -> "Device":
-    """The first device of the first platform, unless PYOPENCL_CTX names another."""
+def open_device() -> "OpenclDevice":
+    """Open the first device of the first platform, unless PYOPENCL_CTX names another."""
     files = PoclFiles()
     # Importing pyopencl would otherwise create a database under HOME, and fail where it can't.
     os.environ.setdefault("PYOPENCL_NO_CACHE", "1")
@@ -26,28 +26,28 @@ def open_device() -> "Device":
     except Exception as error:
         raise Broken(f"pyopencl can't be imported: {error}; reinstall it") from None
     try:
-        return Device(pyopencl, pyopencl.choose_devices(interactive=False)[0], files)
+        return OpenclDevice(pyopencl, pyopencl.choose_devices(interactive=False)[0], files)
     except (pyopencl.Error, RuntimeError) as error:
         chosen = os.environ.get("PYOPENCL_CTX")
         advice = f"check PYOPENCL_CTX={chosen}" if chosen else "check the driver, or set PYOPENCL_CTX"
         raise Broken(f"no OpenCL device can be opened: {error}; {advice}") from None
 
 
-class Device:
+class OpenclDevice:
     def __init__(self, cl: Any, device: Any, files: PoclFiles) -> None:
         self.cl, self._device, self.files = cl, device, files
         self.context = cl.Context([device])
         self.queue = cl.CommandQueue(self.context)
         self.name = str(device.name).strip()
         self.alignment = int(device.mem_base_addr_align) // 8
-        """In bytes, of where a sub-buffer may start."""
+        """The alignment, in bytes, that the start of a sub-buffer must have."""
         self.versions = {
             "pyopencl": str(cl.VERSION_TEXT),
             "opencl": " ".join(device.platform.version.split()),
         }
 
     def compile(self, text: str, launches: Sequence[Launch]) -> dict[str, Any]:
-        """The kernels of these launches, by name."""
+        """Build a program, and return the kernels that these launches use, by name."""
         for dtype, extensions in _OPTIONAL_DTYPES.items():
             if extensions[0] in text and set(extensions).isdisjoint(self._device.extensions.split()):
                 raise Unsupported(f"the OpenCL device has no {dtype} ({extensions[0]})")
@@ -65,14 +65,14 @@ class Device:
 
     @contextmanager
     def watched(self) -> Iterator[None]:
-        """A driver reports a kernel's fault at any later call, and may have lost the context by then."""
+        """Turn OpenCL's errors into `Poisoned`: a kernel's fault may show late, with the context lost."""
         try:
             yield
         except self.cl.Error as error:
             raise Poisoned(f"OpenCL failed on {self.name}: {error}") from None
 
     def _check(self, kernel: Any, launch: Launch) -> None:
-        """Past these limits a driver gives a bare error code, or aborts."""
+        """Raise if a launch exceeds the device's limits, where a driver would give a bare code or abort."""
         device, info = self._device, self.cl.kernel_work_group_info
         most = kernel.get_work_group_info(info.WORK_GROUP_SIZE, device)
         sides = device.max_work_item_sizes

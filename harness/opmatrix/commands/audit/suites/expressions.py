@@ -34,7 +34,7 @@ class Expressions(Frame, ABC):
     def comprehension(self, result: ast.expr, loops: list[ast.comprehension]) -> list[Value]: ...
 
     def value(self, node: ast.expr) -> Value:
-        self.session.steps += 1
+        self.state.steps += 1
         match node:
             case ast.Name(name):
                 return self.scope.find(name) or conditions.probe(name, topics(name))
@@ -90,7 +90,7 @@ class Expressions(Frame, ABC):
         return UNKNOWN
 
     def entries(self, nodes: Sequence[ast.expr], place: bool = True) -> list[Value]:
-        """A target that comes by name is placed where the name is, which is the line to edit."""
+        """Evaluate a list's entries. A named target gets its name's position, which is the line to edit."""
         found: list[Value] = []
         for node in nodes:
             if type(node) is ast.Constant and type(node.value) is not str:  # by far the commonest
@@ -124,7 +124,7 @@ class Expressions(Frame, ABC):
         if isinstance(operator, ast.BitOr) and isinstance(left, Items) and isinstance(right, Items):
             return operations.distinct(left.values + right.values) if left.keys is None else UNKNOWN
         if isinstance(operator, ast.Mult) and isinstance(left, Items) and left.has_targets:
-            return items((*left.values, MORE))  # asked for twice on purpose
+            return items((*left.values, MORE))  # the repeats are deliberate
         return conditions.probe("", conditions.about(e for e in (left, right) if isinstance(e, Opaque)))
 
     def bind(self, pattern: ast.expr, value: Value, passing: bool = False) -> None:
@@ -144,7 +144,7 @@ class Expressions(Frame, ABC):
             case ast.Attribute(owner, name):
                 if isinstance(scope := self.value(owner), Scope):
                     scope.names[name] = lists.called(name, value)
-                    self.session.outcomes.clear()
+                    self.state.summaries.clear()
 
     def function(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda, name: str) -> Function:
         spec = node.args

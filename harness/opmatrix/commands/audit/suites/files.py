@@ -19,13 +19,13 @@ class UnreadableError(Exception):
         self.cause, self.remedy, self.line = cause, remedy, line
 
 
-class Source(NamedTuple):
+class ParsedFile(NamedTuple):
     data: bytes
     tree: ast.Module
 
 
 def find(paths: Sequence[Path], show: Callable[[Path], str]) -> list[Path]:
-    """Each file once, however many paths and links lead to it. A folder that can't be listed is kept too."""
+    """List each Python file once, however many paths lead to it. An unreadable folder is listed too."""
     found: dict[str, Path] = {}
     for path in paths:
         if not os.path.exists(path):  # noqa: PTH110 - Path's own raises for a very long name
@@ -39,7 +39,7 @@ def find(paths: Sequence[Path], show: Callable[[Path], str]) -> list[Path]:
 
 
 def _walk(root: Path) -> Iterator[Path]:
-    """Links come last, so that a file is known by its own name where it has one."""
+    """Yield the Python files under a folder. Links come last, so that a file is found by its own name."""
     seen: set[str] = set()
     folders, links = [root], list[Path]()
     while folders or links:
@@ -67,7 +67,7 @@ def _walk(root: Path) -> Iterator[Path]:
                 yield path / entry.name
 
 
-def parse(path: Path) -> Source:
+def parse(path: Path) -> ParsedFile:
     try:
         if path.is_fifo() or path.is_char_device():
             raise UnreadableError("it isn't a regular file", "move it out of the suite")
@@ -76,7 +76,7 @@ def parse(path: Path) -> Source:
         raise UnreadableError(f"it can't be read: {error.strerror}", "make it readable") from None
     try:
         with warnings.catch_warnings(action="ignore"):
-            return Source(data, ast.parse(data))
+            return ParsedFile(data, ast.parse(data))
     except SyntaxError as error:
         raise UnreadableError(f"it doesn't parse: {error.msg}", _PORT, error.lineno or None) from None
     except ValueError as error:
