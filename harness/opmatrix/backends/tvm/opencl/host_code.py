@@ -1,11 +1,11 @@
 """Reads the launches out of a function that TVM has split from its kernels.
 
-It follows allocations, loops, integer arithmetic and launches. Anything else is an error, since to pass
-over it would be to run other code than TVM would.
+It follows allocations, loops, integer arithmetic, launches, and a Relax graph's calls of its PrimFuncs.
+Anything else is an error, since to pass over it would be to run other code than TVM would.
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tvm
@@ -15,6 +15,7 @@ from tvm import tirx
 from opmatrix.api.params import Params
 from opmatrix.api.session import WrongSignature
 from opmatrix.backends.tvm.opencl.program import HostCode, Launch, Pointer
+from opmatrix.backends.tvm.relax.entry import ADDRESS, TYPE_CODE
 
 _AXES = {f"{level}Idx.{axis}" for level in ("block", "thread") for axis in "xyz"}
 
@@ -24,8 +25,19 @@ class Unfollowable(Exception):
         super().__init__(f"opmatrix launches OpenCL kernels itself, and can't follow this host code: {what}")
 
 
-def follow(function: Any, params: Params) -> HostCode:
-    reader = _Reader(function, params)
+class _DLTensor(NamedTuple):
+    """A tensor as it is passed to a function."""
+
+    pointer: Pointer
+    shape: tuple[int, ...]
+    dtype: str
+
+
+def follow(module: Any, entry: str, params: Params) -> HostCode:
+    function, tensors = module[entry], {**params.inputs(), "the output": params.output()}
+    reader = _Reader(module, HostCode(), len(tensors))
+    given = (_DLTensor(Pointer(index), each.shape, each.dtype) for index, each in enumerate(tensors.values()))
+    reader.bind(list(zip(tensors, function.params, given, strict=True)))
     reader.run(function.body)
     if not reader.code.launches:
         raise ValueError("the function launches no kernel; bind its loops to blockIdx and threadIdx")
@@ -33,14 +45,13 @@ def follow(function: Any, params: Params) -> HostCode:
 
 
 class _Reader:
-    def __init__(self, function: Any, params: Params) -> None:
-        self.code = HostCode()
-        self._tensors = len(function.params)
-        self._pointers = {buffer: Pointer(index) for index, buffer in enumerate(function.params)}
+    """Follows one call of a function, and adds what it allocates and launches to `code`."""
+
+    def __init__(self, module: Any, code: HostCode, tensors: int) -> None:
+        self._module, self.code, self._tensors = module, code, tensors
+        self._pointers: dict[Any, Pointer] = {}
+        self._handles: dict[Any, _DLTensor] = {}
         self._numbers: dict[Any, Any] = {}
-        tensors = {**params.inputs(), "the output": params.output()}
-        for (name, tensor), buffer in zip(tensors.items(), function.params, strict=True):
-            self._match(name, buffer, tensor.shape, tensor.dtype)
 
     def run(self, statement: Any) -> None:
         match statement:
@@ -60,20 +71,63 @@ class _Reader:
                     self.run(statement.body)
             case tirx.Evaluate() if _calls(statement.value, "tirx.call_ffi_kernel"):
                 self.code.launches.append(self._launch(statement.value))
+            case tirx.Evaluate() if _calls(statement.value, "tirx.tvm_call_cpacked"):
+                self._call(statement.value)
+            case tirx.Evaluate() if self._reaches(statement.value, "tirx.tvm_struct_set", TYPE_CODE):
+                handle, *_, code = statement.value.args
+                tensor = self._handles[handle]
+                dtype = tvm_ffi.dtype.from_dlpack_data_type((int(code), tvm.DataType(tensor.dtype).bits, 1))
+                self._handles[handle] = tensor._replace(dtype=str(dtype))
             case _:
                 raise Unfollowable(statement)
 
-    def _match(self, name: str, buffer: Any, shape: tuple[int, ...], dtype: str) -> None:
-        """Gives symbolic extents their values, and checks the tensor as TVM would at the call."""
-        if (extents := getattr(buffer, "shape", None)) is None:
-            raise WrongSignature(f"{name} is not a buffer")
-        for extent, size in zip(extents, shape, strict=False):
-            if isinstance(extent, tvm.ir.Var):
-                self._numbers.setdefault(extent, tirx.const(size, extent.ty.dtype))
-        if len(extents) != len(shape) or tuple(int(self._constant(each)) for each in extents) != shape:
-            raise WrongSignature(f"{name} has the shape {extents}, expected {shape}")
-        if str(buffer.dtype) != dtype:
-            raise WrongSignature(f"{name} has the dtype {buffer.dtype}, expected {dtype}")
+    def bind(self, arguments: list[tuple[str, Any, _DLTensor]]) -> None:
+        """Give buffers their tensors and symbolic extents their values, and check each as TVM would."""
+        for name, buffer, tensor in arguments:
+            if getattr(buffer, "shape", None) is None:
+                raise WrongSignature(f"{name} is not a buffer")
+            self._pointers[buffer] = tensor.pointer
+            for extent, size in zip(buffer.shape, tensor.shape, strict=False):
+                if isinstance(extent, tvm.ir.Var):
+                    self._numbers.setdefault(extent, tirx.const(size, extent.ty.dtype))
+        for name, buffer, (_, shape, dtype) in arguments:
+            extents = buffer.shape
+            if len(extents) != len(shape) or tuple(int(self._constant(each)) for each in extents) != shape:
+                raise WrongSignature(f"{name} has the shape {extents}, expected {shape}")
+            if str(buffer.dtype) != dtype:
+                raise WrongSignature(f"{name} has the dtype {buffer.dtype}, expected {dtype}")
+
+    def _call(self, call: Any) -> None:
+        name, arguments = call.args[0].value, call.args[1:]
+        if name not in self._module or len(self._module[name].params) != len(arguments):
+            raise Unfollowable(call)
+        callee = _Reader(self._module, self.code, self._tensors)
+        buffers = []
+        for parameter, argument in zip(self._module[name].params, arguments, strict=True):
+            if isinstance(parameter.ty, tvm.ir.PrimType):
+                callee._numbers[parameter] = self._constant(argument.astype(str(parameter.ty)))
+            elif tirx.is_buffer_var(parameter):
+                buffers.append((f"{name}'s {parameter.name}", parameter, self._tensor(argument)))
+            else:
+                callee._handles[parameter] = self._tensor(argument)
+        callee.bind(buffers)
+        callee.run(self._module[name].body)
+
+    def _tensor(self, value: Any) -> _DLTensor:
+        if self._reaches(value, "tirx.tvm_struct_get", ADDRESS):
+            return self._handles[value.args[0]]
+        if _calls(value, "tirx.tvm_stack_make_array"):
+            data, extents, strides, _, element, offset = value.args
+            if not (self._constant(strides).value or self._constant(offset).value):
+                shape = tuple(int(self._constant(each)) for each in extents.args)
+                return _DLTensor(self._pointer(data), shape, str(element.ty))
+        raise Unfollowable(value)
+
+    def _reaches(self, value: Any, accessor: str, field: int) -> bool:
+        """Whether the value calls the accessor on that field of a DLTensor that this function was given."""
+        if not (_calls(value, accessor) and value.args[0] in self._handles):
+            return False
+        return [self._constant(each).value for each in value.args[1:3]] == [0, field]
 
     def _allocate(self, buffer: Any) -> None:
         size = math.prod(int(self._constant(each)) for each in buffer.shape)

@@ -13,11 +13,11 @@ from opmatrix.backends.tvm.opencl.program import Program
 def lower(source: Source) -> Program:
     split: list[Any] = []
 
-    # After this pass the entry is allocations and launches. The next buries them in TVM's calling convention.
+    # After this pass, host code is allocations and calls. The next buries them in TVM's calling convention.
     class Listener:
         def run_after_pass(self, module: Any, info: Any) -> None:
             if info.name == "tirx.SplitHostDevice":
-                split.append(module[entry])
+                split.append(module)
 
     listener = tvm.instrument.pass_instrument(Listener)()
     with tir.scheduled(source) as (module, entry, target), tvm.transform.PassContext(instruments=[listener]):
@@ -27,4 +27,4 @@ def lower(source: Source) -> Program:
         (source.keep / "kernel.cl").write_text(text)
     if len(split) != 1:
         raise RuntimeError(f"opmatrix can't find the launches in the lowering of TVM {tvm.__version__}")
-    return Program(text, follow(split[0], source.params))
+    return Program(text, follow(split[0], entry, source.params))
