@@ -10,6 +10,7 @@ import tvm
 
 from opmatrix.api.params import Params
 from opmatrix.api.session import Source, Unsupported, WrongSignature
+from opmatrix.backends.tvm.relax import without_relax
 from opmatrix.backends.tvm.reuse.compiler import Unsure
 from opmatrix.base.process.memory import anonymous_file
 from opmatrix.machine.target import Target
@@ -30,7 +31,7 @@ def versions() -> dict[str, str]:
 def scheduled(source: Source) -> Iterator[Scheduled]:
     """Calls the kernel. Its target is TVM's current one inside the block."""
     with tvm_target(source.resolved.target) as target:
-        module, entry = _module(source.call(target))
+        module, entry = _module(without_relax(source.call(target), source.params, target))
         if source.keep:
             (source.keep / "kernel.tir.py").write_text(module.script())
         _check_signature(module[entry], source.params)
@@ -79,11 +80,14 @@ def _module(built: object) -> tuple[Any, str]:
     if isinstance(module, tvm.tirx.PrimFunc):
         module = tvm.IRModule({"main": module.with_attr("global_symbol", "main")})
     if not isinstance(module, tvm.IRModule):
-        raise TypeError(f"a tvm_kernel returns a PrimFunc or an IRModule, not {type(built).__name__}")
+        raise TypeError(
+            f"a tvm_kernel returns a PrimFunc, a Relax function or an IRModule, not {type(built).__name__}"
+        )
     names = [str(name.name_hint) for name in module.get_global_vars()]
     entry = names[0] if len(names) == 1 else "main"
     if entry not in names or not isinstance(module[entry], tvm.tirx.PrimFunc):
-        raise TypeError(f"the IRModule needs a PrimFunc called main; it has {', '.join(names) or 'nothing'}")
+        found = ", ".join(f"the {type(module[name]).__name__} {name}" for name in names) or "nothing"
+        raise TypeError(f"the IRModule needs a PrimFunc or a Relax function called main; it has {found}")
     module = module.clone()
     module[entry] = module[entry].with_attr("global_symbol", entry)
     return module, entry
