@@ -1,4 +1,4 @@
-"""The subgraphs as Relax graphs, which Relax's own passes fuse into one PrimFunc."""
+"""The subgraphs' default kernels: Relax graphs that Relax's own passes fuse into one PrimFunc."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import opmatrix
 
 from ..compute import accumulator_type, scheduled
+from ..graphs import relax_module
 from .definition import LogExpAdd, MatmulBiasRelu
 
 
@@ -42,18 +43,10 @@ def fuse(params: opmatrix.Params, graph: Callable[..., Any]) -> Any:
     import tvm
     from tvm import relax
 
-    inputs = [
-        relax.Var(name, relax.TensorType(each.shape, each.dtype)) for name, each in params.inputs().items()
-    ]
-    builder = relax.BlockBuilder()
-    with builder.function("main", inputs):
-        with builder.dataflow():
-            output = builder.emit_output(builder.emit(graph(*inputs)))
-        builder.emit_func_output(output)
     passes = relax.transform
     module = tvm.transform.Sequential(
         [passes.LegalizeOps(), passes.AnnotateTIROpPattern(), passes.FuseOps(), passes.FuseTIR()]
-    )(builder.get())
+    )(relax_module(params, graph))
 
     main = module["main"]
     values = [binding.value for block in main.body.blocks for binding in block.bindings]
