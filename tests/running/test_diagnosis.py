@@ -144,7 +144,7 @@ def test_tvms_code_on_a_cpu_that_lacks_what_the_plan_was_told(
     )
     (planned,) = make_plan(project, Request(workspace.path, "--", (matrix,), profile=profile)).cases
     planned = replace(
-        planned, resolved=replace(planned.resolved, backend="emulated", emulator=(*emulator.split(),))
+        planned, resolved=replace(planned.resolved, emulator=(*emulator.split(),))
     )
     runner = Runner(project, Settings())
     with closing(runner.pool):
