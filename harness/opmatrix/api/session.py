@@ -27,6 +27,8 @@ class Source:
     resolved: Resolved
     for_any_kind: bool = False
     """The kernel replaces the bundled ones without saying which of the backend's kinds it is for."""
+    bundled: bool = False
+    """The kernel is one of opmatrix's own, so an error that it raises comes from the library."""
     reuse: Reuse | None = None
     """A backend that caches code records here what its cache did. With `None`, it must compile anew."""
     _folder: Path | None = None

@@ -42,6 +42,7 @@ def source_of(
         REGISTRY.operators[key.op].params.model_validate_json(params),
         resolved,
         implementation.for_any_kind,
+        implementation.bundled,
         Reuse() if cached else None,
         keep,
         memory,
