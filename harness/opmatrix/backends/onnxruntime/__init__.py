@@ -1,0 +1,1 @@
+"""The target `onnxruntime`: ONNX Runtime, with one execution provider."""

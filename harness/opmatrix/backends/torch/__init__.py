@@ -1,0 +1,1 @@
+"""The target `torch`: PyTorch, eager or compiled by Inductor."""

@@ -1,0 +1,92 @@
+"""Calls a function on PyTorch's tensors, eagerly or through Inductor."""
+
+import inspect
+import re
+from collections.abc import Callable, Mapping, Sequence
+
+import torch
+
+from opmatrix import Built, Session, Source, Unsupported, WrongSignature
+from opmatrix.backends.torch.device import Device, DeviceBuffers
+from opmatrix.backends.torch.inductor import CompiledKernel, start_inductor, traceable
+from opmatrix.toolkit import Array, check_result, foreign_modules, imported_packages
+
+# How PyTorch says that an operator lacks a dtype, and that its int8 product on a GPU lacks a shape.
+_REFUSAL = re.compile(
+    r"not implemented for '|size\(\d\) needs to be greater than|CUBLAS_STATUS_NOT_SUPPORTED"
+)
+
+
+class TorchSession(Session):
+    def __init__(self, device: Device, threads: int, compiled: bool) -> None:
+        self._device, self._threads, self._compiled = device, threads, compiled
+        if compiled:
+            self._reset_settings()
+            start_inductor(device.kind)
+
+    def libraries(self) -> Mapping[str, str]:
+        return {"torch": str(torch.__version__), **(imported_packages() if foreign_modules() else {})}
+
+    def build(self, source: Source) -> Built:
+        self._reset_settings()
+        buffers = DeviceBuffers(source.buffers.regions, self._device)
+        assert source.kernel is not None
+        fills = "out" in inspect.signature(source.kernel).parameters
+        function: Callable[..., object]
+        if self._compiled:
+            function = CompiledKernel(_on_tensors(source.kernel, traceable(source.params), fills))
+        else:
+            function = _on_tensors(source.kernel, source.params, fills)
+
+        def launch(inputs: Sequence[Array], outputs: Sequence[Array]) -> None:
+            with buffers.launching() as (*tensors, out), torch.no_grad():
+                try:
+                    result = function(*tensors, *([out] if fills else []))
+                except RuntimeError as error:
+                    if source.bundled and _REFUSAL.search(str(error)):
+                        raise Unsupported(f"PyTorch says: {str(error).splitlines()[0]}") from None
+                    raise
+                if fills:
+                    _check_filled(result, out, outputs[0])
+                else:
+                    _check_returned(result, out, outputs[0])
+                    out.copy_(result)
+
+        return Built(launch, f"{'Inductor' if self._compiled else 'eager'}, {self._device.title}")
+
+    def _reset_settings(self) -> None:
+        """Set the thread count and full precision. An earlier kernel, or an import, may have changed them."""
+        torch.set_num_threads(self._threads)
+        # PyTorch has an older and a newer set of switches, and it raises if they disagree.
+        backends, products = torch.backends, torch.backends.cuda.matmul
+        for each in (backends, backends.cudnn, backends.mkldnn.conv):
+            each.fp32_precision = "none"
+        torch.set_float32_matmul_precision("highest")
+        backends.cudnn.allow_tf32 = False
+        products.allow_fp16_accumulation = False
+        products.allow_fp16_reduced_precision_reduction = False
+        products.allow_bf16_reduced_precision_reduction = False
+
+
+def _on_tensors(kernel: Callable[..., object], params: object, fills: bool) -> Callable[..., object]:
+    """Bind the parameters. The function takes the inputs, and then the output if the kernel fills it."""
+    if fills:
+        return lambda *tensors: kernel(params, *tensors[:-1], out=tensors[-1])
+    return lambda *tensors: kernel(params, *tensors)
+
+
+def _check_returned(result: object, out: torch.Tensor, output: Array) -> None:
+    if not isinstance(result, torch.Tensor):
+        raise WrongSignature(f"the kernel returned {type(result).__name__}, not a torch.Tensor")
+    if result.device != out.device:
+        raise WrongSignature(f"the output's device is {result.device}, expected {out.device}")
+    if result.layout != torch.strided:
+        raise WrongSignature(f"the output's layout is {result.layout}, expected {torch.strided}")
+    check_result(result, output, str(result.dtype).removeprefix("torch."))
+
+
+def _check_filled(result: object, out: torch.Tensor, output: Array) -> None:
+    """An operator resizes an `out=` of the wrong shape, and a kernel may forget to use `out` at all."""
+    _check_returned(out, out, output)
+    if isinstance(result, torch.Tensor) and result.data_ptr() != out.data_ptr():
+        raise WrongSignature("the kernel takes 'out' but returned another tensor; fill 'out', or drop it")

@@ -1,0 +1,24 @@
+"""The elementwise operators as ONNX models of one node."""
+
+from functools import partial
+from typing import Any
+
+import opmatrix
+
+from .definition import Cast, Unary
+
+_NODES = {"add": "Add", "multiply": "Mul", "maximum": "Max"}
+_NODES |= {op: op.title() for op in ("relu", "exp", "log", "tanh", "sigmoid")}
+
+
+def elementwise(op_type: str, params: Unary, graph: Any) -> Any:
+    return graph.model(graph.node(op_type, *graph.inputs))
+
+
+for op, op_type in _NODES.items():
+    opmatrix.library_kernel(op, "onnxruntime")(partial(elementwise, op_type))
+
+
+@opmatrix.library_kernel("cast", "onnxruntime")
+def cast(params: Cast, graph: Any) -> Any:
+    return graph.model(graph.node("Cast", *graph.inputs, to=graph.element_type(params.to)))

@@ -1,0 +1,14 @@
+"""What the bundled kernels for ONNX Runtime share."""
+
+from collections.abc import Sequence
+from typing import Any
+
+
+def transposed(graph: Any, value: str, order: Sequence[int]) -> str:
+    """Return the value with its axes in this order. A Transpose node is added only if any axis moves."""
+    return value if list(order) == sorted(order) else str(graph.node("Transpose", value, perm=order))
+
+
+def relaid(graph: Any, value: str, stored: str, wanted: str) -> str:
+    """Return the value in another layout. Each layout has a letter for each axis, as in `NHWC`."""
+    return transposed(graph, value, [stored.index(axis) for axis in wanted])
