@@ -43,10 +43,11 @@ def test_a_warm_run_never_imports_tvm(project, cache_entries, monkeypatch):
     project.last.stdout.re_match_lines(
         [r"import time: .*\| +tvm\.\w+$", "compile cache: reused 0 of 3 kernels"]
     )
+    project.last.stdout.no_re_match_line(r"import time: .*\| +torch\.")  # TVM-FFI would import it
     assert outcomes(project, "-rP", "--matrix-seed=1") == REUSED
     project.last.stdout.no_re_match_line(r"import time: .*\| +tvm(\.|$)")
     project.last.stdout.re_match_lines(
-        [r"import time: .*\| +tvm_ffi$", "compile cache: reused 3 of 3 kernels"]
+        [r"import time: .*\| +tvm_ffi\.\w+$", "compile cache: reused 3 of 3 kernels"]
     )
 
 
