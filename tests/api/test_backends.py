@@ -238,3 +238,23 @@ def test_the_planner_names_no_library():
         if named.search(line) and "unknown(" not in line and "such as" not in line
     )
     assert list(lines) == []
+
+
+def test_its_environment_is_set_before_the_projects_files_are_imported(workspace, install):
+    source = (DOCS / "backend/opmatrix_gcc.py").read_text()
+    install("gcc", "opmatrix_gcc", f"{source}\nGcc.environment = {{'GCC_QUIET': '1'}}")
+    workspace.kernels("""
+        assert os.environ["GCC_QUIET"] == "1"
+        import opmatrix_gcc
+        opmatrix.library_kernel("relu", "gcc", name="mine")(opmatrix_gcc.relu)
+        """)
+    workspace.write("matrices/m.yaml", "targets: [gcc -kernel=mine]\nsuites: {op: relu, axes: {shape: 3}}")
+    assert table(workspace.run("--matrix=m")) == {"gcc -kernel=mine": {"passed": 1}}
+
+
+def test_a_file_under_ops_is_not_taken_for_the_library_of_its_name(workspace):
+    workspace.write("ops/npu_sdk.py", "")
+    workspace.kernels(f"{BOARD}\nBoard.libraries = ('npu_sdk',)")
+    workspace.write("matrices/m.yaml", f"targets: [board]\n{RELUS}")
+    reasons = {each["reason"] for each in workspace.plan("--matrix=m")}
+    assert reasons == {"board isn't installed; run 'pip install npu_sdk'"}

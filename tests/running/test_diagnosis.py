@@ -143,9 +143,7 @@ def test_tvms_code_on_a_cpu_that_lacks_what_the_plan_was_told(
         ("m", "aarch64") if "neoverse" in target else ("n", "x86-avx512"),
     )
     (planned,) = make_plan(project, Request(workspace.path, "--", (matrix,), profile=profile)).cases
-    planned = replace(
-        planned, resolved=replace(planned.resolved, emulator=(*emulator.split(),))
-    )
+    planned = replace(planned, resolved=replace(planned.resolved, emulator=(*emulator.split(),)))
     runner = Runner(project, Settings())
     with closing(runner.pool):
         execution = runner.run(planned)

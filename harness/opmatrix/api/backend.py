@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import importlib.metadata
 import importlib.util
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from opmatrix.api.options import Options
+from opmatrix.api.registry import REGISTRY
 from opmatrix.base.errors import InputError
 from opmatrix.machine.cpus import feature_names
 from opmatrix.machine.host import Host
@@ -67,6 +70,8 @@ class Backend(ABC):
     """True if a Python kernel may not use one of `kinds` as its target's name."""
     thread_variables: ClassVar[tuple[str, ...]] = ("OMP_NUM_THREADS",)
     """The environment variables that limit the library's threads."""
+    environment: ClassVar[Mapping[str, str]] = {}
+    """Variables that the planner and the backend's workers get first, unless the user has set them."""
 
     @abstractmethod
     def open(self, resolved: Resolved, threads: int) -> Session:
@@ -80,7 +85,9 @@ class Backend(ABC):
     def find_library(self, name: str) -> str:
         """Return a library's version here, or "" if it is missing. The default finds Python packages."""
         spec = importlib.util.find_spec(name)
-        if not (spec and spec.origin):
+        ops = getattr(sys.modules.get(REGISTRY.project_package or ""), "__path__", ())
+        # A project's file of kernels is often named after the library that it tests.
+        if not (spec and spec.origin) or any(map(Path(spec.origin).is_relative_to, ops)):
             return ""
         with suppress(importlib.metadata.PackageNotFoundError):
             return importlib.metadata.version(name)

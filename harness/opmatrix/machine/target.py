@@ -108,6 +108,7 @@ class Resolved:
     kernel: str = ""
     """The name of the kernels to use: the value of `-kernel=`, or a Python kernel's target."""
     thread_variables: tuple[str, ...] = ()
+    environment: tuple[tuple[str, str], ...] = ()
     cost: Cost = field(default_factory=Cost)
     emulator: tuple[str, ...] = ()
     """The command under which the code runs, if this CPU can't run it."""

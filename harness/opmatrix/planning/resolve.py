@@ -67,5 +67,6 @@ def routed(backend: Backend, resolved: Resolved) -> Resolved:
         backend=backend.name,
         module=origin.caller if origin.bundled else origin.module,
         thread_variables=backend.thread_variables,
+        environment=tuple(backend.environment.items()),
         cost=backend.cost(resolved.target),
     )

@@ -71,13 +71,7 @@ class Pool:
         modules = implementation.module, implementation.operator_module
         slot = self._slot(resolved, modules)
         if not self._alive(slot):
-            self._start(
-                slot,
-                "kernel_service",
-                self.threads_for(resolved),
-                resolved.thread_variables,
-                for_kernels=True,
-            )
+            self._start(slot, "kernel_service", resolved)
         self.current = member = self._members[slot]
         member.modules = modules
         self._load(member, "load", implementation.module, timeout)
@@ -143,24 +137,23 @@ class Pool:
     def _alive(self, slot: Hashable) -> bool:
         return slot in self._members and self._members[slot].worker.alive
 
-    def _start(
-        self,
-        slot: Hashable,
-        service: str,
-        threads: int = 1,
-        variables: Sequence[str] = (),
-        for_kernels: bool = False,
-    ) -> None:
+    def _start(self, slot: Hashable, service: str, resolved: Resolved | None = None) -> None:
+        """Start a worker. One that runs kernels is given their target, and the others get one thread."""
+        threads, environment = 1, thread_environment(1)
+        if resolved:
+            threads = self.threads_for(resolved)
+            defaults = {name: os.environ.get(name, value) for name, value in resolved.environment}
+            environment = defaults | thread_environment(threads, resolved.thread_variables)
         if earlier := self._members.pop(slot, None):
             self._note_death(earlier)
             earlier.worker.close()
         worker = Worker(
             f"opmatrix.running.{service}",
             python_path=self._project.python_path,
-            environment=thread_environment(threads, variables),
+            environment=environment,
             descriptors=[self.memory],
-            wrapper=self._wrapper if for_kernels else (),
-            recorded=for_kernels,
+            wrapper=self._wrapper if resolved else (),
+            recorded=bool(resolved),
         )
         self._members[slot] = PooledWorker(worker, threads)
 

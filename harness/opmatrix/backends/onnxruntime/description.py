@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from types import MappingProxyType
 
 import opmatrix
 from opmatrix import Cost, Host, InputError, Resolved, Session, Site, Target
@@ -15,8 +16,6 @@ from opmatrix.backends.onnxruntime.providers import short_name, why_absent
 from opmatrix.toolkit import START_SECONDS, Worker, WorkerError, import_module
 
 _ON_NVIDIA = {"cuda", "tensorrt"}
-_NO_TELEMETRY = {"ORT_DISABLE_TELEMETRY": "1"}
-"""Without this, the official builds report each session to Microsoft. They read it as they are imported."""
 
 
 class OnnxRuntimeOptions(opmatrix.Options):
@@ -35,10 +34,17 @@ class OnnxRuntime(opmatrix.Backend):
     options = OnnxRuntimeOptions
     libraries = ("onnxruntime", "onnx")
     thread_variables = ()
+    # Without this, the official builds report each session to Microsoft. They read it as they are imported.
+    environment = MappingProxyType({"ORT_DISABLE_TELEMETRY": "1"})
 
     def find_library(self, name: str) -> str:
         """The package states its version. Its distribution has many names, such as `onnxruntime-gpu`."""
-        if name == "onnxruntime" and (spec := importlib.util.find_spec(name)) and spec.origin:
+        if (
+            name == "onnxruntime"
+            and super().find_library(name)
+            and (spec := importlib.util.find_spec(name))
+            and spec.origin
+        ):
             stated = re.search(rb'(?m)^__version__ = "(.+)"', Path(spec.origin).read_bytes())
             return stated[1].decode() if stated else spec.origin
         return super().find_library(name)
@@ -65,7 +71,6 @@ class OnnxRuntime(opmatrix.Backend):
         return Cost(16)
 
     def open(self, resolved: Resolved, threads: int) -> Session:
-        os.environ.update(_NO_TELEMETRY)
         import_module("onnxruntime")
         from opmatrix.backends.onnxruntime.session import OnnxRuntimeSession
 
@@ -74,7 +79,9 @@ class OnnxRuntime(opmatrix.Backend):
     @cached_property
     def _providers(self) -> list[str]:
         try:
-            with Worker("onnxruntime", python_path=sys.path, environment=_NO_TELEMETRY) as probe:
+            with Worker(
+                "onnxruntime", python_path=sys.path, environment={**self.environment, **os.environ}
+            ) as probe:
                 return list(probe.call("get_available_providers", timeout=START_SECONDS))
         except WorkerError as error:
             remedy = "mend it, or run other targets"

@@ -1,6 +1,5 @@
 """From a `tvm_kernel` to a checked IRModule, for every backend that compiles with TVM."""
 
-from opmatrix.backends.tvm.relax import without_relax
 import os
 import re
 from collections.abc import Iterator
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple
 import tvm
 
 from opmatrix import Params, Source, Target, Unsupported, WrongSignature
+from opmatrix.backends.tvm.relax import without_relax
 from opmatrix.backends.tvm.reuse.compiler import Unsure
 from opmatrix.backends.tvm.targets.spelling import as_config
 from opmatrix.toolkit import anonymous_file

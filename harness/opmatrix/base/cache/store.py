@@ -33,10 +33,13 @@ class CacheFile(NamedTuple):
 
 
 def key_of(*parts: object) -> str:
+    """Return an entry's key from all that its content depends on. Each part must be fit for JSON."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
 class Store:
+    """The cache's folder, which keeps bytes under keys within the size that the user allows."""
+
     def __init__(self) -> None:
         root = os.environ.get("OPMATRIX_CACHE_DIR") or platformdirs.user_cache_dir("opmatrix")
         self.folder = Path(root).expanduser().absolute() / "entries"

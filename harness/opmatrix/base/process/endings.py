@@ -20,6 +20,7 @@ def ask_for_stacks(pid: int) -> None:
 
 
 def ending(status: int) -> str:
+    """Say in words how a process ended, from a status as `subprocess` gives it."""
     if status >= 0:
         return f"exited with status {status}"
     name = signal.Signals(-status).name if -status in set(signal.Signals) else f"signal {-status}"

@@ -8,6 +8,7 @@ from opmatrix.base.process.bytecode import check_by_hash
 
 
 def import_module(name: str) -> ModuleType:
+    """Import a module, and from now on accept only bytecode that matches an edited file's hash."""
     check_by_hash()
     return importlib.import_module(name)
 

@@ -50,6 +50,7 @@ _file = [2]
 
 
 def notes_descriptor() -> int:
+    """Return the file to which a worker, or a process that it starts, writes its stack as it dies."""
     return _file[0]
 
 

@@ -22,6 +22,8 @@ _LOADING = re.compile(
 
 @dataclass(frozen=True)
 class Loaded:
+    """A native library that a worker has loaded."""
+
     path: str
     by: str
     """The library that needs it or opened it, the Python line that opened it, or `LD_PRELOAD`."""

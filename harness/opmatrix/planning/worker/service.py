@@ -1,6 +1,7 @@
 """The functions of the planning worker. Every run waits for `plan`, so the rest import what they need."""
 
 import gc
+import os
 import pickle
 from collections.abc import Sequence
 from pathlib import Path
@@ -30,7 +31,9 @@ gc.set_threshold(200_000)
 
 def find_modules(project: Project) -> dict[str, Path]:
     """The installed backends are imported first, so that a project's file can replace one."""
-    all_backends()
+    for each in all_backends().values():
+        for name, value in each.backend.environment.items():
+            os.environ.setdefault(name, value)
     return discovery.find_modules(project)
 
 
