@@ -1,9 +1,11 @@
-"""Imports the backends that installed packages register under the entry point group `opmatrix.backends`."""
+"""Imports the bundled backends, and those that packages list in the entry point group `opmatrix.backends`."""
 
-import importlib.metadata
+import pkgutil
+from importlib.metadata import EntryPoint, entry_points
 
 from opmatrix.api.registry import REGISTRY, Registered
 from opmatrix.base.errors import InputError
+from opmatrix.base.project import HARNESS
 
 GROUP = "opmatrix.backends"
 
@@ -12,7 +14,7 @@ def all_backends() -> dict[str, Registered]:
     """Return every backend by name. One that fails to import is an error only for its own targets."""
     if REGISTRY.broken is None:
         REGISTRY.broken, importing = {}, REGISTRY.importing
-        for entry in importlib.metadata.entry_points(group=GROUP):
+        for entry in (*_bundled(), *entry_points(group=GROUP)):
             REGISTRY.importing = entry.module
             try:
                 entry.load()
@@ -27,6 +29,10 @@ def all_backends() -> dict[str, Registered]:
                 REGISTRY.backends.pop(entry.name.lower(), None)
                 REGISTRY.broken[entry.name.lower()] = f"{entry.module} {problem}; mend or uninstall {package}"
         REGISTRY.importing = importing
-        if not (REGISTRY.backends or REGISTRY.broken):
-            raise InputError(f"no backend is registered under {GROUP}; install opmatrix again with pip")
     return REGISTRY.backends
+
+
+def _bundled() -> list[EntryPoint]:
+    """These are found by their folders, because an editable install's own metadata may be outdated."""
+    names = (each.name for each in pkgutil.iter_modules([f"{HARNESS}backends"]) if each.ispkg)
+    return [EntryPoint(name, f"opmatrix.backends.{name}.description", GROUP) for name in names]

@@ -19,7 +19,7 @@ def test_a_build_is_green_only_with_every_shard(workspace, hostile, host):
     assert workspace.command("ci", "jenkins") == (0, "wrote ci/Jenkinsfile\n", "")
     copy = shutil.copy(hostile.rootdir / "ci/Jenkinsfile", hostile.repository.parent)
     done = subprocess.run(
-        ["groovy", HERE / "jenkins.groovy", HERE.parents[1] / "ci/Jenkinsfile", copy],
+        ["groovy", HERE / "jenkins.groovy", HERE.parents[2] / "ci/Jenkinsfile", copy],
         cwd=hostile.repository,
         env=hostile.environment | {"JAVA_OPTS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"},
         capture_output=True,
