@@ -77,7 +77,7 @@ def test_packing_accounts_for_every_case(made):
         [
             "llvm: packed 4 cases",
             "llvm -mtriple=*: packed 2 cases",
-            "by-hand: left out 2 cases: a bundle holds only*",
+            "by-hand: left out 2 cases: a bundle can't hold the kernels of Python",
         ]
     )
 

@@ -1,11 +1,11 @@
-"""What a subcommand prints."""
+"""What a subcommand returns: lines for standard output, and problems that make it exit with status 1."""
 
 import json
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 
-class Result(NamedTuple):
+class CommandOutput(NamedTuple):
     lines: Iterable[str] = ()
     problems: Sequence[str] = ()
 

@@ -1,4 +1,4 @@
-"""`opmatrix report`, which merges results files and writes their summaries."""
+"""The `opmatrix report` command, which merges results files and writes their summaries."""
 
 import argparse
 import re
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from opmatrix.base.errors import InputError
 from opmatrix.base.stored import write_whole
-from opmatrix.commands.output import Result
+from opmatrix.commands.output import CommandOutput
 from opmatrix.planning.durations import update_durations
 from opmatrix.results.changes import compare
 from opmatrix.results.gather import gather, measured_times, result_files
@@ -41,7 +41,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(name, metavar="OUT", type=Path, help=summary)
 
 
-def report(arguments: argparse.Namespace) -> Result:
+def report(arguments: argparse.Namespace) -> CommandOutput:
     _refuse_overwriting(arguments)
     merged = merge(*gather(arguments.files), arguments.job)
     changes = None
@@ -57,17 +57,17 @@ def report(arguments: argparse.Namespace) -> Result:
         write_whole(path, str(path), merged_markdown(merged, changes))
     if path := arguments.durations:
         update_durations(path, str(path), measured_times(merged))
-    return Result(list(map(_inert, merged_text(merged, changes))), list(map(_inert, merged.problems)))
+    return CommandOutput(list(map(_inert, merged_text(merged, changes))), list(map(_inert, merged.problems)))
 
 
 def _inert(line: str) -> str:
-    """Escapes what a terminal or GitHub's log would obey: control characters, and a leading `::`."""
+    """Escape what a terminal or GitHub's log would obey: control characters, and a leading `::`."""
     text = "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in line)
     return re.sub(r"^(\s*):(?=:)", r"\1\\:", text)
 
 
 def _refuse_overwriting(arguments: argparse.Namespace) -> None:
-    """Refuses an output path that is a results file, as the first match of `--html *.jsonl` would be."""
+    """Refuse an output path that is a results file, as the first match of `--html *.jsonl` would be."""
     taken = {path.resolve() for path in result_files([*arguments.files, *(arguments.base or ())])}
     for path in filter(None, (arguments.html, arguments.markdown, arguments.durations)):
         if path.resolve() in taken or path.suffix == ".jsonl":

@@ -1,4 +1,4 @@
-"""The backends' sessions in one worker, and the sources that they are given."""
+"""Keeps the backends' sessions in one worker, and builds the `Source` that each case gives them."""
 
 from pathlib import Path
 
@@ -42,6 +42,7 @@ def source_of(
         REGISTRY.operators[key.op].params.model_validate_json(params),
         resolved,
         implementation.for_any_kind,
+        implementation.bundled,
         Reuse() if cached else None,
         keep,
         memory,

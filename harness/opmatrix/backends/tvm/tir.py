@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import tvm
 
 from opmatrix import Params, Source, Target, Unsupported, WrongSignature
+from opmatrix.backends.tvm.relax import without_relax
 from opmatrix.backends.tvm.reuse.compiler import Unsure
 from opmatrix.backends.tvm.targets.spelling import as_config
 from opmatrix.toolkit import anonymous_file
@@ -29,7 +30,7 @@ def versions() -> dict[str, str]:
 def scheduled(source: Source) -> Iterator[Scheduled]:
     """Calls the kernel. Its target is TVM's current one inside the block."""
     with tvm_target(source.resolved.target) as target:
-        module, entry = _module(source.call(target))
+        module, entry = _module(without_relax(source.call(target), source.params, target))
         source.keep("kernel.tir.py", module.script)
         _check_signature(module[entry], source.params)
         if source.for_any_kind and source.resolved.target.kind != "llvm" and "Idx." not in module.script():
@@ -76,11 +77,14 @@ def _module(built: object) -> tuple[Any, str]:
     if isinstance(module, tvm.tirx.PrimFunc):
         module = tvm.IRModule({"main": module.with_attr("global_symbol", "main")})
     if not isinstance(module, tvm.IRModule):
-        raise TypeError(f"a tvm_kernel returns a PrimFunc or an IRModule, not {type(built).__name__}")
+        raise TypeError(
+            f"a tvm_kernel returns a PrimFunc, a Relax function or an IRModule, not {type(built).__name__}"
+        )
     names = [str(name.name_hint) for name in module.get_global_vars()]
     entry = names[0] if len(names) == 1 else "main"
     if entry not in names or not isinstance(module[entry], tvm.tirx.PrimFunc):
-        raise TypeError(f"the IRModule needs a PrimFunc called main; it has {', '.join(names) or 'nothing'}")
+        found = ", ".join(f"the {type(module[name]).__name__} {name}" for name in names) or "nothing"
+        raise TypeError(f"the IRModule needs a PrimFunc or a Relax function called main; it has {found}")
     module = module.clone()
     module[entry] = module[entry].with_attr("global_symbol", entry)
     return module, entry

@@ -1,4 +1,4 @@
-"""What an audit is asked, and what it answers."""
+"""The options of an audit, and its results."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,20 +9,20 @@ from opmatrix.results.findings.finding import Acceptance, AuditFinding
 
 
 @dataclass(frozen=True)
-class Options:
-    profiles: Sequence[str] = ()
-    prove: bool = False
-    timeout: float = 120
-    tests: Sequence[Path] = ()
-    results: Sequence[Path] = ()
-    base: Sequence[Path] = ()
-    baseline: Path | None = None
-    reason: str | None = None
-    """If given, the open findings are written to the baseline with it."""
+class AuditOptions:
+    profiles: Sequence[str]
+    prove: bool
+    timeout: float
+    tests: Sequence[Path]
+    results: Sequence[Path]
+    base: Sequence[Path]
+    baseline: Path | None
+    reason: str | None
+    """If this is given, the open findings are written to the baseline with it as their reason."""
 
 
 @dataclass(frozen=True)
-class Item:
+class AuditItem:
     finding: AuditFinding
     waste: Waste | None
     acceptance: Acceptance | None
@@ -32,12 +32,12 @@ class Item:
 class Audit:
     hosts: list[str]
     read: list[str]
-    """What was looked at, in words."""
-    items: list[Item] = field(default_factory=list)
+    """A phrase for each thing that the audit read."""
+    items: list[AuditItem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
-    """What couldn't be looked at."""
+    """A message for each thing that the audit couldn't examine."""
 
     @property
-    def open(self) -> list[Item]:
+    def open(self) -> list[AuditItem]:
         return [each for each in self.items if not each.acceptance]

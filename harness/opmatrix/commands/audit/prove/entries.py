@@ -10,7 +10,7 @@ from opmatrix.results.findings.finding import scope_of
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class ListedTarget:
     """A target of one matrix, in all the suites that list it and as every host resolves it."""
 
     matrix: str
@@ -18,20 +18,20 @@ class Entry:
     cases: tuple[PlannedCase, ...]
 
 
-def entries_of(cases: Sequence[PlannedCase]) -> list[Entry]:
-    """Matrix by matrix, in the order of their lines."""
+def entries_of(cases: Sequence[PlannedCase]) -> list[ListedTarget]:
+    """Group the cases by matrix and target. Within a matrix, the targets are in the order of their lines."""
     matrices: dict[str, dict[Target, list[PlannedCase]]] = {}
     for each in cases:
         matrices.setdefault(each.case.matrix, {}).setdefault(each.case.declared.target, []).append(each)
     return [
-        Entry(matrix, target, tuple(own))
+        ListedTarget(matrix, target, tuple(own))
         for matrix, targets in matrices.items()
         for target, own in sorted(targets.items(), key=lambda item: lines_of(item[1])[0].line or 0)
     ]
 
 
 def lines_of(cases: Iterable[PlannedCase]) -> list[Location]:
-    """Where their target is listed."""
+    """Return the lines on which these cases' target is listed."""
     return sorted({each.case.declared.where for each in cases}, key=lambda at: (at.line or 0, at.source))
 
 
@@ -44,7 +44,7 @@ def pair_of(planned: PlannedCase) -> tuple[str, str]:
 
 
 def counted(cases: Iterable[PlannedCase]) -> dict[tuple[str, str], int]:
-    """A case counts once, however many machines it was compiled for."""
+    """Count the cases by operator and dtype. One that was compiled for several machines counts once."""
     return scope_of({each.case.id: each for each in cases}.values())
 
 

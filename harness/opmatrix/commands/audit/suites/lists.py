@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from opmatrix.commands.audit.suites.events import Entry
+from opmatrix.commands.audit.suites.events import ListEntry
 from opmatrix.commands.audit.suites.spelling import TELLING_KINDS, kind_of, names_targets
 from opmatrix.commands.audit.suites.values import (
     Const,
@@ -21,7 +21,7 @@ from opmatrix.commands.audit.suites.values import (
 
 
 def in_company(values: Sequence[Value]) -> Sequence[Value]:
-    """Bare words are judged by their neighbours: `cuda` is a target beside `llvm`, and isn't beside `cpu`."""
+    """Judge bare words by their neighbours: `cuda` is a target beside `llvm`, but not beside `cpu`."""
     spelled = [each for each in values if isinstance(each, Spelled)]
     kinds = {kind_of(each.text) for each in spelled}
     if not spelled:
@@ -35,7 +35,7 @@ def in_company(values: Sequence[Value]) -> Sequence[Value]:
 
 
 def called(name: str, value: Value) -> Value:
-    """The value of a variable or an argument with this name."""
+    """Mark a value's targets as sure if its variable or argument has a name such as `target`."""
     if names_targets(name) and has_targets(value):
         return with_targets(value, lambda each: replace(each, sure=True))
     return value
@@ -57,8 +57,8 @@ def is_offered(rows: Sequence[Value], name: str) -> bool:
     return suggests_targets(name) or ("llvm" in kinds and "" not in kinds)
 
 
-def entries_of(rows: Sequence[Value], name: str) -> tuple[Entry, ...]:
-    """Nothing, unless it is a list of targets. `name` is that of the list or of its loop's variable."""
+def entries_of(rows: Sequence[Value], name: str) -> tuple[ListEntry, ...]:
+    """Return a list's entries if it is one of targets. `name` is the list's, or its loop variable's."""
     entries = tuple(entry for row in rows if (entry := _entry(row)))
     if not any(each.target.sure and kind_of(each.target.text) in TELLING_KINDS for each in entries):
         return ()
@@ -66,9 +66,9 @@ def entries_of(rows: Sequence[Value], name: str) -> tuple[Entry, ...]:
     return () if other_words and not suggests_targets(name) else entries
 
 
-def _entry(row: Value) -> Entry | None:
+def _entry(row: Value) -> ListEntry | None:
     if isinstance(row, Spelled):
-        return Entry(row, ())
+        return ListEntry(row, ())
     if not isinstance(row, Items) or not row.has_targets:
         return None
     for index, cell in enumerate(row.values):
@@ -77,8 +77,8 @@ def _entry(row: Value) -> Entry | None:
             others = [each for each in row.values[:index] + row.values[index + 1 :] if not _is_device(each)]
             rest = tuple(with_targets(each, lambda target: Const(target.text)) for each in others)
             if not others:
-                return Entry(cell, ())
-            return Entry(cell, (Const(index), *rest) if all(map(_is_known, leaves(rest))) else None)
+                return ListEntry(cell, ())
+            return ListEntry(cell, (Const(index), *rest) if all(map(_is_known, leaves(rest))) else None)
         if len(row.values) == 1:
             return _entry(cell)
     return None
