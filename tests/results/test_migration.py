@@ -55,3 +55,11 @@ def test_the_first_writers_file_has_its_stand_ins_and_invents_no_times(stored):
     status, out, _ = stored.command("report", "first.jsonl", "--durations=d.json")
     assert (status, "nothing lists the plan of first.jsonl" in out) == (0, True)
     assert passed.id not in json.loads((stored.path / "d.json").read_text())["milliseconds"][""]
+
+
+def test_an_absent_jobs_targets_are_read_from_the_counts_that_format_1_once_held(stored):
+    path = stored.path / "0.1.0/1.jsonl"
+    header, *rest = map(json.loads, path.read_text().splitlines())
+    header["origin"]["shares"] = {"j": {"cpu": {"mine": 2}, "arm": {"llvm": 3}}, "k": {"arm": {"mkl": 1}}}
+    path.write_text("\n".join(map(json.dumps, [header, *rest])))
+    assert "the job arm (its cases on llvm, mkl): it has no results" in stored.command("report", "0.1.0")[1]

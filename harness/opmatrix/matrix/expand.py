@@ -20,7 +20,7 @@ from opmatrix.matrix.workloads import ExpandedRow, count_rows, expand_rows
 def expand(
     matrix: Matrix, kernel_names: Set[str] = frozenset(), lenient: bool = False
 ) -> tuple[Expansion, dict[str, Params]]:
-    """The cases, with a workload's targets side by side, and each workload's parameters by its id.
+    """Returns the cases, with a workload's targets side by side, and each workload's parameters by its id.
 
     A filter that can match no case is an error. It may name a target that the matrix doesn't declare
     only if that is a project's own kernel (`kernel_names`), which `--matrix-target` brings in. A known
@@ -60,7 +60,7 @@ def expand(
 
 
 def _unfit(suite: Suite) -> list[Exclusion]:
-    """A bundled suite's cases, if the project's own operator of that name can't take its rows."""
+    """Excludes every case of a bundled suite if the project's own operator of that name refuses its rows."""
     try:
         if not suite.borrowed or all(expand_rows(suite.declaration, suite.operator)):
             return []
@@ -83,7 +83,7 @@ class _Expander:
         ]
         self._bundled = {known.cases for known in matrix.known if known.failure.bundled}
         self._matchers: dict[str, Matcher] = {}
-        """For each operator, so that its suites share the answers."""
+        """A matcher for each operator, so that its suites share the cached answers."""
         self.matched: set[Filter] = set()
         self.params: dict[str, Params] = {}
         self._cases: dict[str, dict[str, Case]] = {}
@@ -158,7 +158,7 @@ class _Expander:
 
 
 def _free_name(base: str, taken: Set[str]) -> str:
-    """A second spelling of one target is a case of its own, so that it is counted as a duplicate."""
+    """Numbers a name that is taken. A target's second spelling gets its own case, to count as a duplicate."""
     name, count = base, 1
     while name in taken:
         count += 1

@@ -17,7 +17,7 @@ KEYS = ("op", "target", "kind", "arch", "tvm")
 
 @dataclass(frozen=True, eq=False)
 class Filter:
-    """Every key must match. A list gives alternatives, unless the parameter takes it as one value."""
+    """Selects the cases that match all its keys. A list gives alternatives, unless it is one whole value."""
 
     source: YamlMapping
     ops: frozenset[str]
@@ -104,7 +104,7 @@ def _isa(spelling: str, where: Location) -> str:
 
 
 def _versions(source: YamlMapping, library: str) -> tuple[tuple[str, str], ...]:
-    """A bare `0.27` means every 0.27 release."""
+    """Reads a filter's version specifier for a library. A bare `0.27` means every 0.27 release."""
     text = ",".join(text for text, _ in _names(source, library))
     if not text:
         return ()

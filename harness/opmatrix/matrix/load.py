@@ -28,9 +28,9 @@ class Suite:
     requires: frozenset[str]
     excludes: tuple[Filter, ...]
     borrowed: bool
-    """A bundled suite, whose operator a project has replaced with its own."""
+    """Whether it is a bundled suite whose operator the project has replaced with its own."""
     replaced: tuple[Declared, ...] = ()
-    """The targets that it had before. A filter that was written for one of them isn't a mistake."""
+    """The targets that `extends` or the command line has replaced. A filter may still name them."""
 
     @property
     def named(self) -> tuple[Declared, ...]:
@@ -43,6 +43,8 @@ class Suite:
 
 @dataclass(frozen=True)
 class Lift:
+    """An exception to known failures, from `lift` or `unless`."""
+
     cases: Filter
     check: Check | None = None
     match: str | None = None
@@ -53,6 +55,8 @@ class Lift:
 
 @dataclass(frozen=True)
 class Known:
+    """A known failure, with the filter for its cases and the exceptions to it."""
+
     cases: Filter
     failure: KnownFailure
     lifts: tuple[Lift, ...] = ()
@@ -63,13 +67,13 @@ class Matrix:
     name: str
     where: Location
     targets: tuple[Declared, ...] = ()
-    """What a suite with no targets of its own runs on."""
+    """The targets of each suite that lists none of its own."""
     suites: tuple[Suite, ...] = ()
     excludes: tuple[Filter, ...] = ()
     known: tuple[Known, ...] = ()
 
     def on(self, targets: Sequence[Declared]) -> "Matrix":
-        """The same, with every suite on these targets in place of its own."""
+        """Returns a copy in which every suite has these targets in place of its own."""
         return replace(self, targets=tuple(targets), suites=tuple(suite.on(targets) for suite in self.suites))
 
     def used_targets(self) -> list[Declared]:
@@ -117,7 +121,7 @@ def load_matrix(
 
 
 def refuse_oversized(suites: Sequence[tuple[document.SuiteSection, int]]) -> None:
-    """`suites` has each suite with its number of targets."""
+    """Refuses a matrix with too many cases, given each suite with its number of targets."""
     counts = [count_rows(suite) * max(1, targets) for suite, targets in suites]
     if sum(counts) > MOST_CASES:
         largest, _ = suites[counts.index(max(counts))]

@@ -11,7 +11,7 @@ from opmatrix.machine.target import Target
 
 
 class Numerous:
-    """For a dataclass with slots of which a plan holds many. It pickles several times faster this way."""
+    """A base for the slotted dataclasses of which a plan holds many. It makes pickling them faster."""
 
     __slots__: tuple[str, ...] = ()
 
@@ -26,14 +26,14 @@ class Workload(Numerous):
     id: str
     op: str
     params: str
-    """As JSON."""
+    """The parameters as JSON."""
     traits: tuple[tuple[str, str], ...]
     products: int
     """How many multiplications it takes."""
     elements: int
     """How many elements its tensors and a kernel's scratch space hold."""
     checks: tuple[Check, ...] = ()
-    """Those that its kind of arithmetic has."""
+    """The checks that its kind of arithmetic allows."""
 
     @property
     def dtype(self) -> str:
@@ -45,9 +45,9 @@ class Variant(NamedTuple):
 
     workload: Workload
     row: Mapping[str, Any]
-    """Without the parameters that have their defaults."""
+    """Its parameters, without those that have their default values."""
     spelled: Mapping[str, Any]
-    """The same, with one number where that will do for a list."""
+    """The same row, with one number in place of each list that can be written so."""
 
     @property
     def params(self) -> dict[str, Any]:
@@ -63,7 +63,7 @@ class Declared:
     where: Location
     requires: frozenset[str] = frozenset()
     bundled: bool = False
-    """A bundled matrix lists it: the user didn't ask for it."""
+    """Whether a bundled matrix lists it, so that the user didn't ask for it."""
 
 
 class HostTest(NamedTuple):
@@ -85,14 +85,14 @@ class Exclusion(NamedTuple):
 
 
 class Condition(NamedTuple):
-    """On which hosts one declaration of a case holds."""
+    """The CPU features that one declaration of a case requires, and the excludes that hosts decide."""
 
     requires: frozenset[str]
     unless: tuple[Exclusion, ...]
 
 
 class Excuse(NamedTuple):
-    """A known failure, and on which hosts it holds."""
+    """A known failure, with the hosts on which it applies and those on which it is lifted."""
 
     known: KnownFailure
     when: HostTest
@@ -101,6 +101,8 @@ class Excuse(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Case(Numerous):
+    """One workload of a matrix on one declared target. It is the same on every host."""
+
     matrix: str
     name: str
     workload: Workload
@@ -123,23 +125,23 @@ class Repeat(NamedTuple):
     workload: str
     spelling: str
     cause: str
-    """What stands twice: `target`, `row`, `suite` or a value of an axis."""
+    """What is written twice: `target`, `row`, `suite` or a value of an axis."""
     first: Location
     again: Location
 
 
-class Entry(NamedTuple):
+class FilterEntry(NamedTuple):
     """An exclude, a known failure, or an exception to one."""
 
     role: str
     text: str
-    """Its filter."""
+    """Its filter, as a matrix would write it."""
     where: Location
     when: HostTest
     idle: str
-    """Why it does nothing in this matrix, on any host."""
+    """Why it has no effect in this matrix on any host, if it has none."""
     fatal: bool
-    """A run refuses the matrix for that."""
+    """Whether a run refuses the matrix for that reason."""
     known: KnownFailure | None
 
 
@@ -147,10 +149,10 @@ class Entry(NamedTuple):
 class Expansion:
     cases: tuple[Case, ...]
     excluded: tuple[Exclusion, ...]
-    """An entry for each case left out."""
+    """For each case that is left out on every host, the exclude that does it."""
     repeats: tuple[Repeat, ...] = ()
-    entries: tuple[Entry, ...] = ()
-    """Only a lenient expansion has these two."""
+    entries: tuple[FilterEntry, ...] = ()
+    """Only a lenient expansion, for the audit, fills in `repeats` and `entries`."""
 
 
 def matrix_id(name: str) -> str:

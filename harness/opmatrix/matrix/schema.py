@@ -81,7 +81,7 @@ def _reference(name: str) -> dict[str, Any]:
 
 
 def _or_as_text(field: dict[str, Any]) -> dict[str, Any]:
-    """A parameter that takes a list also takes text such as `9x14` or `(3, 3)`."""
+    """Lets a parameter that takes a list also take text such as `9x14` or `(3, 3)`."""
     if not any("array" in each.get("type", ()) for each in field.get("anyOf", [field])):
         return field
     notes = {key: value for key, value in field.items() if key in {"default", "description"}}
@@ -98,7 +98,7 @@ def _closed(properties: dict[str, Any]) -> dict[str, Any]:
 
 
 def _linked(value: Any) -> Any:
-    """With a reference in place of each of the document's `definition` marks."""
+    """Replaces each `definition` mark that `document.py` leaves in the schema with a reference."""
     if isinstance(value, list):
         return [_linked(item) for item in value]
     if not isinstance(value, dict):

@@ -1,1 +1,1 @@
-"""Pure functions from cases and a host to what will run: mode, select, dedupe."""
+"""Decides which cases and hand-written tests a run has, and what becomes of each on its host."""

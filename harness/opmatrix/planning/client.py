@@ -1,4 +1,4 @@
-"""Asks a worker for a plan."""
+"""Starts the planning worker, and calls its functions from pytest's process or a command."""
 
 import gc
 import pickle
@@ -22,7 +22,7 @@ _SERVICE = "opmatrix.planning.worker.service"
 
 
 class Planner:
-    """A worker that has imported every operator and kernel."""
+    """A running planning worker. Each method calls the function of that name in `worker/service.py`."""
 
     def __init__(self, worker: Worker, project: Project) -> None:
         self._worker, self.project = worker, project
@@ -64,7 +64,7 @@ class Planner:
         return variant, choices
 
     def variants(self, planned: PlannedCase, rows: Sequence[Mapping[str, Any]]) -> list[Variant]:
-        """Those of the rows that the case's operator and kernel take."""
+        """Returns the rows of parameters that the case's operator and kernel accept, as workloads."""
         return list(self._ask("variants", planned.kernel.key, rows))
 
     def _ask(self, function: str, *arguments: object) -> Any:

@@ -8,5 +8,5 @@ _ELEMENTS = 20_000
 
 
 def milliseconds(workload: Workload, cost: Cost) -> int:
-    """The arithmetic is in whole numbers, so that every machine gets the same estimate."""
+    """Estimates a case's time in whole numbers, so that every machine gets the same estimate."""
     return int(cost.build + workload.products // cost.products + workload.elements // _ELEMENTS)

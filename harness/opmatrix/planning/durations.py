@@ -12,25 +12,25 @@ from opmatrix.base.stored import read_json, validated, write_whole
 
 FORMAT_VERSION: Literal[1] = 1
 Durations = dict[str, dict[str, NonNegativeInt]]
-"""Milliseconds by job and case id. Runs with no job are under the empty name."""
+"""Milliseconds by job and case id. A run with no job has an empty string as its job."""
 
 
-class _File(BaseModel):
+class _DurationsFile(BaseModel):
     model_config = ConfigDict(extra="forbid")
     version: Literal[1]
     milliseconds: Durations
 
 
 def read_durations(path: Path, shown: str) -> Durations:
-    """A file that isn't there has none."""
+    """Reads the measured times. A missing file counts as an empty one."""
     if not os.path.lexists(path):
         return {}
     document = read_json(path, shown, "durations file", FORMAT_VERSION, "opmatrix report --durations")
-    return validated(_File, document, Location(shown)).milliseconds
+    return validated(_DurationsFile, document, Location(shown)).milliseconds
 
 
 def update_durations(path: Path, shown: str, measured: Mapping[str, Mapping[str, int]]) -> None:
-    """The file keeps what these runs didn't measure, such as the time of a case that was unavailable."""
+    """Adds new times to the file. A case that these runs didn't measure keeps its old time."""
     jobs = read_durations(path, shown)
     for job, times in measured.items():
         old = jobs.get(job, {})
@@ -39,5 +39,7 @@ def update_durations(path: Path, shown: str, measured: Mapping[str, Mapping[str,
         )
     jobs = dict(sorted(jobs.items()))
     write_whole(
-        path, shown, _File(version=FORMAT_VERSION, milliseconds=jobs).model_dump_json(indent=1) + "\n"
+        path,
+        shown,
+        _DurationsFile(version=FORMAT_VERSION, milliseconds=jobs).model_dump_json(indent=1) + "\n",
     )

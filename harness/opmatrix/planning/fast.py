@@ -20,14 +20,15 @@ def cost(workload: Workload) -> int:
 
 
 def select_fast(cases: Sequence[Case], supported: Callable[[Case], bool]) -> list[Case]:
-    """Cases that a target, a kernel or a host could leave out together are covered on their own, so
-    whichever remain still hold all their pairs, and the choice never depends on the host.
+    """Returns the cases of fast mode.
+
+    A target, a kernel or a host may leave out a whole group of cases, so each such group is covered on its
+    own. Whichever groups remain then still hold all their pairs, and the choice never depends on the host.
     """
     groups: dict[Hashable, list[Case]] = defaultdict(list)
     for case in cases:
-        groups[
-            case.matrix, case.workload.op, case.declared.spelling, case.conditions, supported(case)
-        ].append(case)
+        key = case.matrix, case.workload.op, case.declared.spelling, case.conditions, supported(case)
+        groups[key].append(case)
     pairs = _Pairs()
     covers: dict[Hashable, frozenset[str]] = {}  # most targets have the same workloads
     chosen = set()
@@ -35,13 +36,13 @@ def select_fast(cases: Sequence[Case], supported: Callable[[Case], bool]) -> lis
         ids = frozenset([case.workload.id for case in group])
         pinned = frozenset([case.workload.id for case in group if case.pinned])
         if (kept := covers.get((ids, pinned))) is None:
-            kept = covers[ids, pinned] = _cover([case.workload for case in group], pinned, pairs)
+            kept = covers[ids, pinned] = cover([case.workload for case in group], pinned, pairs)
         chosen |= {id(case) for case in group if case.workload.id in kept}
     return [case for case in cases if id(case) in chosen]
 
 
 class _Pairs:
-    """Sets of pairs of trait values, as integers with a bit for each pair."""
+    """Encodes the pairs of a workload's trait values as an integer, with one bit for each pair."""
 
     def __init__(self) -> None:
         self._values: dict[tuple[str, str], int] = defaultdict(itertools.count().__next__)
@@ -53,18 +54,17 @@ class _Pairs:
         return sum(map(self._bits.__getitem__, itertools.combinations_with_replacement(values, 2)))
 
 
-def cover(workloads: Sequence[Workload], pinned: frozenset[str] = frozenset()) -> frozenset[str]:
-    """The ids of the pinned workloads and of enough others to hold every pair, whatever their order.
+def cover(
+    workloads: Sequence[Workload], pinned: frozenset[str] = frozenset(), pairs_in: _Pairs | None = None
+) -> frozenset[str]:
+    """Returns the ids of the pinned workloads and of enough others to hold every pair.
 
-    Greedy: take the workload with the most new pairs for its cost, then drop any that later
+    It greedily takes the workload with the most new pairs for its cost, and then drops any that later
     choices have made redundant.
     """
-    return _cover(workloads, pinned, _Pairs())
-
-
-def _cover(workloads: Sequence[Workload], pinned: frozenset[str], pairs_in: _Pairs) -> frozenset[str]:
+    pairs_in = pairs_in or _Pairs()
     cheapest: dict[int, Workload] = {}
-    # Ties go by a hash: by name, every one of them would go to the same dtype.
+    # A hash breaks ties. If names did, every tie would go to the same dtype.
     for workload in sorted(workloads, key=lambda each: (cost(each), sha256(each.id.encode()).digest())):
         cheapest.setdefault(pairs_in.of(workload.traits), workload)
     given = _union([pairs_in.of(each.traits) for each in workloads if each.id in pinned])

@@ -1,4 +1,4 @@
-"""Digests of the steps before the live host, by which a report knows that files belong together."""
+"""What a results file says of its plan, so that a report can tell whether files belong together."""
 
 import hashlib
 import json
@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Hole:
-    """Cases that no job runs."""
+    """A group of cases that no job runs."""
 
     subject: str
-    """Their target, or their whole matrix."""
+    """The target of the cases, or `the matrix` if no job has their matrix."""
     where: str
     message: str
     cases: int
@@ -29,23 +29,23 @@ class Origin:
     line_ups: tuple[Mapping[str, str], ...] = ()
     """For each kind of pipeline run, its jobs and their modes."""
     matrices: Mapping[str, str] = field(default_factory=dict)
-    """A digest of each one's cases in full mode."""
+    """For each matrix, a digest of its cases in full mode."""
     divisions: Mapping[str, str] = field(default_factory=dict)
-    """A digest of which job has which of them, in this run's mode."""
+    """For each matrix, a digest of which job has which case, in this run's mode."""
     unassigned: Mapping[str, int] = field(default_factory=dict)
-    """How many of them no job can run."""
+    """For each matrix, how many of its cases no job can run."""
     narrowed: bool = False
-    """The command line left out some of the job's matrices, cases or tests."""
+    """Whether the command line left out some of the job's matrices, cases or tests."""
     targets: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """For each job, the targets on which it has cases of these matrices."""
     testing: tuple[str, ...] = ()
     """The jobs that have hand-written tests."""
     holes: tuple[Hole, ...] | None = None
-    """Those of the whole project, if this run has looked for them."""
+    """The holes of the whole project, or `None` if this run hasn't looked for them."""
     unsurveyed: str = ""
-    """The error that kept it from finding them."""
+    """The error that kept the run from finding the holes, if there was one."""
 
 
 def digest(items: Iterable[object]) -> str:
-    """Their order doesn't count."""
+    """Returns a short hash of some JSON values, which doesn't depend on their order."""
     return hashlib.sha256("\n".join(sorted(map(json.dumps, items))).encode()).hexdigest()[:16]

@@ -32,7 +32,7 @@ class Mode(StrEnum):
 
 
 class Elsewhere(StrEnum):
-    """Who has a case that isn't this run's."""
+    """Where a case or test belongs if this run doesn't have it. The summary prints these words."""
 
     SHARD = "other shards"
     JOB = "other jobs"
@@ -41,7 +41,7 @@ class Elsewhere(StrEnum):
 
 class Shard(NamedTuple):
     number: int
-    """From 1."""
+    """The first shard is number 1."""
     total: int
 
     def __str__(self) -> str:
@@ -50,7 +50,7 @@ class Shard(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Implementation:
-    """What the plan knows of a kernel: enough for a worker to import it."""
+    """A kernel as plain data, with enough for a worker to import it."""
 
     key: KernelKey
     module: str
@@ -69,6 +69,8 @@ class Implementation:
 
 @dataclass(frozen=True, slots=True)
 class PlannedCase(Numerous):
+    """A case, with what its target means on one host and what will become of it there."""
+
     case: Case
     resolved: Resolved
     status: Outcome
@@ -76,7 +78,7 @@ class PlannedCase(Numerous):
     implementation: Implementation | None = None
     known: tuple[KnownFailure, ...] = ()
     checks: tuple[Check, ...] = ()
-    """Those that compare its outputs with the reference."""
+    """The checks that will compare its outputs with the reference."""
     stand_in: str = ""
     """For a duplicate, the id of the case that runs in its place."""
 
@@ -109,7 +111,7 @@ class PlannedCase(Numerous):
 
 
 def activity(resolved: Resolved) -> tuple[Outcome, str]:
-    """The status and the reason of a case on this target, if nothing keeps it from a worker."""
+    """Says whether a case on an available target is run, emulated or only compiled, and why."""
     if resolved.compile_only:
         return Outcome.COMPILE, resolved.compile_only
     if resolved.emulator:
@@ -119,14 +121,14 @@ def activity(resolved: Resolved) -> tuple[Outcome, str]:
 
 @dataclass(frozen=True)
 class Requirement:
-    """A target whose cases must really execute."""
+    """A target that must really execute for the run to be green, with the ids of its cases or tests."""
 
     spelling: str
     ids: frozenset[str]
     explicit: bool = False
-    """From `--matrix-require`. It fails, too, when pytest's filters leave none of its cases."""
+    """Whether it comes from `--matrix-require`, and so fails if pytest's filters leave none of `ids`."""
     shared: bool = False
-    """Other shards have cases of it that a kernel takes, so this one need not."""
+    """Whether other shards can meet it, so that this shard need not."""
 
 
 @dataclass(frozen=True)
@@ -142,11 +144,11 @@ class Plan:
     job: str = ""
     shard: Shard | None = None
     elsewhere: Mapping[str, Elsewhere] = field(default_factory=dict)
-    """By id, the cases that the job and the shard leave out."""
+    """The ids of the cases that the job or the shard leaves out, and where each belongs."""
     idle: bool = False
-    """Other shards have all the cases that this host can execute, so this one may execute none."""
+    """Whether every runnable case went to other shards, so that this shard may execute none."""
     fingerprint: str = ""
-    """Equal for the shards of one plan, on any host."""
+    """A digest that is equal for all shards of one plan, on any host."""
     origin: Origin = field(default_factory=Origin)
     compilers: Mapping[str, str] = field(default_factory=dict)
     """The versions of the compilers that targets were resolved with, such as TVM and its LLVM."""

@@ -28,7 +28,7 @@ def place(
     host: Host,
     fit: Fit,
 ) -> PlannedCase | Exclusion:
-    """All but the checks, so that it holds for any workload. `refusal` is why the kernel declines it."""
+    """Plans a case but for its checks, or excludes it. `refusal` says why its kernel declines it, if so."""
 
     def holds(test: HostTest) -> bool:
         return _holds(test, resolved, host)
@@ -62,14 +62,14 @@ def best_fit(fit: Fit, resolved: Resolved, alternatives: Iterable[frozenset[str]
 
 
 def with_case(placed: PlannedCase, case: Case, fast: bool) -> PlannedCase:
-    """For a case that differs only in its workload. `fast` is whether fast mode has it, in either mode."""
+    """Reuses a plan for a case that differs only in its workload. `fast` says whether fast mode has it."""
     kernel = placed.implementation
     checks = choose_checks(case.workload, kernel, fast) if kernel else ()
     return PlannedCase(case, placed.resolved, placed.status, placed.reason, kernel, placed.known, checks)
 
 
 def choose_checks(workload: Workload, implementation: Implementation, fast: bool) -> tuple[Check, ...]:
-    """`special` takes many launches, and a large workload would add nothing to a small one's."""
+    """Chooses a case's checks. `special` takes many launches, so only small and fast-mode cases get it."""
     small = workload.elements <= _MOST_SMALL_ELEMENTS and workload.products <= _MOST_SMALL_PRODUCTS
     return _checks(workload.checks, bool(implementation.inexact), fast or small)
 

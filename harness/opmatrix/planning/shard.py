@@ -1,4 +1,4 @@
-"""Cuts cases into shards, from the matrices alone: runners with one label have different CPUs."""
+"""Cuts cases into shards. The cut ignores the host, since the runners of one job may have different CPUs."""
 
 import heapq
 from collections import Counter
@@ -68,7 +68,7 @@ def weigh(
 
 
 def cut(cases: Sequence[Case], costs: Mapping[str, int], count: int) -> dict[str, int]:
-    """The shard of each workload, from 1. Its targets stay together, so duplicates still meet.
+    """Returns each workload's shard, from 1. Its targets stay together, so that duplicates are still found.
 
     The slowest workloads are assigned first, each to the shard that has the least work so far.
     """
@@ -84,5 +84,5 @@ def cut(cases: Sequence[Case], costs: Mapping[str, int], count: int) -> dict[str
 
 
 def shard_by_name(name: str, count: int) -> int:
-    """For work whose cost isn't known. It doesn't depend on what else a machine has collected."""
+    """Picks a hand-written test's shard by a hash, which doesn't depend on what else was collected."""
     return int.from_bytes(sha256(name.encode(errors="surrogatepass")).digest()) % count + 1

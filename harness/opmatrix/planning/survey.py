@@ -1,4 +1,4 @@
-"""What an audit is made from: the matrices as they lie on every host that matters."""
+"""The input of an audit: a project's matrices, placed on several hosts. The planning worker makes it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -19,9 +19,9 @@ class SurveyedMatrix:
     where: Location
     file: Path
     expansion: Expansion
-    """A lenient one."""
+    """Its cases, with its repeats and its filters, even if a run would refuse those."""
     borrowed: bool
-    """It is bundled, and the project isn't opmatrix itself."""
+    """Whether it is bundled, and the project isn't opmatrix itself."""
 
 
 @dataclass(frozen=True)
@@ -29,11 +29,11 @@ class Survey:
     matrices: Sequence[SurveyedMatrix]
     hosts: Mapping[str, Host]
     placed: Mapping[str, Sequence[PlannedCase]]
-    """By host: every case, with its duplicates left in."""
+    """For each host, every case as that host would run it, before duplicates are marked."""
     jobs: Sequence[Job]
     division: Division
     meanings: Mapping[Target, Mapping[str, Resolved]]
-    """Each declared target on the built-in profiles, and on one with another GPU."""
+    """What each declared target resolves to on the built-in profiles, and on one with another GPU."""
     compilable: Sequence[PlannedCase]
     """For a proof: each case whose code can be read, once for each meaning of its target on the hosts."""
     uncompiled: Mapping[str, str]

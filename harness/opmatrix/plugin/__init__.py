@@ -33,7 +33,7 @@ def pytest_load_initial_conftests(
 
 @pytest.hookimpl(optionalhook=True, tryfirst=True)
 def pytest_xdist_auto_num_workers(config: pytest.Config) -> int | None:
-    """`-n auto` would count cores that CPU affinity or a container's quota doesn't grant.
+    """Limits `-n auto` in a matrix run to the cores that CPU affinity and a container's quota allow.
 
     This answers before xdist does, unless the user has an answer in the variable, a conftest or a plugin.
     """
@@ -56,11 +56,11 @@ def pytest_configure(config: pytest.Config) -> None:
     tests = HandWritten(config, request)
     if request:
         from opmatrix.plugin.session import MatrixRun
-        from opmatrix.plugin.workers import Refused
+        from opmatrix.plugin.workers import WorkerRefused
 
         try:
             config.pluginmanager.register(MatrixRun(config, request, tests), "opmatrix-run")
-        except Refused as refusal:
+        except WorkerRefused as refusal:
             config.pluginmanager.register(refusal)
             return
         except InputError as error:

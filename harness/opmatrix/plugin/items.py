@@ -16,7 +16,7 @@ REPORT_ATTRIBUTE = "opmatrix"
 
 
 class MatrixNode(pytest.Collector):
-    """Collects a matrix's cases. It is no `pytest.File`, because `--lf` skips files outside the rootdir."""
+    """Collects a matrix's cases. It isn't a `pytest.File`, since `--lf` skips files outside the rootdir."""
 
     def __init__(
         self, *, cases: Sequence[PlannedCase], execute: Callable[["CaseItem"], None], **node: Any
@@ -73,7 +73,7 @@ class AbsentItem(pytest.Item):
 
 
 class _RootHooks:
-    """pytest's hooks as a test in the rootdir gets them: without the conftests of its subfolders."""
+    """Calls pytest's hooks as for a test in the rootdir, to which no subfolder's conftest applies."""
 
     def __init__(self, config: pytest.Config) -> None:
         self._config = config

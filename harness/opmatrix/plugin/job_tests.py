@@ -22,7 +22,7 @@ def job_named(name: str, project: Project) -> Job:
 
 
 def prepare_job(config: pytest.Config, parser: pytest.Parser) -> None:
-    """pytest loads at its start only the conftests of the paths that it is given."""
+    """Adds the job's test paths to pytest's early arguments, so that it loads their conftests at once."""
     config.stash[_PARSER] = parser
     options = config.known_args_namespace
     with suppress(InputError):  # the run reports it, once its results file is open
@@ -31,7 +31,7 @@ def prepare_job(config: pytest.Config, parser: pytest.Parser) -> None:
 
 
 def is_filtered(config: pytest.Config, job: Job) -> bool:
-    """Whether this run's options leave out other tests than the project's own files do.
+    """Whether this run's options filter the tests otherwise than the project's ini and jobs files do.
 
     It compares what pytest has parsed, so the way in which an option was spelled or given doesn't matter.
     """

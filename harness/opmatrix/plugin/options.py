@@ -32,7 +32,10 @@ def add_options(parser: pytest.Parser) -> None:
     def add(name: str, metavar: str, help: str, **settings: object) -> None:
         group.addoption(name, dest=f"op{name[2:].replace('-', '_')}", metavar=metavar, help=help, **settings)
 
-    add("--matrix", "NAME", "Run a matrix: a name, a path or 'all'. Repeats.", action="append", default=[])
+    def add_repeating(name: str, metavar: str, help: str) -> None:
+        add(name, metavar, f"{help} Repeats.", action="append", default=[])
+
+    add_repeating("--matrix", "NAME", "Run a matrix: a name, a path or 'all'.")
     add(
         "--matrix-mode",
         "fast|full",
@@ -40,20 +43,8 @@ def add_options(parser: pytest.Parser) -> None:
         choices=("fast", "full"),
         default="full",
     )
-    add(
-        "--matrix-target",
-        "SPEC",
-        "Run on this target, not the declared ones. Repeats.",
-        action="append",
-        default=[],
-    )
-    add(
-        "--matrix-require",
-        "SPEC",
-        "Fail unless this target really executes. Repeats.",
-        action="append",
-        default=[],
-    )
+    add_repeating("--matrix-target", "SPEC", "Run on this target, not the declared ones.")
+    add_repeating("--matrix-require", "SPEC", "Fail unless this target really executes.")
     add(
         "--matrix-job", "NAME", "Run the cases and tests that ci/jobs.yaml gives this job. They are required."
     )

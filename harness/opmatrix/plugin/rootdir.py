@@ -32,15 +32,15 @@ def read_project(config: pytest.Config) -> Project:
     matrices, ops = folder("opmatrix_matrices", "matrices"), folder("opmatrix_ops", "ops")
     files = file("opmatrix_jobs", Project.jobs_file), file("opmatrix_durations", Project.durations_file)
     project = Project(config.rootpath, matrices, ops, tuple(sys.path), *files)
-    if not _chosen(config):
+    if not _is_rootdir_given(config):
         _refuse_overlooked_files(config, project)
     return project
 
 
 def locating_arguments(config: pytest.Config) -> list[str]:
-    """What another command needs, in the same folder, to find the same project."""
+    """Returns the arguments with which another command in the same folder finds the same project."""
     cwd, words = config.invocation_params.dir, []
-    if _chosen(config) or not cwd.is_relative_to(config.rootpath):
+    if _is_rootdir_given(config) or not cwd.is_relative_to(config.rootpath):
         words += ["-c", os.path.relpath(config.inipath, cwd)] if config.inipath else []
         words.append(f"--rootdir={os.path.relpath(config.rootpath, cwd)}")
     for override in config.getoption("override_ini", None) or ():
@@ -53,7 +53,7 @@ def find_project(locating: Sequence[str] = ()) -> Project:
 
 
 def project_to_start(folder: Path) -> tuple[Project, bool]:
-    """A project in this folder, whose own folders need not exist, and whether it has an ini file."""
+    """Returns a project for `opmatrix init` in this folder, and whether the folder has an ini file."""
 
     def read(config: pytest.Config) -> tuple[Project, bool]:
         own = config.inipath is not None and config.inipath.parent == folder
@@ -64,7 +64,7 @@ def project_to_start(folder: Path) -> tuple[Project, bool]:
 
 
 def rootdir_of(folder: Path) -> Path:
-    """The rootdir that a bare `pytest` has when it is run in this folder."""
+    """Returns the rootdir that a bare `pytest` has when it is run in this folder."""
     with chdir(folder):
         return _outside_a_run(lambda config: config.rootpath, ())
 
@@ -97,13 +97,14 @@ class _Finder:
         yield  # a wrapper, so that it runs before pytest starts capturing output
 
 
-def _chosen(config: pytest.Config) -> bool:
+def _is_rootdir_given(config: pytest.Config) -> bool:
     return bool(config.known_args_namespace.rootdir or config.known_args_namespace.inifilename)
 
 
 def _refuse_overlooked_files(config: pytest.Config, project: Project) -> None:
-    """A rootdir can move unasked: to a subfolder with no ini file above it, or towards an option's value
-    that pytest took for a path. A bundled kernel or matrix would then pass in place of the user's.
+    """Refuses a rootdir that would let a bundled kernel or matrix pass in place of the user's own.
+
+    pytest may choose a subfolder that has no ini file above it, or take an option's value for a path.
     """
     cwd = config.invocation_params.dir
     in_use = (project.ops, project.matrices, bundled("ops"), bundled("matrices"))
@@ -119,7 +120,7 @@ def _refuse_overlooked_files(config: pytest.Config, project: Project) -> None:
 
 
 def _replacements_in(folder: Path) -> Iterator[Path]:
-    """The files that may replace something bundled. Overlooking any other ends in an error by itself."""
+    """Yields the files that may replace something bundled. Missing any other file causes its own error."""
     for matrix in bundled("matrices").glob("*.yaml"):
         yield from (folder / "matrices").glob(f"{matrix.stem}.y*ml")
     for path in python_files(folder / "ops"):

@@ -14,9 +14,9 @@ _MATRIX_ARGUMENT = re.compile(r"(?P<file>[^:]*?\.ya?ml)(::.*)?")
 
 
 def _matrix_arguments(config: pytest.Config) -> list[str]:
-    """The arguments such as `matrices/conv2d.yaml::CASE`, whether or not that file exists.
+    """Returns the arguments such as `matrices/conv2d.yaml::CASE`, whether or not that file exists.
 
-    YAML anywhere else may be another plugin's.
+    A YAML file outside the folder of matrices is left alone, since another plugin may collect it.
     """
 
     def is_matrix(file: Path) -> bool:
@@ -36,9 +36,9 @@ def _matrix_arguments(config: pytest.Config) -> list[str]:
 
 
 def _matrices_in(config: pytest.Config, word: str) -> list[str]:
-    """An argument that is the project's folder of matrices, or a folder in it, stands for all their files.
+    """Returns the matrices under an argument that is the project's folder of matrices, or a folder in it.
 
-    A subfolder with Python files is taken for tests, whose YAML is their own.
+    A subfolder with Python files is taken to hold tests, and its YAML files to be their data.
     """
     cwd, given = config.invocation_params.dir, Path(os.path.realpath(config.invocation_params.dir / word))
     top = (config.rootpath / config.getini("opmatrix_matrices")).resolve()
@@ -57,7 +57,7 @@ def _matrices_in(config: pytest.Config, word: str) -> list[str]:
 
 
 def other_arguments(config: pytest.Config, request: "Request") -> list[str]:
-    """The arguments that are left for pytest to collect. A folder of matrices may hold Python tests too."""
+    """Returns the arguments that pytest should collect. A folder of matrices may hold Python tests too."""
     cwd = config.invocation_params.dir
     return [
         word

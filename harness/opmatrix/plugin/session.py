@@ -32,7 +32,7 @@ from opmatrix.plugin.marked.hooks import HandWritten
 from opmatrix.plugin.recording import open_results, plan_with_holes
 from opmatrix.plugin.rootdir import read_project
 from opmatrix.plugin.selection import other_arguments
-from opmatrix.plugin.workers import Sender, local_workers, receive
+from opmatrix.plugin.workers import PlanSender, local_workers, receive_plan
 
 if TYPE_CHECKING:
     from opmatrix.plugin.execute import Executor
@@ -58,26 +58,26 @@ class MatrixRun:
         results = None if workerinput else open_results(config, request)
         self._project = _project_of(config, request)
         self._selected: Set[str] | None = None
-        """The cases that pytest's filters have left, once that is known."""
+        """The ids of the cases that pytest's filters have left, once that is known."""
         narrowed = request.remembered
         if not request.remembered:
             given = bool(request.ids) or config.args_source is pytest.Config.ArgsSource.ARGS
             config.args = other_arguments(config, request) if given else []
             if request.job is not None:
-                # It brings pydantic, which other runs do without.
+                # This imports pydantic, which other runs do without.
                 from opmatrix.plugin.job_tests import is_filtered, job_named
 
                 job, replaced = job_named(request.job, self._project), given or bool(request.matrices)
                 config.args = config.args if replaced else list(map(str, job.tests))
                 narrowed = bool(job.tests) and (replaced or is_filtered(config, job))
         if workerinput:
-            self._plan, threads = receive(config, self._project)
+            self._plan, threads = receive_plan(config, self._project)
         else:
             self._plan = self._make_plan(request, recording=results is not None)
             if narrowed:
                 self._plan = replace(self._plan, origin=replace(self._plan.origin, narrowed=True))
             threads = self._plan.host.cores
-            config.pluginmanager.register(Sender(self._project, self._plan))
+            config.pluginmanager.register(PlanSender(self._project, self._plan))
             self._closing = Closing(
                 config, self._project, request, self._plan, self._selected_cases, results, tests
             )
@@ -88,7 +88,7 @@ class MatrixRun:
 
     @cached_property
     def _executor(self) -> "Executor":
-        """Neither a listing nor xdist's controller needs one, or the modules that it brings."""
+        """What runs the cases. It is made late, since a listing and xdist's controller never need it."""
         from opmatrix.plugin.execute import Executor
 
         return Executor(self._config, self._project, self._plan, self._request, self._threads)
@@ -127,7 +127,7 @@ class MatrixRun:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> Generator[None]:
-        """Every case is an item until all filters have run, so none can drop a duplicate's stand-in."""
+        """Deselects duplicates after all filters have run, so that no filter can drop a stand-in."""
         items = {item.planned.case.id: item for item in session.items if isinstance(item, CaseItem)}
         self._selected = items.keys()
         if (workeroutput := getattr(self._config, "workeroutput", None)) is not None:
@@ -174,7 +174,7 @@ class MatrixRun:
         if self._config.option.opmatrix_results:  # this process has the conftests and the hand-written tests
             loaded = [Inventory(loaded_files())]
             loaded += [pool.inventory()] if pool else []
-        self._close()  # now, so that a wrapper's last words come before the summary
+        self._close()  # now, so that a wrapper's final output comes before the summary
         aftermath = Aftermath(pool.deaths if pool else (), Inventory.of_all(loaded))
         if (workeroutput := getattr(self._config, "workeroutput", None)) is not None:
             workeroutput[_AFTERMATH] = pickle.dumps(aftermath)

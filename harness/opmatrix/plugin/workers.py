@@ -1,4 +1,4 @@
-"""Hands the plan to xdist's workers. One that `--tx` puts elsewhere must first show that it is fit."""
+"""Sends the plan to xdist's workers. One that `--tx` starts elsewhere is first checked against it."""
 
 import hashlib
 import os
@@ -19,8 +19,8 @@ from opmatrix.planning.plan import Plan
 _PLAN, _REFUSED = "opmatrix", "opmatrix-refused"
 
 
-class Sender:
-    """The controller's side."""
+class PlanSender:
+    """The controller's plugin, which sends the plan and reports a worker that refuses it."""
 
     def __init__(self, project: Project, plan: Plan) -> None:
         self._project, self._plan = project, plan
@@ -32,7 +32,7 @@ class Sender:
 
     @pytest.hookimpl(optionalhook=True, wrapper=True)
     def pytest_xdist_make_scheduler(self, config: pytest.Config, log: Any) -> Generator[None, Any, Any]:
-        """In place of xdist's default, and of no scheduler that the user or another plugin chose."""
+        """Replaces xdist's default scheduler, but not one that the user or another plugin has chosen."""
         from xdist.scheduler import LoadScheduling
 
         from opmatrix.plugin.scheduler import WorkloadScheduling
@@ -59,7 +59,7 @@ class Sender:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
-        """No worker gets a case before all have collected, and a refused one never does."""
+        """Ends the run if a worker was refused. No case has run yet, since xdist waits for all to collect."""
         if causes := getattr(node, "workeroutput", {}).get(_REFUSED):
             name = str(node.gateway.spec).removeprefix("execmodel=main_thread_only//")
             lines = "".join(f"\n  {each}" for each in causes)
@@ -68,8 +68,8 @@ class Sender:
             )
 
 
-class Refused(Exception):
-    """Of this worker. As a plugin, it tells the controller why."""
+class WorkerRefused(Exception):
+    """This xdist worker can't carry out the plan. Registered as a plugin, it tells the controller why."""
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection(self, session: pytest.Session) -> None:
@@ -77,7 +77,7 @@ class Refused(Exception):
         pytest.exit("refused", pytest.ExitCode.TESTS_FAILED)
 
 
-def receive(config: pytest.Config, project: Project) -> tuple[Plan, int]:
+def receive_plan(config: pytest.Config, project: Project) -> tuple[Plan, int]:
     """Returns the plan that the controller has sent to this worker, and its share of the machine's cores."""
     controller, neighbours, sources, pickled = config.workerinput[_PLAN]  # type: ignore[attr-defined]
     exit_with_parent(controller)  # xdist would wait for a hung case first
@@ -90,7 +90,7 @@ def receive(config: pytest.Config, project: Project) -> tuple[Plan, int]:
 
 
 def local_workers(config: pytest.Config) -> int:
-    """How many of them share this machine's memory."""
+    """Counts the xdist workers that run on this machine, and so share its memory."""
     specs = (
         each.rpartition("*") for each in (it.partition("//")[0] for it in config.getoption("tx", None) or ())
     )
@@ -98,7 +98,7 @@ def local_workers(config: pytest.Config) -> int:
 
 
 def _examine(project: Project, plan: Plan, neighbours: int) -> int:
-    """Return this machine's cores, or raise `Refused` if it can't carry out the plan."""
+    """Return this machine's cores, or raise `WorkerRefused` if it can't carry out the plan."""
     from opmatrix.planning.select import refuse_too_big  # here, since few runs have a worker elsewhere
 
     try:
@@ -106,9 +106,9 @@ def _examine(project: Project, plan: Plan, neighbours: int) -> int:
             host, causes = planner.shortcomings(plan)
         refuse_too_big(plan.cases, host, neighbours)
     except InputError as error:
-        raise Refused(str(error)) from None
+        raise WorkerRefused(str(error)) from None
     if causes:
-        raise Refused(*causes)
+        raise WorkerRefused(*causes)
     return host.cores
 
 
@@ -117,7 +117,7 @@ def _machine(spec: Any) -> str:
 
 
 def _sources(project: Project, imported: Iterable[str]) -> dict[str, str]:
-    """A worker imports its own copies, and a result must be of the code that the user sees."""
+    """Hashes the harness and the project's code, since a worker imports its own copies of both."""
     folders = {"opmatrix": Path(__file__).parents[1], "opmatrix/ops": bundled("ops"), "ops": project.ops}
     files = {
         f"{name}/{it.relative_to(folder)}": it
@@ -135,9 +135,9 @@ def _sources(project: Project, imported: Iterable[str]) -> dict[str, str]:
 def _compare(theirs: dict[str, str], ours: dict[str, str]) -> None:
     names = sorted({name for name, _ in theirs.items() ^ ours.items()})
     if any(name.startswith("opmatrix/") for name in names):
-        raise Refused("its opmatrix isn't the controller's; install the same release")
+        raise WorkerRefused("its opmatrix isn't the controller's; install the same release")
     if names:
         remedy = "give it the same project, and start it there with //chdir="
-        raise Refused(
+        raise WorkerRefused(
             f"its {names[0].removeprefix('./')} differs from the controller's, or one has none; {remedy}"
         )

@@ -65,6 +65,9 @@ def test_a_job_runs_its_share_and_its_tests_and_counts_the_rest(workspace, here,
         ["deselected 1 case that no job can run*", "deselected 1 case that other jobs have"]
     )
     assert json.loads((workspace.path / "r.jsonl").read_text().splitlines()[0])["job"] == "here"
+    assert (
+        "the job big (its cases on good, other -mtriple=s390x)" in workspace.command("report", "r.jsonl")[1]
+    )
 
     result = workspace.run("--matrix-job=big", "--matrix-results=big.jsonl")
     assert result.ret == 1

@@ -1,1 +1,1 @@
-"""A bundle: compiled kernels with their cases, to run on a machine that has no TVM."""
+"""A bundle: compiled kernels with their cases, to run on a machine that has no compiler."""

@@ -17,7 +17,7 @@ class _Stored(BaseModel):
 class StoredKernel(_Stored):
     needs: tuple[str, ...]
     requires: tuple[tuple[str, ...], ...]
-    """Sets of further CPU features, any one of which lets it run."""
+    """Sets of further CPU features. The host must have all of any one set."""
     where: Location
     inexact: float
     checks: tuple[Check, ...]

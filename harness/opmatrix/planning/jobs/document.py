@@ -50,26 +50,26 @@ Labels = Annotated[Many[Text], Field(min_length=1)]
 ModeName = Annotated[Text, AfterValidator(_mode)]
 
 
-class Modes(Section):
+class ModeSection(Section):
     what = "a mode"
     pull_request: ModeName = "fast"
     nightly: ModeName = "full"
 
 
-class Runner(Section):
+class RunnerSection(Section):
     what = "a runner"
     github: Labels | None = None
     jenkins: Labels | None = None
 
 
-class Container(Section):
+class ContainerSection(Section):
     what = "a container"
     image: Text
     options: Text = ""
 
 
-class Machine(Section):
-    """What a job shares with the merge job. `runner`, `container` and `mode` have a short form too."""
+class MachineSection(Section):
+    """The keys that a job shares with the merge job. Those of type `Any` have a short and a long form."""
 
     what = "the merge job"
     runner: Any = None
@@ -81,7 +81,7 @@ class Machine(Section):
     timeout_minutes: Annotated[int, _count(360, "which is GitHub's limit; add shards")] | None = None
 
 
-class Job(Machine):
+class JobSection(MachineSection):
     what = "a job"
     host: Text
     libraries: Many[Text] | None = None
@@ -93,7 +93,7 @@ class Job(Machine):
     shards: Annotated[int, _count(256, "which is the size of GitHub's largest matrix")] = 1
 
 
-class Document(File):
+class JobsDocument(File):
     what = "a jobs file"
     version: Annotated[int, known_version("jobs", FORMAT_VERSION)] = FORMAT_VERSION
     jobs: Mapping
@@ -105,4 +105,4 @@ class Document(File):
     ] = "03:17"
     python: Annotated[str, _like(r"3\.\d+(\.\d+)?", "a version, such as 3.11")] = "3.11"
     setup: Commands | None = None
-    merge: Machine | None = None
+    merge: MachineSection | None = None

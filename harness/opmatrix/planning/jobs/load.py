@@ -23,7 +23,7 @@ _MERGE_HOST = "x86-avx2"
 
 
 def read_jobs(project: Project) -> tuple[Job, ...]:
-    """In the file's order. A project with no such file has none."""
+    """Returns the project's jobs in the file's order, or none if it has no jobs file."""
     file = read_jobs_file(project)
     return file.jobs if file else ()
 
@@ -37,7 +37,7 @@ def read_jobs_file(project: Project) -> JobsFile | None:
         raise InputError("expected a mapping with 'jobs'", Location(shown, 1))
     if isinstance(source.get("jobs"), list):
         raise InputError("jobs is a mapping from each job's name to its keys, not a list", source.at("jobs"))
-    top = document.Document.model_validate(source)
+    top = document.JobsDocument.model_validate(source)
     entries: YamlMapping = top.jobs
     if not 0 < len(entries) <= MOST_JOBS:
         message = f"a file has from 1 to {MOST_JOBS} jobs, not {len(entries):,}"
@@ -45,7 +45,7 @@ def read_jobs_file(project: Project) -> JobsFile | None:
     jobs = tuple(_job(name, entry, entries.at(name), project, top) for name, entry in entries.items())
     if top.merge:
         merge = read_machine(top.merge, _MERGE_HOST, PROFILES[_MERGE_HOST], top.setup)
-    else:  # where opmatrix is known to work, and a pull request's code is welcome
+    else:  # take a job's machine, on which opmatrix works and a pull request's code may run
         merge = next((job for job in jobs if Event.PULL_REQUEST in job.modes), jobs[0]).machine
     nightly = None if top.nightly == document.NEVER else time.fromisoformat(top.nightly.zfill(5))
     return JobsFile(Location(shown), jobs, merge, tuple(top.branches), nightly, top.python)
@@ -69,12 +69,12 @@ def find_file(project: Project) -> Path | None:
     return found[0] if found else None
 
 
-def _job(name: str, source: object, where: Location, project: Project, top: document.Document) -> Job:
+def _job(name: str, source: object, where: Location, project: Project, top: document.JobsDocument) -> Job:
     if not name.strip():
         raise InputError("a job needs a name", where)
     if not isinstance(source, YamlMapping):
         raise InputError(f"expected the keys of the job {name!r}, such as host and matrices", where)
-    entry = document.Job.model_validate(source)
+    entry = document.JobSection.model_validate(source)
     if not (entry.matrices or entry.tests):
         raise InputError(f"the job {name!r} runs nothing; give it matrices or tests", where)
     wanted: list[str] = []
@@ -109,7 +109,7 @@ def _texts(source: YamlMapping, key: str) -> list[tuple[str, Location]]:
     return [(str(value).strip(), where) for value, where in source.entries(key)]
 
 
-def _host(entry: document.Job, project: Project) -> Host:
+def _host(entry: document.JobSection, project: Project) -> Host:
     file = str(project.root / entry.host)
     named = entry.host in PROFILES or not os.path.isfile(file)  # noqa: PTH113 - Path's raises for a long name
     with located(entry.source.at("host")):

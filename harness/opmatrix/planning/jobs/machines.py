@@ -22,11 +22,11 @@ _Section = TypeVar("_Section", bound=Section)
 
 
 def read_machine(
-    entry: document.Machine, host_name: str, host: Host, shared_setup: Sequence[str] | None
+    entry: document.MachineSection, host_name: str, host: Host, shared_setup: Sequence[str] | None
 ) -> Machine:
-    """`host` decides the labels that `entry` leaves out."""
-    runner = _long_form(entry, "runner", document.Runner, "github", "jenkins")
-    container = _long_form(entry, "container", document.Container, "image")
+    """Reads where and how a job runs. If `entry` names no runner, the labels follow from `host`."""
+    runner = _long_form(entry, "runner", document.RunnerSection, "github", "jenkins")
+    container = _long_form(entry, "container", document.ContainerSection, "image")
     if container and host.os != "linux":
         raise InputError("a container runs Linux, and this job's host doesn't", entry.source.at("container"))
     env = _read_env(entry.env) if entry.env else {}
@@ -47,8 +47,8 @@ def read_machine(
     )
 
 
-def read_modes(entry: document.Job) -> dict[Event, str]:
-    given = _long_form(entry, "mode", document.Modes, *Event) or document.Modes.model_construct()
+def read_modes(entry: document.JobSection) -> dict[Event, str]:
+    given = _long_form(entry, "mode", document.ModeSection, *Event) or document.ModeSection.model_construct()
     modes = {event: mode for event in Event if (mode := getattr(given, event)) != document.SKIP}
     if not modes:
         message = "this job would never run; remove it instead"
@@ -57,7 +57,7 @@ def read_modes(entry: document.Job) -> dict[Event, str]:
 
 
 def _long_form(entry: Section, key: str, section: type[_Section], *filled: str) -> _Section | None:
-    """A value that is no mapping stands for one with that value under each key of `filled`."""
+    """Reads a key's mapping. Any other value is short for a mapping with it under each key of `filled`."""
     if (value := entry.source.get(key)) is None:
         return None
     if not isinstance(value, YamlMapping):

@@ -34,7 +34,7 @@ class Machine:
     env: Mapping[str, str]
     secrets: tuple[str, ...]
     setup: tuple[str, ...] | None
-    """The file's commands, then its own. `None` if neither has the key."""
+    """The file's set-up commands and then the job's, or `None` if neither has `setup`."""
     minutes: int
     allow_forks: bool = False
     """Whether pull requests from forks may run on it even if it isn't one of GitHub's runners."""
@@ -52,20 +52,20 @@ class Job:
     wanted: tuple[str, ...]
     """Its matrices as `--matrix` would take them from any folder."""
     matrices: frozenset[Path]
-    """Their files, resolved."""
+    """The resolved paths of its matrices."""
     machine: Machine
     modes: Mapping[Event, str]
     """`fast` or `full`, for each event that runs it."""
     shards: int = 1
     tests: tuple[Path, ...] = ()
     targets: tuple[Declared, ...] = ()
-    """Those that it gets even if another job has them."""
+    """The targets that it gets even if another job runs them."""
     emulate: bool = False
     swept_in: frozenset[Path] = frozenset()
     """The bundled matrices that only `all` gives it."""
 
     def narrow(self, runner: Host) -> Host:
-        """The runner with only the CPU model and the features that the job promises.
+        """Returns the runner's host with only the CPU model and the features that the job promises.
 
         Targets that follow the CPU are resolved on this, so they give the same code on every runner.
         """
@@ -87,12 +87,12 @@ class JobsFile:
 
 
 def line_ups(jobs: Sequence[Job]) -> list[dict[str, str]]:
-    """For each event, the jobs that run and their modes."""
+    """Returns, for each event, the jobs that run and their modes."""
     return [{job.name: job.modes[event] for job in jobs if event in job.modes} for event in Event]
 
 
 def line_ups_of(job: str, mode: str, jobs: Sequence[Job]) -> list[dict[str, str]]:
-    """Those in which the job has this mode. If none has it so, every job is taken to."""
+    """Returns the line-ups in which the job has this mode, or else one in which every job has it."""
     return [each for each in line_ups(jobs) if each.get(job) == mode] or [{it.name: mode for it in jobs}]
 
 

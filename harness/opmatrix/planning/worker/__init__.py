@@ -1,5 +1,5 @@
-"""Gathers what a plan is made from: operators, matrices, the host and LLVM's tables.
+"""The planning worker, which imports the operators and kernels, reads the matrices and examines the host.
 
 An operator's validators and a kernel's `supports` are a project's own code, so all of this runs in a
-worker (`service`), and only the finished plan comes back (`client`).
+subprocess. `service.py` has its entry points, and `planning/client.py` calls them.
 """

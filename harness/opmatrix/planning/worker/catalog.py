@@ -1,4 +1,4 @@
-"""Runs the operators' and kernels' own code for the planner, and blames its faults on its files."""
+"""Finds each case's kernel and asks whether it takes the case. An error there names the project's file."""
 
 from collections.abc import Callable, Hashable
 from pathlib import Path

@@ -19,12 +19,12 @@ from opmatrix.planning.request import Request
 from opmatrix.planning.select import refuse_too_big
 from opmatrix.planning.shard import take_shard
 from opmatrix.planning.worker.catalog import Catalog
-from opmatrix.planning.worker.share import JobShare, Share
+from opmatrix.planning.worker.share import JobShare, RunShare
 
 
 def plan_matrices(project: Project, request: Request, backends: Backends) -> Plan:
     catalog, given, demanded = Catalog(project, backends), request.given, request.demanded
-    share = Share(catalog, request) if request.job is None else JobShare(catalog, request, request.job)
+    share = RunShare(catalog, request) if request.job is None else JobShare(catalog, request, request.job)
     placer, chosen = share.placer, share.matrices
     placed = [it for each in chosen for it in placer.place(each)]
     demands = {each: placer.resolver.declared(each) for each in demanded}

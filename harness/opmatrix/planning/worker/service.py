@@ -1,4 +1,4 @@
-"""The functions of the planning worker. Every run waits for `plan`, so the rest import what they need."""
+"""The functions of the planning worker. Every run waits for it to start, so rare imports are local."""
 
 import gc
 import os
@@ -30,7 +30,7 @@ gc.set_threshold(200_000)
 
 
 def find_modules(project: Project) -> dict[str, Path]:
-    """The installed backends are imported first, so that a project's file can replace one."""
+    """Lists the modules under `ops/`. Installed backends load first, so that a project can replace one."""
     for each in all_backends().values():
         for name, value in each.backend.environment.items():
             os.environ.setdefault(name, value)

@@ -20,7 +20,7 @@ from opmatrix.planning.worker.matrices import choose_matrices
 from opmatrix.planning.worker.placer import Placer
 
 
-class Share:
+class RunShare:
     """All the cases that a request selects, and the placer for the host that it names."""
 
     def __init__(self, catalog: Catalog, request: Request, job: Job | None = None) -> None:
@@ -46,7 +46,7 @@ class Share:
         return plan
 
 
-class JobShare(Share):
+class JobShare(RunShare):
     """The cases that one job wins. `--matrix` and node ids narrow it."""
 
     def __init__(self, catalog: Catalog, request: Request, name: str) -> None:

@@ -18,7 +18,7 @@ from opmatrix.planning.resolve import TargetResolver
 
 
 def find_shortcomings(plan: Plan, backends: Backends, host: Host) -> list[str]:
-    """Resolve each of the plan's targets again on this host. A filter may make duplicates run."""
+    """Lists what this host lacks for the plan's cases. Duplicates count, since a filter may make one run."""
     if (host.os, host.arch) != (plan.host.os, plan.host.arch):
         return [f"it is {host.os} {host.arch}, and the plan is for {plan.host.os} {plan.host.arch}"]
     resolver = TargetResolver(backends, Site(host))

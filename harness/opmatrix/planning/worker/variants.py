@@ -12,7 +12,7 @@ from opmatrix.matrix.model import Variant
 
 
 def describe(key: KernelKey, params: str) -> tuple[Variant, dict[str, list[object]]]:
-    """A workload as a variant, and the values that the schema lists for each parameter."""
+    """Returns a workload with its shortest row, and the values that the schema lists for each parameter."""
     operator = REGISTRY.operators[key.op]
     schema = operator.params.model_json_schema()
     named = {f"#/$defs/{name}": each for name, each in schema.get("$defs", {}).items()}

@@ -34,12 +34,12 @@ class Marker:
 
 
 def owner(node: Any) -> Any:
-    """The function, class or module whose `matrix_targets` holds for this test."""
+    """Returns the function, class or module whose `matrix_targets` holds for this test."""
     return next((each for each, _ in node.iter_markers_with_node(TARGETS)), None)
 
 
 def read_targets(node: Any, where: Location) -> Marker:
-    """Markers on one node add up."""
+    """Reads the `matrix_targets` markers of one node, which add up."""
     marks = [mark for mark in node.own_markers if mark.name == TARGETS]
     for name in (name for mark in marks for name in mark.kwargs if name not in _KEYWORDS):
         raise InputError(unknown("argument", name, _KEYWORDS, TARGETS), where)
@@ -103,7 +103,7 @@ def _flat(values: Iterable[object]) -> Iterator[Any]:
 
 
 def _plain(value: object) -> object:
-    """Python's values as YAML would give them. A `tvm.target.Target` prints as JSON."""
+    """Converts a target to the values that YAML would give. A `tvm.target.Target` prints as JSON."""
     if isinstance(value, Mapping):
         return {str(key): _plain(each) for key, each in value.items()}
     if isinstance(value, list | tuple):

@@ -1,4 +1,4 @@
-"""Tells which items are one test on several targets."""
+"""Works out which of pytest's items are one test on several targets."""
 
 import itertools
 from collections import Counter
@@ -13,7 +13,7 @@ def parameters(item: pytest.Item) -> Mapping[str, Any]:
 
 
 def shard_name(item: pytest.Item) -> str:
-    """The same on every machine. A node id isn't: it follows the rootdir, and may number a set's members."""
+    """Names a test alike on every machine. Its node id depends on the rootdir and on the order of sets."""
     parents = itertools.takewhile(lambda each: not isinstance(each, pytest.File), item.iter_parents())
     names = [
         getattr(each, "originalname", each.name)
@@ -21,17 +21,19 @@ def shard_name(item: pytest.Item) -> str:
         if isinstance(each, pytest.Item | pytest.Class)
     ]
     values = [
-        f"{name}={_steady(value)}" for name, value in sorted(parameters(item).items()) if name != "target"
+        f"{name}={_portable_repr(value)}"
+        for name, value in sorted(parameters(item).items())
+        if name != "target"
     ]
     return " ".join([item.path.name, *names, *values])
 
 
-def _steady(value: object) -> str:
-    """Nothing for a value that may print otherwise elsewhere: an object, a set, a path."""
+def _portable_repr(value: object) -> str:
+    """Prints a parameter, leaving out what may differ between machines: objects, sets and paths."""
     if isinstance(value, list | tuple):
-        return f"({','.join(map(_steady, value))})"
+        return f"({','.join(map(_portable_repr, value))})"
     if isinstance(value, dict):
-        return f"({','.join(sorted(map(_steady, value.items())))})"
+        return f"({','.join(sorted(map(_portable_repr, value.items())))})"
     plain = type(value) in {int, float, bool} or (type(value) is str and "/" not in value)
     return repr(value) if plain else ""
 

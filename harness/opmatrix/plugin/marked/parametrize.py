@@ -22,7 +22,7 @@ def takes_target(metafunc: pytest.Metafunc) -> bool:
 
 
 def why_no_target(node: Any, name: str) -> str:
-    """`node` has the marker, and no test in it took a target."""
+    """Explains why no test under a node with `matrix_targets` took a target."""
     for owner, test in _tests(getattr(node, "cls", None), getattr(node, "obj", None)):
         if isinstance(owner, type) and issubclass(owner, unittest.TestCase):
             return (
@@ -47,12 +47,12 @@ def _tests(owner: object, held: object) -> Iterator[tuple[object, Any]]:
 
 
 def add_parameters(metafunc: pytest.Metafunc, parameters: Sequence[Any]) -> None:
-    """As a marker: pytest then lets it override a `target` fixture, even one with parameters."""
+    """Parametrizes by a marker, which pytest lets override even a parametrized `target` fixture."""
     metafunc.definition.add_marker(pytest.mark.parametrize("target", parameters, scope=_scope(metafunc)))
 
 
 def _scope(metafunc: pytest.Metafunc) -> Any:
-    """No wider than a fixture needs, because pytest reorders tests by their wider parameters."""
+    """Returns the narrowest scope that the fixtures allow, since pytest reorders tests by wider ones."""
     fixtures = getattr(metafunc, "_arg2fixturedefs", None)  # pytest has no public way to these
     if fixtures is None:
         return "session"
