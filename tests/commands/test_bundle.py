@@ -163,6 +163,14 @@ def test_a_bundle_for_an_arm_board_needs_one_or_its_emulator(workspace, host):
     assert (result.ret, *table(result).values()) == (0, {"passed (emulated)": 1})
 
 
+def test_a_known_failure_is_stored_with_the_keys_of_format_1(made):
+    with ZipFile(made[0]) as archive:
+        cases = json.loads(archive.read("manifest.json"))["cases"]
+    (known,) = (each for case in cases for each in case["kernel"].get("known", ()))
+    assert list(known) == ["check", "reason", "where", "match", "flaky_until", "within"]
+    assert list(known["where"]) == ["source", "line"]
+
+
 def test_a_manifest_of_format_1_is_read(elsewhere):
     """As users have stored it. Never edit this one: add the next format's beside it."""
     manifest = """{"version": 1, "mode": "full", "libraries": {"tvm": "0.27.0"}, "cases": [{

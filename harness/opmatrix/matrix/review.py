@@ -7,7 +7,7 @@ from opmatrix.base.errors import InputError, Location
 from opmatrix.machine.spelling import spell
 from opmatrix.matrix.filters import Filter
 from opmatrix.matrix.load import Known, Matrix, Suite
-from opmatrix.matrix.model import Declared, Entry, Repeat
+from opmatrix.matrix.model import Declared, FilterEntry, Repeat
 from opmatrix.matrix.workloads import ExpandedRow
 
 
@@ -39,14 +39,14 @@ class Review:
         if (first := self._first.setdefault((row.workload.id, declared.spelling), seen)) is not seen:
             self.repeats.append(_repeat(first, seen))
 
-    def entries(self, refused: Mapping[Filter, InputError]) -> tuple[Entry, ...]:
+    def entries(self, refused: Mapping[Filter, InputError]) -> tuple[FilterEntry, ...]:
         """List the excludes and known failures. `refused` has those that would make a run fail."""
         return tuple(self._entries(refused))
 
-    def _entries(self, refused: Mapping[Filter, InputError]) -> Iterator[Entry]:
-        def entry(role: str, each: Filter, idle: str, known: Known | None = None) -> Entry:
+    def _entries(self, refused: Mapping[Filter, InputError]) -> Iterator[FilterEntry]:
+        def entry(role: str, each: Filter, idle: str, known: Known | None = None) -> FilterEntry:
             error, failure = refused.get(each), known.failure if known else None
-            return Entry(
+            return FilterEntry(
                 role,
                 spell(each.source),
                 failure.where if failure else each.where,

@@ -9,7 +9,7 @@ from packaging.version import InvalidVersion, Version
 
 from opmatrix.base.checks import KnownFailure
 from opmatrix.base.errors import Location
-from opmatrix.matrix.model import Entry
+from opmatrix.matrix.model import FilterEntry
 from opmatrix.planning.jobs.model import line_ups
 from opmatrix.planning.survey import Survey
 from opmatrix.results.findings.finding import AuditFinding, Kind
@@ -20,7 +20,7 @@ _REMOVE = "remove it, or correct its filter"
 
 
 def find_stale(survey: Survey, runs: Sequence[RecordedRun], today: datetime.date) -> Iterator[AuditFinding]:
-    uses: dict[tuple[Location, str, str], list[Entry]] = defaultdict(list)
+    uses: dict[tuple[Location, str, str], list[FilterEntry]] = defaultdict(list)
     for matrix in survey.matrices:
         for entry in matrix.expansion.entries:
             uses[entry.where, entry.role, entry.text].append(entry)
@@ -46,13 +46,13 @@ def find_stale(survey: Survey, runs: Sequence[RecordedRun], today: datetime.date
     yield from _idle_jobs(survey)
 
 
-def _finding(entry: Entry, cause: str, remedy: str, cases: int = 0) -> AuditFinding:
+def _finding(entry: FilterEntry, cause: str, remedy: str, cases: int = 0) -> AuditFinding:
     check = f" on {entry.known.check}" if entry.known else ""
     subject = f"{entry.role}{check} {entry.text}"
     return AuditFinding(Kind.STALE, entry.where, subject, f"the {subject} {cause}", remedy, cases=cases)
 
 
-def _past(entry: Entry, survey: Survey) -> str:
+def _past(entry: FilterEntry, survey: Survey) -> str:
     """Say why an entry's conditions no longer hold. One for a later library is early, not stale."""
     libraries = next(iter(survey.hosts.values())).libraries
     for name, specifiers in entry.when.versions:
