@@ -160,8 +160,10 @@ def test_its_needs_decide_which_hosts_have_it(workspace, gcc):
 
 def test_a_projects_kernel_replaces_the_packages_own(workspace, gcc):
     workspace.write("matrices/m.yaml", "targets: [gcc]\nsuites: {op: relu, axes: {shape: 3}}")
-    workspace.kernels("opmatrix.library_kernel('relu', 'gcc')(lambda params: 'void kernel(void) {}')")
-    assert table(workspace.run("--matrix=m")) == {"gcc": {"failed": 1}}
+    workspace.kernels(
+        "import opmatrix_gcc\nopmatrix.library_kernel('relu', 'gcc')(lambda _: 'void kernel(void) {}')"
+    )
+    workspace.run("--matrix=m").stdout.fnmatch_lines(["exact: *never written*"])
 
 
 def test_a_broken_package_stops_only_its_own_targets(workspace, install):
@@ -206,6 +208,18 @@ def test_options_are_read_by_their_types(workspace, host):
         ("board -lanes=two", "", "bad -lanes 'two' for board: Input should be a valid integer"),
         ("board -fault=crsh", "", "unknown fault 'crsh' for board; did you mean 'crash'?"),
         ("board", "Board.needs = lambda *_: 1 / 0", "mine.py:48: the backend board fails: ZeroDivisionError"),
+        (
+            "board",
+            "Board.needs = lambda *_: 'avx2'",
+            "board's needs() must return a list of names, not 'avx2'",
+        ),
+        ("board", "Board.missing = lambda *_: True", "missing() must return an instance of str, not True"),
+        (
+            "board",
+            "Board.cost = lambda *_: opmatrix.Cost(5, 0)",
+            "cost() must return a Cost of positive numbers",
+        ),
+        ("board", "Board.inspect = lambda *_: None", "inspect() must return an instance of Host, not None"),
         ("board", "@opmatrix.backend('b')\nclass B(opmatrix.Backend): ...", "backend b must define open"),
         ("board", "@opmatrix.backend('b')\nclass B(Board): kinds = ('mkl',)", "has the kind 'mkl' already"),
         ("board", "@opmatrix.backend('b')\nclass B(Board): libraries = 'sdk'", "libraries takes a tuple"),
@@ -258,3 +272,69 @@ def test_a_file_under_ops_is_not_taken_for_the_library_of_its_name(workspace):
     workspace.write("matrices/m.yaml", f"targets: [board]\n{RELUS}")
     reasons = {each["reason"] for each in workspace.plan("--matrix=m")}
     assert reasons == {"board isn't installed; run 'pip install npu_sdk'"}
+
+
+def test_targets_that_differ_are_never_duplicates_by_accident(workspace):
+    workspace.kernels(f"""{BOARD}
+class Fusing(opmatrix.Options):
+    passes: tuple[Literal[4, 8], ...] = (4,)
+    image: Path = Path("fw.bin")
+
+@opmatrix.backend("fusing")
+class Fuser(Board):
+    options, complete = Fusing, opmatrix.Backend.complete
+
+Board.resolve = lambda self, target, site: opmatrix.Resolved(target, site.host.arch)
+Fuser.resolve = opmatrix.Backend.resolve
+opmatrix.library_kernel("relu", "board", name="other")(print)
+""")
+    targets = "[board, board -kernel=other, board -lanes=2, "
+    targets += "fusing, {kind: fusing, passes: []}, 'fusing -passes=4,8']"
+    workspace.write("matrices/m.yaml", f"targets: {targets}\nsuites: {{op: relu, axes: {{shape: 9}}}}")
+    cases = workspace.plan("--matrix=m")
+    assert [each["status"] for each in cases] == ["run"] * 6
+    assert [each["resolved"].rpartition(" ")[2] for each in cases[3:]] == [
+        "-passes=4",
+        "-passes=,",
+        "-passes=4,8",
+    ]
+    assert f"-image={os.path.realpath(workspace.path / 'fw.bin')} " in cases[3]["resolved"]
+
+
+def test_an_error_with_no_message_still_fails_its_case(workspace):
+    workspace.kernels(f"""{BOARD}
+from opmatrix.toolkit import Died
+
+def build(self, source):
+    def launch(inputs, outputs):
+        outputs[0][...] = np.maximum(inputs[0], 0)
+        raise Died if self.options.lanes == 1 else opmatrix.Poisoned
+    return opmatrix.Built(launch)
+
+BoardSession.build = build
+""")
+    workspace.write(
+        "matrices/m.yaml", "targets: [board -lanes=1, board]\nsuites: {op: relu, axes: {shape: 9}}"
+    )
+    workspace.run("--matrix=m", "--matrix-results=r.jsonl")
+    assert [each["reason"].partition(":")[0] for each in results(workspace.path / "r.jsonl").values()] == [
+        "crash",
+        "error",
+    ]
+
+
+def test_a_broken_package_that_imports_a_sound_one_leaves_it_alone(workspace, install, tmp_path, monkeypatch):
+    install("gcc", "opmatrix_gcc", (DOCS / "backend/opmatrix_gcc.py").read_text())
+    install("child", "child_backend", "import opmatrix_gcc, vendor_sdk")
+    (first := tmp_path / "first").mkdir()
+    shutil.move(tmp_path / "child_backend-1.0.dist-info", first)
+    monkeypatch.syspath_prepend(first)
+    workspace.write("matrices/m.yaml", "targets: [gcc]\nsuites: {op: relu, axes: {shape: 3}}")
+    assert table(workspace.run("--matrix=m")) == {"gcc": {"passed": 1}}
+
+
+def test_a_projects_backend_replaces_a_broken_installed_one(workspace, install):
+    install("board", "board_backend", "import vendor_sdk")
+    workspace.kernels(BOARD)
+    workspace.write("matrices/m.yaml", f"targets: [board]\n{RELUS}")
+    assert {each["status"] for each in workspace.plan("--matrix=m")} == {"run"}

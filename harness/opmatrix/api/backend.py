@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import importlib.metadata
 import importlib.util
-import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from opmatrix.api.options import Options
+from opmatrix.api.options import NO_VALUES, Options
 from opmatrix.api.registry import REGISTRY
 from opmatrix.base.errors import InputError
 from opmatrix.machine.cpus import feature_names
@@ -85,9 +83,8 @@ class Backend(ABC):
     def find_library(self, name: str) -> str:
         """Return a library's version here, or "" if it is missing. The default finds Python packages."""
         spec = importlib.util.find_spec(name)
-        ops = getattr(sys.modules.get(REGISTRY.project_package or ""), "__path__", ())
         # A project's file of kernels is often named after the library that it tests.
-        if not (spec and spec.origin) or any(map(Path(spec.origin).is_relative_to, ops)):
+        if not (spec and spec.origin) or REGISTRY.is_in_project(spec.origin):
             return ""
         with suppress(importlib.metadata.PackageNotFoundError):
             return importlib.metadata.version(name)
@@ -147,6 +144,8 @@ class Backend(ABC):
         host, triple = site.host, machine_of(target, site.host)
         options = self.complete(self.options.of(target), host)
         target = options.applied_to(target.updated(mtriple=str(triple)))
+        if self.options.of(target).applied_to(target) != target:
+            raise InputError(f"{self.name}'s complete() gives an option a value that a target can't hold")
         needs = feature_names(self.needs(options))
         return Resolved(
             target,
@@ -154,7 +153,7 @@ class Backend(ABC):
             needs=needs,
             identity=str(self.identity(options).applied_to(target)),
             unavailable=wrong_machine(triple, host) or self.missing(options, host) or lacking(needs, host),
-            files=tuple(filter(None, map(target.text, self.options.paths()))),
+            files=tuple(it for name in self.options.paths() for it in target.words(name) if it != NO_VALUES),
             worker=str(target),
         )
 
@@ -168,4 +167,5 @@ class Backend(ABC):
 
     def trial_targets(self) -> Sequence[Sequence[str]]:
         """Return the targets that `opmatrix doctor` tries by default. Each group is planned separately."""
-        return [self.kinds]
+        needs_options = any(each.is_required() for each in self.options.model_fields.values())
+        return [] if needs_options else [self.kinds]

@@ -67,6 +67,8 @@ def backend(name: str) -> Callable[[_Class], _Class]:
         for attribute in ("kinds", "follows_host", "libraries", "compilers", "thread_variables"):
             if isinstance(text := getattr(definition, attribute, ()), str):
                 raise InputError(f"{attribute} takes a tuple of names, as in ({text!r},)")
+        if not all(isinstance(each, str) for pair in definition.environment.items() for each in pair):
+            raise InputError("environment takes the variables' names and values as text")
         definition.name = name
         definition.kinds = vars(definition).get("kinds", (name,))
         definition.title = vars(definition).get("title", name)
@@ -171,5 +173,9 @@ def _check_name(what: str, name: object) -> None:
 def _origin() -> Registration:
     frame = sys._getframe(2)
     where = Location(frame.f_code.co_filename, frame.f_lineno)
-    module, caller = REGISTRY.importing, frame.f_globals.get("__name__", "")
-    return Registration(module or caller, caller, where, module.partition(".")[0] == REGISTRY.project_package)
+    caller = frame.f_globals.get("__name__", "")
+    # One installed package may import another, so outside `ops/` the innermost import is the one to repeat.
+    while frame.f_code.co_name != "<module>" and frame.f_back:
+        frame = frame.f_back
+    module = REGISTRY.importing or frame.f_globals.get("__name__", "")
+    return Registration(module, caller, where, REGISTRY.is_in_project(frame.f_code.co_filename))

@@ -37,6 +37,7 @@ def load(project: Project, module: str) -> None:
     with blaming(project, Location(module)):
         working_tree.prefer(project)  # for bundled kernels too, since TVM imports its plugins
         if not is_bundled(module):
+            REGISTRY.project_ops = project.ops
             _watch_executions()
             REGISTRY.project_modules.add(module)
             import_module("ml_dtypes")  # which teaches NumPy the name "bfloat16"
@@ -74,11 +75,11 @@ def blaming(project: Project, fallback: Location) -> Iterator[None]:
 
 
 def _from_root(project: Project, file: Path) -> str:
-    """Return a file's path from the rootdir, or "" if it is under neither the rootdir nor `ops/`."""
+    """Return a file's path from the rootdir, or an empty string if it is outside both that and `ops/`."""
     for folder in (project.root, project.ops):
-        for path, top in ((Path(os.path.normpath(file)), folder), (file.resolve(), folder.resolve())):
-            if path.is_relative_to(top):
-                return os.path.relpath(folder / path.relative_to(top), project.root)
+        for spelled in (os.path.normpath, os.path.realpath):
+            if (path := spelled(file)).startswith(top := os.path.join(spelled(folder), "")):  # noqa: PTH118
+                return os.path.relpath(f"{folder}/{path.removeprefix(top)}", project.root)
     return ""
 
 
@@ -110,7 +111,7 @@ def _modules_under(folder: Path, package: str, project: Project) -> dict[str, Pa
 
 def _mount(project: Project) -> None:
     """Let a project's files say `from . import helper`, `from ops import helper` or `import helper`."""
-    name = REGISTRY.project_package = _package(project)
+    name = _package(project)
     if name in sys.modules:
         return
     # Last, so that an `ops/tvm.py` doesn't shadow TVM. `working_tree` settles the names that two places have.

@@ -13,9 +13,8 @@ GROUP = "opmatrix.backends"
 def all_backends() -> dict[str, Registered]:
     """Return every backend by name. One that fails to import is an error only for its own targets."""
     if REGISTRY.broken is None:
-        REGISTRY.broken, importing = {}, REGISTRY.importing
+        REGISTRY.broken, importing, REGISTRY.importing = {}, REGISTRY.importing, ""
         for entry in (*_bundled(), *entry_points(group=GROUP)):
-            REGISTRY.importing = entry.module
             try:
                 entry.load()
             except (Exception, SystemExit) as error:

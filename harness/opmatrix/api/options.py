@@ -14,6 +14,8 @@ from opmatrix.machine.triple import parse_triple
 
 COMMON_OPTIONS = ("kernel", "mtriple")
 """Every backend's targets take these, so its own options don't declare them."""
+NO_VALUES = ","
+"""How a target writes an empty list. Leaving the option out would mean its default."""
 
 
 class Options(BaseModel):
@@ -40,7 +42,8 @@ class Options(BaseModel):
             return name, "" if text == "false" and field.default is False else text
         choices = {each.lower(): each for each in cls.choices(name)}
         if tuple in types or list in types:
-            return name, tuple(choices.get(each.lower(), each) for each in many_values(name, values))
+            words = tuple(choices.get(each.lower(), each) for each in many_values(name, values))
+            return name, _written(words, field)
         return name, choices.get((text := one_value(name, values)).lower(), text)
 
     @classmethod
@@ -50,10 +53,15 @@ class Options(BaseModel):
         return [str(each) for each in _literals(field.annotation)] if field else []
 
     @classmethod
-    def paths(cls) -> list[str]:
-        """Return the names of the options that name a file or a folder."""
-        fields = cls.model_fields.items()
-        return [name.replace("_", "-") for name, field in fields if Path in _types(field.annotation)]
+    def paths(cls) -> dict[str, Value]:
+        """Return the options that name files or folders, each with its default."""
+        return {
+            name.replace("_", "-"): ""
+            if field.is_required() or field.default_factory
+            else _written(field.default, field)
+            for name, field in cls.model_fields.items()
+            if Path in _types(field.annotation)
+        }
 
     @classmethod
     def of(cls, target: Target) -> Self:
@@ -62,7 +70,10 @@ class Options(BaseModel):
         for name, value in target.options:
             if field := cls._field(name):
                 literals = {str(each): each for each in _literals(field.annotation)}
-                given[name] = literals.get(value, value) if isinstance(value, str) else value
+                if isinstance(value, str):
+                    given[name] = () if value == NO_VALUES else literals.get(value, value)
+                else:
+                    given[name] = [literals.get(each, each) for each in value]
             elif name not in COMMON_OPTIONS:
                 valid = [*(each.replace("_", "-") for each in cls.model_fields), *COMMON_OPTIONS]
                 raise InputError(unknown("option", name, valid, target.kind))
@@ -81,22 +92,22 @@ class Options(BaseModel):
 
     def applied_to(self, target: Target) -> Target:
         """Return the target with every option set as it is here. One that is `None` is left out."""
-
-        def written(value: object, default: object) -> Value:
-            if isinstance(value, list):
-                return tuple(map(str, value))
-            if value is None or (value is False and default is False):
-                return ""
-            return str(value).lower() if isinstance(value, bool) else str(value)
-
         fields, values = type(self).model_fields, self.model_dump(mode="json")
-        return target.updated(
-            **{it.replace("_", "-"): written(values[it], fields[it].default) for it in values}
-        )
+        return target.updated(**{it.replace("_", "-"): _written(values[it], fields[it]) for it in values})
 
     @classmethod
     def _field(cls, name: str) -> FieldInfo | None:
         return cls.model_fields.get(name.replace("-", "_"))
+
+
+def _written(value: object, field: FieldInfo) -> Value:
+    """Return an option's value as a target holds it. An empty string leaves the option out."""
+    default = field.get_default(call_default_factory=True, validated_data={})
+    if isinstance(value, list | tuple):
+        return tuple(map(str, value)) or ("" if default in ((), []) else NO_VALUES)
+    if value is None or (value is False and default is False):
+        return ""
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _types(annotation: object) -> Iterator[object]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from opmatrix.base.errors import InputError, Location
@@ -87,11 +88,11 @@ class Registry:
     broken: dict[str, str] | None = None
     """The error of each installed backend that can't be imported, or `None` before any has been tried."""
     importing: str = ""
-    """The module that is being imported for its registrations now."""
+    """The module under `ops/` that is being imported now, if any."""
     project_modules: set[str] = field(default_factory=set)
     """The modules, other than bundled ones, that have been imported for their registrations."""
-    project_package: str | None = None
-    """The name under which the project's `ops/` was imported, or `None` before that."""
+    project_ops: Path | None = None
+    """The project's `ops/` folder, once a module has been loaded for the project."""
     _names: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
 
     def add_operator(self, operator: Operator) -> None:
@@ -113,6 +114,9 @@ class Registry:
                 raise InputError(f"the backend {other.backend.name} has the kind {min(shared)!r} already")
         if not (earlier and earlier.origin.where == entry.origin.where):  # pytest may import a module again
             _add(self.backends, name, entry, f"the backend {name}")
+
+    def is_in_project(self, file: str) -> bool:
+        return bool(self.project_ops and Path(file).is_relative_to(self.project_ops))
 
     def names(self, backend: str) -> set[str]:
         """Return the names of a backend's kernels."""

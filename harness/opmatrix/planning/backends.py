@@ -1,17 +1,17 @@
 """The backends that one plan consults, and what they say together about a host."""
 
-import traceback
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 from opmatrix.api.backend import Backend
+from opmatrix.api.guard import guarded
 from opmatrix.api.installed import all_backends
 from opmatrix.api.registry import PYTHON, REGISTRY
 from opmatrix.api.targets import all_kinds, backend_of_kind, is_python_target
-from opmatrix.base.errors import InputError, Location, unknown
+from opmatrix.base.errors import InputError, unknown
 from opmatrix.machine.detect import detect_hardware, hide_as_asked
 from opmatrix.machine.host import Host
 from opmatrix.machine.profiles import PROFILES, load_profile
@@ -28,22 +28,21 @@ class Backends:
     """One instance of each registered backend. Use it in a `with` block, since they may start processes."""
 
     def __init__(self) -> None:
-        classes = sorted(
-            (it.backend for it in all_backends().values()), key=lambda it: (not it.compilers, it.name)
-        )
+        registered = all_backends()
         self._by_name: dict[str, Backend] = {}
-        self._broken = dict(REGISTRY.broken or {})
-        for each in classes:
-            with self._setting_aside(each):
-                self._by_name[each.name] = each()
+        # A project's backend may have taken the place of an installed one that is broken.
+        self._broken = {name: why for name, why in (REGISTRY.broken or {}).items() if name not in registered}
+        for name, each in sorted(registered.items(), key=lambda it: (not it[1].backend.compilers, it[0])):
+            with self._setting_aside(name):
+                self._by_name[name] = guarded(each.backend, each.origin.where)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        with ExitStack() as stack:
-            for each in self:
-                stack.callback(each.close)
+        for each in self:
+            with self._setting_aside(each.name):
+                each.close()
 
     def __iter__(self) -> Iterator[Backend]:
         return iter(self._by_name.values())
@@ -53,7 +52,7 @@ class Backends:
 
     @property
     def broken(self) -> Mapping[str, str]:
-        """What is wrong with each backend that fails to import, or to inspect this machine."""
+        """What is wrong with each backend that fails to import, or to describe a host."""
         return self._broken
 
     def of(self, target: Target) -> Backend:
@@ -110,7 +109,7 @@ class Backends:
     def _this_machine(self) -> Host:
         host = detect_hardware()
         for each in self:
-            with self._setting_aside(type(each)):
+            with self._setting_aside(each.name):
                 host = each.inspect(host)
         return hide_as_asked(host)
 
@@ -119,16 +118,19 @@ class Backends:
         return {word: names for each in self for word, names in each.promises().items()}
 
     def _usual_libraries(self, profile: Host) -> dict[str, str]:
-        return {name: _ASSUMED for each in self for name in each.usual_libraries(profile)}
+        names: list[str] = []
+        for each in self:
+            with self._setting_aside(each.name):
+                names += each.usual_libraries(profile)
+        return dict.fromkeys(names, _ASSUMED)
 
     @contextmanager
-    def _setting_aside(self, backend: type[Backend]) -> Iterator[None]:
+    def _setting_aside(self, name: str) -> Iterator[None]:
         """A fault in one backend must not stop a run on the others' targets."""
         try:
-            with blaming_backend(backend):
-                yield
+            yield
         except InputError as error:
-            self._broken[backend.name] = str(error)
+            self._broken[name] = str(error)
 
 
 def planning_problem(backend: Backend, host: Host) -> str:
@@ -139,18 +141,3 @@ def planning_problem(backend: Backend, host: Host) -> str:
     state = host.libraries.get(backend.compilers[0], "not installed")
     state = state if state.startswith(("broken", "not")) else f"built without {absent[0].upper()}"
     return f"{backend.title} is {state}"
-
-
-@contextmanager
-def blaming_backend(backend: type[Backend]) -> Iterator[None]:
-    """Report an exception in a backend's description as bad input, at the line that raised it."""
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:
-        file = REGISTRY.backends[backend.name].origin.where.source
-        frames = traceback.extract_tb(error.__traceback__)
-        frame = next((each for each in reversed(frames) if each.filename == file), frames[-1])
-        cause = f"the backend {backend.name} fails: {type(error).__name__}: {error}"
-        raise InputError(cause, Location(frame.filename, frame.lineno)) from None

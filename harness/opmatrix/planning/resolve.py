@@ -6,12 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from opmatrix.api.backend import Backend, Site
+from opmatrix.api.options import NO_VALUES
 from opmatrix.api.registry import PYTHON, REGISTRY
 from opmatrix.base.errors import InputError, located, unknown
 from opmatrix.machine.target import Resolved, Target
 from opmatrix.machine.triple import parse_triple
 from opmatrix.matrix.model import Declared
-from opmatrix.planning.backends import Backends, blaming_backend
+from opmatrix.planning.backends import Backends
 
 
 class TargetResolver:
@@ -48,15 +49,26 @@ class TargetResolver:
             raise InputError(unknown("option", "kernel", ["mtriple"], target.kind))
         if kernel and kernel not in names:
             raise InputError(unknown(f"{backend.title} kernel", kernel, names))
-        with blaming_backend(type(backend)):
-            resolved = routed(backend, backend.resolve(target, self.site))
-        return replace(resolved, kernel=target.kind if backend.name == PYTHON else kernel)
+        resolved = routed(backend, backend.resolve(target, self.site))
+        kernel = target.kind if backend.name == PYTHON else kernel
+        # Whatever a backend says, other backends' targets and other kernels are never the same code.
+        own = resolved.identity or ("" if resolved.unavailable else str(target))
+        return replace(resolved, kernel=kernel, identity=own and f"{backend.name} {kernel}: {own}")
 
     def _anchored(self, declared: Declared) -> Target:
-        target, start = declared.target, self._cwd if declared.where.line is None else self._root
-        given = {name: target.text(name) for name in self.backends.of(target).options.paths()}
-        paths = {name: start / os.path.expanduser(path) for name, path in given.items() if path}  # noqa: PTH111
-        return target.updated(**{name: os.path.realpath(path) for name, path in paths.items()})
+        target, written_in = declared.target, self._cwd if declared.where.line is None else self._root
+        for name, default in self.backends.of(target).options.paths().items():
+            given = dict(target.options).get(name)
+            start, paths = (written_in, given) if given else (self._root, default)
+            if isinstance(paths, tuple):
+                target = target.updated(**{name: tuple(_absolute(each, start) for each in paths)})
+            elif paths and paths != NO_VALUES:
+                target = target.updated(**{name: _absolute(paths, start)})
+        return target
+
+
+def _absolute(path: str, start: Path) -> str:
+    return os.path.realpath(start / os.path.expanduser(path))  # noqa: PTH111 - Path's raises for an unknown user
 
 
 def routed(backend: Backend, resolved: Resolved) -> Resolved:
@@ -65,7 +77,7 @@ def routed(backend: Backend, resolved: Resolved) -> Resolved:
     return replace(
         resolved,
         backend=backend.name,
-        module=origin.caller if origin.bundled else origin.module,
+        module=origin.module,
         thread_variables=backend.thread_variables,
         environment=tuple(backend.environment.items()),
         cost=backend.cost(resolved.target),

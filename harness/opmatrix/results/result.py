@@ -29,7 +29,7 @@ def result_of(planned: PlannedCase, execution: Execution, verdict: Verdict) -> C
         Outcome.FAILED: "; ".join(f"{each.check}: {each.summary}" for each in verdict.findings)
         or "a known failure has passed",
         Outcome.KNOWN_FAILURE: "; ".join(map(str, verdict.excuses)),
-        Outcome.COMPILED: planned.resolved.compile_only,
+        Outcome.COMPILED: planned.resolved.compile_only or "its backend built it, and can't launch it here",
         Outcome.UNSUPPORTED: execution.declined,
     }
     passed = set(execution.judged) - {each.check for each in verdict.excuses if not each.within}

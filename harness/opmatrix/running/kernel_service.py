@@ -103,7 +103,7 @@ def build(task: Task) -> Answer:
             raise _changed_mode(before)
         if built.launch is not None:
             _built.append(_BuiltKernel(built.launch, source.buffers, Backlog(source.buffers), session))
-        return Answer(compiled_only=not _built, implementation=_with_mode(built.implementation))
+        return Answer(compiled_only=not _built, implementation=_with_mode(str(built.implementation)))
 
     return replace(_answer(attempt), libraries=libraries, reuse=source.reuse)
 
@@ -158,9 +158,9 @@ def _answer(step: Callable[[], Answer | None]) -> Answer:
     except Unsupported as error:
         return Answer(declined=str(error) or "the library declines the workload")
     except Died as error:
-        return Answer(died=str(error))
+        return Answer(died=str(error) or "the process that ran the kernel has ended")
     except Poisoned as error:
-        first, *rest = str(error).splitlines()
+        first, *rest = str(error).splitlines() or ["the backend says that its process is spoilt"]
         return Answer((Finding(Check.ERROR, first, tuple(rest), theme=first[:40]),), poisoned=True)
 
 

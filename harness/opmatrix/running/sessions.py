@@ -23,7 +23,10 @@ def load(project: Project, module: str) -> None:
 def session_for(resolved: Resolved, threads: int = 1) -> Session:
     """Return the target's session, which is opened on first use. Its backend's module must be loaded."""
     if resolved.session not in _open:
-        _open[resolved.session] = REGISTRY.backends[resolved.backend].backend().open(resolved, threads)
+        session = REGISTRY.backends[resolved.backend].backend().open(resolved, threads)
+        if not isinstance(session, Session):
+            raise TypeError(f"{resolved.backend}'s open() must return an opmatrix.Session, not {session!r}")
+        _open[resolved.session] = session
     return _open[resolved.session]
 
 

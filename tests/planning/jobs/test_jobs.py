@@ -145,7 +145,6 @@ def jobs_in(folder, text, name="jobs.yaml"):
             "jobs.yaml:6: unknown matrix 'conv'",
         ),
         ("jobs:\n  a: {host: cuda, tests: gone}", "no test file or folder at gone"),
-        ("jobs:\n  a: {host: cuda, matrices: m, libraries: mlk}", "unknown library 'mlk'"),
         ("jobs:\n  a: {host: cuda, matrices: m}\n  a: {}", "jobs.yaml:3: the key 'a' is repeated"),
     ],
 )

@@ -11,7 +11,7 @@ from opmatrix.api import discovery
 from opmatrix.api.discovery import load
 from opmatrix.api.installed import all_backends
 from opmatrix.api.registry import REGISTRY
-from opmatrix.base.project import Project
+from opmatrix.base.project import Project, bundled
 from opmatrix.machine.host import Host
 from opmatrix.planning.backends import Backends
 from opmatrix.planning.plan import Plan
@@ -30,11 +30,17 @@ gc.set_threshold(200_000)
 
 
 def find_modules(project: Project) -> dict[str, Path]:
-    """Lists the modules under `ops/`. Installed backends load first, so that a project can replace one."""
+    """Loads the installed backends and the bundled kernels, and lists the project's modules."""
     for each in all_backends().values():
         for name, value in each.backend.environment.items():
             os.environ.setdefault(name, value)
-    return discovery.find_modules(project)
+    modules = discovery.find_modules(project)
+    for name in (
+        list(filter(discovery.is_bundled, modules)) if project.ops.resolve() != bundled("ops") else ()
+    ):
+        load(project, name)
+        del modules[name]
+    return modules
 
 
 def plan(project: Project, request: Request) -> bytes:

@@ -11,7 +11,7 @@ import numpy as np
 import tvm
 from tvm import tirx
 
-from opmatrix.backends.tvm.relax.graph import Graph, NeedsVirtualMachine, Step, Storage, View
+from opmatrix.backends.tvm.relax.graph import CallGraph, KernelCall, NeedsVirtualMachine, Storage, View
 
 _LEAST_CPU_BYTES = 1024
 """TVM puts a smaller buffer on the stack, with less than the 64-byte alignment that PrimFuncs assume."""
@@ -21,7 +21,7 @@ ADDRESS, TYPE_CODE = 0, 5
 """The numbers that `tvm_struct_get` and `tvm_struct_set` have for a DLTensor and for its dtype's code."""
 
 
-def with_entry(module: Any, graph: Graph, on_gpu: bool) -> Any:
+def with_entry(module: Any, graph: CallGraph, on_gpu: bool) -> Any:
     """Return the module's PrimFuncs, and a `main` that runs the graph on the inputs and then the output."""
     functions = {name: each for name, each in module.functions_items() if isinstance(each, tirx.PrimFunc)}
 
@@ -35,7 +35,7 @@ def with_entry(module: Any, graph: Graph, on_gpu: bool) -> Any:
     if output.storage in inputs or output.storage.content or output.nbytes != output.storage.nbytes:
         output = View(Storage(output.nbytes), output.shape, output.dtype)
         views = tuple(View(each.storage, (output.nbytes,), "uint8") for each in (graph.output, output))
-        steps.append(Step(define("opmatrix_copy", _copier(output.nbytes, on_gpu)), views))
+        steps.append(KernelCall(define("opmatrix_copy", _copier(output.nbytes, on_gpu)), views))
 
     tensors = [*graph.inputs.items(), ("output", output)]
     buffers = {view.storage: tirx.decl_buffer(view.shape, view.dtype, name) for name, view in tensors}
@@ -46,7 +46,7 @@ def with_entry(module: Any, graph: Graph, on_gpu: bool) -> Any:
         if storage.content:
             words = View(storage, (-(-nbytes // 4),), "uint32")
             filler = define(f"opmatrix_constant{number}", _filler(storage.content, on_gpu))
-            steps.insert(0, Step(filler, (words,)))
+            steps.insert(0, KernelCall(filler, (words,)))
             nbytes = words.nbytes
         size = tirx.const(max(nbytes, 1 if on_gpu else _LEAST_CPU_BYTES), "int64")
         buffers[storage] = tirx.decl_buffer((size,), "uint8", f"temporary{number}")
@@ -54,13 +54,13 @@ def with_entry(module: Any, graph: Graph, on_gpu: bool) -> Any:
 
     for number, step in enumerate(steps):
         if any(_stand_in(view.dtype) != view.dtype for view in step.tensors):
-            step = Step(define(f"opmatrix_step{number}", _retyper(step)), step.tensors)
+            step = KernelCall(define(f"opmatrix_step{number}", _retyper(step)), step.tensors)
         body.append(_call(step, [_described(buffers[view.storage], view) for view in step.tensors]))
     define("main", tirx.PrimFunc(parameters, _sequence(body)))
     return tvm.IRModule(functions, attrs=module.attrs)
 
 
-def _call(step: Step, tensors: list[Any]) -> Any:
+def _call(step: KernelCall, tensors: list[Any]) -> Any:
     """The statement that makes a step's call, given a DLTensor for each of its tensors."""
     remaining = iter(tensors)
     arguments = [next(remaining) if isinstance(each, View) else each for each in step.arguments]
@@ -78,7 +78,7 @@ def _stand_in(dtype: str) -> str:
     return f"uint{tvm.DataType(dtype).bits}" if dtype.startswith(("bfloat", "float8")) else dtype
 
 
-def _retyper(step: Step) -> Any:
+def _retyper(step: KernelCall) -> Any:
     """A PrimFunc that gives the step's DLTensors their real dtypes, and then makes the step's call."""
     tensors = [tirx.Var(f"tensor{number}", "handle") for number in range(len(step.tensors))]
     codes = (tirx.const(tvm.DataType(view.dtype).type_code, "uint8") for view in step.tensors)

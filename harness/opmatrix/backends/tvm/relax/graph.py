@@ -50,7 +50,7 @@ class View:
 
 
 @dataclass(frozen=True)
-class Step:
+class KernelCall:
     """A call of a PrimFunc. Each argument is a `View`, or a number as a TVM constant."""
 
     symbol: str
@@ -62,13 +62,13 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Graph:
+class CallGraph:
     inputs: dict[str, View]
-    steps: list[Step]
+    steps: list[KernelCall]
     output: View
 
 
-def read_graph(module: Any, entry: str, params: opmatrix.Params) -> Graph:
+def read_graph(module: Any, entry: str, params: opmatrix.Params) -> CallGraph:
     """Follow the function `entry` on the operator's tensors. Raise `WrongSignature` if they don't fit it."""
     inputs = {name: _allocated(each.shape, each.dtype) for name, each in params.inputs().items()}
     function, frame = module[entry], _Frame(module, [])
@@ -88,7 +88,7 @@ def read_graph(module: Any, entry: str, params: opmatrix.Params) -> Graph:
     for what, own, right in ("shape", output.shape, expected.shape), ("dtype", output.dtype, expected.dtype):
         if own != right:
             raise WrongSignature(f"the output has the {what} {own}, expected {right}")
-    return Graph(inputs, frame.steps, output)
+    return CallGraph(inputs, frame.steps, output)
 
 
 @dataclass
@@ -96,7 +96,7 @@ class _Frame:
     """One call of a Relax function: the values of its variables, and of its symbolic extents."""
 
     module: Any
-    steps: list[Step]
+    steps: list[KernelCall]
     variables: dict[Any, Any] = field(default_factory=dict)
     extents: Any = field(default_factory=_ANALYZER)
 
@@ -145,7 +145,7 @@ class _Frame:
             return frame.value(function.body)
         if not isinstance(function, tirx.PrimFunc) or any(isinstance(each, tuple) for each in arguments):
             raise NeedsVirtualMachine(f"the call of {call.op.name_hint}")
-        self.steps.append(Step(str(function.attrs["global_symbol"]), tuple(arguments)))
+        self.steps.append(KernelCall(str(function.attrs["global_symbol"]), tuple(arguments)))
         return ()
 
     def _operator(self, call: Any) -> Any:
