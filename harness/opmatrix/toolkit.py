@@ -45,7 +45,7 @@ if TYPE_CHECKING:
     from opmatrix.base.process.clock import untimed as untimed
     from opmatrix.base.process.endings import ending as ending
     from opmatrix.base.process.importing import import_module as import_module
-    from opmatrix.base.process.importing import import_without as import_without
+    from opmatrix.base.process.importing import withholding as withholding
     from opmatrix.base.process.inventory import imported_modules as imported_modules
     from opmatrix.base.process.inventory import imported_packages as imported_packages
     from opmatrix.base.process.memory import anonymous_file as anonymous_file

@@ -163,7 +163,7 @@ def test_a_projects_kernel_replaces_the_packages_own(workspace, gcc):
     workspace.kernels(
         "import opmatrix_gcc\nopmatrix.library_kernel('relu', 'gcc')(lambda _: 'void kernel(void) {}')"
     )
-    workspace.run("--matrix=m").stdout.fnmatch_lines(["exact: *never written*"])
+    workspace.run("--matrix=m").stdout.fnmatch_lines(["exact *never written"])
 
 
 def test_a_broken_package_stops_only_its_own_targets(workspace, install):

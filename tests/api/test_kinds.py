@@ -54,3 +54,11 @@ def test_a_python_kernel_keeps_a_librarys_name(workspace):
 def test_a_misspelt_kind_is_refused(workspace, source, complaint):
     workspace.kernels(source)
     assert complaint in workspace.refusal("--matrix=conv2d")
+
+
+def test_a_project_that_has_a_bundled_kernels_name_gets_none_of_the_bundled_ones(workspace):
+    suites = "[{op: exp, axes: {shape: 5}}, {op: relu, axes: {shape: 5}}]"
+    workspace.write("matrices/m.yaml", f"targets: [llvm -kernel=relax]\nsuites: {suites}")
+    assert [each["status"] for each in workspace.plan("--matrix=m")] == ["run", "run"]
+    workspace.kernels("opmatrix.tvm_kernel('exp', name='relax')(print)")
+    assert [each["status"] for each in workspace.plan("--matrix=m")] == ["run", "unsupported"]

@@ -93,6 +93,8 @@ class Registry:
     """The modules, other than bundled ones, that have been imported for their registrations."""
     project_ops: Path | None = None
     """The project's `ops/` folder, once a module has been loaded for the project."""
+    bundled_kernels: set[tuple[str, str, str]] = field(default_factory=set)
+    """The operator, backend and name of each bundled kernel, including those that have been replaced."""
     _names: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
 
     def add_operator(self, operator: Operator) -> None:
@@ -105,6 +107,8 @@ class Registry:
     def add_kernel(self, kernel: Kernel) -> None:
         key = kernel.key
         _add(self.kernels, key, kernel, f"the {key.op} kernel {key.name or f'for {key.kind or key.backend}'}")
+        if kernel.origin.bundled:
+            self.bundled_kernels.add((key.op, key.backend, key.name))
         self._names[key.backend] |= {key.name} - {""}
 
     def add_backend(self, entry: Registered) -> None:

@@ -61,4 +61,8 @@ class Host:
         return found
 
     def with_software_of(self, other: Self) -> Self:
-        return replace(self, libraries=other.libraries, nvcc_archs=other.nvcc_archs)
+        """Return this hardware with another host's libraries and tools, but not with its GPU's driver."""
+        libraries = {
+            name: it for name, it in other.libraries.items() if name not in {CUDA_DRIVER, "nvidia-smi"}
+        }
+        return replace(self, libraries=libraries, nvcc_archs=other.nvcc_archs)

@@ -78,7 +78,7 @@ def routed(backend: Backend, resolved: Resolved) -> Resolved:
         resolved,
         backend=backend.name,
         module=origin.module,
-        thread_variables=backend.thread_variables,
+        thread_variables=resolved.thread_variables or backend.thread_variables,
         environment=tuple(backend.environment.items()),
         cost=backend.cost(resolved.target),
     )

@@ -218,3 +218,5 @@ def test_a_broken_driver_is_not_taken_for_no_gpu(project, monkeypatch, status, e
     monkeypatch.setenv("PATH", str(project.path / "bin"), prepend=os.pathsep)
     code, _, complaint = project.command("plan", "--matrix=m")
     assert (code, "nvidia-smi is broken (Failed to initialize NVML)" in complaint) == (4 * error, error)
+    if error:  # packing needs no driver
+        assert project.command("bundle", "--matrix=m", "-o", "cuda.zip")[0] == 0

@@ -8,7 +8,7 @@ from pathlib import Path
 import opmatrix
 from opmatrix import InputError, Resolved, Session, Site, Target
 from opmatrix.backends.library.header import NotALibrary, built_for
-from opmatrix.toolkit import Triple, arch_name, parse_triple
+from opmatrix.toolkit import Triple, arch_name, parse_triple, withholding
 
 
 class LibraryOptions(opmatrix.Options):
@@ -19,6 +19,7 @@ class LibraryOptions(opmatrix.Options):
 class CompiledLibrary(opmatrix.Backend):
     options = LibraryOptions
     has_own_kernels = True
+    environment = withholding("torch", "tvm_ffi", "tvm.relax.base_py_module")  # it brings an OpenMP runtime
     thread_variables = ("OMP_NUM_THREADS", "TVM_NUM_THREADS")
 
     def resolve(self, target: Target, site: Site) -> Resolved:

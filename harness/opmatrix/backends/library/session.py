@@ -7,11 +7,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import tvm_ffi
+
 from opmatrix import Broken, Built, Params, Resolved, Session, Source, Unsupported
 from opmatrix.backends.library.exports import PREFIX, Exports
-from opmatrix.toolkit import DTYPES, dlpack_capsule, import_without, unknown
+from opmatrix.toolkit import DTYPES, dlpack_capsule, unknown
 
-tvm_ffi = import_without("tvm_ffi", "torch")  # PyTorch would bring its own OpenMP runtime into the worker
 _exports = functools.cache(Exports)
 
 

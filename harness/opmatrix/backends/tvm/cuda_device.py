@@ -9,8 +9,9 @@ from collections.abc import Sequence
 from ctypes import byref, c_char_p, c_int, c_size_t, c_uint64, c_void_p
 from pathlib import Path
 
+import tvm_ffi
+
 from opmatrix import Broken, Built, Poisoned
-from opmatrix.backends.tvm.ffi import tvm_ffi
 from opmatrix.backends.tvm.tools import runtime_version
 from opmatrix.toolkit import Buffers, Code, Region, dlpack_capsule, files_of, find_gpus
 

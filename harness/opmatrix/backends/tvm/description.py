@@ -10,7 +10,7 @@ from opmatrix.backends.tvm import emulators, tools
 from opmatrix.backends.tvm.targets import for_tests, gpu, spelling
 from opmatrix.backends.tvm.targets.devices import Devices, unpromised
 from opmatrix.backends.tvm.targets.resolve import resolve_target
-from opmatrix.backends.tvm.toolchain.tables import Toolchain
+from opmatrix.backends.tvm.toolchain.tables import WITHOUT_TORCH, Toolchain
 from opmatrix.toolkit import Archive, Bundles, Emulates, Emulator, ServesTests, ShowsCode, WrittenOptions
 
 # These are least-squares fits to the times of the bundled matrices on an AMD EPYC (Zen 3). No real GPU's
@@ -30,7 +30,8 @@ class Tvm(opmatrix.Backend, Bundles, Emulates, ServesTests, ShowsCode):
     drivers = ("cuda driver", "opencl")
     checkout = "python/tvm"
     reserves_kinds = True
-    thread_variables = ("TVM_NUM_THREADS", "POCL_MAX_PTHREAD_COUNT")
+    thread_variables = ("TVM_NUM_THREADS",)
+    environment = WITHOUT_TORCH
 
     def __init__(self) -> None:
         self._devices = Devices()

@@ -12,9 +12,10 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import tvm_ffi
+
 from opmatrix import Built, Source
 from opmatrix.backends.tvm.compiling import CompilingSession
-from opmatrix.backends.tvm.ffi import tvm_ffi
 from opmatrix.backends.tvm.launcher.compiler import OWN_FUNCTIONS
 from opmatrix.backends.tvm.reuse import kernels
 from opmatrix.backends.tvm.reuse.facts import tvm_facts

@@ -8,9 +8,10 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
+import tvm_ffi
+
 from opmatrix import Broken, Source
 from opmatrix.backends.tvm.cuda_device import COMPILE_CALLBACK
-from opmatrix.backends.tvm.ffi import tvm_ffi
 from opmatrix.backends.tvm.tools import find_nvcc
 from opmatrix.toolkit import version_of
 

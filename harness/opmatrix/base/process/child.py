@@ -11,7 +11,7 @@ from multiprocessing.connection import Connection
 from opmatrix.base.errors import InputError
 from opmatrix.base.process import clock
 from opmatrix.base.process.bytecode import restart_if_stale
-from opmatrix.base.process.importing import import_module
+from opmatrix.base.process.importing import Withholder, import_module
 from opmatrix.base.process.notes import keep_notes
 
 
@@ -28,6 +28,7 @@ def serve(channel: Connection, notes: int | None) -> None:
     clock.report_to(channel.send)
     module, python_path = channel.recv()
     sys.path[:] = python_path or sys.path
+    sys.meta_path.insert(0, Withholder())
     with suppress(Exception):  # the first call tries again, and reports it
         import_module(module)
     while True:

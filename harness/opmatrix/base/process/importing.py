@@ -1,10 +1,14 @@
-"""Imports a module in a worker, never from outdated bytecode."""
+"""Imports modules in a worker: never from outdated bytecode, and without the packages that are withheld."""
 
 import importlib
+import os
 import sys
+import traceback
 from types import ModuleType
 
 from opmatrix.base.process.bytecode import check_by_hash
+
+_WITHHELD = "OPMATRIX_WITHHOLD_"
 
 
 def import_module(name: str) -> ModuleType:
@@ -13,12 +17,19 @@ def import_module(name: str) -> ModuleType:
     return importlib.import_module(name)
 
 
-def import_without(name: str, unwanted: str) -> ModuleType:
-    """Import a module as if an optional package, which it would load, weren't installed."""
-    if unwanted in sys.modules:
-        return import_module(name)
-    sys.modules[unwanted] = None  # type: ignore[assignment]
-    try:
-        return import_module(name)
-    finally:
-        del sys.modules[unwanted]
+def withholding(package: str, *importers: str) -> dict[str, str]:
+    """Return variables under which these modules of a worker can't be the first to import a package."""
+    return {f"{_WITHHELD}{package}": " ".join(importers)}
+
+
+class Withholder:
+    """An import hook that carries out `withholding`. The importers' submodules count as the importers."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if path is None and (importers := os.environ.get(_WITHHELD + name, "").split()):
+            stack = (
+                frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe(1))
+            )
+            asker = next((each for each in stack if not each.startswith(("importlib", "_frozen"))), "")
+            if any(f"{asker}.".startswith(f"{each}.") for each in importers):
+                raise ModuleNotFoundError(f"opmatrix keeps {asker} from importing {name}", name=name)

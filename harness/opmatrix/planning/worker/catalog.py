@@ -25,10 +25,19 @@ class Catalog:
         self.project, self.backends = project, backends
         self._params: dict[str, Params] = {}
         self._refusals: dict[Hashable, str] = {}
+        # A project that uses a bundled kernel's name for the same operator has that name to itself.
+        taken = {
+            (key.backend, key.name)
+            for key, kernel in REGISTRY.kernels.items()
+            if key.name
+            and not kernel.origin.bundled
+            and (key.op, key.backend, key.name) in REGISTRY.bundled_kernels
+        }
         self._implementations = {
             key: self._describe(kernel)
             for key, kernel in REGISTRY.kernels.items()
-            if not (kernel.origin.bundled and REGISTRY.operators[key.op].unlike_bundled)
+            if not kernel.origin.bundled
+            or not (REGISTRY.operators[key.op].unlike_bundled or (key.backend, key.name) in taken)
         }
 
     def named_kernels(self) -> dict[str, str]:

@@ -43,7 +43,7 @@ def test_a_warm_run_never_imports_tvm(project, cache_entries, monkeypatch):
     project.last.stdout.re_match_lines(
         [r"import time: .*\| +tvm\.\w+$", "compile cache: reused 0 of 3 kernels"]
     )
-    project.last.stdout.no_re_match_line(r"import time: .*\| +torch\.")  # TVM-FFI would import it
+    project.last.stdout.no_re_match_line(r"import time: .*\| +torch\._C$")  # TVM-FFI would import it
     assert outcomes(project, "-rP", "--matrix-seed=1") == REUSED
     project.last.stdout.no_re_match_line(r"import time: .*\| +tvm(\.|$)")
     project.last.stdout.re_match_lines(

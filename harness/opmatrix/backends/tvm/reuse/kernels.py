@@ -31,7 +31,6 @@ def import_compiler() -> None:
     """Import TVM. That counts as part of the worker's start, however late it comes."""
     if _TIR not in sys.modules:
         with untimed():
-            import_module("opmatrix.backends.tvm.ffi")
             import_module(_TIR)
 
 

@@ -1,9 +1,7 @@
 """Asks TVM's runtime for its devices and libraries. This module imports TVM, so only a worker loads it."""
 
-from opmatrix.backends.tvm.ffi import tvm_ffi
-from opmatrix.toolkit import import_module
-
-tvm = import_module("tvm")  # after TVM-FFI, which it would otherwise import with PyTorch
+import tvm
+import tvm_ffi
 
 
 def has_codegen(kind: str) -> bool:

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Collection
 
 from opmatrix import Host, InputError, Target
+from opmatrix.backends.tvm.toolchain.tables import WITHOUT_TORCH
 from opmatrix.toolkit import START_SECONDS, Worker, WorkerError
 
 CPU_KINDS = ("llvm", "c")
@@ -36,7 +37,7 @@ class Devices:
     def ask(self, question: str, name: str) -> bool:
         if (question, name) not in self._answers:
             self._probe = self._probe or Worker(
-                "opmatrix.backends.tvm.targets.device_probe", python_path=sys.path
+                "opmatrix.backends.tvm.targets.device_probe", python_path=sys.path, environment=WITHOUT_TORCH
             )
             try:
                 self._answers[question, name] = self._probe.call(question, name, timeout=5 * START_SECONDS)

@@ -38,6 +38,7 @@ def resolve_gpu(target: Target, host: Host, cuda_runtime: bool) -> Resolved:
         identity=str(resolved),
         unavailable=cause,
         compile_only=compile_only,
+        thread_variables=("POCL_MAX_PTHREAD_COUNT",) if target.kind == "opencl" else (),
         processor=(target.kind, resolved.text("arch")),
     )
 

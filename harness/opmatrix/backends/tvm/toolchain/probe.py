@@ -4,12 +4,9 @@ import json
 from pathlib import Path
 from typing import Any
 
-from opmatrix.backends.tvm.ffi import tvm_ffi
-from opmatrix.toolkit import import_module
-
-tvm = import_module("tvm")  # after TVM-FFI, which it would otherwise import with PyTorch
-target = import_module("tvm.target")
-Target, TargetKind, codegen = target.Target, target.TargetKind, target.codegen
+import tvm
+import tvm_ffi
+from tvm.target import Target, TargetKind, codegen
 
 
 def describe() -> dict[str, Any]:

@@ -15,7 +15,11 @@ from typing import Any
 from opmatrix import InputError
 from opmatrix.backends.tvm.toolchain.files import tvm_files
 from opmatrix.backends.tvm.toolchain.version import OLDEST_TVM, is_too_old, written_version
-from opmatrix.toolkit import START_SECONDS, Store, Worker, WorkerError, detect_cpu, key_of, stamp
+from opmatrix.toolkit import START_SECONDS, Store, Worker, WorkerError, detect_cpu, key_of, stamp, withholding
+
+WITHOUT_TORCH = withholding("torch", "tvm_ffi", "tvm.relax.base_py_module")
+"""These load PyTorch wherever it is installed. That takes over a second, and brings its OpenMP runtime and
+its oneDNN into a worker that is meant to hold one library."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +104,7 @@ class Toolchain:
             self._probe = self._probe or Worker(
                 "opmatrix.backends.tvm.toolchain.probe",
                 python_path=sys.path,
-                environment={"OPENBLAS_NUM_THREADS": "1"},
+                environment={"OPENBLAS_NUM_THREADS": "1", **WITHOUT_TORCH},
             )
             try:
                 self._answers[key] = self._probe.call(question, *arguments, timeout=5 * START_SECONDS)
