@@ -59,7 +59,7 @@ def _short_numbers(make: TrialMaker) -> Iterator[tuple[str, Inputs]]:
 
     def draw(shape: Shape, dtype: DType) -> Array:
         lengths = [2, *(min(dtype.precision, wanted + more) for more in (0, 1, 2, 24))]
-        digits = random.choice(lengths, shape)
+        digits = values.chosen(np.array(lengths), shape, random)
         whole = random.integers(1 << digits - 1, 1 << digits)
         return values.signed(np.ldexp(whole, random.integers(0, 3, shape) - digits), random)
 

@@ -10,6 +10,7 @@ from opmatrix.api.params import Params
 from opmatrix.api.signature import Tensor
 from opmatrix.base.checks import Check, Finding, KnownFailure
 from opmatrix.oracle.allowance import Inapplicable, allowed
+from opmatrix.oracle.conversion import converted
 from opmatrix.oracle.projection import picture_of
 from opmatrix.oracle.trial import Trial
 
@@ -31,7 +32,7 @@ def judge_output(
     element can hide behind them. `unwritten` marks the elements that the kernel left alone: they are wrong
     whatever the reference is, and no `within` allows them.
     """
-    got = outputs.astype(trial.limits[0].dtype)
+    got = converted(outputs, trial.limits[0].dtype)
     unwritten = np.zeros(got.shape, bool) if unwritten is None else unwritten
     wrong = ~trial.passes(got) | unwritten
     if not wrong.any():

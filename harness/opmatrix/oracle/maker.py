@@ -1,6 +1,7 @@
 """Decides how many launches a workload gets, and turns their inputs into trials."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from opmatrix.api.arrays import Array, numpy_dtype
 from opmatrix.api.dtypes import DTYPES
 from opmatrix.api.params import Params
 from opmatrix.base.checks import Check
+from opmatrix.oracle.conversion import converted
 from opmatrix.oracle.trial import Trial
 
 Inputs = dict[str, Array]
@@ -17,16 +19,25 @@ _OUTPUTS_WANTED = 256
 _MOST_LAUNCHES = 256
 _MOST_ELEMENTS = 2**18
 _MOST_ELEMENTS_AT_ONCE = 2**21
+_FLOAT64 = np.dtype(np.float64)
 
 
 def joined(*parts: Mapping[str, Array]) -> Inputs:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
+def _stored(values: Array, dtype: np.dtype[Any]) -> Array:
+    return values if values.dtype == dtype else converted(values, dtype)
+
+
+def _by_launch(values: Array) -> Iterable[Array]:
+    """Arrays, even where a tensor has no axes."""
+    return values if values.ndim > 1 else [values[launch, ...] for launch in range(len(values))]
+
+
 def _per_launch(params: Params, function: Callable[..., Array], inputs: Mapping[str, Array]) -> Array:
-    """Call a function on the float64 inputs of each launch, and stack the results."""
-    wide = [inputs[name].astype(np.float64) for name in params.inputs()]
-    results = [function(*(each[launch, ...] for each in wide)) for launch in range(len(wide[0]))]
+    wide = [_by_launch(converted(inputs[name], _FLOAT64)) for name in params.inputs()]
+    results = [function(*arrays) for arrays in zip(*wide, strict=True)]
     return np.array(results, order="C")
 
 
@@ -36,7 +47,7 @@ def reference_of(params: Params, inputs: Mapping[str, Array]) -> Array:
 
     def checked(*arrays: Array) -> Array:
         result = np.asarray(params.reference(*arrays))
-        if result.shape != shape or result.dtype != np.float64:
+        if result.shape != shape or result.dtype != _FLOAT64:
             raise TypeError(f"reference() gave {result.dtype} {result.shape}, not float64 {shape}")
         return result
 
@@ -74,7 +85,7 @@ class TrialMaker:
                 yield theme, {name: array[start : start + step] for name, array in inputs.items()}
 
     def stored(self, values: Mapping[str, Array]) -> Inputs:
-        return {name: np.asarray(values[name], numpy_dtype(it.name)) for name, it in self.dtypes.items()}
+        return {name: _stored(values[name], numpy_dtype(each.name)) for name, each in self.dtypes.items()}
 
     def reference(self, inputs: Mapping[str, Array]) -> Array:
         return reference_of(self.params, inputs)

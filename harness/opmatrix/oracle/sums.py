@@ -40,7 +40,7 @@ def bound(make: TrialMaker, sums: SumOfProducts, inputs: Inputs) -> Array:
     accumulator = DTYPES[sums.accumulator]
     measure = _plain_terms if weights_of(make.params, sums).plain else _weighted_terms
     magnitude, roundings, gain = measure(make, sums, inputs)
-    error = np.expm1(roundings * 2.0**-accumulator.precision) * magnitude
+    error = _gamma(roundings * 2.0**-accumulator.precision) * magnitude
     error += roundings * gain * 2.0 ** (accumulator.least_exponent - 1)  # half a step each, among subnormals
     if make.inexact:
         # A transform such as Winograd's spreads error between outputs, so take the largest magnitude.
@@ -61,7 +61,7 @@ def _plain_terms(make: TrialMaker, sums: SumOfProducts, inputs: Inputs) -> _Term
     magnitude = make.reference({name: np.abs(array) for name, array in inputs.items()})
     terms: Array | int = sums.terms + len(inputs) - len(sums.factors)
     if sums.terms > _RANDOM_TERMS[sums.accumulator]:
-        counted = make.reference({name: array != 0 for name, array in inputs.items()})
+        counted = make.reference({name: _non_zero(array) for name, array in inputs.items()})
         terms = counted * sums.terms if sums.mean else counted
     # In any order, a term is rounded as a product and in at most n - 1 additions. A mean may also
     # round the count's reciprocal, and the product with it.
@@ -83,6 +83,18 @@ def _weighted_terms(make: TrialMaker, sums: SumOfProducts, inputs: Inputs) -> _T
     # A term's weight and the whole sum's may each be rounded, and so may the products with them.
     largest = functools.reduce(np.maximum, (largest_of(finite[name], magnitude) for name in sums.factors))
     return _Terms(magnitude, terms + 4, np.maximum(largest, 1) * max(weights.reach, 1))
+
+
+def _non_zero(array: Array) -> Array:
+    """By their bits without the sign, since NumPy compares 16-bit floats slowly."""
+    return np.asarray(bits(array) << 1 != 0)
+
+
+def _gamma(errors: Array | float) -> Array:
+    """expm1. For small arguments four terms of its series are as precise, and much quicker."""
+    if not np.abs(errors).max() <= 2.0**-14:
+        return np.asarray(np.expm1(errors))
+    return np.asarray((((errors * (1 / 24) + 1 / 6) * errors + 0.5) * errors + 1) * errors)
 
 
 class WholeNumbers:

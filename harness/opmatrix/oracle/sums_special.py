@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from opmatrix.api.arithmetic import SumOfProducts
-from opmatrix.api.arrays import Array
+from opmatrix.api.arrays import Array, bits
 from opmatrix.oracle import values
 from opmatrix.oracle.maker import Inputs, TrialMaker, joined
 from opmatrix.oracle.sums import WholeNumbers, bound
@@ -64,8 +64,13 @@ def _reached_by_nan(make: TrialMaker, inputs: Inputs) -> Array:
 def _may_meet_padding(sums: SumOfProducts, inputs: Inputs, rank: int) -> Array:
     """Mark the launches in which padding may meet NaN or infinity. A kernel may multiply them, or not."""
     others = [inputs[name] for name in sums.factors if name != sums.padded and len(sums.factors) > 1]
-    meets = [~np.isfinite(each).reshape(len(each), -1).all(1) for each in others]
+    meets = [_has_non_finite(each.reshape(len(each), -1)) for each in others]
     return np.reshape(np.any(meets, 0), (-1, *[1] * (rank - 1)))
+
+
+def _has_non_finite(rows: Array) -> Array:
+    """By their bits without the sign, since NumPy classifies 16-bit floats slowly."""
+    return np.asarray((bits(rows) << 1).max(1) >= bits(np.array(np.inf, rows.dtype)) << 1)
 
 
 def _non_finite(make: TrialMaker, sums: SumOfProducts, base: Inputs) -> Iterator[tuple[str, Inputs]]:
@@ -96,8 +101,10 @@ def _finite(
 
 
 def _zeroed(inputs: Inputs, name: str) -> Inputs:
-    """Replace one finite input with zeros of the same signs."""
-    return inputs | {name: inputs[name] * inputs[name].dtype.type(0)}
+    """The zeros keep their signs."""
+    array = inputs[name]
+    sign = 1 << 8 * array.itemsize - 1
+    return inputs | {name: (bits(array) & sign).view(array.dtype)}
 
 
 def _subnormal(make: TrialMaker, sums: SumOfProducts, numbers: WholeNumbers, name: str) -> Inputs:

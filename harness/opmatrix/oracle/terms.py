@@ -18,6 +18,8 @@ from opmatrix.oracle.maker import Inputs, reference_of
 from opmatrix.oracle.values import signed, signs
 
 _OUTPUTS_WANTED = 16
+_DISTINCT = 1021
+"""A probe repeats so many random integers, which is quicker than drawing a large tensor."""
 _SIGN_DRAWS = 32
 _SIZE_DRAWS = 16
 _MARGIN = 2
@@ -105,7 +107,7 @@ class _Probes:
         return largest
 
     def _integers(self, name: str) -> Array:
-        return self._random.integers(1, 2**15, self._shapes[name], np.int16)
+        return np.resize(self._random.integers(1, 2**15, _DISTINCT, np.int16), self._shapes[name])
 
 
 def _both_signs(inputs: Mapping[str, Any], sums: SumOfProducts) -> Iterator[Mapping[str, Any]]:

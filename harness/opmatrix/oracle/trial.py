@@ -9,6 +9,7 @@ import numpy as np
 from opmatrix.api.arrays import Array, bits, numpy_dtype
 from opmatrix.api.dtypes import DType
 from opmatrix.base.checks import Check
+from opmatrix.oracle.conversion import through
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,4 @@ def rounded(values: Array, dtype: DType) -> Array:
     """Round as a kernel does, to float32 and then to the dtype. Floats are returned as float32."""
     if dtype.integer:
         return values
-    return (
-        values.astype(np.float32).astype(numpy_dtype(dtype.name), copy=False).astype(np.float32, copy=False)
-    )
+    return through(values, numpy_dtype(dtype.name))

@@ -1,6 +1,7 @@
 """Draws the ordinary and the special numbers that inputs are made of."""
 
 import functools
+import math
 
 import numpy as np
 from numpy.random import Generator
@@ -14,10 +15,16 @@ Shape = tuple[int, ...]
 # The themes of `special` and `exhaustive`. Matrices match on these words.
 NAN, INFINITE, ZERO, SUBNORMAL, EXTREME = "NaN", "infinite", "zero", "subnormal", "extreme"
 SMALLEST_ORDINARY = 0.25
+_LEAST_DRAWN_AS_WORDS = 2**12
 
 
 def signs(shape: Shape, random: Generator) -> Array:
-    return np.asarray(random.integers(0, 2, shape, np.int8) * 2 - 1)
+    """The draws of `random.integers(0, 2, shape, np.int8) * 2 - 1`, which takes each byte's top bit."""
+    size = math.prod(shape)
+    if size < _LEAST_DRAWN_AS_WORDS:
+        return np.asarray(random.integers(0, 2, shape, np.int8) * 2 - 1)
+    words = random.integers(0, 2**32, -(-size // 4), np.uint32).astype("<u4", copy=False)
+    return (~words.view(np.int8)[:size] >> 7 | 1).reshape(shape)
 
 
 def signed(magnitudes: Array, random: Generator) -> Array:
@@ -36,6 +43,11 @@ def ordinary(shape: Shape, random: Generator) -> Array:
 def spread(shape: Shape, least: float, most: float, random: Generator) -> Array:
     """Draw values of both signs whose exponents are spread evenly from `least` to `most`."""
     return signed(np.exp2(random.uniform(least, most, shape)), random)
+
+
+def chosen(choices: Array, shape: Shape, random: Generator) -> Array:
+    """The draws of `random.choice`, without its slow checks."""
+    return np.asarray(choices[random.integers(0, len(choices), shape)])
 
 
 def subnormals(shape: Shape, dtype: DType, random: Generator) -> Array:
@@ -61,7 +73,7 @@ def scattered(base: Inputs, name: str, specials: Array, share: float, random: Ge
     flat = base[name].flatten()
     places = random.random(flat.size, np.float32) < share
     places[flat.size // 2] = True
-    flat[places] = random.choice(specials, int(np.count_nonzero(places)))
+    flat[places] = chosen(specials, (int(np.count_nonzero(places)),), random)
     return base | {name: flat.reshape(base[name].shape)}
 
 

@@ -7,12 +7,25 @@ from opmatrix.api import discovery
 from opmatrix.base.checks import Finding
 from opmatrix.base.process.float_mode import DEFAULT_MODE, SavedEnvironment, current_mode
 from opmatrix.base.process.inventory import inventory_from_here
+from opmatrix.base.process.libc import libc
 from opmatrix.base.project import Project
 from opmatrix.oracle.evidence import save_launch
 from opmatrix.running.examination import Examination, WorkloadFixture
 from opmatrix.running.messages import Progress, Task
 
 __all__ = ["abandon", "advance", "begin", "inventory", "load", "save"]
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def _reuse_freed_memory() -> None:
+    """glibc returns each large array to the system, and the next one then faults on every page."""
+    if mallopt := getattr(libc(), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, 2**25)
+        mallopt(_M_TRIM_THRESHOLD, 2**28)
+
+
+_reuse_freed_memory()
 
 inventory = inventory_from_here()
 _standard = SavedEnvironment()
