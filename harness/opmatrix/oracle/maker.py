@@ -31,7 +31,7 @@ def _stored(values: Array, dtype: np.dtype[Any]) -> Array:
 
 
 def _by_launch(values: Array) -> Iterable[Array]:
-    """Arrays, even where a tensor has no axes."""
+    """Yield each launch's values as an array, even where the tensor has no axes."""
     return values if values.ndim > 1 else [values[launch, ...] for launch in range(len(values))]
 
 

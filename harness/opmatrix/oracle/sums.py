@@ -86,12 +86,12 @@ def _weighted_terms(make: TrialMaker, sums: SumOfProducts, inputs: Inputs) -> _T
 
 
 def _non_zero(array: Array) -> Array:
-    """By their bits without the sign, since NumPy compares 16-bit floats slowly."""
+    """Find the non-zero elements by their bits, since NumPy compares 16-bit floats slowly."""
     return np.asarray(bits(array) << 1 != 0)
 
 
 def _gamma(errors: Array | float) -> Array:
-    """expm1. For small arguments four terms of its series are as precise, and much quicker."""
+    """Compute expm1. For small arguments, four terms of its series are as precise and much quicker."""
     if not np.abs(errors).max() <= 2.0**-14:
         return np.asarray(np.expm1(errors))
     return np.asarray((((errors * (1 / 24) + 1 / 6) * errors + 0.5) * errors + 1) * errors)

@@ -69,7 +69,7 @@ def _may_meet_padding(sums: SumOfProducts, inputs: Inputs, rank: int) -> Array:
 
 
 def _has_non_finite(rows: Array) -> Array:
-    """By their bits without the sign, since NumPy classifies 16-bit floats slowly."""
+    """Find the rows with NaN or infinity by their bits, since NumPy classifies 16-bit floats slowly."""
     return np.asarray((bits(rows) << 1).max(1) >= bits(np.array(np.inf, rows.dtype)) << 1)
 
 
@@ -101,7 +101,7 @@ def _finite(
 
 
 def _zeroed(inputs: Inputs, name: str) -> Inputs:
-    """The zeros keep their signs."""
+    """Replace one finite input with zeros of the same signs."""
     array = inputs[name]
     sign = 1 << 8 * array.itemsize - 1
     return inputs | {name: (bits(array) & sign).view(array.dtype)}

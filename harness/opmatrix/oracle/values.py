@@ -19,7 +19,7 @@ _LEAST_DRAWN_AS_WORDS = 2**12
 
 
 def signs(shape: Shape, random: Generator) -> Array:
-    """The draws of `random.integers(0, 2, shape, np.int8) * 2 - 1`, which takes each byte's top bit."""
+    """Draw as `random.integers(0, 2, shape, np.int8) * 2 - 1` does, which is by each byte's top bit."""
     size = math.prod(shape)
     if size < _LEAST_DRAWN_AS_WORDS:
         return np.asarray(random.integers(0, 2, shape, np.int8) * 2 - 1)
@@ -46,7 +46,7 @@ def spread(shape: Shape, least: float, most: float, random: Generator) -> Array:
 
 
 def chosen(choices: Array, shape: Shape, random: Generator) -> Array:
-    """The draws of `random.choice`, without its slow checks."""
+    """Draw as `random.choice` does, without its slow checks."""
     return np.asarray(choices[random.integers(0, len(choices), shape)])
 
 
