@@ -48,42 +48,5 @@ suites:
     name: largest_sum
     workloads: {dtype: int8, m: 2, k: 131071, n: 3, pinned: true}
 
-# oneDNN's limits. docs/libraries.md has an example of each.
-x-without-vnni: &no_vnni {kind: onednn, isa: [sse41, avx, avx2, avx512_core]}
-x-with-vnni: &has_vnni {kind: onednn, isa: avx512_core_vnni}
-known_failures:
-  - &halved
-    where: {<<: *no_vnni, op: conv2d}
-    unless: {groups: [2, 3], isa: &narrow [sse41, avx, avx2]}   # its reference code takes these
-    check: exact
-    match: wrong
-    within: {halved: weight, relative: 1.8e-7}   # it also adds the bias in float32, as below
-    reason: without VNNI, oneDNN's convolution halves its weights and loses their last bit
-  - {<<: *halved, check: special, match: wrong on extreme inputs}
-
-  - &rounded
-    where: {isa: *narrow, op: conv2d, groups: 2}
-    check: exact
-    match: wrong
-    within: {relative: 1.8e-7}   # it rounds the sum, the bias and the result, by 2**-24 each
-    reason: oneDNN adds the bias in float32, which rounds a result beyond 2**24
-  - &rounded_extremes {<<: *rounded, check: special, match: wrong on extreme inputs}
-  # With few channels, no bias may be that large.
-  - &biased {<<: *rounded, where: {<<: *has_vnni, op: conv2d, bias: true}, flaky_until: "2028-12-31"}
-  - {<<: *biased, check: special, match: wrong on extreme inputs}
-  - &long
-    <<: *rounded_extremes
-    where: {<<: *has_vnni, op: conv2d, in_channels: 259}
-    reason: with VNNI, oneDNN passes each sum through float32, which rounds a result beyond 2**24
-  - {<<: *long, where: {<<: *has_vnni, op: matmul, k: [4099, 131071]}}
-
-  - &saturated
-    where: {<<: *no_vnni, op: matmul}
-    unless: {k: [1, 2, 3, 4, 5, 7]}
-    check: exact
-    match: wrong
-    within: {int8_pairs: saturate}
-    reason: without VNNI, oneDNN's matmul saturates each pair of products at 16 bits
-  - {<<: *saturated, unless: {k: 1}, check: special, match: wrong on extreme inputs}
-  # Few pairs saturate, so a short sum may have none.
-  - {<<: *saturated, where: {<<: *no_vnni, op: matmul, k: [2, 3, 4, 5, 7]}, unless: [], flaky_until: "2028-12-31"}
+# The libraries' known failures and numerics, from the files NAME.shared.yaml.
+include: [onednn]

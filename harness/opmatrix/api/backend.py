@@ -157,6 +157,10 @@ class Backend(ABC):
             worker=str(target),
         )
 
+    def numerics(self, resolved: Resolved) -> Iterable[Mapping[str, object]]:
+        """Return what the arithmetic of every kernel on this target may do, in the keys of `numerics`."""
+        return ()
+
     def pin(self, target: Target, elsewhere: Target) -> Target:
         """Fill in the options that the target leaves to the host with their values in `elsewhere`."""
         return target.updated(**{it: target.text(it) or elsewhere.text(it) for it in self.follows_host})

@@ -3,7 +3,7 @@
 import inspect
 import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from opmatrix.api.registry import PYTHON, REGISTRY, Kernel, KernelKey, Operator, Registered, Registration
@@ -12,6 +12,7 @@ from opmatrix.machine.cpus import feature_names
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Class = TypeVar("_Class", bound=type)
+_Numerics = Mapping[str, object] | Sequence[Mapping[str, object]]
 
 MOST_INEXACT = 2.0**-7
 """The error of a product whose factors are both rounded to bfloat16. More would excuse wrong kernels."""
@@ -85,14 +86,16 @@ def kernel(
     supports: Callable[[Any], object] | None = None,
     requires: str | Iterable[str] = (),
     inexact: float = 0.0,
+    numerics: _Numerics = (),
 ) -> Callable[[_Function], _Function]:
     """Register `function(params, *inputs) -> output`, on NumPy arrays, as `op` on the target `target`.
 
     `supports` says which workloads it takes, and `requires` which CPU features it needs. `inexact` is
-    the relative error of each product in a kernel that is inexact by design: `2**-10` for TF32.
+    the relative error of each product in a kernel that is inexact by design: `2**-10` for Winograd's
+    transform, say. `numerics` says what else its arithmetic may do, with the keys of a matrix's `numerics`.
     """
     _check_name("a kernel's target", target)
-    return _registrar([KernelKey(op, PYTHON, target)], supports, requires, inexact, _origin())
+    return _registrar([KernelKey(op, PYTHON, target)], supports, requires, inexact, numerics, _origin())
 
 
 def tvm_kernel(
@@ -103,6 +106,7 @@ def tvm_kernel(
     supports: Callable[[Any], object] | None = None,
     requires: str | Iterable[str] = (),
     inexact: float = 0.0,
+    numerics: _Numerics = (),
 ) -> Callable[[_Function], _Function]:
     """Register `function(params, target)`, which returns a PrimFunc or an IRModule, as `op` for TVM.
 
@@ -111,7 +115,7 @@ def tvm_kernel(
     `kinds` limits it to `llvm`, `cuda` or `opencl` targets. The other
     arguments are those of `kernel`.
     """
-    return _registrar(_keys(op, "tvm", name, kinds), supports, requires, inexact, _origin())
+    return _registrar(_keys(op, "tvm", name, kinds), supports, requires, inexact, numerics, _origin())
 
 
 def library_kernel(
@@ -123,6 +127,7 @@ def library_kernel(
     supports: Callable[[Any], object] | None = None,
     requires: str | Iterable[str] = (),
     inexact: float = 0.0,
+    numerics: _Numerics = (),
 ) -> Callable[[_Function], _Function]:
     """Register a function as `op` for the backend called `library`, which decides how it is called.
 
@@ -130,7 +135,7 @@ def library_kernel(
     of the backend's kinds of target. The other arguments are those of `kernel`.
     """
     _check_name("the library's name", library)
-    return _registrar(_keys(op, library, name, kinds), supports, requires, inexact, _origin())
+    return _registrar(_keys(op, library, name, kinds), supports, requires, inexact, numerics, _origin())
 
 
 def _keys(op: str, backend: str, name: str | None, kinds: str | Iterable[str]) -> list[KernelKey]:
@@ -146,6 +151,7 @@ def _registrar(
     supports: Callable[[Any], object] | None,
     requires: str | Iterable[str],
     inexact: float,
+    numerics: _Numerics,
     origin: Registration,
 ) -> Callable[[_Function], _Function]:
     _check_name("the operator's name", keys[0].op)
@@ -153,13 +159,18 @@ def _registrar(
         raise InputError("supports= takes a function of the parameters")
     if not (isinstance(inexact, int | float) and 0 <= inexact <= MOST_INEXACT):
         raise InputError("inexact= takes each product's relative error, at most 2**-7; TF32's is 2**-10")
+    declared = [numerics] if isinstance(numerics, Mapping) else numerics or ()
+    if not (isinstance(declared, list | tuple) and all(isinstance(each, Mapping) for each in declared)):
+        raise InputError("numerics= takes a dict such as {'subnormals': 'flush'}, or a list of them")
     features = feature_names([requires] if isinstance(requires, str) else requires)
 
     def register(function: _Function) -> _Function:
         if not callable(function):
             raise InputError(f"a kernel must be callable, not {type(function).__name__}")
         for key in keys:
-            REGISTRY.add_kernel(Kernel(key, function, supports, features, float(inexact), origin))
+            REGISTRY.add_kernel(
+                Kernel(key, function, supports, features, float(inexact), tuple(declared), origin)
+            )
         return function
 
     return register

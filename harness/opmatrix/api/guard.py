@@ -56,6 +56,7 @@ _RESULTS: dict[str, Callable[[object], object]] = {
     "inspect": _instance_of(Host),
     "promises": _instance_of(Mapping),
     "resolve": _instance_of(Resolved),
+    "numerics": _list_of(_instance_of(Mapping), "dicts"),
     "pin": _instance_of(Target),
     "cost": _cost,
     "close": lambda _: None,

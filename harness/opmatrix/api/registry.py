@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -65,6 +65,7 @@ class Kernel:
     supports: Callable[[Any], object] | None
     requires: frozenset[str]
     inexact: float
+    numerics: tuple[Mapping[str, object], ...]
     origin: Registration
 
 

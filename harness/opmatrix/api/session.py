@@ -67,6 +67,8 @@ class Built:
     that this host can only compile."""
     implementation: str = ""
     """The name of the code that runs, in the library's own words."""
+    numerics: Mapping[str, object] | None = None
+    """What the device says of its own arithmetic in this workload's dtype, with a `reason`."""
 
 
 class Session(ABC):

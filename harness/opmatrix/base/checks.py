@@ -1,11 +1,13 @@
 """The checks that a case can fail, and the known failures by which a matrix can excuse that."""
 
 import datetime
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from enum import StrEnum
 
 from opmatrix.base.errors import Location
+from opmatrix.base.numerics import Numerics
 from opmatrix.base.picture import Picture
+from opmatrix.base.symptom import Symptom
 
 
 class Check(StrEnum):
@@ -24,7 +26,7 @@ class Check(StrEnum):
 VALUE_CHECKS = frozenset({Check.EXACT, Check.RANDOM, Check.SPECIAL, Check.EXHAUSTIVE})
 """The checks that compare an output with the reference."""
 PLAIN_CHECKS = frozenset({Check.EXACT, Check.RANDOM})
-"""The checks on ordinary numbers. A case that fails both, beyond any known limits, skips the others."""
+"""The checks on ordinary numbers. If known failures with no limits excuse both, the others are skipped."""
 
 
 @dataclass(frozen=True)
@@ -39,47 +41,65 @@ class Finding:
     picture: Picture | None = None
     excuse: "KnownFailure | None" = None
     """The known failure whose `within` allows every element that this finding describes."""
+    symptom: Symptom | None = field(default=None, compare=False)
+    """The wrong elements as fields, if the check compares values."""
+    also_matched: str = ""
+    """Text that isn't shown, and that a known failure's `match` can name: the error against its bound."""
+
+    @property
+    def key(self) -> tuple[Check, str, "KnownFailure | None"]:
+        """What is equal for the findings of one fault in several trials."""
+        return self.check, self.theme, self.excuse
 
 
 @dataclass(frozen=True)
-class Allowance:
+class Allowance(Numerics):
     """The limits of a known failure: which output elements may be wrong, and what they may hold.
 
-    An element must meet both `inputs` and `reference`, and hold what one of the other fields allows.
+    An element must meet all of the first five fields, and hold what the others or the numerics allow.
     A set of numbers is kept as its text, such as `("nan", "0..1e-5")`, because NaN isn't equal to itself.
     `matrix/within.py` describes each field.
     """
 
+    input_kind: tuple[str, ...] = ()
     inputs: tuple[tuple[str, tuple[str, ...]], ...] = ()
     reference: tuple[str, ...] = ()
+    first: tuple[tuple[str, int], ...] = ()
+    last: tuple[tuple[str, int], ...] = ()
     output: tuple[str, ...] = ()
-    absolute: float = 0.0
     relative: float = 0.0
+    of_largest: float = 0.0
     halved: str = ""
-    int8_pairs: str = ""
-    nan_in_max: str = ""
     non_finite: str = ""
-    subnormals: str = ""
 
     def __str__(self) -> str:
         """Return the allowance as a matrix would write it."""
 
-        def listed(numbers: tuple[str, ...]) -> str:
-            return numbers[0] if len(numbers) == 1 else f"[{', '.join(numbers)}]"
+        def text(value: object) -> str:
+            if not isinstance(value, tuple):
+                return str(value)
+            if isinstance(value[0], tuple):
+                return f"{{{', '.join(f'{key}: {text(item)}' for key, item in value)}}}"
+            return value[0] if len(value) == 1 else f"[{', '.join(value)}]"
 
-        inputs = ", ".join(f"{name}: {listed(numbers)}" for name, numbers in self.inputs)
-        values = {each.name: getattr(self, each.name) for each in fields(self)}
-        values["inputs"] = inputs and f"{{{inputs}}}"
-        words = (
-            f"{name}: {listed(value) if isinstance(value, tuple) else value}"
-            for name, value in values.items()
-            if value
-        )
-        return f"{{{', '.join(words)}}}"
+        return text(tuple((it.name, value) for it in fields(self) if (value := getattr(self, it.name))))
+
+
+class Happens(StrEnum):
+    """Where a known failure must show, so that it isn't stale."""
+
+    ALWAYS = "always"
+    """In each of its cases."""
+    SOMETIMES = "sometimes"
+    """In some case of every whole run."""
+    RARELY = "rarely"
+    """In some case of every whole run in full mode."""
 
 
 @dataclass(frozen=True)
 class KnownFailure:
+    """One check of an entry under `known_failures`. An entry that lists several checks gives one for each."""
+
     check: Check
     reason: str
     where: Location
@@ -89,10 +109,19 @@ class KnownFailure:
     """True if a bundled matrix lists it. It then applies only to the bundled kernels."""
     within: tuple[Allowance, ...] = ()
     """The limits, of which any one may apply. With none, any failure that `matches` is excused."""
+    happens: Happens = Happens.ALWAYS
+    number: int = 0
+    """The entry's place in its file's list, which tells apart the entries on one line."""
+    matrices: tuple[str, ...] = ()
+    """The matrices that a run must have to show a rare failure which several of them share."""
+
+    @property
+    def entry(self) -> tuple[Location, int]:
+        return self.where, self.number
 
     def matches(self, finding: Finding) -> bool:
         """Whether the finding is of this entry's check and has its `match`, whatever the limits say."""
-        text = "\n".join((finding.summary, *finding.details))
+        text = "\n".join((finding.summary, *finding.details, finding.also_matched))
         return self.check is finding.check and any(each in text for each in self.match or [""])
 
     def excuses(self, finding: Finding) -> bool:

@@ -9,6 +9,8 @@ from pathlib import Path
 
 BUNDLED_MATRICES = "opmatrix/matrices/"
 """The folder of the bundled matrices, as messages print it."""
+SHARED = ".shared"
+"""What the name of a file of shared entries ends in, before its suffix. Such a file is not a matrix."""
 HARNESS = f"{Path(__file__).parents[1]}/"
 """The folder of opmatrix's own code, with a slash at its end."""
 _STANDARD_LIBRARY = f"{Path(os.__file__).parent}/"
@@ -34,6 +36,10 @@ class Project:
             if path.is_relative_to(bundled(folder)) and own.resolve() != bundled(folder):
                 return f"opmatrix/{folder}/{path.relative_to(bundled(folder))}"
         return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
+
+    def show_code(self, file: str) -> str:
+        """Return the path of a Python file as messages print it. It may be one of opmatrix's own."""
+        return f"opmatrix/{file.removeprefix(HARNESS)}" if file.startswith(HARNESS) else self.show(Path(file))
 
     def locate(self, shown: str) -> Path:
         """Return the file that a path from `show` stands for."""

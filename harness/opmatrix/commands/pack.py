@@ -135,4 +135,5 @@ def _stored_kernel(planned: PlannedCase, folder: str, entry: str) -> StoredKerne
         known=planned.known,
         folder=folder,
         entry=entry,
+        numerics=planned.numerics,
     )

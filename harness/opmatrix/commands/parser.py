@@ -9,6 +9,7 @@ from opmatrix.commands.audit import command as audit
 from opmatrix.commands.ci import command as ci
 from opmatrix.commands.doctor import command as doctor
 from opmatrix.commands.shrink import command as shrink
+from opmatrix.commands.triage import command as triage
 
 BAD_INPUT = 4
 
@@ -37,6 +38,7 @@ def make_parser() -> argparse.ArgumentParser:
         ),
         (ci.ci, ci.add_options, "write a GitHub workflow or a Jenkinsfile from the jobs file"),
         (report.report, report.add_options, "merge results, and prove that each planned case ran once"),
+        (triage.triage, triage.add_options, "group failures by cause, and record them as known failures"),
         (doctor.doctor, doctor.add_options, "try each target, and say what is wrong and how to mend it"),
         (bundle.bundle, bundle.add_options, "compile a plan's kernels into a file that runs with no TVM"),
         (

@@ -1,12 +1,11 @@
 """The `opmatrix report` command, which merges results files and writes their summaries."""
 
 import argparse
-import re
 from pathlib import Path
 
 from opmatrix.base.errors import InputError
 from opmatrix.base.stored import write_whole
-from opmatrix.commands.output import CommandOutput
+from opmatrix.commands.output import CommandOutput, inert
 from opmatrix.planning.durations import update_durations
 from opmatrix.results.changes import compare
 from opmatrix.results.gather import gather, measured_times, result_files
@@ -57,13 +56,7 @@ def report(arguments: argparse.Namespace) -> CommandOutput:
         write_whole(path, str(path), merged_markdown(merged, changes))
     if path := arguments.durations:
         update_durations(path, str(path), measured_times(merged))
-    return CommandOutput(list(map(_inert, merged_text(merged, changes))), list(map(_inert, merged.problems)))
-
-
-def _inert(line: str) -> str:
-    """Escape what a terminal or GitHub's log would obey: control characters, and a leading `::`."""
-    text = "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in line)
-    return re.sub(r"^(\s*):(?=:)", r"\1\\:", text)
+    return CommandOutput(list(map(inert, merged_text(merged, changes))), list(map(inert, merged.problems)))
 
 
 def _refuse_overwriting(arguments: argparse.Namespace) -> None:

@@ -1,11 +1,12 @@
-"""Works out a target's excludes and known failures once for all workloads that match the same filters."""
+"""Works out a target's excludes and rules once for all workloads that match the same filters."""
 
-from collections.abc import Set
+from collections.abc import Iterable, Set
 from typing import NamedTuple
 
 from opmatrix.matrix.filters import Filter
 from opmatrix.matrix.load import Matrix, Suite
 from opmatrix.matrix.model import Condition, Declared, Exclusion, Excuse
+from opmatrix.matrix.rules import Rule
 
 
 class TargetColumn(NamedTuple):
@@ -20,21 +21,24 @@ class TargetColumn(NamedTuple):
 
 def column(matrix: Matrix, suite: Suite, declared: Declared, label: str, hits: Set[Filter]) -> TargetColumn:
     """Apply to one target the filters that a group of workloads matches, which are `hits`."""
-    matching = {each for each in hits if each.matches_target(declared.target)}
+    matching = {each for each in hits if each.matches_column(matrix.name, declared.target)}
     exclusions = tuple(
         Exclusion(each.when, each.reason, each.where)
         for each in (*suite.excludes, *matrix.excludes)
         if each in matching
     )
-    excuses = tuple(
-        Excuse(
-            known.failure,
-            known.cases.when,
-            tuple(each.cases.when for each in known.lifts if each.cases in matching),
-        )
-        for known in matrix.known
-        if known.cases in matching
-    )
     left_out = next((each for each in exclusions if not each.when), None)
     conditions = (Condition(suite.requires | declared.requires, exclusions),)
-    return TargetColumn(declared, label, matching, left_out, conditions, excuses)
+    return TargetColumn(declared, label, matching, left_out, conditions, excuses_of(matrix.rules, matching))
+
+
+def excuses_of(rules: Iterable[Rule], matching: Set[Filter]) -> tuple[Excuse, ...]:
+    return tuple(
+        Excuse(
+            rule.said,
+            tuple(each.when for each in (rule.cases, *rule.narrower)),
+            tuple(each.cases.when for each in rule.lifts if each.cases in matching),
+        )
+        for rule in rules
+        if rule.cases in matching and all(each in matching for each in rule.narrower)
+    )

@@ -3,7 +3,7 @@
 import datetime
 import re
 from collections.abc import Callable
-from typing import Annotated, Any, ClassVar, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -17,13 +17,16 @@ from pydantic import (
     model_validator,
 )
 
-from opmatrix.base.checks import Check
+from opmatrix.base.checks import Check, Happens
 from opmatrix.base.errors import InputError, nearest, unknown
 from opmatrix.matrix.explain import explain
 from opmatrix.matrix.yaml_tree import YamlMapping
 
 FORMAT_VERSION = 1
 ANCHOR_KEYS = r"^(x-|\.|_)"
+
+MOST_ABSOLUTE = 2.0**-5
+"""Half of the smallest product of ordinary inputs. A larger error would hide a lost term."""
 
 _Item = TypeVar("_Item")
 
@@ -40,7 +43,7 @@ def _mapping(value: object) -> object:
 
 def _check(value: object) -> object:
     if not isinstance(value, str):
-        raise ValueError("an entry excuses one check; write an entry for each")
+        raise ValueError("expected the name of a check, or a list of them")
     if value.lower() not in set(Check):
         raise ValueError(unknown("check", value, map(str, Check)))
     return value.lower()
@@ -62,6 +65,7 @@ def _defined(name: str) -> WithJsonSchema:
 
 Many = Annotated[list[_Item], BeforeValidator(_listed)]
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Error = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 CheckName = Annotated[Check, BeforeValidator(_check)]
 Mapping = Annotated[Any, BeforeValidator(_mapping)]
 Targets = Many[Annotated[Any, _defined("Target")]]
@@ -128,13 +132,44 @@ class SuiteSection(Section):
     exclude: Many[Filter] = Field([], description="Cases of this suite to leave out.")
 
 
+class Choices(Section):
+    """The keys that say what a kernel's arithmetic may do."""
+
+    subnormals: Literal["flush"] | None = Field(
+        None, description="Subnormal inputs, partial results and outputs may each be flushed to zero."
+    )
+    nan_in_max: Literal["drop"] | None = Field(None, description="A maximum or a ReLU may ignore a NaN.")
+    intermediates: Literal["dtype"] | None = Field(
+        None, description="The result of each step may be rounded to the tensors' 16-bit dtype."
+    )
+    accumulator: Literal["dtype"] | None = Field(None, description="So may each partial sum.")
+    products: Literal["tf32"] | None = Field(
+        None, description="The float32 factors of a sum of products may be cut to 11 significant bits."
+    )
+    int8_pairs: Literal["saturate"] | None = Field(
+        None, description="Each pair of int8 products may saturate at 16 bits."
+    )
+    ulps: Error = Field(0.0, description="A result may be off by so many ULPs of its own dtype.")
+    absolute: Error = Field(0.0, description="A result may be off by this much more.")
+
+
+class NumericsSection(Choices):
+    """What a kernel's arithmetic may do by design. A case that needs it passes, and says so."""
+
+    what = "numerics"
+    where: Many[Filter] = Field([], description="The cases, or alternatives. The default is all of them.")
+    unless: Many[Filter] = Field([], description="Cases among them that stay strict.")
+    absolute: Error = Field(0.0, le=MOST_ABSOLUTE, description="A result may be off by this much.")
+    reason: Text
+
+
 class KnownFailureSection(Section):
-    """One check that is expected to fail. If it passes, the case fails."""
+    """A bug that is expected to show. If it no longer does, the run fails."""
 
     what = "a known failure"
-    where: Filter = Field(description="The cases.")
+    where: Many[Filter] = Field(min_length=1, description="The cases, or alternatives.")
     unless: Many[Filter] = Field([], description="Cases among them that pass.")
-    check: CheckName
+    check: Many[CheckName] = Field(min_length=1, description="The checks that may fail.")
     reason: Text
     match: Many[Text] = Field(
         [], description="Text that the failure must hold, such as SIGSEGV; or alternatives."
@@ -143,28 +178,40 @@ class KnownFailureSection(Section):
         [],
         description="The limits of the fault, or alternatives. A wrong element beyond them fails the case.",
     )
+    happens: Happens = Field(
+        Happens.ALWAYS,
+        description="Whether it shows in each case, in some case of a whole run, or only in full mode.",
+    )
     flaky_until: datetime.date | None = Field(None, description="Up to this day the check may also pass.")
 
 
 class LiftSection(Section):
-    """Cancels known failures of the matrix that this one extends."""
+    """Cancels known failures that this matrix inherits or includes."""
 
     what = "a lift"
     where: Filter = Field(description="The cases.")
-    check: CheckName | None = Field(None, description="Only those of this check.")
+    check: Many[CheckName] = Field([], description="Only those of these checks.")
     match: Text | None = Field(None, description="Only those that have this match.")
 
 
-class MatrixFile(File):
-    """An opmatrix matrix: operators and workloads, crossed with targets."""
+class Rules(File):
+    """The known failures and numerics that several matrices share."""
 
-    what = "a matrix"
+    what = "a shared file"
     version: Annotated[
         int, known_version("matrix", FORMAT_VERSION), WithJsonSchema({"const": FORMAT_VERSION})
     ] = 1
+    known_failures: Many[KnownFailureSection] = []
+    numerics: Many[NumericsSection] = []
+
+
+class MatrixFile(Rules):
+    """An opmatrix matrix: operators and workloads, crossed with targets."""
+
+    what = "a matrix"
     extends: Text | None = Field(None, description="The name or path of a matrix to build on.")
     targets: Targets | None = Field(None, description="Where the suites run.")
     suites: Many[SuiteSection] = []
     exclude: Many[Filter] = Field([], description="Cases of any suite to leave out.")
-    known_failures: Many[KnownFailureSection] = []
+    include: Many[Text] = Field([], description="The names or paths of files of shared entries.")
     lift: Many[LiftSection] = []

@@ -24,7 +24,7 @@ def expand(
 
     A filter that can match no case is an error. It may name a target that the matrix doesn't declare
     only if that is a project's own kernel (`kernel_names`), which `--matrix-target` brings in. A known
-    failure of an operator that has no suite here is passed over, so that matrices can share one list.
+    failure of an operator that has no suite here is passed over, and so is any entry of a shared file.
     A `lenient` expansion lists such entries for the audit, and refuses none.
     """
     if not matrix.suites:
@@ -33,9 +33,11 @@ def expand(
     unfit = {index: cases for index, suite in enumerate(matrix.suites) if (cases := _unfit(suite))}
     suites = tuple(suite for index, suite in enumerate(matrix.suites) if index not in unfit)
     ops = {suite.operator.name for suite in suites}
-    known = tuple(each for each in matrix.known if not each.cases.ops or each.cases.ops & ops)
+    rules = tuple(each for each in matrix.rules if not each.cases.ops or each.cases.ops & ops)
+    targets = {declared.target for suite in suites for declared in suite.targets}
+    rules = tuple(it for it in rules if not it.shared or any(map(it.cases.matches_target, targets)))
     review = Review(matrix) if lenient else None
-    expander = _Expander(replace(matrix, known=known), kernel_names, review)
+    expander = _Expander(replace(matrix, rules=rules), kernel_names, review)
     for suite in suites:
         if not suite.targets:
             message = "this suite has no targets; list them under 'targets', or give --matrix-target"
@@ -76,12 +78,13 @@ class _Expander:
         self._matrix = matrix
         self._review = review
         self._kernel_names = kernel_names
-        self.filters = [
-            *matrix.excludes,
-            *(known.cases for known in matrix.known),
-            *dict.fromkeys(lift.cases for known in matrix.known for lift in known.lifts),
-        ]
-        self._bundled = {known.cases for known in matrix.known if known.failure.bundled}
+        self._filters = list(
+            dict.fromkeys([*matrix.excludes, *(it for each in matrix.rules for it in each.filters)])
+        )
+        shared = {it for each in matrix.rules if each.shared for it in each.filters}
+        self.filters = [each for each in self._filters if each not in shared]
+        """The filters that must match a case."""
+        self._bundled = {each.cases for each in matrix.rules if each.said.bundled}
         self._matchers: dict[str, Matcher] = {}
         """A matcher for each operator, so that its suites share the cached answers."""
         self.matched: set[Filter] = set()
@@ -93,7 +96,7 @@ class _Expander:
     def add(self, suite: Suite) -> None:
         operator = suite.operator
         if operator.name not in self._matchers:
-            self._matchers[operator.name] = Matcher(operator, self.filters)
+            self._matchers[operator.name] = Matcher(operator, self._filters)
         own, shared = Matcher(operator, suite.excludes), self._matchers[operator.name]
         columns: dict[frozenset[Filter], list[TargetColumn]] = {}
         names = tuple(filter(None, [suite.declaration.name]))
@@ -150,6 +153,8 @@ class _Expander:
         return self._kernel_names | (set(all_kinds()) if each in self._bundled else set())
 
     def _can_match_a_target(self, each: Filter, suite: Suite) -> bool:
+        if each.matrices and self._matrix.name not in each.matrices:
+            return True  # it is for a matrix that extends this one, or that this one extends
         declared = [declared.target for declared in suite.named]
         kernels = [target for target in each.targets if _names_a_kernel(target, self._kernel_names)]
         return any(

@@ -1,11 +1,11 @@
-"""Finds matrix files by name. A project's file hides a bundled one of the same name."""
+"""Finds matrices and shared files by name. A project's file hides a bundled one of the same name."""
 
 import os
 from contextlib import suppress
 from pathlib import Path
 
 from opmatrix.base.errors import InputError, Location, unknown
-from opmatrix.base.project import Project, bundled
+from opmatrix.base.project import SHARED, Project, bundled
 
 SUFFIXES = (".yaml", ".yml")
 
@@ -28,6 +28,29 @@ def find_matrix(wanted: str, project: Project, base: Path, but: Path | None = No
     if path.suffix in SUFFIXES and path.parent in {Path(), Path("matrices")}:
         return find_named(path.stem, project, but)
     raise InputError(f"no matrix file at {wanted}")
+
+
+def find_shared(wanted: str, project: Project, base: Path) -> Path:
+    """Find a shared file by its path from `base`, or by name: there, in the project, or bundled."""
+    if given_path(wanted).suffix in SUFFIXES:
+        if not os.path.isfile(base / given_path(wanted)):  # noqa: PTH113 - Path's raises for a long name
+            raise InputError(f"no file at {wanted}")
+        return Path(os.path.normpath(base / given_path(wanted)))
+    named = _shared_files(bundled("matrices")) | _shared_files(project.matrices) | _shared_files(base)
+    if (name := wanted.removesuffix(SHARED)) not in named:
+        raise InputError(unknown("shared file", name, named))
+    return named[name]
+
+
+def for_every_matrix(project: Project) -> list[Path]:
+    """Return the project's file whose entries hold in every matrix, bundled ones too, if it has one."""
+    return [path for suffix in SUFFIXES if (path := project.matrices / f"all{SHARED}{suffix}").is_file()]
+
+
+def served_by(shared: Path, project: Project) -> list[str]:
+    """Name the matrices that a shared file is taken to serve: the project's own, or else the bundled ones."""
+    own = [] if is_bundled(shared) else _files(project.matrices)
+    return [path.stem for path in own or _files(bundled("matrices"))]
 
 
 def own_matrices(project: Project) -> list[Path]:
@@ -56,7 +79,13 @@ def find_named(name: str, project: Project, but: Path | None = None) -> Path:
 
 
 def _files(folder: Path) -> list[Path]:
-    return sorted(path for suffix in SUFFIXES for path in folder.glob(f"[!.]*{suffix}"))
+    found = (path for suffix in SUFFIXES for path in folder.glob(f"[!.]*{suffix}"))
+    return sorted(path for path in found if not path.stem.endswith(SHARED))
+
+
+def _shared_files(folder: Path) -> dict[str, Path]:
+    found = (path for suffix in SUFFIXES[::-1] for path in folder.glob(f"[!.]*{SHARED}{suffix}"))
+    return {path.stem.removesuffix(SHARED): path for path in found}
 
 
 def _names(project: Project) -> list[str]:

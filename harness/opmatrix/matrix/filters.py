@@ -1,8 +1,8 @@
 """The filters of `exclude`, `where` and `lift`."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, fields
 
 from opmatrix.api.registry import Operator
 from opmatrix.api.targets import backend_of_kind, option_choices, parse_target
@@ -10,9 +10,12 @@ from opmatrix.base.errors import InputError, Location, located, unknown
 from opmatrix.machine import cpus
 from opmatrix.machine.target import Target
 from opmatrix.matrix.model import HostTest
+from opmatrix.matrix.number_tests import NumberTest
 from opmatrix.matrix.yaml_tree import YamlMapping, typed
 
 KEYS = ("op", "target", "kind", "arch", "tvm")
+_UNRESERVED_KEYS = ("kernel_name", "isa", "cpu", "versions", "traits", "matrix")
+"""An operator's own parameter of one of these names comes first."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +29,10 @@ class Filter:
     kinds: frozenset[str]
     when: HostTest
     reason: str
+    traits: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """The values that each trait may have, in lower case."""
+    matrices: frozenset[str] = frozenset()
+    kernels: frozenset[str] = frozenset()
 
     @property
     def where(self) -> Location:
@@ -35,7 +42,18 @@ class Filter:
         backend = backend_of_kind(target.kind) if self.when.isas else None
         if self.when.isas and not (backend and backend.options.choices("isa")):
             return False
+        if self.kernels and target.text("kernel") not in self.kernels:
+            return False
         return (not self.targets or target in self.targets) and (not self.kinds or target.kind in self.kinds)
+
+    def matches_column(self, matrix: str, target: Target) -> bool:
+        return (not self.matrices or matrix in self.matrices) and self.matches_target(target)
+
+
+def every_case(where: Location) -> Filter:
+    source = YamlMapping()
+    source.where, source.lines = where, {}
+    return Filter(source, frozenset(), {}, frozenset(), frozenset(), HostTest(), "")
 
 
 def parse_filter(
@@ -46,8 +64,7 @@ def parse_filter(
         raise InputError(f"this filter is empty; give a parameter or one of {', '.join(KEYS)}", source.where)
     ops = [find_operator(name, operators, where) for name, where in _names(source, "op")]
     parameters = {name for operator in ops or operators.values() for name in operator.params.model_fields}
-    if "isa" not in parameters:  # unlike the other keys, it isn't reserved
-        own += ("isa",)
+    own += tuple(key for key in _UNRESERVED_KEYS if key not in parameters)
     for key in own:
         if key in source and not source[key]:
             raise InputError(f"{key} is empty", source.at(key))
@@ -56,6 +73,22 @@ def parse_filter(
             raise InputError(
                 unknown("key or parameter", key, [*own, *parameters], "a filter"), source.at(key)
             )
+
+    def names(key: str) -> list[tuple[str, Location]]:
+        return _names(source, key) if key in own else []
+
+    def mapping(key: str, example: str) -> YamlMapping:
+        if not isinstance(
+            value := source.get(key, YamlMapping()) if key in own else YamlMapping(), YamlMapping
+        ):
+            raise InputError(f"{key} takes a mapping, such as {example}", source.at(key))
+        for name in (each for each in value if not value[each]):
+            raise InputError(f"{name} is empty", value.at(name))
+        return value
+
+    versions, traits = mapping("versions", "{torch: '<2.14'}"), mapping("traits", "{width: tail}")
+    with located(source.at("cpu")):
+        features = cpus.feature_names(name for name, _ in names("cpu"))
     targets = set()
     for spelling, where in source.entries("target"):
         with located(where):
@@ -63,16 +96,31 @@ def parse_filter(
     return Filter(
         source=source,
         ops=frozenset(operator.name for operator in ops),
-        params={key: typed(value) for key, value in source.items() if key not in own},
+        params={key: _wanted(source, key, parameters) for key in source if key not in own},
         targets=frozenset(targets),
         kinds=frozenset(parse_target({"kind": name}).kind for name, _ in _names(source, "kind")),
         when=HostTest(
             frozenset(_arch(*entry) for entry in _names(source, "arch")),
-            _versions(source, "tvm"),
-            frozenset(_isa(*entry) for entry in (_names(source, "isa") if "isa" in own else ())),
+            (*_versions(source, "tvm"), *(each for name in versions for each in _versions(versions, name))),
+            frozenset(_isa(*entry) for entry in names("isa")),
+            features,
         ),
         reason=" ".join(text for text, _ in _names(source, "reason")),
+        traits={name: frozenset(text.lower() for text, _ in _names(traits, name)) for name in traits},
+        matrices=frozenset(name for name, _ in names("matrix")),
+        kernels=frozenset(name for name, _ in names("kernel_name")),
     )
+
+
+def _wanted(source: YamlMapping, key: str, parameters: Collection[str]) -> object:
+    """Read what a filter asks of a parameter: a value, alternatives, or a test of a number."""
+    value = typed(source[key])
+    if not (isinstance(value, dict) and value.keys() & {each.name for each in fields(NumberTest)}):
+        return value
+    with located(source.at(key)):
+        if (test := NumberTest.read(value)).per and test.per not in parameters:
+            raise InputError(unknown("parameter", test.per, parameters))
+    return test
 
 
 def find_operator(name: str, operators: Mapping[str, Operator], where: Location) -> Operator:
@@ -113,7 +161,7 @@ def _versions(source: YamlMapping, library: str) -> tuple[tuple[str, str], ...]:
     if re.match(r"\d", text):
         text = f"=={text}.*" if re.fullmatch(r"[\d.]+", text) else f"=={text}"
     try:
-        return ((library, str(SpecifierSet(text))),)
+        return ((library.lower(), str(SpecifierSet(text))),)
     except InvalidSpecifier:
         message = f"bad {library} {text!r}: expected a version specifier, such as '>=0.27,<0.29'"
         raise InputError(message, source.at(library)) from None

@@ -6,15 +6,14 @@ from pathlib import Path
 
 from opmatrix.api.registry import Operator
 from opmatrix.api.targets import parse_target
-from opmatrix.base.checks import Check, KnownFailure
 from opmatrix.base.errors import InputError, Location, located
-from opmatrix.base.project import Project
+from opmatrix.base.project import SHARED, Project
 from opmatrix.machine import cpus
 from opmatrix.machine.spelling import spell
 from opmatrix.matrix import document, files
 from opmatrix.matrix.filters import Filter, find_operator, parse_filter
 from opmatrix.matrix.model import Declared
-from opmatrix.matrix.within import read_allowances
+from opmatrix.matrix.rules import Rule, as_shared, lifted, read_rules
 from opmatrix.matrix.workloads import count_rows
 from opmatrix.matrix.yaml_file import MOST_CASES, read_yaml
 from opmatrix.matrix.yaml_tree import YamlMapping
@@ -42,27 +41,6 @@ class Suite:
 
 
 @dataclass(frozen=True)
-class Lift:
-    """An exception to known failures, from `lift` or `unless`."""
-
-    cases: Filter
-    check: Check | None = None
-    match: str | None = None
-
-    def names(self, failure: KnownFailure) -> bool:
-        return self.check in {None, failure.check} and self.match in {None, *failure.match}
-
-
-@dataclass(frozen=True)
-class Known:
-    """A known failure, with the filter for its cases and the exceptions to it."""
-
-    cases: Filter
-    failure: KnownFailure
-    lifts: tuple[Lift, ...] = ()
-
-
-@dataclass(frozen=True)
 class Matrix:
     name: str
     where: Location
@@ -70,7 +48,7 @@ class Matrix:
     """The targets of each suite that lists none of its own."""
     suites: tuple[Suite, ...] = ()
     excludes: tuple[Filter, ...] = ()
-    known: tuple[Known, ...] = ()
+    rules: tuple[Rule, ...] = ()
 
     def on(self, targets: Sequence[Declared]) -> "Matrix":
         """Returns a copy in which every suite has these targets in place of its own."""
@@ -84,6 +62,10 @@ def load_matrix(
     path: Path, project: Project, operators: Mapping[str, Operator], extended_by: tuple[Path, ...] = ()
 ) -> Matrix:
     shown = project.show(path)
+    if path.stem.endswith(SHARED):
+        raise InputError(
+            "this file holds shared entries, and is no matrix; 'include' it in one", Location(shown)
+        )
     source = read_yaml(path, shown)
     if not isinstance(source, YamlMapping):
         raise InputError("expected a matrix: a mapping with 'targets' and 'suites'", Location(shown, 1))
@@ -102,8 +84,14 @@ def load_matrix(
         [(suite, len(base.targets if suite.targets is None else suite.targets)) for suite in content.suites]
     )
     suites = [_suite(suite, base.targets, operators, ours) for suite in content.suites]
-    foreign = [name for name, operator in operators.items() if ours and operator.unlike_bundled]
-    known = [each for each in content.known_failures if each.where.get("op") not in foreign]
+    inherited = list(base.rules)
+    for name, where in source.entries("include"):
+        with located(where):
+            included = files.find_shared(str(name).strip(), project, path.parent)
+        inherited += _shared_rules(included, project, operators, inherited)
+    rules = [*lifted(inherited, content.lift, operators), *read_rules(content, operators, ours)]
+    for everywhere in () if extended_by else files.for_every_matrix(project):
+        rules += _shared_rules(everywhere, project, operators, rules)
     return Matrix(
         name=path.stem,
         where=Location(shown, source.where.line),
@@ -113,10 +101,7 @@ def load_matrix(
             *base.excludes,
             *(parse_filter(each, operators, with_reason=True) for each in content.exclude),
         ),
-        known=(
-            *_lifted(base.known, content, operators),
-            *(_known(each, operators, ours) for each in known),
-        ),
+        rules=tuple(rules),
     )
 
 
@@ -170,33 +155,16 @@ def _suite(
     )
 
 
-def _known(entry: document.KnownFailureSection, operators: Mapping[str, Operator], ours: bool) -> Known:
-    failure = KnownFailure(
-        entry.check,
-        entry.reason,
-        entry.source.where,
-        tuple(entry.match),
-        entry.flaky_until,
-        bundled=ours,
-        within=read_allowances(entry),
-    )
-    exceptions = tuple(Lift(parse_filter(each, operators)) for each in entry.unless)
-    return Known(parse_filter(entry.where, operators), failure, exceptions)
-
-
-def _lifted(
-    inherited: Sequence[Known], content: document.MatrixFile, operators: Mapping[str, Operator]
-) -> list[Known]:
-    lifts = [Lift(parse_filter(entry.where, operators), entry.check, entry.match) for entry in content.lift]
-    for lift in lifts:
-        if not any(lift.names(known.failure) for known in inherited):
-            raise InputError(
-                "this lifts nothing: no such known failure comes through 'extends'", lift.cases.where
-            )
+def _shared_rules(
+    path: Path, project: Project, operators: Mapping[str, Operator], present: Sequence[Rule]
+) -> list[Rule]:
+    """Read a shared file, unless its rules are among those `present` already."""
+    shown, ours = project.show(path), files.is_bundled(path)
+    if any(each.said.where.source == shown for each in present) or (source := read_yaml(path, shown)) is None:
+        return []
+    if not isinstance(source, YamlMapping):
+        raise InputError("expected a mapping with 'known_failures' or 'numerics'", Location(shown, 1))
+    served = files.served_by(path, project)
     return [
-        replace(
-            known,
-            lifts=(*known.lifts, *(lift for lift in lifts if lift.names(known.failure))),
-        )
-        for known in inherited
+        as_shared(it, served) for it in read_rules(document.Rules.model_validate(source), operators, ours)
     ]

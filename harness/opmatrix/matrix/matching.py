@@ -11,6 +11,7 @@ from opmatrix.api.registry import Operator
 from opmatrix.base.errors import InputError
 from opmatrix.matrix.explain import explain
 from opmatrix.matrix.filters import Filter
+from opmatrix.matrix.number_tests import NumberTest
 from opmatrix.matrix.parameters import read_params
 
 
@@ -41,7 +42,9 @@ class Matcher:
 
     def _matches(self, each: Filter, params: Params) -> bool:
         for key, value in each.params.items():
-            if key not in self._independent:
+            if isinstance(value, NumberTest):
+                answer = value.holds(key, params.__dict__)
+            elif key not in self._independent:
                 answer = self._has(each, params, key, value)
             elif (question := (each, key, getattr(params, key))) in self._answers:
                 answer = self._answers[question]
@@ -49,7 +52,8 @@ class Matcher:
                 answer = self._answers[question] = self._has(each, params, key, value)
             if not answer:
                 return False
-        return True
+        traits = params.traits() if each.traits else {}
+        return all(str(traits.get(name)).lower() in values for name, values in each.traits.items())
 
     def _has(self, each: Filter, params: Params, key: str, value: object) -> bool:
         """Test whether setting the parameter leaves the workload as it is, so `SAME` matches its numbers."""
@@ -61,6 +65,8 @@ class Matcher:
             at_fault, message = explain(error, "parameter", (), self._op)
             if at_fault != key:
                 return False  # a good value that this workload can't have
+            if isinstance(value, dict):
+                message += "; a test of a number has keys such as min, max and not_multiple_of"
             if isinstance(value, list) and value:
                 return any([self._has(each, params, key, it) for it in value])  # noqa: C419 - check them all
             raise InputError(message, each.source.at(key)) from None

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from opmatrix.base.checks import Check, KnownFailure
 from opmatrix.base.errors import Location
+from opmatrix.base.numerics import Declaration
 from opmatrix.machine.target import Target
 
 
@@ -73,9 +74,11 @@ class HostTest(NamedTuple):
     versions: tuple[tuple[str, str], ...] = ()
     """Libraries, each with the specifier that its version must meet."""
     isas: frozenset[str] = frozenset()
+    features: frozenset[str] = frozenset()
+    """CPU features, of which the machine that runs the code must have one."""
 
     def __bool__(self) -> bool:
-        return bool(self.archs or self.versions or self.isas)
+        return bool(self.archs or self.versions or self.isas or self.features)
 
 
 class Exclusion(NamedTuple):
@@ -92,10 +95,10 @@ class Condition(NamedTuple):
 
 
 class Excuse(NamedTuple):
-    """A known failure, with the hosts on which it applies and those on which it is lifted."""
+    """A known failure or numerics, with the tests that a host must all meet, and those that lift it."""
 
-    known: KnownFailure
-    when: HostTest
+    said: KnownFailure | Declaration
+    when: tuple[HostTest, ...]
     lifted: tuple[HostTest, ...]
 
 
@@ -131,7 +134,7 @@ class Repeat(NamedTuple):
 
 
 class FilterEntry(NamedTuple):
-    """An exclude, a known failure, or an exception to one."""
+    """An exclude, a known failure, a declaration of numerics, or an exception to one."""
 
     role: str
     text: str

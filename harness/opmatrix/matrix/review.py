@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Set
 
-from opmatrix.base.checks import VALUE_CHECKS
+from opmatrix.base.checks import VALUE_CHECKS, KnownFailure
 from opmatrix.base.errors import InputError, Location
 from opmatrix.machine.spelling import spell
 from opmatrix.matrix.filters import Filter
-from opmatrix.matrix.load import Known, Matrix, Suite
+from opmatrix.matrix.load import Matrix, Suite
 from opmatrix.matrix.model import Declared, FilterEntry, Repeat
+from opmatrix.matrix.rules import Rule
 from opmatrix.matrix.workloads import ExpandedRow
 
 
@@ -27,14 +28,12 @@ class Review:
         """Note one case, and the filters that it matches."""
         self._reached |= matching
         self._kept |= matching
-        for known in self._matrix.known:
-            if known.cases in matching:
-                lifts = [each.cases for each in known.lifts if each.cases in matching]
-                self._useful.update(lifts)
-                check = known.failure.check
-                has_check = check in row.workload.checks or check not in VALUE_CHECKS
-                if has_check and all(each.when for each in lifts):
-                    self._useful.add(known.cases)
+        for rule in (each for each in self._matrix.rules if each.cases in matching):
+            lifts = [each.cases for each in rule.lifts if each.cases in matching]
+            self._useful.update(lifts)
+            check = rule.said.check if isinstance(rule.said, KnownFailure) else None
+            if (check in row.workload.checks or check not in VALUE_CHECKS) and all(it.when for it in lifts):
+                self._useful.add(rule.cases)
         seen = suite, row, declared
         if (first := self._first.setdefault((row.workload.id, declared.spelling), seen)) is not seen:
             self.repeats.append(_repeat(first, seen))
@@ -44,39 +43,42 @@ class Review:
         return tuple(self._entries(refused))
 
     def _entries(self, refused: Mapping[Filter, InputError]) -> Iterator[FilterEntry]:
-        def entry(role: str, each: Filter, idle: str, known: Known | None = None) -> FilterEntry:
-            error, failure = refused.get(each), known.failure if known else None
+        def entry(role: str, each: Filter, idle: str, rule: Rule | None = None) -> FilterEntry:
+            error = refused.get(each)
             return FilterEntry(
                 role,
                 spell(each.source),
-                failure.where if failure else each.where,
+                rule.said.where if rule else each.where,
                 each.when,
                 idle=error.message if error else idle,
                 fatal=bool(error),
-                known=failure,
+                known=rule.said if rule and isinstance(rule.said, KnownFailure) else None,
             )
 
         matrix = self._matrix
         for each in (*(each for suite in matrix.suites for each in suite.excludes), *matrix.excludes):
             yield entry("exclude", each, "")
-        for known in matrix.known:
-            yield entry("known failure", known.cases, self._idle(known), known)
-            for lift in (each.cases for each in known.lifts):
-                idle = {known.cases, lift} <= self._reached and lift not in self._useful
-                yield entry("exception", lift, "it cancels the known failure for no case" if idle else "")
+        for rule in matrix.rules:
+            role = "known failure" if isinstance(rule.said, KnownFailure) else "declaration of numerics"
+            yield entry(role, rule.cases, self._idle(rule), rule)
+            for lift in (each.cases for each in rule.lifts):
+                idle = {rule.cases, lift} <= self._reached and lift not in self._useful
+                yield entry("exception", lift, f"it cancels the {role} for no case" if idle else "")
 
-    def _idle(self, known: Known) -> str:
-        """Say why a known failure has no effect. One for a target that the matrix lacks isn't judged."""
-        ops = known.cases.ops
+    def _idle(self, rule: Rule) -> str:
+        """Say why a rule has no effect. One for a target that the matrix lacks isn't judged."""
+        ops = rule.cases.ops
         if ops and ops.isdisjoint(suite.operator.name for suite in self._matrix.suites):
             return f"the matrix has no suite of {' or '.join(sorted(ops))}"
-        if known.cases not in self._reached or known.cases in self._useful:
+        if rule.cases not in self._reached or rule.cases in self._useful:
             return ""
-        if known.cases not in self._kept:
+        if rule.cases not in self._kept:
             return "every case that it names is excluded"
-        if known.lifts:
-            return f"each of its cases is an exception, or has no {known.failure.check} check"
-        return f"none of its cases has the {known.failure.check} check"
+        if not isinstance(rule.said, KnownFailure):
+            return "each of its cases is an exception"
+        if rule.lifts:
+            return f"each of its cases is an exception, or has no {rule.said.check} check"
+        return f"none of its cases has the {rule.said.check} check"
 
 
 def _repeat(first: tuple[Suite, ExpandedRow, Declared], again: tuple[Suite, ExpandedRow, Declared]) -> Repeat:

@@ -63,6 +63,11 @@ def matrix_schema(operators: Mapping[str, Operator]) -> dict[str, Any]:
             "arch": _one_or_many(_TEXT | {"examples": list(ARCHS)}),
             "isa": _one_or_many(_TEXT | {"examples": option_choices("isa")}),
             "tvm": {"type": ["string", "number"], "description": "A version specifier, such as '<0.28'."},
+            "cpu": _one_or_many(_TEXT | {"examples": ["avx512_bf16"]}),
+            "versions": {"type": "object", "description": "A version specifier for each named library."},
+            "traits": {"type": "object", "description": "The values of the operator's traits."},
+            "kernel_name": _one_or_many(_TEXT),
+            "matrix": _one_or_many(_TEXT),
             "reason": _TEXT,
             **parameters,
         }

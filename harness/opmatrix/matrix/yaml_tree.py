@@ -5,6 +5,7 @@ and `size: 010` isn't 8. An alias is the same object as its anchor: nothing is e
 """
 
 import re
+from collections.abc import Mapping
 
 from opmatrix.base.errors import Location
 from opmatrix.matrix.numbers import read_real
@@ -58,3 +59,16 @@ def typed(value: object) -> object:
     if _REAL.fullmatch(value):
         return read_real(value)
     return {"true": True, "false": False}.get(value.lower(), str(value))
+
+
+def as_yaml(value: object, where: Location) -> object:
+    """Convert Python's dicts, lists and scalars to what a file would give if it held them on one line."""
+    if isinstance(value, Mapping):
+        mapping = YamlMapping({str(key): as_yaml(item, where) for key, item in value.items()})
+        mapping.where, mapping.lines = where, {}
+        return mapping
+    if isinstance(value, list | tuple):
+        items = YamlList(as_yaml(each, where) for each in value)
+        items.lines = [where.line or 0] * len(items)
+        return items
+    return value if value is None or isinstance(value, str) else Unquoted(value)

@@ -1,6 +1,6 @@
 """Decides which wrong elements lie within the limits that a known failure gives for its fault."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,53 +8,94 @@ import numpy as np
 from opmatrix.api.arrays import Array, bits, numpy_dtype
 from opmatrix.api.dtypes import DTYPES, DType
 from opmatrix.api.params import Params
-from opmatrix.base.checks import Allowance
+from opmatrix.base.checks import Allowance, KnownFailure
+from opmatrix.base.numerics import Numerics
+from opmatrix.base.symptom import ORDINARY
 from opmatrix.oracle import defects
-from opmatrix.oracle.defects import Inapplicable
+from opmatrix.oracle.describe import largest_reference
 from opmatrix.oracle.maker import reference_of
-from opmatrix.oracle.trial import Trial, rounded
+from opmatrix.oracle.numerics.permits import permits
+from opmatrix.oracle.numerics.scope import Inapplicable
+from opmatrix.oracle.trial import Trial, rounded, ulp
 
-__all__ = ["Inapplicable", "allowed"]
+_CLASSES: dict[str, Callable[[Array], Array | bool]] = {
+    "nan": np.isnan,
+    "finite": np.isfinite,
+    "unwritten": lambda _: False,
+}
 
 
-def allowed(within: Allowance, params: Params, trial: Trial, got: Array, wrong: Array) -> Array:
-    """Mark the `wrong` elements that the allowance covers. `got` has the outputs of every launch."""
-    chosen = wrong.copy()
+def allowed(
+    entry: KnownFailure,
+    numerics: Numerics,
+    params: Params,
+    trial: Trial,
+    got: Array,
+    wrong: Array,
+    unwritten: Array,
+    notes: list[str],
+) -> Array:
+    """Mark the `wrong` elements that the entry's limits cover, and note any limit that can't apply."""
+    covered = np.zeros_like(wrong)
+    for within in entry.within:
+        try:
+            chosen = _chosen(within, trial, wrong & ~covered)
+            if "unwritten" in within.output:
+                covered |= chosen & unwritten
+            if (chosen := chosen & ~unwritten).any():
+                for mask in _possible(within, numerics, params, trial, got, chosen):
+                    covered |= chosen & mask
+        except Inapplicable as error:
+            notes.append(f"the 'within' at {entry.where} can't apply: {error}")
+    return covered
+
+
+def _chosen(within: Allowance, trial: Trial, chosen: Array) -> Array:
+    """Narrow a mask, in place, to the elements that the allowance is about."""
+    if within.input_kind and (trial.theme or ORDINARY).lower() not in map(str.lower, within.input_kind):
+        return np.zeros_like(chosen)
     for name, numbers in within.inputs:
-        chosen &= _own_elements(
-            _among(numbers, _input(trial, name), DTYPES[trial.inputs[name].dtype.name]), got
-        )
+        values = _input(trial, name)
+        chosen &= _own_elements(_among(numbers, values, DTYPES[values.dtype.name]), chosen)
     if within.reference:
-        chosen &= _among(within.reference, rounded(trial.expected, trial.dtype), trial.dtype)
-    covered = np.zeros_like(chosen)
-    if chosen.any():
-        for mask in _possible(within, params, trial, got, chosen):
-            covered |= mask
-    return chosen & covered
+        # A finite reference that overflows the dtype is still a finite one.
+        finite = np.isfinite(trial.expected) & ("finite" in within.reference)
+        chosen &= finite | _among(within.reference, rounded(trial.expected, trial.dtype), trial.dtype)
+    for axis, count in within.first:
+        chosen &= _indices(axis, chosen.shape[1:])[0] < count
+    for axis, count in within.last:
+        indices, extent = _indices(axis, chosen.shape[1:])
+        chosen &= indices >= extent - count
+    return chosen
 
 
-def _possible(within: Allowance, params: Params, trial: Trial, got: Array, chosen: Array) -> Iterator[Array]:
+def _indices(axis: str, shape: tuple[int, ...]) -> tuple[Array, int]:
+    """Return each output's index on an axis, or in the flattened output, and how many indices there are."""
+    if axis == "flat":
+        return np.arange(size := int(np.prod(shape))).reshape(shape), size
+    if not -len(shape) <= int(axis) < len(shape):
+        raise Inapplicable(f"the output has no axis {axis}")
+    return np.indices(shape, sparse=True)[int(axis)], shape[int(axis)]
+
+
+def _possible(
+    within: Allowance, numerics: Numerics, params: Params, trial: Trial, got: Array, chosen: Array
+) -> Iterator[Array]:
     """Yield a mask for each kind of value that the allowance permits, marking the elements that hold it."""
-
-    def near(expected: Array, more: Array | float = 0.0) -> Array:
-        error = trial.error + within.absolute + within.relative * np.nan_to_num(np.abs(expected)) + more
-        return replace(trial, expected=expected, error=error).passes(got)
-
     if within.output:
         yield _among(within.output, got, trial.dtype)
-    if within.absolute or within.relative:
-        yield near(trial.expected)
+    # A bug's error is added here, because numerics limit its size and give integers none.
+    stated = within.ulps * ulp(trial.expected, trial.dtype)
+    stated += within.absolute + within.of_largest * largest_reference(trial)
+    stated += within.relative * np.nan_to_num(np.abs(trial.expected), posinf=0)
+    numerics |= within.without("ulps", "absolute")
+    if within.choices or within.relative or within.of_largest:
+        yield permits(numerics, params, trial, got, stated)
     if within.halved:
-        halved = 2 * np.rint(_input(trial, within.halved) / 2)
-        yield near(reference_of(params, {**trial.inputs, within.halved: halved}))
-    if within.int8_pairs:
-        yield near(trial.expected - defects.lost_to_saturation(params, trial))
-    if within.subnormals:
-        yield near(trial.expected, defects.lost_to_flushing(params, trial))
+        halved = {**trial.inputs, within.halved: 2 * np.rint(_input(trial, within.halved) / 2)}
+        yield replace(trial, expected=reference_of(params, halved), error=trial.error + stated).passes(got)
     if within.non_finite:
         yield defects.spoiled_by_neighbour(params, trial, got)
-    if within.nan_in_max:
-        yield defects.ignores_nan(params, trial, got)
     if within.nan_in_max == "restart":
         yield defects.in_window(params, trial, got, chosen & np.isnan(trial.expected))
 
@@ -80,8 +121,8 @@ def _among(numbers: Sequence[str], values: Array, dtype: DType) -> Array:
     lowest = -(2.0**dtype.precision) if dtype.integer else -dtype.largest
     for text in numbers:
         ends = text.split("..")
-        if text == "nan":
-            found |= np.isnan(wide)
+        if text in _CLASSES:
+            found |= _CLASSES[text](wide)
         elif text.startswith("0x"):
             patterns = bits(values.astype(numpy_dtype(dtype.name)))
             found |= (int(ends[0], 16) <= patterns) & (patterns <= int(ends[-1], 16))

@@ -12,7 +12,7 @@ from opmatrix.base.checks import Check
 from opmatrix.oracle import values
 from opmatrix.oracle.landmarks import special_operands
 from opmatrix.oracle.maker import Inputs, TrialMaker, joined
-from opmatrix.oracle.trial import Trial
+from opmatrix.oracle.trial import Trial, ulp
 from opmatrix.oracle.values import Shape
 
 _MOST_PAIRS = 32
@@ -33,17 +33,10 @@ def trials(make: TrialMaker, elementwise: Elementwise) -> Iterator[Trial]:
         error: Array | float = 0.0
         if make.inexact or elementwise.ulps:
             size = np.abs(np.where(np.isfinite(expected), expected, 0))
-            error = make.inexact * size + _in_ulps(size, elementwise.ulps)
+            error = make.inexact * size + elementwise.ulps * (size > 0) * ulp(size, FLOAT32)
         if elementwise.error:
             error += make.stated_error(elementwise.error, inputs, expected)
         yield make.trial(theme, inputs, expected, error, elementwise=True, signed_zero=signed_zero)
-
-
-def _in_ulps(size: Array, ulps: float) -> Array | float:
-    if not ulps:
-        return 0.0
-    _, exponent = np.frexp(np.maximum(size, 2.0**FLOAT32.min_exponent))
-    return np.asarray(np.ldexp(float(ulps) * (size > 0), exponent - FLOAT32.precision))
 
 
 def _drawn(make: TrialMaker, draw: Callable[[Shape, DType], Array]) -> Inputs:

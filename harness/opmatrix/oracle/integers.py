@@ -1,7 +1,7 @@
 """Makes the trials for integer sums of products, where each output has exactly one right value."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -20,11 +20,25 @@ def trials(make: TrialMaker, sums: SumOfProducts) -> Iterator[Trial]:
         whole = "", _full_range(make, sums, make.launches(_OUTPUTS_WANTED))
     else:
         whole = EXTREME, _extremes(make, sums)
-    for theme, inputs in make.in_parts([whole]):
+    return exact_trials(make, *whole)
+
+
+def exact_trials(make: TrialMaker, theme: str, whole: Inputs, untouched: bool = False) -> Iterator[Trial]:
+    for _, inputs in make.in_parts([(theme, whole)]):
         expected, held = make.reference(inputs), np.iinfo(make.output.dtype)
         # The inputs leave room for terms that are added or subtracted, but a scaled term may overflow.
         overflows = (expected < held.min) | (expected > held.max)
-        yield make.trial(theme, inputs, expected, np.where(overflows, np.inf, 0) if overflows.any() else 0.0)
+        error = np.where(overflows, np.inf, 0) if overflows.any() else 0.0
+        yield make.trial(theme, inputs, expected, error, untouched=untouched)
+
+
+def in_ranges(make: TrialMaker, sums: SumOfProducts, ranges: Mapping[str, tuple[int, int]]) -> Inputs:
+    """Draw each factor from its own range, ends included, and add a launch of the lower ends alone."""
+    values = _full_range(make, sums, make.launches(_OUTPUTS_WANTED) + 1)
+    for name, (least, most) in ranges.items():
+        values[name] = make.random.integers(least, most, values[name].shape, endpoint=True)
+        values[name][0] = least
+    return make.stored(values)
 
 
 def _full_range(make: TrialMaker, sums: SumOfProducts, launches: int) -> Inputs:

@@ -26,6 +26,10 @@ def joined(*parts: Mapping[str, Array]) -> Inputs:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
+def widened(inputs: Mapping[str, Array]) -> Inputs:
+    return {name: converted(each, _FLOAT64) for name, each in inputs.items()}
+
+
 def _stored(values: Array, dtype: np.dtype[Any]) -> Array:
     return values if values.dtype == dtype else converted(values, dtype)
 

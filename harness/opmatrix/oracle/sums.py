@@ -9,15 +9,16 @@ import numpy as np
 
 from opmatrix.api.arithmetic import SumOfProducts
 from opmatrix.api.arrays import Array, bits
-from opmatrix.api.dtypes import DTYPES
+from opmatrix.api.dtypes import DTYPES, DType
+from opmatrix.api.params import Params
 from opmatrix.base.checks import Check
-from opmatrix.oracle.maker import Inputs, TrialMaker, joined
+from opmatrix.oracle.maker import Inputs, TrialMaker, joined, reference_of, widened
 from opmatrix.oracle.terms import estimated_size, largest_of, weights_of
 from opmatrix.oracle.trial import Trial
 from opmatrix.oracle.values import ordinary, signs
 
 _OUTPUTS_WANTED = 64
-_RANDOM_TERMS = {"float32": 256, "float16": 8, "bfloat16": 4}
+RANDOM_TERMS = {"float32": 256, "float16": 8, "bfloat16": 4}
 """How many terms a random sum keeps in each accumulator type, so that its bound stays below one term."""
 _BEYOND_FLOAT16 = 2.0**26
 
@@ -37,18 +38,15 @@ def trials(make: TrialMaker, sums: SumOfProducts) -> Iterator[Trial]:
 
 def bound(make: TrialMaker, sums: SumOfProducts, inputs: Inputs) -> Array:
     """Bound how far each sum may lie from its reference, in any order of summation."""
-    accumulator = DTYPES[sums.accumulator]
-    measure = _plain_terms if weights_of(make.params, sums).plain else _weighted_terms
-    magnitude, roundings, gain = measure(make, sums, inputs)
-    error = _gamma(roundings * 2.0**-accumulator.precision) * magnitude
-    error += roundings * gain * 2.0 ** (accumulator.least_exponent - 1)  # half a step each, among subnormals
+    terms = terms_of(make.params, sums, inputs)
+    error = terms.error(DTYPES[sums.accumulator])
     if make.inexact:
         # A transform such as Winograd's spreads error between outputs, so take the largest magnitude.
-        error += make.inexact * magnitude.max(initial=0, where=np.isfinite(magnitude))
+        error += make.inexact * terms.magnitude.max(initial=0, where=np.isfinite(terms.magnitude))
     return np.asarray(error)
 
 
-class _Terms(NamedTuple):
+class Terms(NamedTuple):
     magnitude: Array
     """The sum of the terms' absolute values."""
     roundings: Array | float
@@ -56,33 +54,40 @@ class _Terms(NamedTuple):
     gain: Array | float = 1.0
     """How much a product can enlarge a value that has already been rounded."""
 
+    def error(self, dtype: DType) -> Array:
+        """Bound the error if each rounding is to this dtype. Among subnormals, each is half a step."""
+        error = _gamma(self.roundings * 2.0**-dtype.precision) * self.magnitude
+        return np.asarray(error + self.roundings * self.gain * 2.0 ** (dtype.least_exponent - 1))
 
-def _plain_terms(make: TrialMaker, sums: SumOfProducts, inputs: Inputs) -> _Terms:
-    magnitude = make.reference({name: np.abs(array) for name, array in inputs.items()})
+
+def terms_of(params: Params, sums: SumOfProducts, inputs: Inputs) -> Terms:
+    return (_plain_terms if weights_of(params, sums).plain else _weighted_terms)(params, sums, inputs)
+
+
+def _plain_terms(params: Params, sums: SumOfProducts, inputs: Inputs) -> Terms:
+    magnitude = reference_of(params, {name: np.abs(array) for name, array in inputs.items()})
     terms: Array | int = sums.terms + len(inputs) - len(sums.factors)
-    if sums.terms > _RANDOM_TERMS[sums.accumulator]:
-        counted = make.reference({name: _non_zero(array) for name, array in inputs.items()})
+    if sums.terms > RANDOM_TERMS[sums.accumulator]:
+        counted = reference_of(params, {name: _non_zero(array) for name, array in inputs.items()})
         terms = counted * sums.terms if sums.mean else counted
     # In any order, a term is rounded as a product and in at most n - 1 additions. A mean may also
     # round the count's reciprocal, and the product with it.
-    return _Terms(magnitude, terms + 2 * sums.mean)
+    return Terms(magnitude, terms + 2 * sums.mean)
 
 
-def _weighted_terms(make: TrialMaker, sums: SumOfProducts, inputs: Inputs) -> _Terms:
+def _weighted_terms(params: Params, sums: SumOfProducts, inputs: Inputs) -> Terms:
     """Estimate the size and number of subtracted or scaled terms, which the reference can't add up."""
-    weights = weights_of(make.params, sums)
-    finite = {
-        name: np.nan_to_num(each.astype(np.float64), posinf=0, neginf=0) for name, each in inputs.items()
-    }
+    weights = weights_of(params, sums)
+    finite = {name: np.nan_to_num(each, posinf=0, neginf=0) for name, each in widened(inputs).items()}
     # A long sum is thinned at random, so the densest launch tells how many terms any sum is likely to keep.
     share = max(np.count_nonzero(each) / each.size for each in finite[sums.factors[-1]][:, None])
     terms = min(sums.terms, 2 * share * sums.terms + 8) + len(inputs) - len(sums.factors)
-    magnitude = estimated_size(make.params, sums, finite, terms)
+    magnitude = estimated_size(params, sums, finite, terms)
     if weights.whole:
-        return _Terms(magnitude, terms + 1)
+        return Terms(magnitude, terms + 1)
     # A term's weight and the whole sum's may each be rounded, and so may the products with them.
     largest = functools.reduce(np.maximum, (largest_of(finite[name], magnitude) for name in sums.factors))
-    return _Terms(magnitude, terms + 4, np.maximum(largest, 1) * max(weights.reach, 1))
+    return Terms(magnitude, terms + 4, np.maximum(largest, 1) * max(weights.reach, 1))
 
 
 def _non_zero(array: Array) -> Array:
@@ -100,14 +105,15 @@ def _gamma(errors: Array | float) -> Array:
 class WholeNumbers:
     """Draws inputs whose partial sums the accumulator holds exactly, in any order and at any scale."""
 
-    def __init__(self, make: TrialMaker, sums: SumOfProducts) -> None:
+    def __init__(self, make: TrialMaker, sums: SumOfProducts, digits: int = 24) -> None:
+        """No factor has more than `digits` significant bits."""
         self._make, self._sums = make, sums
         self.accumulator = DTYPES[sums.accumulator]
         self._most_terms = 2 ** (self.accumulator.precision - 2)
         self._addends = [name for name in make.tensors if name not in sums.factors]
         # With no term above `largest`, no partial sum has more digits than the accumulator.
         largest = 2**self.accumulator.precision // (min(sums.terms, self._most_terms) + len(self._addends))
-        whole = {name: 2**dtype.precision for name, dtype in make.dtypes.items()}
+        whole = {name: 2 ** min(dtype.precision, digits) for name, dtype in make.dtypes.items()}
         *first, last = sums.factors
         self.most = {name: min(math.isqrt(largest), whole[name]) for name in first}
         self.most[last] = min(largest // math.prod(self.most.values()), whole[last])
@@ -145,7 +151,7 @@ def _reals(make: TrialMaker, sums: SumOfProducts, launches: int) -> Inputs:
         # Leave float16's range, to catch a kernel that computes in it. The products don't change.
         for name, scale in zip(sums.factors, (1 / _BEYOND_FLOAT16, _BEYOND_FLOAT16), strict=True):
             values[name] *= np.float32(scale)
-    if sums.terms <= (most := _RANDOM_TERMS[sums.accumulator]):
+    if sums.terms <= (most := RANDOM_TERMS[sums.accumulator]):
         return make.stored(values)
     thin = values | _thinned(make, sums, values, most)
     # A mean has no `exact` check, so it also gets inputs in which every term counts.

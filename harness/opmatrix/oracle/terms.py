@@ -6,7 +6,7 @@ The probes have a generator of their own, so they don't depend on the seed and d
 import functools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -41,7 +41,7 @@ class Weights:
 
 
 def weights_of(params: Params, sums: SumOfProducts) -> Weights:
-    return _weights(type(params), params.model_dump_json(), sums)
+    return _weights(type(params), params.model_dump_json(), replace(sums, accumulator="float32"))
 
 
 @functools.lru_cache(maxsize=1)

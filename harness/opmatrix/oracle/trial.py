@@ -27,6 +27,8 @@ class Trial:
     dtype: DType
     elementwise: bool = False
     signed_zero: bool = False
+    untouched: bool = False
+    """Whether the inputs were chosen so that rounded steps and saturated pairs can't change a result."""
 
     @property
     def launches(self) -> int:
@@ -69,6 +71,14 @@ def _to_odd(values: Array) -> Array:
     nearest = values.astype(np.float32)
     other = np.nextafter(nearest, np.where(values > nearest, np.inf, -np.inf).astype(np.float32))
     return np.where((nearest == values) | (bits(nearest) % 2 == 1), nearest, other)
+
+
+def ulp(values: Array, dtype: DType) -> Array:
+    """Return the distance between the dtype's numbers at each of these values."""
+    if dtype.integer:
+        return np.ones(values.shape)
+    sizes = np.clip(np.abs(np.nan_to_num(values)), 2.0**dtype.min_exponent, dtype.largest)
+    return np.asarray(np.ldexp(1.0, np.frexp(sizes)[1] - dtype.precision))
 
 
 def rounded(values: Array, dtype: DType) -> Array:

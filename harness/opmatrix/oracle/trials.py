@@ -9,7 +9,8 @@ from opmatrix.api.arithmetic import Elementwise, Normalization, Selection, SumOf
 from opmatrix.api.dtypes import DTYPES
 from opmatrix.api.params import Params
 from opmatrix.base.checks import Check
-from opmatrix.oracle import elementwise, integers, normalization, selection, sums, sums_special
+from opmatrix.base.numerics import Numerics
+from opmatrix.oracle import elementwise, integers, normalization, selection, sums, sums_special, untouched
 from opmatrix.oracle.maker import TrialMaker
 from opmatrix.oracle.trial import Trial
 
@@ -18,14 +19,27 @@ def make_trials(
     check: Check, params: Params, workload: str, seed: int, inexact: float = 0.0
 ) -> Iterator[Trial]:
     """Yield the trials. They depend on these arguments alone, so every target and machine gets the same."""
-    digest = hashlib.sha256(f"{seed} {workload} {check}".encode()).digest()
-    trials = _by_kind(TrialMaker(check, params, np.random.default_rng(int.from_bytes(digest)), inexact))
+    trials = _by_kind(TrialMaker(check, params, _generator(f"{seed} {workload} {check}"), inexact))
     judges = check is not Check.RANDOM
     while trial := _quietly_next(trials):
         judges = judges or bool((np.isfinite(trial.expected) & np.isfinite(trial.error)).any())
         yield trial
     if not judges:
         raise ValueError("no random input has a finite reference and bound, so any kernel might pass")
+
+
+def untouched_trials(
+    numerics: Numerics, params: Params, workload: str, seed: int, inexact: float = 0.0
+) -> Iterator[Trial]:
+    """Yield the further trials whose results these choices can't change, where they loosen the others."""
+    make = TrialMaker(Check.EXACT, params, _generator(f"{seed} {workload} untouched"), inexact)
+    trials = untouched.trials(make, numerics)
+    while trial := _quietly_next(trials):
+        yield trial
+
+
+def _generator(name: str) -> np.random.Generator:
+    return np.random.default_rng(int.from_bytes(hashlib.sha256(name.encode()).digest()))
 
 
 @np.errstate(all="ignore")

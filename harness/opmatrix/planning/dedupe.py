@@ -48,9 +48,10 @@ def dedupe(planned: Sequence[Planned]) -> list[Planned]:
 
 
 def _pooled(twins: Sequence[PlannedCase]) -> dict[str, Any]:
-    """Returns the known failures and checks of all these cases, which hold for each: they are one kernel."""
+    """Returns the rules and checks of all these cases, which hold for each, since they are one kernel."""
     return {
         "known": tuple(dict.fromkeys([each for twin in twins for each in twin.known])),
+        "numerics": tuple(dict.fromkeys([each for twin in twins for each in twin.numerics])),
         "checks": _in_order(frozenset([each for twin in twins for each in twin.checks])),
     }
 

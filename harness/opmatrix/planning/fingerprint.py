@@ -36,6 +36,8 @@ class Origin:
     """For each matrix, how many of its cases no job can run."""
     narrowed: bool = False
     """Whether the command line left out some of the job's matrices, cases or tests."""
+    whole_matrices: bool = False
+    """Whether the plan was made from whole matrices, and not from node ids or a bundle."""
     targets: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """For each job, the targets on which it has cases of these matrices."""
     testing: tuple[str, ...] = ()

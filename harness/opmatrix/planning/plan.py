@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from opmatrix.api.registry import KernelKey
 from opmatrix.base.checks import PLAIN_CHECKS, Check, KnownFailure
 from opmatrix.base.errors import Location
+from opmatrix.base.numerics import Declaration
 from opmatrix.base.outcome import Outcome
 from opmatrix.machine.host import Host
 from opmatrix.machine.target import Resolved
@@ -81,6 +82,7 @@ class PlannedCase(Numerous):
     """The checks that will compare its outputs with the reference."""
     stand_in: str = ""
     """For a duplicate, the id of the case that runs in its place."""
+    numerics: tuple[Declaration, ...] = ()
 
     @property
     def id(self) -> str:

@@ -2,14 +2,15 @@
 
 import functools
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
-from opmatrix.base.checks import Check
+from opmatrix.base.checks import Check, KnownFailure
 from opmatrix.base.errors import InputError
+from opmatrix.base.numerics import Declaration
 from opmatrix.base.outcome import Outcome
 from opmatrix.machine.host import Host
 from opmatrix.machine.target import Resolved
-from opmatrix.matrix.model import Case, Exclusion, HostTest, Workload
+from opmatrix.matrix.model import Case, Exclusion, Excuse, HostTest, Workload
 from opmatrix.planning.plan import Implementation, PlannedCase, activity
 
 # Inputs and references in float64, the shared buffers and a kernel's own copies all live at once.
@@ -27,8 +28,12 @@ def place(
     refusal: str,
     host: Host,
     fit: Fit,
+    in_code: Sequence[Excuse] = (),
 ) -> PlannedCase | Exclusion:
-    """Plans a case but for its checks, or excludes it. `refusal` says why its kernel declines it, if so."""
+    """Plans a case but for its checks, or excludes it. `refusal` says why its kernel declines it, if so.
+
+    `in_code` holds the numerics that its kernel and its backend declare.
+    """
 
     def holds(test: HostTest) -> bool:
         return _holds(test, resolved, host)
@@ -46,13 +51,15 @@ def place(
         return PlannedCase(case, resolved, Outcome.UNSUPPORTED, f"it has no kernel for {case.workload.op}")
     if refusal:
         return PlannedCase(case, resolved, Outcome.UNSUPPORTED, refusal)
-    known = tuple(
-        each.known
-        for each in (() if resolved.mistake else case.excuses)  # a wrong path has no kernel to excuse
-        if holds(each.when) and not any(map(holds, each.lifted))
-        if implementation.bundled or not each.known.bundled
+    said = dict.fromkeys(
+        each.said
+        for each in (() if resolved.mistake else (*in_code, *case.excuses))  # a wrong path has no kernel
+        if all(map(holds, each.when)) and not any(map(holds, each.lifted))
+        if implementation.bundled or not each.said.bundled or each in in_code
     )
-    return PlannedCase(case, resolved, *activity(resolved), implementation, known)
+    known = tuple(each for each in said if isinstance(each, KnownFailure))
+    numerics = tuple(each for each in said if isinstance(each, Declaration))
+    return PlannedCase(case, resolved, *activity(resolved), implementation, known, numerics=numerics)
 
 
 def best_fit(fit: Fit, resolved: Resolved, alternatives: Iterable[frozenset[str]]) -> Resolved:
@@ -65,7 +72,9 @@ def with_case(placed: PlannedCase, case: Case, fast: bool) -> PlannedCase:
     """Reuses a plan for a case that differs only in its workload. `fast` says whether fast mode has it."""
     kernel = placed.implementation
     checks = choose_checks(case.workload, kernel, fast) if kernel else ()
-    return PlannedCase(case, placed.resolved, placed.status, placed.reason, kernel, placed.known, checks)
+    return PlannedCase(
+        case, placed.resolved, placed.status, placed.reason, kernel, placed.known, checks, "", placed.numerics
+    )
 
 
 def choose_checks(workload: Workload, implementation: Implementation, fast: bool) -> tuple[Check, ...]:
@@ -97,6 +106,9 @@ def _holds(test: HostTest, resolved: Resolved, host: Host) -> bool:
     if test.archs and resolved.arch not in test.archs:
         return False
     if test.isas and resolved.target.text("isa") not in test.isas:
+        return False
+    # Of an emulated CPU, only the features that the code needs are known.
+    if test.features and test.features.isdisjoint(resolved.needs if resolved.emulator else host.features):
         return False
     return all(_has_version(specifiers, host.libraries.get(name, "")) for name, specifiers in test.versions)
 

@@ -15,12 +15,14 @@ from opmatrix.base.project import Project
 from opmatrix.planning.plan import Elsewhere, Plan, PlannedCase
 from opmatrix.planning.request import Request
 from opmatrix.plugin import last_failed
+from opmatrix.plugin.failures import OneFailureForEachCause
 from opmatrix.plugin.items import REPORT_ATTRIBUTE
 from opmatrix.plugin.marked.hooks import HandWritten
 from opmatrix.plugin.options import only_lists
 from opmatrix.plugin.recording import begin_results
 from opmatrix.plugin.summary import GREEN, Summary
 from opmatrix.results.account import Account, all_results
+from opmatrix.results.intermittent import stale_problems, vanished
 from opmatrix.results.listing import plan_header
 from opmatrix.results.marked import CasesBeside
 from opmatrix.results.records import CaseResult, RunEnd
@@ -161,9 +163,32 @@ class Closing:
                 summary.lines.append(
                     f"--lf left out {counted(len(others), 'failure')} of other matrices or targets"
                 )
-            summary.fail(session, shortfalls)
+            self._group(results)
+            summary.fail(session, [*shortfalls, *self._stale(results)])
             if nothing and plan.idle and not shortfalls:
                 session.exitstatus = pytest.ExitCode.OK
+
+    def _group(self, results: list[CaseResult]) -> None:
+        """Puts the failures, grouped by cause, at the head of the summary."""
+        if not (failed := {each.id for each in results if each.outcome is Outcome.FAILED}):
+            return
+        from opmatrix.results.causes.groups import group_failures  # here, since a green run needs neither
+        from opmatrix.results.causes.wording import group_lines
+
+        groups = group_failures(results)
+        if len(failed) > 1:  # a lone failure has just been shown in full
+            self._summary.lines[:0] = [*group_lines(groups), ""]
+        hidden = failed - {each.smallest.id for each in groups}
+        if hidden and self._config.option.opmatrix_failures != "all" and self._config.option.tbstyle != "no":
+            self._config.pluginmanager.register(OneFailureForEachCause(hidden))
+
+    def _stale(self, results: list[CaseResult]) -> list[str]:
+        """Names the intermittent known failures that are gone. For a job or a shard, the merge does."""
+        plan = self._plan
+        partial = plan.job or (plan.shard and plan.shard.total > 1) or len(results) < len(plan.cases)
+        if partial or not plan.origin.whole_matrices or any(it.outcome is Outcome.NOT_RUN for it in results):
+            return []
+        return stale_problems(vanished([(plan.mode, results)], plan.origin.matrices))
 
     def _filters(self) -> str:
         option = self._config.option

@@ -9,7 +9,8 @@ import pytest
 
 from opmatrix.base.checks import Check
 from opmatrix.base.outcome import Outcome
-from opmatrix.base.project import Project
+from opmatrix.base.project import SHARED, Project
+from opmatrix.matrix import files
 from opmatrix.planning.plan import Plan, PlannedCase
 from opmatrix.planning.request import Request
 from opmatrix.plugin.items import CaseItem
@@ -37,7 +38,7 @@ class Executor:
         self, config: pytest.Config, project: Project, plan: Plan, request: Request, threads: int
     ) -> None:
         self._config = config
-        self._plan = plan
+        self._project, self._plan = project, plan
         self._targets = request.targets
         option = config.option
         self._settings = Settings(
@@ -95,7 +96,7 @@ class Executor:
     def _decide(self, planned: PlannedCase, execution: Execution) -> Verdict:
         """Judges a case against its known failures, or against none under pytest's `--runxfail`."""
         known = () if self._config.getoption("runxfail", False) else planned.known
-        return decide(execution, known, datetime.date.today())
+        return decide(execution, known, datetime.date.today(), planned.case.workload.checks)
 
     def _explained(
         self,
@@ -117,8 +118,20 @@ class Executor:
         if dependence:
             remarks = _dependence_lines(dependence)
             result = replace(result, reason=f"{result.reason}; it passes alone")
-        text = failure_text(planned, verdict, execution, diagnosis, saved, repeat, remarks, bool(dependence))
-        return replace(result, failure=text, repeat=repeat)
+        result = replace(result, repeat=repeat, rules_in=self._rules_in(planned))
+        text = failure_text(planned, verdict, execution, diagnosis, saved, result, remarks, bool(dependence))
+        return replace(result, failure=text)
+
+    def _rules_in(self, planned: PlannedCase) -> tuple[str, ...]:
+        """Names the files for a new entry. A matrix's filters may name only its own targets and kernels."""
+        project, case = self._project, planned.case
+        paths = files.for_every_matrix(project) or [project.matrices / f"all{SHARED}.yaml"]
+        nameable = case.declared.where.line is not None or (
+            planned.resolved.kernel and not planned.kernel.bundled
+        )
+        if nameable and case.matrix not in self._plan.paths:
+            paths = [*(each for each in files.own_matrices(project) if each.stem == case.matrix), *paths]
+        return () if planned.resolved.packed else tuple(map(project.show, paths))
 
     def _repeat(self, cases: Sequence[PlannedCase]) -> str:
         limit = self._config.option.opmatrix_timeout

@@ -89,6 +89,12 @@ def add_options(parser: pytest.Parser) -> None:
         "The limit for one case (default 120; none under a wrapper).",
         type=seconds,
     )
+    add(
+        "--matrix-failures",
+        "causes|all",
+        "Show one full failure for each likely cause (the default), or all of them.",
+        choices=("causes", "all"),
+    )
     add("--matrix-keep", "DIR", "Keep each case's generated code in DIR/CASE.", type=folder)
     add("--matrix-save", "DIR", "Save each failure's arrays as .npz files in DIR/CASE.", type=folder)
     add(

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 import pytest
 
+from opmatrix.base.project import SHARED
+
 if TYPE_CHECKING:
     from opmatrix.planning.request import Request
 
@@ -51,6 +53,7 @@ def _matrices_in(config: pytest.Config, word: str) -> list[str]:
         os.path.relpath(each, cwd)
         for each in sorted([*given.rglob("*.yaml"), *given.rglob("*.yml")])
         if not any(part.startswith(".") for part in each.relative_to(top).parts)
+        if not each.stem.endswith(SHARED)
         if not any(map(each.is_relative_to, ignored))
         if not any(any(it.glob("*.py")) for it in each.parents if top in it.parents)
     ]

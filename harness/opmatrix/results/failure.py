@@ -1,15 +1,16 @@
 """Writes the text that pytest shows for a failed case."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
-from opmatrix.base.checks import KnownFailure
+from opmatrix.base.checks import Happens, KnownFailure
 from opmatrix.planning.plan import PlannedCase
+from opmatrix.results.causes.groups import explanation_of
+from opmatrix.results.causes.wording import explained, titled
+from opmatrix.results.records import CaseResult
 from opmatrix.results.verdict import Verdict
 from opmatrix.running.diagnosis.model import Diagnosis
 from opmatrix.running.execution import Execution
-
-_INDENT = 11
 
 
 def failure_text(
@@ -18,7 +19,7 @@ def failure_text(
     execution: Execution,
     diagnosis: Diagnosis,
     saved: Sequence[str],
-    repeat: str,
+    result: CaseResult,
     alone: Sequence[str],
     passes_alone: bool,
 ) -> str:
@@ -39,14 +40,17 @@ def failure_text(
         ("kernel", [str(planned.kernel.where), *filter(None, [execution.implementation])]),
         *by_check.items(),
         *diagnosis_fields(diagnosis),
+        ("explained", _explained(result)),
+        *(("allowed", [f"{each.numerics}, by {each.where}"]) for each in execution.declared),
         *(
             ("known", [f"{each.check} fails too, as {each.where} expects: {each.reason}"])
-            for each in verdict.excuses
+            for each in {(it.entry, it.check): it for it in verdict.excuses}.values()
         ),
         *(
             ("beyond", [f"{each.where} excuses {each.check} only{_limits(each)}"])
             for each in planned.known
             if each.within and each.check in by_check
+            if each in verdict.excuses or each.happens is Happens.ALWAYS or not each.bundled
         ),
         *(
             (
@@ -56,15 +60,21 @@ def failure_text(
                     "remove it, narrow it or lift it",
                 ],
             )
-            for each in verdict.stale
+            for each in {it.entry: it for it in reversed(verdict.stale)}.values()
         ),
         ("kept", [str(execution.kept)] if execution.kept else []),
         ("saved", saved),
-        ("repeat", [repeat]),
+        ("repeat", [result.repeat]),
         ("shrink", ["the same, with 'opmatrix shrink' in place of 'pytest'"] if shrinks else []),
         ("alone", alone),
     ]
     return "\n".join([headline, "", *titled(fields)])
+
+
+def _explained(result: CaseResult) -> list[str]:
+    symptoms = [each for each in result.findings if each.explained_by]
+    whole = len(symptoms) == len(result.findings) and not result.stale
+    return explained(explanation_of(symptoms), [result], whole)
 
 
 def diagnosis_fields(diagnosis: Diagnosis) -> list[tuple[str, Sequence[str]]]:
@@ -81,14 +91,6 @@ def _stale(known: KnownFailure, verdict: Verdict) -> str:
 
 def _limits(known: KnownFailure) -> str:
     return f" within {' or '.join(map(str, known.within))}" if known.within else ""
-
-
-def titled(fields: Iterable[tuple[str, Sequence[str]]]) -> list[str]:
-    return [
-        (title if index == 0 else "").ljust(_INDENT) + line
-        for title, body in fields
-        for index, line in enumerate(body)
-    ]
 
 
 def _value(value: object) -> str:

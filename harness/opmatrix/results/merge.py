@@ -8,8 +8,11 @@ from functools import cached_property
 
 from opmatrix.base.outcome import Outcome
 from opmatrix.results.agreement import disagreements, lost_tests
+from opmatrix.results.allowed import AllowedChoice, allowed_choices
+from opmatrix.results.causes.groups import FailureGroup, group_failures
+from opmatrix.results.intermittent import stale_problems, vanished
 from opmatrix.results.not_run import Gap, find_gaps
-from opmatrix.results.records import CaseResult
+from opmatrix.results.records import CaseResult, Sighting
 from opmatrix.results.results_reader import RecordedRun
 from opmatrix.results.retries import flips, why_no_retry
 from opmatrix.results.same_code import code_notes, code_problems, provenance
@@ -47,6 +50,14 @@ class MergedReport:
     def cases(self) -> list[tuple[RecordedRun, CaseResult]]:
         return [(run, case) for run in self.runs for case in run.cases]
 
+    @cached_property
+    def groups(self) -> list[FailureGroup]:
+        return group_failures(case for _, case in self.cases)
+
+    @cached_property
+    def allowed(self) -> list[AllowedChoice]:
+        return allowed_choices(case for _, case in self.cases)
+
 
 def merge(
     runs: Sequence[RecordedRun], headerless: Sequence[str] = (), jobs: Sequence[str] = ()
@@ -74,7 +85,24 @@ def merge(
         problems.append("there is no results file: a folder's must end in .jsonl")
     elif not problems and cases and not any(each.executed for each in cases):
         problems.append("no case was executed")
+    elif not problems:
+        problems += stale_problems(vanished_from(last))
     return MergedReport(shards, problems, list(_notes(shards, jobs)), gaps)
+
+
+def vanished_from(runs: Sequence[RecordedRun]) -> dict[Sighting, int]:
+    """Returns the intermittent known failures that are gone, if these are all shards of all jobs."""
+    origins, present = [run.header.origin for run in runs], {run.header.job for run in runs}
+    line_ups = [each for origin in origins for each in origin.line_ups]
+    if (
+        any(missing_shards(runs))
+        or any(each.narrowed or not each.whole_matrices for each in origins)
+        or any(each.outcome is Outcome.NOT_RUN for run in runs for each in run.cases)
+        or (line_ups and not any(present.issuperset(each) for each in line_ups))
+    ):
+        return {}
+    matrices = (name for each in origins for name in each.matrices)
+    return vanished(((run.header.mode, run.cases) for run in runs), matrices)
 
 
 def missing_shards(runs: Sequence[RecordedRun]) -> Iterator[tuple[str, int, list[str]]]:

@@ -2,14 +2,16 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from opmatrix.base.outcome import Outcome
+from opmatrix.results.causes.groups import FailureGroup
+from opmatrix.results.causes.wording import fields, group_lines, title_of
 from opmatrix.results.changes import Change, Changes
 from opmatrix.results.merge import MergedReport, MergedShard
 from opmatrix.results.records import CaseResult
 from opmatrix.results.results_reader import RecordedRun
-from opmatrix.results.summary import counted, duration
+from opmatrix.results.summary import counted, duration, sampled
 
 _ORDER = (
     *(Outcome.PASSED, Outcome.EMULATED, Outcome.FAILED, Outcome.NOT_RUN, Outcome.KNOWN_FAILURE),
@@ -18,6 +20,7 @@ _ORDER = (
 _ALWAYS_SHOWN = {Outcome.PASSED, Outcome.FAILED}
 # GitHub drops a job's summary of more than 1 MiB.
 _MOST_LISTED = 50
+_MOST_OF_A_GROUP = 5
 _MOST_ROWS = 300
 _MOST_CHARACTERS = 1000
 _Table = list[list[str]]
@@ -36,11 +39,11 @@ def headline(merged: MergedReport) -> str:
 
 def merged_text(merged: MergedReport, changes: Changes | None) -> list[str]:
     lines = [*_aligned(_shards(merged.shards), 3), "", *_aligned(_targets(merged), 2), ""]
-    for run, case in _failures(merged):
-        lines.append(f"failed: {case.id} ({run.label})")
-        lines += [f"    {each}" for each in (case.reason, case.repeat) if each]
+    lines += [*group_lines(merged.groups), ""] if merged.groups else []
+    lines += [f"failed: {case.id} ({run.label})" for run, case in _failures(merged)]
     for title, listed in changes.titled().items() if changes else ():
         lines += [f"{title}: {counted(len(listed), 'case')}", *(f"    {_change(each)}" for each in listed)]
+    lines += map(str, merged.allowed)
     lines += [f"not run: {each}" for each in merged.gaps]
     lines += [f"note: {each}" for each in merged.notes]
     return [*lines, *filter(None, [merged.provenance]), headline(merged)]
@@ -52,11 +55,12 @@ def merged_markdown(merged: MergedReport, changes: Changes | None) -> str:
     if merged.gaps:
         blocks += ["### Not run", _bullets([str(each) for each in merged.gaps])]
     if failures := _failures(merged):
-        blocks.append(f"### Failures ({len(failures):,})")
-        for run, case in failures[:_MOST_LISTED]:
-            told = f"**{_escaped(case.id)}** ({_escaped(run.label)}): {_escaped(case.reason)}"
-            blocks += [told, _fenced(case.repeat)]
-        blocks.append(_more(len(failures), _MOST_LISTED))
+        blocks.append(f"### Failures ({len(failures):,}), by likely cause")
+        runs = {id(case): run.label for run, case in failures}
+        blocks += [each for group in merged.groups[:_MOST_LISTED] for each in _group_blocks(group, runs)]
+        blocks.append(_more(len(merged.groups), _MOST_LISTED))
+    if merged.allowed:
+        blocks += ["### Allowed numerics", _bullets([str(each) for each in merged.allowed])]
     for title, listed in changes.titled().items() if changes else ():
         blocks += [
             f"### {title.capitalize()} ({len(listed):,})",
@@ -65,6 +69,16 @@ def merged_markdown(merged: MergedReport, changes: Changes | None) -> str:
     blocks += ["### Shards", _markdown_table(_shards(merged.shards), 3), _bullets(merged.notes)]
     blocks.append(merged.provenance and _escaped(f"It {merged.provenance}."))
     return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _group_blocks(group: FailureGroup, runs: Mapping[int, str]) -> list[str]:
+    told = dict(fields(group))
+    hint, *entry = told.pop("explained") or [""]
+    facts = [f"{name}: {line}" for name, lines in told.items() if name != "repeat" for line in lines]
+    others = [f"{case.id} ({runs[id(case)]})" for case in group.cases[:_MOST_OF_A_GROUP]]
+    facts += [f"cases: {sampled(others, len(group.cases), _MOST_OF_A_GROUP)}", *filter(None, [hint])]
+    heading = f"#### {_escaped(title_of(group))}"
+    return [heading, _bullets(facts), _fenced("\n".join(entry), "yaml"), _fenced(group.smallest.repeat)]
 
 
 def retry_of(shard: MergedShard) -> str:
@@ -140,6 +154,6 @@ def _escaped(text: str) -> str:
     return re.sub(r"[!-+\-./:-@\[-`{-~]", r"\\\g<0>", cut)
 
 
-def _fenced(command: str) -> str:
+def _fenced(command: str, language: str = "sh") -> str:
     fence = "`" * max([3, *(len(each) + 1 for each in re.findall("`+", command))])
-    return f"{fence}sh\n{command}\n{fence}" if 0 < len(command) <= 4 * _MOST_CHARACTERS else ""
+    return f"{fence}{language}\n{command}\n{fence}" if 0 < len(command) <= 4 * _MOST_CHARACTERS else ""

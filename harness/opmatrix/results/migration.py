@@ -1,9 +1,12 @@
 """Brings a line that an earlier release wrote, in format 1, to the form that a run writes today."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
+from opmatrix.base.checks import VALUE_CHECKS, Check
+from opmatrix.base.symptom import FLUSHED, NOT_INFINITE, NOT_NAN, ORDINARY, WRONG
 from opmatrix.results.records import CaseResult
 
 _CAVEATS = {
@@ -41,7 +44,21 @@ def migrate(line: dict[str, Any], cases: Sequence[CaseResult]) -> tuple[dict[str
                 code = op, params, target.partition(" in the matrix ")[0]
                 twins = (each.id for each in cases if (each.op, each.params, each.target) == code)
                 added = {"duplicate_of": next(twins, None)}
+        case {"outcome": "failed", "reason": str(reason)} if "findings" not in line:
+            added = {"findings": list(_findings_in(reason))}
         case {"type": "end"}:
             added = {"seconds": sum(each.seconds for each in cases), "problems": []}
             added |= {key: {} for key in ("counts", "libraries", "tests", "tested")}
     return added | line, caveats
+
+
+def _findings_in(reason: str) -> Iterator[dict[str, str]]:
+    """Reads the findings from a failed case's reason, which has no sizes."""
+    parts = re.split(rf"(?:^|; )({'|'.join(Check)}): ", reason)
+    for check, summary in zip(parts[1::2], parts[2::2], strict=True):
+        finding = {"check": check, "summary": summary}
+        if check in VALUE_CHECKS:
+            kind = re.search(r" on (\S+) inputs", summary)
+            fault = next((each for each in (FLUSHED, NOT_NAN, NOT_INFINITE) if each in summary), WRONG)
+            finding |= {"input_kind": kind[1] if kind else ORDINARY, "fault": fault}
+        yield finding

@@ -10,8 +10,10 @@ from dataclasses import dataclass, field, fields
 from datetime import datetime
 from typing import Any, Self
 
+from opmatrix.base.checks import Happens
 from opmatrix.base.outcome import Outcome
 from opmatrix.base.picture import Picture
+from opmatrix.base.symptom import Symptom
 from opmatrix.planning.fingerprint import Origin
 
 FORMAT_VERSION = 1
@@ -66,6 +68,29 @@ class RunHeader:
         return self.type == "run"
 
 
+@dataclass(frozen=True)
+class Allowed:
+    """A declaration of numerics under which a case was judged."""
+
+    allows: Mapping[str, str | float]
+    used: Sequence[str]
+    """The keys of the choices without which some output would have been wrong."""
+    reason: str
+    where: str
+    bundled: bool = False
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """Whether a case showed a known failure that need not show in every case."""
+
+    where: str
+    reason: str
+    happens: Happens
+    matrices: tuple[str, ...]
+    happened: bool
+
+
 @dataclass(frozen=True, kw_only=True, slots=True)
 class CaseResult:
     type: str = "case"
@@ -94,6 +119,15 @@ class CaseResult:
     failure: str = ""
     repeat: str = ""
     pictures: dict[str, Picture] = field(default_factory=dict)
+    traits: dict[str, str] = field(default_factory=dict)
+    size: int = 0
+    """The number of its elements and products, by which the smallest failure is chosen."""
+    findings: tuple[Symptom, ...] = ()
+    """What failed, without what a known failure excuses."""
+    numerics: tuple[Allowed, ...] = ()
+    intermittent: tuple[Sighting, ...] = ()
+    rules_in: tuple[str, ...] = ()
+    """For a failed case, the project's files in which a new entry would reach it, the nearest first."""
 
     @property
     def shown_as(self) -> Outcome:
@@ -110,6 +144,12 @@ class CaseResult:
         line = json.loads(text)
         line |= {key: tuple(value) for key, value in line.items() if isinstance(value, list)}
         line["pictures"] = {check: Picture.from_fields(each) for check, each in line["pictures"].items()}
+        line["findings"] = tuple(Symptom(**each) for each in line["findings"])
+        line["numerics"] = tuple(Allowed(**each) for each in line["numerics"])
+        line["intermittent"] = tuple(
+            Sighting(**each | {"happens": Happens(each["happens"]), "matrices": tuple(each["matrices"])})
+            for each in line["intermittent"]
+        )
         return cls(**line | {"outcome": Outcome(line["outcome"])})
 
 

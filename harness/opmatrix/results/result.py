@@ -1,13 +1,17 @@
 """Builds a case's result from its plan, and from what its worker reported."""
 
 import json
+from collections.abc import Iterator
 from typing import Any
 
 from opmatrix.api.code import Reuse
+from opmatrix.base.checks import Happens
+from opmatrix.base.numerics import Declaration, Numerics
 from opmatrix.base.outcome import Outcome
 from opmatrix.base.picture import Picture
+from opmatrix.base.symptom import Symptom
 from opmatrix.planning.plan import PlannedCase
-from opmatrix.results.records import CaseResult
+from opmatrix.results.records import Allowed, CaseResult, Sighting
 from opmatrix.results.verdict import Verdict
 from opmatrix.running.execution import Execution
 
@@ -28,13 +32,13 @@ def result_of(planned: PlannedCase, execution: Execution, verdict: Verdict) -> C
     reasons = {
         Outcome.FAILED: "; ".join(f"{each.check}: {each.summary}" for each in verdict.findings)
         or "a known failure has passed",
-        Outcome.KNOWN_FAILURE: "; ".join(map(str, verdict.excuses)),
+        Outcome.KNOWN_FAILURE: "; ".join(dict.fromkeys(map(str, verdict.excuses))),
         Outcome.COMPILED: planned.resolved.compile_only or "its backend built it, and can't launch it here",
         Outcome.UNSUPPORTED: execution.declined,
     }
     passed = set(execution.judged) - {each.check for each in verdict.excuses if not each.within}
     emulator = " ".join(planned.resolved.emulator) if execution.launched else ""
-    reuse = execution.reuse or Reuse()
+    reuse, workload = execution.reuse or Reuse(), planned.case.workload
     pictures: dict[str, Picture] = {}
     for finding in verdict.findings:
         if finding.picture:
@@ -55,6 +59,23 @@ def result_of(planned: PlannedCase, execution: Execution, verdict: Verdict) -> C
         cache_problem=reuse.problem,
         cache_outsider=reuse.outsider,
         seconds=round(execution.seconds, 4),
-        stale=tuple(map(str, verdict.stale)),
+        stale=tuple(dict.fromkeys(map(str, verdict.stale))),
         pictures=pictures,
+        traits=dict(workload.traits),
+        size=workload.elements + workload.products,
+        findings=tuple(each.symptom or Symptom(each.check, each.summary) for each in verdict.findings),
+        numerics=tuple(_allowed(each, execution.used) for each in execution.declared),
+        intermittent=tuple(dict.fromkeys(_sightings(verdict))),
     )
+
+
+def _allowed(declaration: Declaration, used: Numerics) -> Allowed:
+    choices = declaration.numerics.choices
+    own = [key for key in choices if key in used.choices]
+    return Allowed(choices, own, declaration.reason, str(declaration.where), declaration.bundled)
+
+
+def _sightings(verdict: Verdict) -> Iterator[Sighting]:
+    for each in (*verdict.excuses, *verdict.absent):
+        if each.happens is not Happens.ALWAYS:
+            yield Sighting(str(each.where), each.reason, each.happens, each.matrices, each in verdict.excuses)

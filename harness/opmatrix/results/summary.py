@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from opmatrix.base.outcome import Outcome
 from opmatrix.planning.marked.model import MarkedPlan
 from opmatrix.planning.plan import Elsewhere, Plan, PlannedCase
+from opmatrix.results.allowed import allowed_choices
 from opmatrix.results.records import CaseResult
 
 _NO_WORKER = (Outcome.DUPLICATE, Outcome.UNAVAILABLE, Outcome.UNSUPPORTED)
@@ -24,8 +25,9 @@ _ONCE_DONE = {Outcome.EMULATE: Outcome.EMULATED, Outcome.COMPILE: Outcome.COMPIL
 
 def run_summary(plan: Plan, cases: Sequence[PlannedCase], results: Sequence[CaseResult]) -> list[str]:
     notes = [_note(*each) for each in zip(cases, results, strict=True)]
+    allowed = map(str, allowed_choices(results))
     counts = table(((each.target, each.shown_as) for each in results), _RUN_COLUMNS)
-    return with_remarks(counts, [*_reasons(cases, notes), *_left_out(plan), *_cache_lines(results)])
+    return with_remarks(counts, [*_reasons(cases, notes), *allowed, *_left_out(plan), *_cache_lines(results)])
 
 
 def plan_summary(plan: Plan) -> list[str]:

@@ -21,6 +21,9 @@ _SOURCES = {".py", ".yaml", ".yml"}
 def tested_at_start(project: Project, plan: Plan) -> TestedCode:
     """Records the date, the commit, and the files that the plan was made from."""
     matrices = {place.source for each in plan.cases for place in each.case.sources}
+    rules = {it.where.source for each in plan.cases for it in each.known}
+    rules |= {it.where.source for each in plan.cases for it in each.numerics}
+    matrices |= {each for each in rules if each.endswith((".yaml", ".yml"))}
     files = {*(project.root / name for name in plan.imported), *map(project.locate, matrices)}
     resolved = {id(each.resolved): each.resolved for each in plan.cases if each.status.active}.values()
     libraries = {file for each in resolved for file in each.files}

@@ -1,6 +1,7 @@
 """Puts the inputs of a workload's trials in the buffers, and has the kernel's outputs judged."""
 
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,17 +9,20 @@ from opmatrix.api.arrays import POISON, SECOND_POISON, Array, holds
 from opmatrix.api.buffers import Buffers
 from opmatrix.api.params import Params
 from opmatrix.api.registry import REGISTRY
-from opmatrix.base.checks import PLAIN_CHECKS, Check, Finding, KnownFailure
+from opmatrix.base.checks import PLAIN_CHECKS, Check, Finding
+from opmatrix.base.numerics import Numerics, combined
 from opmatrix.matrix.model import Workload
-from opmatrix.oracle.judge import judge_fences, judge_inputs, judge_output
+from opmatrix.oracle.judge import OutputJudge, judge_fences, judge_inputs
 from opmatrix.oracle.maker import joined
 from opmatrix.oracle.trial import Trial
-from opmatrix.oracle.trials import make_trials
+from opmatrix.oracle.trials import make_trials, untouched_trials
 from opmatrix.running.backlog import Backlog
 from opmatrix.running.messages import Progress, Task
 
 _LEAST_KEPT_BYTES = 2**28
 _KEPT_BYTES_PER_ELEMENT = 16
+_Judging = Callable[[Trial, Array, Array], None]
+"""Takes a trial, the outputs of its launches, and a mask of the elements that weren't written."""
 
 
 class WorkloadFixture:
@@ -46,35 +50,70 @@ class WorkloadFixture:
         if self._room >= 0:
             self._kept[check, inexact] = made
 
+    def untouched(self, numerics: Numerics, inexact: float) -> Iterator[Trial]:
+        return untouched_trials(numerics, *self._arguments, inexact) if numerics else iter(())
+
 
 class Examination:
     """Takes one case through its checks. The `steps` generator pauses whenever the kernel must run."""
 
     def __init__(self, task: Task, fixture: WorkloadFixture) -> None:
         self._fixture = fixture
-        self._findings: dict[tuple[Check, str, KnownFailure | None], Finding] = {}
+        self._findings: dict[Hashable, Finding] = {}
         self._judged: dict[Check, None] = {}
-        self.evidence: dict[Finding, tuple[Trial, int, Array]] = {}
+        self.evidence: dict[Hashable, tuple[Trial, int, Array]] = {}
+        """The launch behind each finding, by the finding's key."""
         self.latest: tuple[Trial, int, None]
         self.abandoned = False
-        self._saving, self._known = task.saving, task.known
-        self.steps = self._steps(task)
+        self._task = task
+        self._outputs = OutputJudge(fixture.params, task.numerics, task.known)
+        self.steps = self._steps()
 
-    def _steps(self, task: Task) -> Generator[Progress, None, None]:
-        plain = [check for check in task.checks if check in PLAIN_CHECKS]
-        for checks in (plain, [check for check in task.checks if check not in PLAIN_CHECKS]):
-            # A kernel that is wrong on plain numbers would fail the rest by the same fault. But where
-            # a known failure gives the limits of that fault, the rest can still show another.
-            if {each.check for each in self._findings.values() if not each.excuse} >= PLAIN_CHECKS:
-                break
-            trials = (
-                each for check in checks for each in self._fixture.trials(check, task.implementation.inexact)
+    def _steps(self) -> Generator[Progress, None, None]:
+        task, inexact = self._task, self._task.implementation.inexact
+        limits = (within for each in task.known for within in each.within)
+        checks = (each for each in task.checks if each in PLAIN_CHECKS)
+        yield from self._run(
+            (it for each in checks for it in self._fixture.trials(each, inexact)), self._judge
+        )
+        yield from self._run(self._fixture.untouched(combined(task.numerics, *limits), inexact), self._judge)
+        # A kernel that may give anything on ordinary numbers would fail the other checks by the same fault.
+        unlimited = [each for each in task.known if not each.within]
+        if (
+            not {it.check for it in self._findings.values() for by in unlimited if by.matches(it)}
+            >= PLAIN_CHECKS
+        ):
+            checks = (each for each in task.checks if each not in PLAIN_CHECKS)
+            yield from self._run(
+                (it for each in checks for it in self._fixture.trials(each, inexact)), self._judge
             )
-            for batch in _batches(trials, self._fixture.backlog.room):
-                yield from self._launches(batch)
+        yield from self._explain()
         yield self._progress(None)
 
-    def _launches(self, trials: Sequence[Trial]) -> Iterator[Progress]:
+    def _explain(self) -> Iterator[Progress]:
+        """Give each finding the numerics that would allow it, once the trials that they would add pass."""
+        for rounding, explained in self._outputs.explainer.candidates() if self._outputs.explainer else ():
+            numerics, verdicts = combined(*explained.values()), list[bool]()
+
+            def confirm(trial: Trial, outputs: Array, unwritten: Array) -> None:
+                right = self._outputs.confirms(numerics, trial, outputs)  # noqa: B023 - it is called at once
+                verdicts.append(right and not unwritten.any())  # noqa: B023
+
+            yield from self._run(
+                self._fixture.untouched(rounding, self._task.implementation.inexact), confirm
+            )
+            if all(verdicts):
+                for key, own in explained.items():
+                    if symptom := self._findings[key].symptom:
+                        symptom = replace(symptom, explained_by=own.choices)
+                        self._findings[key] = replace(self._findings[key], symptom=symptom)
+                return
+
+    def _run(self, trials: Iterable[Trial], judge: _Judging) -> Iterator[Progress]:
+        for batch in _batches(trials, self._fixture.backlog.room):
+            yield from self._launches(batch, judge)
+
+    def _launches(self, trials: Sequence[Trial], judge: _Judging) -> Iterator[Progress]:
         buffers, backlog = self._fixture.buffers, self._fixture.backlog
         launches = [(trial, launch) for trial in trials for launch in range(trial.launches)]
         inputs = joined(*(trial.inputs for trial in trials)) if len(trials) > 1 else trials[0].inputs
@@ -98,7 +137,7 @@ class Examination:
             for end, (trial, launch) in enumerate(launches[start:done], start + 1):
                 if launch == trial.launches - 1:
                     own = outputs[end - trial.launches : end]
-                    self._judge(trial, own, (yield from self._unwritten(trial, own)))
+                    judge(trial, own, (yield from self._unwritten(trial, own)))
             if self.abandoned:
                 yield self._progress(self.latest[0].check)
 
@@ -130,20 +169,21 @@ class Examination:
 
     def _judge(self, trial: Trial, outputs: Array, unwritten: Array) -> None:
         self._judged[trial.check] = None
-        found = judge_output(trial, outputs, self._fixture.params, self._known, unwritten)
-        for finding, launch in found.items():
+        for finding, launch in self._outputs.judge(trial, outputs, unwritten).items():
             self._record([finding], trial, launch, outputs[launch])
 
     def _record(self, findings: Sequence[Finding], trial: Trial, launch: int, output: Array) -> None:
         """Keep the first finding of each kind, so that a fault which shows in every launch counts once."""
         for finding in findings:
-            key = finding.check, finding.theme, finding.excuse
-            if self._findings.setdefault(key, finding) is finding and self._saving:
-                self.evidence[finding] = trial, launch, output
+            first = self._findings.setdefault(finding.key, finding)
+            if first is finding and self._task.saving:
+                self.evidence[finding.key] = trial, launch, output
+            if first is not finding and first.symptom and finding.symptom:
+                self._findings[finding.key] = replace(first, symptom=first.symptom + finding.symptom)
 
     def _progress(self, upcoming: Check | None, waiting: int = 0) -> Progress:
         judged = tuple(check for check in self._judged if check is not upcoming)
-        return Progress(upcoming, tuple(self._findings.values()), judged, waiting)
+        return Progress(upcoming, tuple(self._findings.values()), judged, waiting, self._outputs.used)
 
 
 def _batches(trials: Iterable[Trial], room: int) -> Iterator[list[Trial]]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from opmatrix.api.code import Reuse
 from opmatrix.base.checks import Check, Finding
+from opmatrix.base.numerics import STRICT, Declaration, Numerics
 
 
 @dataclass(frozen=True)
@@ -28,3 +29,7 @@ class Execution:
     reuse: Reuse | None = None
     threads: int | None = None
     """How many threads the worker's libraries were given."""
+    declared: tuple[Declaration, ...] = ()
+    """The numerics under which the outputs were judged."""
+    used: Numerics = STRICT
+    """The choices among them without which some output would have been wrong."""

@@ -16,6 +16,7 @@ from opmatrix.api.session import (
     WrongSignature,
 )
 from opmatrix.base.checks import Check, Finding
+from opmatrix.base.numerics import Declaration
 from opmatrix.base.process import symbols
 from opmatrix.base.process.float_mode import DEFAULT_MODE, FloatMode, SavedEnvironment, current_mode
 from opmatrix.base.process.inventory import inventory_from_here
@@ -103,9 +104,18 @@ def build(task: Task) -> Answer:
             raise _changed_mode(before)
         if built.launch is not None:
             _built.append(_BuiltKernel(built.launch, source.buffers, Backlog(source.buffers), session))
-        return Answer(compiled_only=not _built, implementation=_with_mode(str(built.implementation)))
+        implementation = _with_mode(str(built.implementation))
+        return Answer(compiled_only=not _built, implementation=implementation, declared=_declared(built))
 
     return replace(_answer(attempt), libraries=libraries, reuse=source.reuse)
+
+
+def _declared(built: Built) -> tuple[Declaration, ...]:
+    if not built.numerics:
+        return ()
+    from opmatrix.matrix.numerics import read_device_numerics  # here, since few devices declare any
+
+    return (read_device_numerics(built.numerics),)
 
 
 def export(task: Task, with_runtime: bool) -> Answer:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from opmatrix.api.code import Code, Reuse
 from opmatrix.base.checks import Check, Finding, KnownFailure
+from opmatrix.base.numerics import STRICT, Declaration, Numerics
 from opmatrix.machine.target import Resolved
 from opmatrix.matrix.model import Workload
 from opmatrix.planning.plan import Implementation
@@ -29,6 +30,7 @@ class Task:
     """Whether the kernel may come from the compile cache."""
     known: tuple[KnownFailure, ...]
     """The known failures against whose limits the oracle tests each wrong element."""
+    numerics: Numerics = STRICT
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ class Answer:
     reuse: Reuse | None = None
     code: Code | None = None
     runtime: Mapping[str, bytes] = field(default_factory=dict)
+    declared: tuple[Declaration, ...] = ()
+    """The numerics that the session has learned from its device."""
 
     @property
     def final(self) -> bool:
@@ -64,3 +68,5 @@ class Progress:
     judged: tuple[Check, ...] = ()
     waiting: int = 0
     """How many more launches are in the backlog. They may be those of a later check."""
+    used: Numerics = STRICT
+    """The declared choices that the outputs so far have needed."""

@@ -83,7 +83,7 @@ def save(finding: Finding, path: Path) -> str:
     """Save the launch behind one of the last case's findings, and return the path or an error message."""
     examination = _current[0]
     try:
-        save_launch(path, *examination.evidence.get(finding, examination.latest))
+        save_launch(path, *examination.evidence.get(finding.key, examination.latest))
     except OSError as error:
         return f"can't write {path}: {error.strerror}"
     return str(path)

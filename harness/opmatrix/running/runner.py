@@ -10,6 +10,7 @@ from typing import Any
 from opmatrix.api.code import Code
 from opmatrix.base.checks import Check, Finding
 from opmatrix.base.errors import InputError
+from opmatrix.base.numerics import combined
 from opmatrix.base.process.worker import START_SECONDS, CallRaised, Crashed, TimedOut, Worker, WorkerError
 from opmatrix.base.project import Project
 from opmatrix.planning.plan import Implementation, PlannedCase
@@ -58,7 +59,8 @@ class Runner:
             kernel = _Timed(worker, self.settings.timeout)
             stage, start = "while building the kernel", time.monotonic()
             if not (built := (answer := kernel.call("build", task))).final:
-                progress = self._ask("begin", task, operator_of=implementation)
+                numerics = combined(*(each.numerics for each in (*planned.numerics, *built.declared)))
+                progress = self._ask("begin", replace(task, numerics=numerics), operator_of=implementation)
             while progress.upcoming and not answer.final:
                 launched = True
                 answer = kernel.call("launch", progress.waiting)
@@ -91,6 +93,8 @@ class Runner:
             seconds=seconds,
             reuse=built.reuse,
             threads=self.pool.current.threads,
+            declared=(*planned.numerics, *built.declared) if launched else (),
+            used=progress.used,
         )
 
     def export(

@@ -1,7 +1,7 @@
 """Describes `onednn`, with the cap on its instruction set."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
 from pydantic import Field
@@ -67,6 +67,16 @@ class Onednn(opmatrix.Backend, Diagnoses):
         if re.fullmatch(r"libdnnl\.so\.[0-2]", found):
             return f"oneDNN 3 isn't installed, only the system's older {found}; {remedy}"
         return "" if found else f"oneDNN 3 isn't installed; {remedy}"
+
+    def numerics(self, resolved: Resolved) -> Iterable[Mapping[str, object]]:
+        """Declare what oneDNN's guide says of each instruction set, under "Data Types" and "int8"."""
+        features = _ISAS.get(resolved.target.text("isa"), "").split()
+        if {"avx512_bf16", "avx_ne_convert"}.intersection(features):
+            where = [{"dtype": "bfloat16"}, {"op": "cast", "to": "bfloat16"}]
+            yield {"where": where, "subnormals": "flush", "reason": "x86's bfloat16 instructions do"}
+        if features and not any("vnni" in each for each in features):
+            reason = "oneDNN documents it for CPUs without VNNI"
+            yield {"where": {"dtype": "int8"}, "int8_pairs": "saturate", "reason": reason}
 
     def explain(self, loaded: Sequence[Loaded]) -> Iterable[str]:
         return stale.loaded_copies(loaded)[:1]

@@ -73,6 +73,11 @@ class Tvm(opmatrix.Backend, Bundles, Emulates, ServesTests, ShowsCode):
     def resolve(self, target: Target, site: Site) -> Resolved:
         return resolve_target(target, site, self.toolchain)
 
+    def numerics(self, resolved: Resolved) -> Iterable[Mapping[str, object]]:
+        if resolved.target.kind == "cuda" and resolved.target.text("fast-math"):
+            reason = "nvcc's --use_fast_math implies --ftz=true"
+            yield {"where": {"dtype": ["float32", "bfloat16"]}, "subnormals": "flush", "reason": reason}
+
     def pin(self, target: Target, elsewhere: Target) -> Target:
         if target.text("mcpu") == "native":
             return target.updated(mcpu=elsewhere.text("mcpu"), mattr=elsewhere.words("mattr"))

@@ -1,8 +1,8 @@
-"""Finds the excludes, known failures and jobs that no longer do anything."""
+"""Finds the excludes, known failures, numerics and jobs that no longer do anything."""
 
 import datetime
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
@@ -12,7 +12,9 @@ from opmatrix.base.errors import Location
 from opmatrix.matrix.model import FilterEntry
 from opmatrix.planning.jobs.model import line_ups
 from opmatrix.planning.survey import Survey
+from opmatrix.results.allowed import allowed_choices
 from opmatrix.results.findings.finding import AuditFinding, Kind
+from opmatrix.results.merge import vanished_from
 from opmatrix.results.results_reader import RecordedRun
 from opmatrix.results.summary import counted
 
@@ -31,7 +33,7 @@ def find_stale(survey: Survey, runs: Sequence[RecordedRun], today: datetime.date
         if entry.fatal:
             cause = entry.idle.removeprefix("this filter ").removesuffix("; correct it or remove it")
             yield _finding(entry, f"{cause} (so a run refuses the matrix)", _REMOVE)
-        elif count := passed.get(entry.known):
+        elif count := max(passed[each.known] for each in entries):
             cause = f"didn't happen in {counted(count, 'case')} of the results"
             yield _finding(entry, cause, "remove it, narrow it, or lift it", count)
         elif entry.where.source not in own:
@@ -43,6 +45,7 @@ def find_stale(survey: Survey, runs: Sequence[RecordedRun], today: datetime.date
         elif entry.known and entry.known.flaky_until and entry.known.flaky_until < today:
             cause = f"was flaky until {entry.known.flaky_until}, and is strict now"
             yield _finding(entry, cause, "remove flaky_until, or the entry, or give a later date")
+    yield from _unneeded(runs, own)
     yield from _idle_jobs(survey)
 
 
@@ -80,13 +83,34 @@ def _outgrown(specifiers: str, installed: str) -> bool:
 def _passed(survey: Survey, runs: Sequence[RecordedRun]) -> Counter[KnownFailure | None]:
     """Count the passes of each known failure. Results name it by check and reason, since lines move."""
     stale = {each.id: each.stale for run in runs for each in run.records if each.stale}
+    gone = {(each.where.rpartition(":")[0], each.reason) for each in vanished_from(runs)}
+    absent = {
+        each.id: [it.reason for it in each.intermittent if (it.where.rpartition(":")[0], it.reason) in gone]
+        for run in (runs if gone else ())
+        for each in run.records
+    }
     return Counter(
-        excuse.known
+        excuse.said
         for matrix in survey.matrices
         for case in matrix.expansion.cases
         for excuse in case.excuses
-        if str(excuse.known) in stale.get(case.id, ())
+        if isinstance(excuse.said, KnownFailure)
+        if str(excuse.said) in stale.get(case.id, ()) or excuse.said.reason in absent.get(case.id, ())
     )
+
+
+def _unneeded(runs: Sequence[RecordedRun], own: Container[str]) -> Iterator[AuditFinding]:
+    """Report each choice that the project declares and that no case of the results needed."""
+    for each in allowed_choices(case for run in runs for case in run.records):
+        source, _, line = each.where.rpartition(":")
+        if not each.needed and line.isdecimal() and (source in own or not each.bundled):
+            subject = f"declaration {each.choice} ({each.reason})"
+            message = f"the {subject} was needed by none of its {counted(each.cases, 'case')} in the results"
+            remedy = "remove it, or accept this finding if other machines or other cases need it"
+            where = Location(source, int(line))
+            yield AuditFinding(
+                Kind.STALE, where, subject, message, remedy, each.choice.partition(":")[0], cases=each.cases
+            )
 
 
 def _idle_jobs(survey: Survey) -> Iterator[AuditFinding]:

@@ -4,7 +4,8 @@ from dataclasses import asdict
 from typing import Any
 
 from opmatrix.commands.doctor.examine import Checkup
-from opmatrix.results.failure import diagnosis_fields, titled
+from opmatrix.results.causes.wording import titled
+from opmatrix.results.failure import diagnosis_fields
 from opmatrix.results.listing import host_json, host_text
 
 _VERSION = 1

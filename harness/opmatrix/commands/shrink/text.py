@@ -7,7 +7,7 @@ import yaml
 
 from opmatrix.commands.shrink.case import Shrunk
 from opmatrix.matrix.model import Variant
-from opmatrix.results.failure import titled
+from opmatrix.results.causes.wording import titled
 from opmatrix.results.summary import counted
 
 _MOST_LISTS = 3

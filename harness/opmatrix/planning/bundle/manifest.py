@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 from opmatrix.base.checks import Check, KnownFailure
 from opmatrix.base.errors import Location
+from opmatrix.base.numerics import Declaration
 
 FORMAT_VERSION = 1
 
@@ -25,6 +26,7 @@ class StoredKernel(_Stored):
     folder: str
     """The folder of its code in the archive. Duplicates share one."""
     entry: str
+    numerics: tuple[Declaration, ...] = ()
 
 
 class LeftOut(_Stored):

@@ -13,9 +13,11 @@ from opmatrix.base.project import Project
 from opmatrix.machine.target import Resolved
 from opmatrix.matrix.expand import expand
 from opmatrix.matrix.load import Matrix
-from opmatrix.matrix.model import Case, Declared, Expansion
+from opmatrix.matrix.model import Case, Declared, Excuse, Expansion
+from opmatrix.matrix.rules import Rule
 from opmatrix.planning.backends import Backends
 from opmatrix.planning.plan import Implementation
+from opmatrix.planning.worker.declared import DeclaredInCode, read_rules
 
 
 class Catalog:
@@ -23,6 +25,7 @@ class Catalog:
 
     def __init__(self, project: Project, backends: Backends) -> None:
         self.project, self.backends = project, backends
+        self.declared = DeclaredInCode(project, backends)
         self._params: dict[str, Params] = {}
         self._refusals: dict[Hashable, str] = {}
         # A project that uses a bundled kernel's name for the same operator has that name to itself.
@@ -67,6 +70,9 @@ class Catalog:
         source = next(iter(resolved.files), REGISTRY.backends[resolved.backend].origin.where.source)
         where = Location(self.project.show(Path(source)))
         return Implementation(keys[-1], "", REGISTRY.operators[op].origin.module, where)
+
+    def numerics_in_code(self, rules: tuple[Rule, ...], case: Case) -> tuple[Excuse, ...]:
+        return self.declared.excuses(rules, case, self._params[case.workload.id])
 
     def refusals(self, meaning: Callable[[Declared], Resolved], swept_in: bool) -> Callable[[Case], str]:
         """Returns a function that says why a case's kernel declines it, or gives an empty string."""
@@ -118,6 +124,8 @@ class Catalog:
             raise InputError(unknown("operator", key.op, REGISTRY.operators), where)
         with located(where):
             self._check_backend(key)
+        if not kernel.origin.bundled:  # a mistake shows in any run, as one in its other arguments does
+            read_rules(kernel.numerics, where, "the kernel", bundled=False)
         modules = kernel.origin.module, REGISTRY.operators[key.op].origin.module
         return Implementation(key, *modules, where, kernel.requires, kernel.inexact, kernel.origin.bundled)
 

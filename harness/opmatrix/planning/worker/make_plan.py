@@ -39,7 +39,7 @@ def plan_matrices(project: Project, request: Request, backends: Backends) -> Pla
         excluded,
         paths={each.matrix.name: each.path for each in chosen if each.path},
         operator_modules={name: each.origin.module for name, each in REGISTRY.operators.items()},
-        origin=Origin(matrices=digests),
+        origin=Origin(matrices=digests, whole_matrices=not any(each.by_id for each in chosen)),
         compilers=backends.working_compilers(placer.host),
         drivers=backends.drivers,
         imported=imported_files(project),

@@ -1,7 +1,8 @@
 """Decides what becomes of a matrix's cases on one host: this machine, a profile, or a CI job's."""
 
 import functools
-from collections.abc import Hashable
+import importlib.metadata
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -11,9 +12,10 @@ from opmatrix.base.errors import Location
 from opmatrix.machine.host import Host
 from opmatrix.machine.target import Resolved
 from opmatrix.matrix.load import declare
-from opmatrix.matrix.model import Declared, Exclusion
+from opmatrix.matrix.model import Case, Declared, Exclusion, Excuse
+from opmatrix.matrix.rules import Rule
 from opmatrix.planning.jobs.model import Job
-from opmatrix.planning.plan import PlannedCase
+from opmatrix.planning.plan import Implementation, PlannedCase
 from opmatrix.planning.request import Request
 from opmatrix.planning.resolve import TargetResolver
 from opmatrix.planning.select import Fit, place, with_case
@@ -55,20 +57,34 @@ class Placer:
         """Returns, for each case in order, its plan or the entry that excludes it on this host."""
         meaning = functools.cache(functools.partial(self._meaning, chosen))
         refusal_of = self.catalog.refusals(meaning, chosen.swept_in)
+        kernels: dict[Hashable, tuple[Resolved, Implementation | None, tuple[Rule, ...]]] = {}
         earlier: dict[Hashable, PlannedCase | Exclusion] = {}
         placed = []
         for case in chosen.cases:
             op, refusal = case.workload.op, refusal_of(case)
+            if (found := kernels.get((op, id(case.declared)))) is None:
+                kernel = self.catalog.implementation(op, target := meaning(case.declared))
+                rules = self.catalog.declared.rules(kernel, target) if kernel else ()
+                found = kernels[op, id(case.declared)] = target, kernel, rules
+            target, kernel, rules = found
+            in_code = self.catalog.numerics_in_code(rules, case) if rules else ()
             # Cases that are alike share these objects, whose ids are far quicker to hash than their values.
-            key = op, refusal, id(case.declared), id(case.conditions), id(case.excuses)
+            key = op, refusal, id(case.declared), id(case.conditions), id(case.excuses), in_code
             if (alike := earlier.get(key)) is None:
-                target = meaning(case.declared)
-                kernel = self.catalog.implementation(op, target)
-                alike = earlier[key] = place(case, target, kernel, refusal, self.host, self.fit)
+                host = self._with_packages(case, in_code)
+                alike = earlier[key] = place(case, target, kernel, refusal, host, self.fit, in_code)
             placed.append(
                 alike if isinstance(alike, Exclusion) else with_case(alike, case, case.name in chosen.fast)
             )
         return placed
+
+    def _with_packages(self, case: Case, in_code: Sequence[Excuse]) -> Host:
+        """Adds to this machine the versions of the Python packages that a case's rules name."""
+        tests = (test for each in (*case.excuses, *in_code) for test in (*each.when, *each.lifted))
+        names = {name for test in tests for name, _ in test.versions} - self.host.libraries.keys()
+        if not names or self.resolver.site.assumed:
+            return self.host
+        return replace(self.host, libraries=self.host.libraries | {it: _version_of(it) for it in names})
 
     def _meaning(self, chosen: ChosenMatrix, declared: Declared) -> Resolved:
         forced = self.forced if chosen.by_id else None
@@ -79,3 +95,8 @@ class Placer:
         cases = chosen.expansion.cases if declared.where.line is not None else ()
         listed_for = frozenset(each.workload.op for each in cases if each.declared.target == declared.target)
         return replace(resolved, operators=frozenset(REGISTRY.operators), listed_for=listed_for)
+
+
+@functools.cache
+def _version_of(package: str) -> str:
+    return next((each.version for each in importlib.metadata.distributions(name=package)), "")

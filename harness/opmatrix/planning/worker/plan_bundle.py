@@ -114,7 +114,15 @@ def _planned(
         return PlannedCase(case, resolved, Outcome.UNAVAILABLE, resolved.unavailable)
     key = KernelKey(stored.op, resolved.backend)
     implementation = Implementation(key, "", operator.origin.module, kernel.where, inexact=kernel.inexact)
-    return PlannedCase(case, resolved, *activity(resolved), implementation, kernel.known, kernel.checks)
+    return PlannedCase(
+        case,
+        resolved,
+        *activity(resolved),
+        implementation,
+        kernel.known,
+        kernel.checks,
+        numerics=kernel.numerics,
+    )
 
 
 def _on_host(backends: Backends, archive: Archive, resolved: Resolved) -> Resolved:

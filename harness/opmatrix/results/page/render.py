@@ -11,6 +11,7 @@ from urllib.parse import urlencode
 import jinja2
 from markupsafe import Markup
 
+from opmatrix.results.causes.wording import fields, title_of
 from opmatrix.results.changes import Changes
 from opmatrix.results.merge import MergedReport, missing_shards
 from opmatrix.results.merged_text import retry_of
@@ -41,6 +42,7 @@ def merged_page(merged: MergedReport, changes: Changes | None) -> str:
     style, script = _static(_STYLES), _static(_SCRIPTS)
     return templates.get_template("page.html").render(
         merged=merged,
+        groups=merged.groups,
         changes=changes,
         cases=cases,
         counts=tally(case for _, case in merged.cases),
@@ -70,8 +72,10 @@ def _templates() -> jinja2.Environment:
     )
     templates.globals |= {"MARKS": MARKS, "RED": RED, "link": _link}
     templates.filters |= {
-        each.__name__: each for each in (counted, distinct, draw, duration, extents, retry_of, tally)
+        each.__name__: each
+        for each in (counted, distinct, draw, duration, extents, retry_of, tally, title_of)
     }
+    templates.filters["fields_of"] = fields
     templates.filters["number"] = "{:,}".format
     return templates
 

@@ -46,6 +46,13 @@ class OpenclDevice:
             "opencl": " ".join(device.platform.version.split()),
         }
 
+    def keeps_subnormals(self, dtype: str) -> bool:
+        """Ask for `CL_FP_DENORM`. TVM computes bfloat16 in float32, and integers have no subnormals."""
+        if dtype == "float16":
+            half = not set(_OPTIONAL_DTYPES[dtype]).isdisjoint(self._device.extensions.split())
+            return not half or bool(self._device.half_fp_config & self.cl.device_fp_config.DENORM)
+        return "float" not in dtype or bool(self._device.single_fp_config & self.cl.device_fp_config.DENORM)
+
     def compile(self, text: str, launches: Sequence[Launch]) -> dict[str, Any]:
         """Build a program, and return the kernels that these launches use, by name."""
         for dtype, extensions in _OPTIONAL_DTYPES.items():

@@ -30,7 +30,9 @@ class OpenclSession(CompilingSession):
                 memory.download()
             device.files.keep()
 
-        return Built(launch, device.name)
+        dtypes = {each.dtype for each in (*source.params.inputs().values(), source.params.output())}
+        flushing = {"subnormals": "flush", "reason": f"{device.name} doesn't report CL_FP_DENORM"}
+        return Built(launch, device.name, None if all(map(device.keeps_subnormals, dtypes)) else flushing)
 
     def machine_code(self, source: Source, digest: bool, assembly: bool) -> MachineCode:
         """Hash the OpenCL C together with the host's code, which holds the grids and their order."""

@@ -1,0 +1,1 @@
+"""Groups failed cases by their likely cause, from the results alone."""

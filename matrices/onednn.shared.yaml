@@ -1,0 +1,102 @@
+# yaml-language-server: $schema=matrix.schema.json
+# oneDNN's numerics and bugs. docs/onednn-faults.md has a reproducer for each bug. The backend itself declares
+# what follows from the instruction set. Most bugs depend on the kernel that oneDNN picks, so no case must show them.
+x-onednn: &dnnl {kind: onednn}
+x-no-fma: &no_fma [sse41, avx]
+
+numerics:
+  - where: {<<: *dnnl, op: exp, dtype: float32}
+    ulps: 9   # 4, and up to 128 times a ln 2 that is off by 1.9e-9
+    reason: oneDNN's exp reduces its argument with one constant
+  - where: {<<: *dnnl, op: [exp, sigmoid], dtype: float32, isa: *no_fma}
+    ulps: 80   # half an ULP of an argument up to 128, and the usual bound
+    reason: without FMA, oneDNN's exp rounds the multiple of ln 2 that it subtracts
+
+known_failures:
+  - where:
+      - {<<: *dnnl, op: [relu, maximum, max, max_pool2d, matmul_bias_relu]}
+      - {<<: *dnnl, op: conv2d, relu: true}
+    check: [special, exhaustive]
+    match: should be NaN
+    within: {nan_in_max: restart}
+    happens: sometimes
+    reason: oneDNN's max and ReLU drop NaN
+
+  - where: {<<: *dnnl, op: conv2d, relu: true}
+    check: special
+    within: {reference: 0, non_finite: spread}
+    happens: rarely
+    reason: after a GEMM, oneDNN's ReLU turns -inf into NaN
+
+  - where: {<<: *dnnl, op: [max, max_pool2d]}
+    check: special
+    match: should be infinite
+    within: {reference: -inf, output: lowest}
+    happens: rarely
+    reason: oneDNN's max starts from the lowest finite number, so it never gives -inf
+
+  - where: {<<: *dnnl, op: [exp, log_exp_add]}
+    check: [special, exhaustive]
+    within: {reference: nan, output: inf}
+    happens: rarely
+    reason: oneDNN's exp turns NaN into infinity
+
+  - where: {<<: *dnnl, op: [exp, sigmoid, softmax, log_exp_add]}
+    check: [random, exhaustive]
+    within:
+      - {where: {op: [exp, sigmoid, softmax]}, reference: 0..1.67e-38, output: 0}
+      - {where: {op: log_exp_add}, reference: -87.34..-86.98, output: -inf}   # the logs of those that are normal
+    happens: rarely
+    reason: oneDNN's exp gives 0 for a result under 1.66e-38, even a normal one
+
+  - where: {<<: *dnnl, op: softmax}
+    check: special
+    within: {inputs: {data: -inf..inf}, reference: nan, output: 0}   # the NaN itself stays
+    happens: rarely
+    reason: oneDNN's softmax leaves zeros beside a NaN
+
+  - where: {<<: *dnnl, op: [log, log_exp_add]}
+    check: [random, special, exhaustive]
+    within:   # each relative part is the operator's usual bound
+      - {where: {op: log}, absolute: 4e-6, relative: 4.8e-7}
+      - {where: {op: log_exp_add}, absolute: 4.6e-6, relative: 5.4e-7}
+      # Without FMA it also rounds a term of up to 128, and so does the exp.
+      - {where: {op: log, isa: *no_fma}, absolute: 7.9e-6, relative: 4.8e-7}
+      - {where: {op: log_exp_add, isa: *no_fma}, absolute: 1.26e-5, relative: 5.4e-7}
+    happens: rarely
+    reason: oneDNN's log is off by up to 4e-6, however small the result
+
+  - where: {<<: *dnnl, op: log}
+    check: [special, exhaustive]
+    match: wrong on subnormal inputs
+    within: {inputs: {data: 1e-45..1.1754942e-38}, output: -88.03..-87.33}   # the logs of 2**-127 and 2**-126
+    happens: rarely
+    reason: oneDNN's log misreads subnormals
+
+  - where: {<<: *dnnl, op: cast}
+    check: [special, exhaustive]
+    within: {reference: -0, output: 0}
+    happens: rarely
+    reason: oneDNN's reorder turns -0 into 0
+
+  - where:
+      - {<<: *dnnl, dtype: bfloat16, op: conv2d, in_channels: {per: groups, not_multiple_of: 2}}
+      - {<<: *dnnl, dtype: bfloat16, op: [matmul, matmul_bias_relu], k: {not_multiple_of: 2}}
+    check: special
+    within: {non_finite: spread}
+    happens: rarely
+    reason: oneDNN pairs an odd last channel with a stray element and a 0, so NaN and infinity spread
+
+  - where: {<<: *dnnl, dtype: int8, op: conv2d, isa: [sse41, avx, avx2, avx512_core]}
+    check: [exact, special]
+    match: wrong
+    within: {halved: weight, relative: 1.8e-7}   # it also passes through float32, as below
+    happens: sometimes
+    reason: without VNNI, oneDNN's convolution halves its weights and loses their last bit
+
+  - where: {<<: *dnnl, dtype: int8, op: [conv2d, matmul]}
+    check: [exact, special]
+    match: wrong
+    within: {relative: 1.8e-7}   # it rounds the sum, the bias and the result, by 2**-24 each
+    happens: rarely
+    reason: oneDNN passes a sum through float32, which rounds a result beyond 2**24

@@ -1,0 +1,29 @@
+# yaml-language-server: $schema=matrix.schema.json
+# The numerics and bugs of ONNX Runtime's CPU provider. docs/onnxruntime-faults.md has a reproducer for each.
+x-cpu: &cpu {target: onnxruntime}
+
+numerics:
+  - where: {<<: *cpu, op: [max, max_pool2d]}
+    nan_in_max: drop
+    reason: ONNX doesn't say what ReduceMax and MaxPool do with a NaN
+  - where: {<<: *cpu, op: sigmoid}
+    absolute: 2e-7
+    reason: ONNX Runtime's sigmoid is a rational approximation around 0.5
+  - where: {<<: *cpu, op: tanh, dtype: float32}
+    ulps: 40
+    reason: ONNX Runtime's tanh is a rational approximation, whose numerator is subnormal for tiny inputs
+
+known_failures:
+  - where: {<<: *cpu, op: [max, max_pool2d]}
+    check: special
+    match: should be NaN
+    within: {reference: nan, nan_in_max: restart, output: [-inf, lowest]}
+    happens: sometimes
+    reason: in ONNX Runtime's maxima, a NaN hides other elements too
+
+  - where: {<<: *cpu, op: max_pool2d}
+    check: special
+    match: should be infinite
+    within: {reference: -inf, output: lowest}
+    happens: rarely
+    reason: ONNX Runtime's MaxPool starts from the lowest finite number, so it never gives -inf

@@ -1,0 +1,26 @@
+# yaml-language-server: $schema=matrix.schema.json
+# PyTorch's numerics and bugs. docs/pytorch-faults.md has a reproducer for each bug.
+x-narrow: &narrow {kind: torch, dtype: [float16, bfloat16]}
+
+numerics:
+  - where: {kind: torch, op: [conv2d, matmul, matmul_bias_relu], dtype: bfloat16, cpu: [avx512_bf16, amx_bf16, bf16]}
+    subnormals: flush
+    reason: the CPU's bfloat16 dot products do
+  - where: {<<: *narrow, op: softmax}
+    intermediates: dtype
+    reason: off the last axis, PyTorch's softmax keeps its exps in the output
+
+known_failures:
+  - where:
+      - {kind: torch, dtype: bfloat16, cpu: avx512f, op: conv2d, in_channels: {per: groups, not_multiple_of: 2}}
+      - {kind: torch, dtype: bfloat16, cpu: avx512f, op: [matmul, matmul_bias_relu], k: {not_multiple_of: 2}}
+    check: special
+    within: {non_finite: spread}
+    happens: rarely
+    reason: PyTorch's oneDNN pairs an odd last channel with a stray element and a 0, so NaN and infinity spread
+
+  - where: {<<: *narrow, op: sum, shape: {at: product, min: 32769}}   # smaller tensors get one thread
+    check: [exact, random, special]
+    within: {accumulator: dtype}
+    happens: rarely
+    reason: PyTorch's sum of a whole tensor rounds each thread's part to 16 bits

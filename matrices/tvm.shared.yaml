@@ -1,0 +1,86 @@
+# yaml-language-server: $schema=matrix.schema.json
+# TVM's numerics and bugs. docs/tvm-faults.md has a reproducer for each bug.
+x-tvm: &tvm {kind: [llvm, opencl, cuda]}
+x-floats: &floats {dtype: [float32, float16, bfloat16]}
+
+numerics:
+  - where: {<<: *tvm, op: sigmoid, dtype: float16}
+    intermediates: dtype
+    reason: TOPI's sigmoid computes in its input's dtype
+  - where: {<<: *tvm, kernel_name: relax, op: [conv2d, matmul, matmul_bias_relu, sum], dtype: [float16, bfloat16]}
+    accumulator: dtype
+    reason: without an out_dtype, Relax sums in its input's dtype
+  - where: {<<: *tvm, kernel_name: relax, op: [avg_pool2d, softmax], dtype: float16}
+    accumulator: dtype
+    reason: TOPI's pooling and softmax compute in their input's dtype
+  - where: {<<: *tvm, kernel_name: relax, op: layer_norm, dtype: float16}
+    intermediates: dtype
+    reason: TOPI's layer_norm scales and shifts in its input's dtype
+
+known_failures:
+  - where:
+      - {kind: llvm, op: [relu, maximum, max, max_pool2d, matmul_bias_relu], <<: *floats}
+      - {kind: llvm, op: conv2d, relu: true, kernel_name: [topi-conv2d, relax], <<: *floats}
+    unless: [{op: max, traits: {length: 1}}, {op: max_pool2d, kernel: 1}]
+    check: [special, exhaustive]
+    match: should be NaN
+    within:
+      - {where: {op: [relu, conv2d, matmul_bias_relu]}, nan_in_max: drop}
+      - {where: {op: maximum}, inputs: {a: nan}, nan_in_max: drop}
+      - {where: {op: max}, nan_in_max: restart}
+      - {where: {op: max_pool2d}, reference: nan, nan_in_max: restart, output: [-inf, lowest]}   # also in the padding
+    reason: TVM's max drops a NaN in its first operand
+
+  - where:
+      - {kind: [opencl, cuda], op: [relu, maximum, max, max_pool2d, matmul_bias_relu]}
+      - {kind: [opencl, cuda], op: conv2d, relu: true, kernel_name: relax}
+    check: [special, exhaustive]
+    match: should be NaN
+    within:
+      - {nan_in_max: restart}
+      - {where: {op: max_pool2d}, reference: nan, output: [-inf, lowest, -3.402823e38]}
+    happens: rarely   # the driver decides; for CUDA it is read in the generated source, and hasn't been observed
+    reason: on a GPU, TVM calls a max that may drop a NaN
+
+  - where: {<<: *tvm, op: [max, max_pool2d], dtype: [float32, float16]}
+    check: special
+    match: should be infinite
+    within:
+      - {reference: -inf, output: lowest}
+      - {where: {kind: [opencl, cuda]}, reference: -inf, output: -3.402823e38}
+    happens: sometimes
+    reason: TOPI's max starts from the lowest finite number, so it never gives -inf
+
+  - where: {kind: [llvm, opencl], op: cast, to: bfloat16}
+    check: special
+    match: should be NaN
+    within:   # the NaNs whose payload rounds down to nothing, or carries out of the exponent
+      - {inputs: {data: 0x7F800001..0x7F808000}, output: inf}
+      - {inputs: {data: 0xFF800001..0xFF808000}, output: -inf}
+      - {inputs: {data: [0x7FFF8000..0x7FFFFFFF, 0xFFFF8000..0xFFFFFFFF]}, output: 0}
+    reason: TVM's rounding to bfloat16 turns some NaNs into infinity or zero
+
+  - where: {kind: llvm, op: tanh}
+    check: [random, special, exhaustive]
+    within:
+      # One ULP of a float32 exp just under 1, and the operator's own 5 ULPs.
+      - where: {dtype: [float32, bfloat16]}
+        input_kind: [small, wide, zero, subnormal, extreme, normal]
+        absolute: 6e-8
+        relative: 6e-7
+      # The rounding of the exp, 2**-12, and of the divisor, 2**-11.
+      - {where: {dtype: float16}, absolute: 2.45e-4, relative: 4.9e-4}
+    reason: TVM's tanh cancels near zero
+
+  - where: {kind: opencl, op: [max, max_pool2d, softmax], dtype: float32}
+    check: special
+    match: wrong on extreme inputs
+    within:
+      - {where: {op: [max, max_pool2d]}, reference: lowest, output: -3.402823e38}
+      - {where: {op: softmax}, inputs: {data: lowest}, reference: 1e-45..1, output: nan}   # a row of nothing else
+    reason: TVM writes OpenCL's constants to 7 digits, so a maximum starts above the lowest float32
+
+  - where: {<<: *tvm, kernel_name: relax, op: layer_norm, dtype: bfloat16}
+    check: error
+    match: only support float
+    reason: Relax accepts a layer_norm in bfloat16, which TOPI then refuses
