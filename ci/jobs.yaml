@@ -16,7 +16,8 @@ jobs:
     host: x86-avx2
     runner: {github: ubuntu-24.04, jenkins: x86-avx2}
     shards: 4
-    setup: &libraries pip install mkl onednn-cpu-gomp
+    libraries: [mkl, onednn, torch, onnxruntime]
+    setup: pip install mkl onednn-cpu-gomp torch onnx onnxruntime
 
   # GitHub's standard runners promise neither AVX-512 nor a GPU. On GitHub, pull requests from forks stay
   # off machines of your own. To keep all pull requests off one, give its job `mode: {pull_request: skip}`.
@@ -25,7 +26,7 @@ jobs:
     host: x86-avx512  # with VNNI and bf16
     runner: {github: [self-hosted, linux, x86-avx512], jenkins: x86-avx512}
     shards: 2
-    setup: *libraries
+    setup: pip install mkl onednn-cpu-gomp
 
   aarch64:
     <<: *all

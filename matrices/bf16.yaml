@@ -6,12 +6,15 @@ targets:
   # opmatrix: accept same-code[llvm]: on x86 it is this matrix's only Arm target, which QEMU runs
   # opmatrix: accept unused-feature[bf16]: TVM 0.27 widens to float32; a build that doesn't is checked here
   - &arm llvm -device=arm_cpu -mattr=+bf16
+  # This is the one target here that executes bfloat16 instructions. Each result names the kernel that ran.
+  - &onednn {target: onednn, requires: avx512_bf16}
+  - &torch {target: torch, optional: true}
 
 x-dtype: &dtype {dtype: bfloat16}
 
 suites:
   - op: conv2d
-    targets: [llvm, *x86, *arm, llvm -kernel=topi-conv2d, mkl]
+    targets: [llvm, *x86, *arm, llvm -kernel=topi-conv2d, mkl, *onednn, *torch]
     axes: {<<: *dtype, layout: [NCHW, NHWC]}
     workloads:
       - {in_channels: 1, size: 1, out_channels: 2, kernel: 1, bias: true}
@@ -29,7 +32,7 @@ suites:
 
   - op: matmul
     name: reduction_lengths
-    targets: &with_mkl [llvm, *x86, *arm, mkl]
+    targets: &with_mkl [llvm, *x86, *arm, mkl, *onednn, *torch]
     axes: {<<: *dtype, k: [1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 256, 771, 4099]}
     workloads: {m: 5, n: 19}
   - op: matmul
@@ -169,4 +172,4 @@ suites:
     workloads: *pools
 
 # The libraries' known failures and numerics, from the files NAME.shared.yaml.
-include: [tvm, onednn, mkl, pytorch, onnxruntime]
+include: [tvm, onednn, mkl, pytorch]

@@ -7,13 +7,15 @@ targets:
   # opmatrix: accept same-code[llvm]: on x86 it is this matrix's only Arm target, which QEMU runs
   - &arm llvm -device=arm_cpu -mattr=+fullfp16
   - &onednn onednn -isa=avx2
+  - &torch {target: torch, optional: true}
+  - &onnxruntime {target: onnxruntime, optional: true}
 
 x-dtype: &dtype {dtype: [float32, float16]}
 
 suites:
   - op: matmul
     name: reduction_lengths
-    targets: &with_mkl [llvm, *avx2, *avx512, *arm, *onednn, mkl]
+    targets: &with_mkl [llvm, *avx2, *avx512, *arm, *onednn, mkl, *torch, *onnxruntime]
     axes: {<<: *dtype, k: [1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 256, 771, 4099]}
     workloads: {m: 5, n: 19}
   - op: matmul

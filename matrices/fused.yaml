@@ -8,7 +8,10 @@ targets:
   # opmatrix: accept same-code[llvm]: on x86 it is this matrix's only Arm target, which QEMU runs
   # opmatrix: accept unused-feature[bf16]: TVM 0.27 widens to float32; a build that doesn't is checked here
   - llvm -device=arm_cpu -mattr=+bf16,+fullfp16
+  - llvm -kernel=relax
   - onednn -isa=avx2
+  - {target: torch, optional: true}
+  - {target: onnxruntime, optional: true}
 
 x-dtype: &dtype {dtype: [float32, float16, bfloat16]}
 
@@ -36,6 +39,8 @@ suites:
       - {m: 3, k: 1031, n: 7, transpose_b: true}
       - {batch: 3, m: 17, k: 9, n: 7}
       - {batch: 2, b_batch: [], m: 3, k: 64, n: 16}
+
+exclude: {target: onnxruntime, dtype: bfloat16, reason: its CPU provider has no bfloat16 arithmetic}
 
 # The libraries' known failures and numerics, from the files NAME.shared.yaml.
 include: [tvm, onednn, pytorch, onnxruntime]

@@ -7,11 +7,14 @@ targets:
   # opmatrix: accept same-code[llvm]: on x86 it is this matrix's only Arm target, which QEMU runs
   # opmatrix: accept unused-feature[dotprod]: the bundled schedules widen to int32; a project's own is checked here
   - &arm llvm -device=arm_cpu -mattr=+dotprod
+  - &relax llvm -kernel=relax
   - &onednn onednn -isa=avx2
+  - {target: torch, optional: true}
+  - &onnxruntime {target: onnxruntime, optional: true}
 
 suites:
   - op: conv2d
-    targets: [llvm, *avx2, *vnni, *arm, llvm -kernel=topi-conv2d, *onednn]
+    targets: [llvm, *avx2, *vnni, *arm, llvm -kernel=topi-conv2d, *relax, *onednn, *onnxruntime]
     axes: {dtype: int8, layout: [NCHW, NHWC]}
     workloads:
       - {in_channels: 1, size: 1, out_channels: 1, kernel: 1}

@@ -11,6 +11,12 @@ numerics:
   - where: {<<: *dnnl, op: [exp, sigmoid], dtype: float32, isa: *no_fma}
     ulps: 80   # half an ULP of an argument up to 128, and the usual bound
     reason: without FMA, oneDNN's exp rounds the multiple of ln 2 that it subtracts
+  - where: {<<: *dnnl, op: cast, to: bfloat16}
+    subnormals: flush
+    reason: on any CPU, oneDNN's rounding to bfloat16 imitates x86's instruction
+  - where: {<<: *dnnl, op: softmax, dtype: bfloat16}
+    intermediates: dtype
+    reason: oneDNN's softmax keeps its exps in the output
 
 known_failures:
   - where:

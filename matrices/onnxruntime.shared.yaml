@@ -18,7 +18,7 @@ known_failures:
     check: special
     match: should be NaN
     within: {reference: nan, nan_in_max: restart, output: [-inf, lowest]}
-    happens: sometimes
+    happens: rarely
     reason: in ONNX Runtime's maxima, a NaN hides other elements too
 
   - where: {<<: *cpu, op: max_pool2d}

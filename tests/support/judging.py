@@ -5,9 +5,10 @@ import functools
 import numpy as np
 
 from opmatrix.api.applicable import checks_of
+from opmatrix.base.numerics import STRICT, combined
 from opmatrix.base.project import bundled
-from opmatrix.oracle.judge import judge_output
-from opmatrix.oracle.trials import make_trials
+from opmatrix.oracle.judge import OutputJudge
+from opmatrix.oracle.trials import make_trials, untouched_trials
 from opmatrix.planning.fast import select_fast
 from workspace import expand_file
 
@@ -20,17 +21,21 @@ def launches(trial):
     return [[array[launch, ...] for array in trial.inputs.values()] for launch in range(trial.launches)]
 
 
-def judge(trial, kernel, params, known=()):
+def judge(trial, kernel, params, known=(), numerics=STRICT):
     with np.errstate(all="ignore"):
         outputs = np.stack([kernel(params, *inputs) for inputs in launches(trial)])
-    return list(judge_output(trial, outputs, params, known))
+    return list(OutputJudge(params, numerics, known).judge(trial, outputs))
 
 
-def findings(kernel, params, only=None, seed=0, inexact=0.0, known=()):
+def findings(kernel, params, only=None, seed=0, inexact=0.0, known=(), numerics=STRICT):
     """Lazily, so that a test can stop at the first."""
     for check in [only] if only else checks(params):
         for trial in make_trials(check, params, params.label(), seed, inexact):
-            yield from judge(trial, kernel, params, known)
+            yield from judge(trial, kernel, params, known, numerics)
+    loosened = combined(numerics, *(within for each in known for within in each.within))
+    for trial in untouched_trials(loosened, params, params.label(), seed, inexact) if loosened else ():
+        if only in {None, trial.check}:
+            yield from judge(trial, kernel, params, known, numerics)
 
 
 @functools.cache

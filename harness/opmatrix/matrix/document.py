@@ -112,11 +112,12 @@ class File(Section):
 
 
 class TargetWithNeeds(Section):
-    """A target that runs only on a CPU with these features."""
+    """A target that runs only on a CPU with these features, or only in the jobs that ask for it."""
 
     what = "a target"
     target: Annotated[Any, _defined("TargetSpec")]
     requires: Many[Text] = Field([], description="CPU features, such as avx512_bf16.")
+    optional: bool = Field(False, description="A CI job takes it only if its `libraries` lists the backend.")
 
 
 class SuiteSection(Section):

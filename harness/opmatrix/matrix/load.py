@@ -115,16 +115,16 @@ def refuse_oversized(suites: Sequence[tuple[document.SuiteSection, int]]) -> Non
 
 
 def declare(spelling: object, where: Location) -> Declared:
-    requires: frozenset[str] = frozenset()
+    requires, optional = frozenset[str](), False
     if (
         isinstance(spelling, YamlMapping)
         and "kind" not in spelling
         and spelling.keys() & {"target", "requires"}
     ):
         entry = document.TargetWithNeeds.model_validate(spelling)
-        spelling, requires = entry.target, _features(entry.source)
+        spelling, requires, optional = entry.target, _features(entry.source), entry.optional
     with located(where):
-        return Declared(parse_target(spelling), spell(spelling), where, requires)
+        return Declared(parse_target(spelling), spell(spelling), where, requires, optional=optional)
 
 
 def _targets(source: YamlMapping, ours: bool) -> tuple[Declared, ...]:

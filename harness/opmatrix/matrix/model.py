@@ -65,6 +65,8 @@ class Declared:
     requires: frozenset[str] = frozenset()
     bundled: bool = False
     """Whether a bundled matrix lists it, so that the user didn't ask for it."""
+    optional: bool = False
+    """Whether a job takes it only if the job's `libraries` lists its backend."""
 
 
 class HostTest(NamedTuple):

@@ -1,5 +1,7 @@
 """Registers each kernel as a target of its own, and keeps the list."""
 
+import json
+import os
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +11,8 @@ import opmatrix
 FLOATS = ("float32", "float16", "bfloat16")
 EVERY = (*FLOATS, "int8")
 NARROW = ("float16", "bfloat16")
+DECLARED = json.loads(os.environ.get("FAULT_SCORE_NUMERICS", "[]"))
+"""The numerics that every kernel declares, which `score.py --numerics` sets."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,7 @@ def right(op, target, function):
 def _registered(op, target, function, dtypes=EVERY):
     """The function may leave its result unrounded."""
 
-    @opmatrix.kernel(op, target, supports=lambda params: params.dtype in dtypes)
+    @opmatrix.kernel(op, target, supports=lambda params: params.dtype in dtypes, numerics=DECLARED)
     @np.errstate(all="ignore")
     def kernel(params, *inputs):
         return np.asarray(function(params, *inputs)).astype(params.output().dtype)

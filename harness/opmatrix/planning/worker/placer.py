@@ -12,7 +12,7 @@ from opmatrix.base.errors import Location
 from opmatrix.machine.host import Host
 from opmatrix.machine.target import Resolved
 from opmatrix.matrix.load import declare
-from opmatrix.matrix.model import Case, Declared, Exclusion, Excuse
+from opmatrix.matrix.model import Case, Declared, Exclusion, Excuse, HostTest
 from opmatrix.matrix.rules import Rule
 from opmatrix.planning.jobs.model import Job
 from opmatrix.planning.plan import Implementation, PlannedCase
@@ -33,6 +33,8 @@ class Placer:
     """The whole machine. In a job, `resolver` and `fit` see only the CPU that the job promises."""
     forced: Declared | None = None
     """The target of `--matrix-resolve`, on which the cases that node ids name must run."""
+    job: Job | None = None
+    """The job on whose promised host the cases are placed."""
 
     @classmethod
     def on_host(cls, catalog: Catalog, request: Request, host: Host, job: Job | None = None) -> Self:
@@ -51,7 +53,9 @@ class Placer:
         fit = fit_to_host(
             backends, host, (lambda it, arch: it.assumed_emulators(arch)) if job.emulate else None
         )
-        return cls(catalog, TargetResolver(backends, site, catalog.project.root, request.cwd), fit, host)
+        return cls(
+            catalog, TargetResolver(backends, site, catalog.project.root, request.cwd), fit, host, job=job
+        )
 
     def place(self, chosen: ChosenMatrix) -> list[PlannedCase | Exclusion]:
         """Returns, for each case in order, its plan or the entry that excludes it on this host."""
@@ -72,11 +76,23 @@ class Placer:
             key = op, refusal, id(case.declared), id(case.conditions), id(case.excuses), in_code
             if (alike := earlier.get(key)) is None:
                 host = self._with_packages(case, in_code)
-                alike = earlier[key] = place(case, target, kernel, refusal, host, self.fit, in_code)
+                alike = earlier[key] = self._unasked(case.declared, target) or place(
+                    case, target, kernel, refusal, host, self.fit, in_code
+                )
             placed.append(
                 alike if isinstance(alike, Exclusion) else with_case(alike, case, case.name in chosen.fast)
             )
         return placed
+
+    def _unasked(self, declared: Declared, resolved: Resolved) -> Exclusion | None:
+        """Excludes an optional target from a job that lists neither it nor its backend's library."""
+        if not (self.job and declared.optional):
+            return None
+        asked = {word.lower() for word, _ in self.job.libraries or ()}
+        if resolved.backend in asked or any(each.target == declared.target for each in self.job.targets):
+            return None
+        reason = f"{declared.spelling} is optional, and the job's libraries don't list it"
+        return Exclusion(HostTest(), reason, declared.where)
 
     def _with_packages(self, case: Case, in_code: Sequence[Excuse]) -> Host:
         """Adds to this machine the versions of the Python packages that a case's rules name."""
