@@ -16,8 +16,7 @@ jobs:
     host: x86-avx2
     runner: {github: ubuntu-24.04, jenkins: x86-avx2}
     shards: 4
-    libraries: [mkl, onednn, torch, onnxruntime]
-    setup: pip install mkl onednn-cpu-gomp torch onnx onnxruntime
+    setup: &libraries pip install mkl onednn-cpu-gomp
 
   # GitHub's standard runners promise neither AVX-512 nor a GPU. On GitHub, pull requests from forks stay
   # off machines of your own. To keep all pull requests off one, give its job `mode: {pull_request: skip}`.
@@ -26,7 +25,7 @@ jobs:
     host: x86-avx512  # with VNNI and bf16
     runner: {github: [self-hosted, linux, x86-avx512], jenkins: x86-avx512}
     shards: 2
-    setup: pip install mkl onednn-cpu-gomp
+    setup: *libraries
 
   aarch64:
     <<: *all

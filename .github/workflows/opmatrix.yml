@@ -54,7 +54,7 @@ jobs:
           source .venv-ci/bin/activate
           export PIP_CONSTRAINT="$PWD/constraints.txt"
           pip install --editable '.[dev]'
-          pip install mkl onednn-cpu-gomp torch onnx onnxruntime
+          pip install mkl onednn-cpu-gomp
           cd "$opmatrix_rootdir"
           if [[ $OPMATRIX_EVENT == nightly ]]; then
             pytest --matrix-job=x86-avx2 --matrix-shard="$OPMATRIX_SHARD"/4 --full -n auto --matrix-results=opmatrix-results/x86-avx2."$OPMATRIX_SHARD".jsonl --junitxml=opmatrix-results/x86-avx2."$OPMATRIX_SHARD".xml

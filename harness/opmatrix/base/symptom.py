@@ -1,9 +1,9 @@
 """A finding as fields, which the results file holds and failures are grouped by."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 from opmatrix.base.numerics import STRICT
 
@@ -23,13 +23,13 @@ class Symptom:
     input_kind: str = ""
     fault: str = ""
     elements: int = 0
-    holds: Sequence[str] = ()
+    holds: tuple[str, ...] = ()
     ulps: float | None = field(default=None, metadata=_SIZE)
     typical_ulps: float | None = field(default=None, metadata=_SIZE)
     absolute: float | None = field(default=None, metadata=_SIZE)
     of_largest: float | None = field(default=None, metadata=_SIZE)
-    shape: Sequence[int] = ()
-    span: Sequence[tuple[int, int]] = ()
+    shape: tuple[int, ...] = ()
+    span: tuple[tuple[int, int], ...] = ()
     """The first and the last wrong index on each axis, and then in the flattened output."""
     explained_by: Mapping[str, str | float] = field(default_factory=dict)
 
@@ -42,6 +42,12 @@ class Symptom:
             for key, value in self.explained_by.items()
         ):
             raise ValueError("explained_by holds something that isn't a choice")
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> Self:
+        own = fields | {name: tuple(fields[name]) for name in ("holds", "shape")}
+        own["span"] = tuple(map(tuple, fields["span"]))
+        return cls(**own)
 
     def __add__(self, other: Self) -> Self:
         """Describe the wrong elements of two trials of one kind together."""

@@ -3,10 +3,11 @@
 import json
 from collections.abc import Sequence
 
-from opmatrix.base.checks import Happens, KnownFailure
+from opmatrix.base.checks import PLAIN_CHECKS, VALUE_CHECKS, Happens, KnownFailure
 from opmatrix.planning.plan import PlannedCase
 from opmatrix.results.causes.groups import explanation_of
 from opmatrix.results.causes.wording import explained, titled
+from opmatrix.results.findings.wording import joined
 from opmatrix.results.records import CaseResult
 from opmatrix.results.verdict import Verdict
 from opmatrix.running.diagnosis.model import Diagnosis
@@ -29,6 +30,11 @@ def failure_text(
     for finding in verdict.findings:  # only a check's first finding is shown in detail
         told = by_check.setdefault(finding.check, [])
         told += [f"also: {finding.summary}"] if told else [finding.summary, *finding.details]
+    if by_check.keys() >= (PLAIN_CHECKS.intersection(execution.judged) or PLAIN_CHECKS):
+        # A fault on all ordinary inputs shows on most special ones too, where it tells nothing new.
+        for check in by_check.keys() & (VALUE_CHECKS - PLAIN_CHECKS):
+            if len(kinds := dict.fromkeys(it.input_kind for it in result.findings if it.check == check)) > 2:
+                by_check[check] = [f"fails too, on {joined(kinds)} inputs"]
     checks = ", ".join(by_check)
     headline = f"{checks}: {verdict.findings[0].summary}" if checks else "a known failure has passed"
     params = ", ".join(f"{name}: {_value(value)}" for name, value in json.loads(case.workload.params).items())

@@ -73,7 +73,7 @@ class Allowed:
     """A declaration of numerics under which a case was judged."""
 
     allows: Mapping[str, str | float]
-    used: Sequence[str]
+    used: tuple[str, ...]
     """The keys of the choices without which some output would have been wrong."""
     reason: str
     where: str
@@ -144,8 +144,8 @@ class CaseResult:
         line = json.loads(text)
         line |= {key: tuple(value) for key, value in line.items() if isinstance(value, list)}
         line["pictures"] = {check: Picture.from_fields(each) for check, each in line["pictures"].items()}
-        line["findings"] = tuple(Symptom(**each) for each in line["findings"])
-        line["numerics"] = tuple(Allowed(**each) for each in line["numerics"])
+        line["findings"] = tuple(map(Symptom.from_fields, line["findings"]))
+        line["numerics"] = tuple(Allowed(**each | {"used": tuple(each["used"])}) for each in line["numerics"])
         line["intermittent"] = tuple(
             Sighting(**each | {"happens": Happens(each["happens"]), "matrices": tuple(each["matrices"])})
             for each in line["intermittent"]

@@ -71,7 +71,7 @@ def result_of(planned: PlannedCase, execution: Execution, verdict: Verdict) -> C
 
 def _allowed(declaration: Declaration, used: Numerics) -> Allowed:
     choices = declaration.numerics.choices
-    own = [key for key in choices if key in used.choices]
+    own = tuple(key for key in choices if key in used.choices)
     return Allowed(choices, own, declaration.reason, str(declaration.where), declaration.bundled)
 
 

@@ -8,11 +8,13 @@ from opmatrix.base.checks import VALUE_CHECKS, Happens
 from opmatrix.commands.triage.limits import limits_of
 from opmatrix.results.causes import wording
 from opmatrix.results.causes.groups import FailureGroup
-from opmatrix.results.causes.kinds import FaultKind
+from opmatrix.results.causes.kinds import FaultKind, error_size
 from opmatrix.results.causes.separators import Separator
+from opmatrix.results.findings.wording import joined
 
 _LEAST_FOR_A_PATTERN = 3
 _LEAST_MATCH = 8
+_SLIGHT = 2.0**-6
 
 
 def why_unrecordable(group: FailureGroup) -> str:
@@ -38,13 +40,17 @@ def entry_of(group: FailureGroup, in_fast_mode: bool) -> dict[str, Any]:
     else:
         entry["within"] = limits_of(group)
     entry["happens"] = (Happens.SOMETIMES if in_fast_mode or in_every_case else Happens.RARELY).value
-    fault = re.sub(r"^[\w, ]+: |, by up to .*", "", wording.fault(group))
-    fault = entry["match"][0] if "match" in entry else fault
-    cause = f", as if {group.explanation.in_words}" if group.kind is FaultKind.CHOICE else ""
-    entry["reason"] = (
-        f"{wording.title_of(group).rpartition(' (')[0].partition(', in every')[0]}: {fault}{cause}"
-    )
+    entry["reason"] = _reason(group, entry.get("match"))
     return entry
+
+
+def _reason(group: FailureGroup, match: list[str] | None) -> str:
+    ops = joined(group.separators)
+    if group.kind is FaultKind.CHOICE:
+        return f"{ops}: wrong unless {group.explanation.in_words}"
+    (separator,) = group.separators.values()
+    where = f", where {separator.words}" if separator.words and _is_trusted(group, separator) else ""
+    return f"{ops}{where}: {match[0] if match else wording.wrongness(group)}"
 
 
 def _filters(group: FailureGroup) -> Iterator[dict[str, Any]]:
@@ -69,12 +75,19 @@ def _filters(group: FailureGroup) -> Iterator[dict[str, Any]]:
 
 def _has_tight_limits(group: FailureGroup) -> bool:
     """Whether the entry's limits alone describe the fault, so that it can do without a filter on shapes."""
-    return group.kind is FaultKind.SPECIAL or bool(group.explanation)
+    return group.kind is FaultKind.SPECIAL or _is_slight(group)
+
+
+def _is_slight(group: FailureGroup) -> bool:
+    """Whether its errors are so small that chance decides in which cases they pass the bound."""
+    if group.kind is not FaultKind.ORDINARY:
+        return bool(group.explanation)
+    return bool(group.explanation) or max(error_size(each.symptoms) for each in group.failures) <= _SLIGHT
 
 
 def _is_trusted(group: FailureGroup, separator: Separator) -> bool:
     """Whether the separator goes into the entry. If the seed or the CPU decides, it may fit by chance."""
-    if group.explanation or not separator.exact:
+    if _is_slight(group) or not separator.exact:
         return False
     pattern = len(separator.conditions) == 1 and len(group.failures) >= _LEAST_FOR_A_PATTERN
     return pattern or group.kind is not FaultKind.SPECIAL

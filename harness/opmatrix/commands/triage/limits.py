@@ -8,9 +8,10 @@ from typing import Any
 
 from opmatrix.api.dtypes import DTYPES, FLOAT32
 from opmatrix.base.checks import PLAIN_CHECKS
-from opmatrix.base.numerics import ROUNDING
+from opmatrix.base.numerics import ROUNDING, STATED_ERRORS
 from opmatrix.base.symptom import NOT_INFINITE, NOT_NAN, Symptom, rounded_up
-from opmatrix.results.causes.groups import FailureGroup
+from opmatrix.results.causes.conditions import block_size
+from opmatrix.results.causes.groups import FailureGroup, explanation_of
 from opmatrix.results.causes.kinds import FaultKind
 from opmatrix.results.causes.wording import flow, one_or_list
 
@@ -35,10 +36,10 @@ def limits_of(group: FailureGroup) -> list[_Limit]:
     by_dtype: dict[str, list[Symptom]] = defaultdict(list)
     for case, symptoms in group.failures:
         by_dtype[str(case.params.get("dtype"))] += symptoms
-    limits = list(_of_values(group.symptoms, place))
+    limits = list(_of_values([each for each in group.symptoms if not _is_flushed_too(each)], place))
     sized: dict[str, tuple[_Limit, list[str]]] = {}
     for dtype, symptoms in by_dtype.items():
-        for limit in _of_sizes(symptoms, dtype, place):
+        for limit in (*_of_sizes(symptoms, dtype, place), *_beside_flushing(symptoms)):
             sized.setdefault(flow(limit), (limit, []))[1].append(dtype)
     for limit, dtypes in sized.values():
         limits.append(
@@ -53,7 +54,19 @@ def _kinds(symptoms: Sequence[Symptom]) -> str | list[str]:
 
 def _is_sized(symptom: Symptom) -> bool:
     """Whether some of its elements hold no one special value, so that only a size describes them."""
-    return symptom.fault not in _REFERENCES and "finite" in symptom.holds
+    return symptom.fault not in _REFERENCES and "finite" in symptom.holds and not _is_flushed_too(symptom)
+
+
+def _is_flushed_too(symptom: Symptom) -> bool:
+    """Whether flushing explains some of its elements, whose errors would then distort the sizes."""
+    return "subnormals" in symptom.explained_by and "0" in symptom.holds
+
+
+def _beside_flushing(symptoms: Sequence[Symptom]) -> Iterator[_Limit]:
+    if own := list(filter(_is_flushed_too, symptoms)):
+        choices = explanation_of(own).choices
+        sizes = {key: rounded_up(_MARGIN * choices[key]) for key in STATED_ERRORS if key in choices}
+        yield {"input_kind": _kinds(own)} | choices | sizes
 
 
 def _of_values(symptoms: Sequence[Symptom], place: _Place | None) -> Iterator[_Limit]:
@@ -70,7 +83,7 @@ def _of_values(symptoms: Sequence[Symptom], place: _Place | None) -> Iterator[_L
             "input_kind": _kinds([each for each, _ in members]),
             "reference": _REFERENCES.get(fault, "finite"),
             **_as_limit(place if placed else None),
-            "output": [0 if each == "0" else each for each in sorted(values)],
+            "output": 0 if values == {"0"} else one_or_list(values),
         }
 
 
@@ -108,8 +121,7 @@ def _measure(symptoms: Sequence[Symptom], dtype: str) -> tuple[str, float]:
 def _place(group: FailureGroup) -> _Place | None:
     """Find the end of an axis, such as a vector's tail, to which the fault keeps on ordinary inputs."""
     plain = [each for each in group.symptoms if each.check in PLAIN_CHECKS]
-    tests = (each.value for it in group.separators.values() for each in it.conditions)
-    block = max([0, *(each.get("not_multiple_of", 0) for each in tests if isinstance(each, dict))])
+    block = max((block_size(each) for it in group.separators.values() for each in it.conditions), default=0)
     found: list[tuple[float, _Place]] = []
     axes: tuple[int | str, ...] = (-1, -2, -3, -4, "flat")
     for end, axis in ((end, axis) for end in ("last", "first") for axis in axes):

@@ -8,7 +8,7 @@ import numpy as np
 from opmatrix.api.arrays import Array
 from opmatrix.api.params import Params
 from opmatrix.base.checks import PLAIN_CHECKS
-from opmatrix.base.numerics import ROUNDING, Numerics
+from opmatrix.base.numerics import ROUNDING, STATED_ERRORS, Numerics
 from opmatrix.base.symptom import rounded_up
 from opmatrix.oracle.describe import largest_reference
 from opmatrix.oracle.numerics.permits import needed, permits
@@ -48,7 +48,13 @@ class Explainer:
 
     def candidates(self) -> Iterator[tuple[Numerics, dict[Hashable, Numerics]]]:
         """Yield a choice to confirm, which may be empty, with each explained finding's numerics under it."""
-        for option in sorted(self._options, key=lambda each: list(self._found[each].values()).count(None)):
+
+        def shortcomings(option: str) -> tuple[int, bool]:
+            found = list(self._found[option].values())
+            needs_more = any(each.only(STATED_ERRORS) for each in found if each)
+            return found.count(None), bool(option) and needs_more
+
+        for option in sorted(self._options, key=shortcomings):
             explained = {finding: each for finding, each in self._found[option].items() if each}
             if not option or any(option in each.choices for each in explained.values()):
                 yield _ROUNDING.only([option]), explained

@@ -10,7 +10,8 @@ from opmatrix.matrix.number_tests import PRODUCT, NumberTest
 from opmatrix.results.findings.wording import joined
 from opmatrix.results.records import CaseResult
 
-_BLOCK_SIZES = (64, 32, 16, 8, 4, 2)
+_BLOCK_SIZES = (8, 16, 4, 32, 64, 2)
+"""The usual sizes of vectors and tiles. Of several that fit the cases, the first is named."""
 _MOST_VALUES = 48
 """A parameter with more distinct values than this is tested only at the ends of the failing cases' range."""
 
@@ -25,7 +26,7 @@ class Condition(NamedTuple):
     """One bit for each case that meets it."""
 
 
-def conditions_of(cases: Sequence[CaseResult], failing: int) -> list[Condition]:
+def conditions_of(cases: Sequence[CaseResult], failing: int, tail: int = 0) -> list[Condition]:
     """List the conditions on cases of one operator, the cheapest first. The first `failing` cases failed."""
     found = [
         *_among("target", "the target", [each.target for each in cases], failing, 2.5),
@@ -50,7 +51,19 @@ def conditions_of(cases: Sequence[CaseResult], failing: int) -> list[Condition]:
         values = [each.traits.get(name, "") for each in cases]
         own = _equal("traits", f"the trait '{name}'", values, failing, 6) if name != "exhaustive" else ()
         found += (each._replace(value={name: each.value}) for each in own)
-    return sorted(found, key=lambda each: each.cost)
+        if (
+            "1" in values[failing:] and "1" not in values[:failing] and all(values)
+        ):  # as for a sum of one term
+            others = sorted(set(values) - {"1"})
+            found.append(
+                Condition("traits", {name: others}, f"its {name} is not 1", 3.2, _mask(values, "1".__ne__))
+            )
+    return sorted(found, key=lambda each: each.cost + (0 < block_size(each) <= tail) / 2)
+
+
+def block_size(condition: Condition) -> int:
+    """Return the number that the condition says a parameter is not a multiple of, or 0."""
+    return condition.value.get("not_multiple_of", 0) if isinstance(condition.value, dict) else 0
 
 
 def _option(case: CaseResult, name: str) -> str:

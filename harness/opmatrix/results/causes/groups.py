@@ -11,13 +11,9 @@ from opmatrix.base.checks import PLAIN_CHECKS, VALUE_CHECKS
 from opmatrix.base.numerics import Numerics, combined
 from opmatrix.base.outcome import Outcome
 from opmatrix.base.symptom import Symptom
-from opmatrix.results.causes.kinds import Failure, FaultKind, by_kind
+from opmatrix.results.causes.kinds import SIZE_GAP, SLIGHT, Failure, FaultKind, by_kind, error_size
 from opmatrix.results.causes.separators import Separator, separator, split
 from opmatrix.results.records import CaseResult
-
-_SLIGHT = 2.0**-9
-"""About the rounding of a bfloat16 result. Smaller errors count as this large, whatever their dtype."""
-_GAP = 16
 
 
 @dataclass(frozen=True)
@@ -83,7 +79,9 @@ def _groups(cases: Sequence[CaseResult]) -> Iterator[FailureGroup]:
         for part, passing in parts:
             separators = {
                 op: separator(
-                    [it.case for it in part if it.case.op == op], [it for it in passing if it.op == op]
+                    [it.case for it in part if it.case.op == op],
+                    [it for it in passing if it.op == op],
+                    _tail(part),
                 )
                 for op in sorted({each.case.op for each in part})
             }
@@ -99,7 +97,7 @@ def _divided(
     if passing and whole.exact and len(whole.conditions) == 1:
         return [(failures, passing)]
     sizes = sorted(map(_size, failures))
-    if gaps := [high for low, high in itertools.pairwise(sizes) if high >= _GAP * low]:
+    if gaps := [high for low, high in itertools.pairwise(sizes) if high >= SIZE_GAP * low]:
         gross, slight = ([it for it in failures if (_size(it) >= gaps[-1]) == side] for side in (True, False))
         beside = [*passing, *(each.case for each in slight)]
         apart = separator([each.case for each in gross], beside)
@@ -111,9 +109,18 @@ def _divided(
 
 
 def _size(failure: Failure) -> float:
-    """How far the case is off on ordinary inputs, as a share of its largest result, from `_SLIGHT` to 1."""
-    plain = [each for each in failure.symptoms if each.check in PLAIN_CHECKS]
-    sizes = (
-        1.0 if it.of_largest is None or set(it.holds) - {"finite", "0"} else it.of_largest for it in plain
+    return max(SLIGHT, error_size(failure.symptoms))
+
+
+def _tail(failures: Sequence[Failure]) -> int:
+    """The longest end of an axis that is wrong on ordinary inputs, behind indices that are right."""
+    tails = (
+        min(
+            (extent - first for extent, (first, _) in zip(it.shape, it.span, strict=False) if first),
+            default=0,
+        )
+        for each in failures
+        for it in each.symptoms
+        if it.check in PLAIN_CHECKS
     )
-    return min(max([_SLIGHT, *sizes]), 1.0)
+    return max(tails, default=0)

@@ -1,6 +1,8 @@
 """Sorts the findings of one kernel's failed cases into kinds of fault."""
 
 import re
+import statistics
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from enum import StrEnum
 from typing import NamedTuple
@@ -9,6 +11,12 @@ from opmatrix.base.checks import PLAIN_CHECKS, VALUE_CHECKS
 from opmatrix.base.numerics import ROUNDING, STATED_ERRORS
 from opmatrix.base.symptom import Symptom
 from opmatrix.results.records import CaseResult
+
+SIZE_GAP = 16
+"""Errors whose sizes differ by this factor are taken to have different causes."""
+SLIGHT = 2.0**-9
+"""About the rounding of a bfloat16 result. No smaller error can be told from it in every dtype."""
+_LAST_BITS = 4
 
 
 class FaultKind(StrEnum):
@@ -25,67 +33,98 @@ class Failure(NamedTuple):
     """A failed case, with those of its findings that have one cause."""
 
     case: CaseResult
-    symptoms: Sequence[Symptom]
+    symptoms: list[Symptom]
 
 
 def by_kind(cases: Sequence[CaseResult]) -> Iterator[tuple[FaultKind, list[Failure]]]:
     """Yield the failures of each kind. A case with unrelated findings is in several."""
-    buckets: dict[tuple[FaultKind, Hashable], dict[int, Failure]] = {}
-    linked = _linked_inputs(cases)
-    for case in cases:
-        for key, symptom in _keyed(case, linked):
-            earlier = buckets.setdefault(key, {}).get(id(case))
-            symptoms = [*(earlier.symptoms if earlier else ()), *filter(None, [symptom])]
-            buckets[key][id(case)] = Failure(case, symptoms)
+    sizes: dict[str, list[float]] = defaultdict(list)
+    for case in filter(_is_wrong_on_ordinary_inputs, cases):
+        sizes[case.op].append(error_size(case.findings))
+    usual = {op: statistics.median(each) for op, each in sizes.items()}
+    sorted_out = [
+        (case, symptom, _kind(case, symptom, usual.get(case.op)))
+        for case in cases
+        for symptom in case.findings
+    ]
+    linked = _linked_inputs(
+        [(case, symptom) for case, symptom, kind in sorted_out if kind is FaultKind.SPECIAL]
+    )
+    buckets: dict[tuple[FaultKind, Hashable], dict[int, Failure]] = defaultdict(dict)
+    for case, symptom, kind in sorted_out:
+        name = linked[case.op, symptom.input_kind] if kind is FaultKind.SPECIAL else None
+        own = buckets[
+            kind, _choice(case, symptom) if kind is FaultKind.CHOICE else (case.op, name, _act(symptom))
+        ]
+        own.setdefault(id(case), Failure(case, [])).symptoms.append(symptom)
+    for case in (each for each in cases if not each.findings):
+        cause = case.stale[0].partition(": ")[2] if case.stale else _gist(case.reason)
+        buckets[FaultKind.NO_FINDING, cause][id(case)] = Failure(case, [])
     return ((kind, list(failures.values())) for (kind, _), failures in buckets.items())
 
 
-def named_choices(symptom: Symptom) -> list[str]:
+def error_size(symptoms: Sequence[Symptom]) -> float:
+    """How far a case is off on ordinary inputs, as a share of its largest result. Garbage counts as 1."""
+    plain = [each for each in symptoms if each.check in PLAIN_CHECKS] or symptoms
+    sizes = (
+        1.0 if it.of_largest is None or set(it.holds) - {"finite", "0"} else it.of_largest for it in plain
+    )
+    return min(max(sizes, default=1.0), 1.0)
+
+
+def _kind(case: CaseResult, symptom: Symptom, usual: float | None) -> FaultKind:
+    """Classify a finding. `usual` is the operator's typical unexplained error on ordinary inputs, if any."""
+    if symptom.check not in VALUE_CHECKS:
+        return FaultKind.BEHAVIOUR
+    choices, ordinary = _named_choices(symptom), _is_wrong_on_ordinary_inputs(case)
+    if usual is None:
+        return FaultKind.CHOICE if choices else FaultKind.SPECIAL
+    # A small error that nothing explains in float32 may pass for rounding or for flushing in 16 bits.
+    last_bits = (symptom.ulps or _LAST_BITS + 1) <= _LAST_BITS and set(symptom.holds) <= {"finite", "0"}
+    if set(choices).intersection(ROUNDING):
+        size = error_size(case.findings)
+        alike = size <= usual * SIZE_GAP and usual <= max(size, SLIGHT) * SIZE_GAP
+        return FaultKind.ORDINARY if ordinary or alike else FaultKind.CHOICE
+    if choices:
+        return FaultKind.ORDINARY if last_bits and "finite" in symptom.holds else FaultKind.CHOICE
+    return FaultKind.ORDINARY if ordinary or last_bits or symptom.explained_by else FaultKind.SPECIAL
+
+
+def _named_choices(symptom: Symptom) -> list[str]:
     """Return the choices that explain a finding, unless it needs a stated error, which names no cause."""
     return [] if symptom.explained_by.keys() & STATED_ERRORS else list(symptom.explained_by)
 
 
-def _keyed(
-    case: CaseResult, linked: dict[tuple[str, str], frozenset[str]]
-) -> Iterator[tuple[tuple[FaultKind, Hashable], Symptom | None]]:
-    if not case.findings:
-        yield (
-            (FaultKind.NO_FINDING, case.stale[0].partition(": ")[2] if case.stale else _gist(case.reason)),
-            None,
-        )
-    ordinary = _is_wrong_on_ordinary_inputs(case)
-    # One rounding choice can cause every finding of a case, though some would need only a narrower one.
-    rounding = max(
-        (it for each in case.findings for it in named_choices(each) if it in ROUNDING),
-        default="",
-        key=ROUNDING.index,
+def _choice(case: CaseResult, symptom: Symptom) -> str:
+    """Name the choice behind a finding. A case's broadest rounding covers those that need a narrower one."""
+    if not symptom.explained_by.keys() & ROUNDING:
+        return next(iter(symptom.explained_by))
+    return max(
+        (it for each in case.findings for it in each.explained_by if it in ROUNDING), key=ROUNDING.index
     )
-    for symptom in case.findings:
-        if symptom.check not in VALUE_CHECKS:
-            yield (FaultKind.BEHAVIOUR, (case.op, symptom.check, _gist(symptom.summary))), symptom
-        elif choices := named_choices(symptom):
-            yield (FaultKind.CHOICE, rounding if set(choices) & set(ROUNDING) else choices[0]), symptom
-        elif ordinary:
-            yield (FaultKind.ORDINARY, case.op), symptom
-        else:
-            yield (FaultKind.SPECIAL, (case.op, linked[case.op, symptom.input_kind])), symptom
+
+
+def _act(symptom: Symptom) -> tuple[str, str] | None:
+    return None if symptom.check in VALUE_CHECKS else (symptom.check, _gist(symptom.summary))
 
 
 def _is_wrong_on_ordinary_inputs(case: CaseResult) -> bool:
     """Such a fault shows on special inputs too, in many guises, so all of them count as one."""
     return any(
-        (each.check in PLAIN_CHECKS or each.input_kind == "normal") and not named_choices(each)
+        (each.check in PLAIN_CHECKS or each.input_kind == "normal") and not _named_choices(each)
         for each in case.findings
     )
 
 
-def _linked_inputs(cases: Sequence[CaseResult]) -> dict[tuple[str, str], frozenset[str]]:
+def _linked_inputs(findings: Sequence[tuple[CaseResult, Symptom]]) -> dict[tuple[str, str], frozenset[str]]:
     """For each operator and kind of special input, the kinds that fail together with it in some case."""
+    by_case: dict[tuple[int, str], set[str]] = defaultdict(set)
+    for case, symptom in findings:
+        by_case[id(case), case.op].add(symptom.input_kind)
     linked: dict[tuple[str, str], frozenset[str]] = {}
-    for case in (each for each in cases if not _is_wrong_on_ordinary_inputs(each)):
-        own = {it.input_kind for it in case.findings if it.check in VALUE_CHECKS and not named_choices(it)}
-        together = frozenset(own).union(*(linked.get((case.op, each), ()) for each in own))
-        linked |= {(case.op, each): together for each in together}
+    for (_, op), own in by_case.items():
+        together = frozenset(own).union(*(linked.get((op, each), ()) for each in own))
+        linked |= {(op, each): together for each in together}
     return linked
 
 

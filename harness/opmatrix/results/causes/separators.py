@@ -1,6 +1,7 @@
 """Finds what separates the failing cases of one operator from its passing ones."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -22,6 +23,8 @@ class Separator:
     """How many passing cases meet them too."""
     compared: int
     """How many passing cases there were to compare with."""
+    rivals: tuple[str, ...] = ()
+    """Other conditions, about as plausible, that fit these cases just as well."""
 
     @property
     def exact(self) -> bool:
@@ -32,21 +35,28 @@ class Separator:
         return " and ".join(each.words for each in self.conditions)
 
 
-def separator(failing: Sequence[CaseResult], passing: Sequence[CaseResult]) -> Separator:
-    """Find the fewest and simplest conditions that leave out all the passing cases, or else most of them."""
+def separator(failing: Sequence[CaseResult], passing: Sequence[CaseResult], tail: int = 0) -> Separator:
+    """Find the fewest and simplest conditions that leave out all the passing cases, or else most of them.
+
+    `tail` is the longest wrong end of an axis. A block that leaves such a tail must be larger than that.
+    """
     if not passing:
         return Separator((), 0, 0)
     failed, passed = _masks(failing, passing)
-    distinct: dict[int, Condition] = {}
-    for each in conditions_of([*failing, *passing], len(failing)):
+    alike: dict[int, list[Condition]] = defaultdict(list)
+    for each in conditions_of([*failing, *passing], len(failing), tail):
         if each.cases & failed == failed and each.cases & passed != passed:
-            distinct.setdefault(each.cases, each)
-    candidates = list(distinct.values())[:_MOST_TRIED]
+            alike[each.cases].append(each)
+    candidates = [first for first, *_ in alike.values()][:_MOST_TRIED]
     # Enough conditions can single out any few cases, so each further one needs more failures behind it.
     for count in range(1, min(_MOST_CONDITIONS, 1 + len(failing) // 2) + 1):
         groups = itertools.combinations(candidates, count)
         if exact := [each for each in groups if not _met(each, passed) and _fit_one_filter(each)]:
-            return Separator(min(exact, key=lambda it: sum(each.cost for each in it)), 0, len(passing))
+            best = min(exact, key=lambda it: sum(each.cost for each in it))
+            rivals = [
+                it.words for it in alike[best[0].cases][1:3] if it.cost < best[0].cost + 1 and count == 1
+            ]
+            return Separator(best, 0, len(passing), tuple(rivals))
     chosen: list[Condition] = []
     for each in candidates:
         halves = 2 * _met([*chosen, each], passed).bit_count() <= _met(chosen, passed).bit_count()

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from opmatrix.base.checks import PLAIN_CHECKS, Check
 from opmatrix.base.numerics import Numerics
+from opmatrix.base.symptom import Symptom
 from opmatrix.results.causes.groups import FailureGroup
 from opmatrix.results.causes.kinds import FaultKind
 from opmatrix.results.findings.wording import joined
@@ -35,11 +36,7 @@ def fault(group: FailureGroup) -> str:
         return "; ".join([group.smallest.reason, *group.smallest.stale[:1]])
     if group.kind is FaultKind.BEHAVIOUR:
         return f"{symptoms[0].check}: {symptoms[0].summary}"
-    leading = [each for each in symptoms if each.check in PLAIN_CHECKS] or symptoms
-    faults, kinds = (
-        list(dict.fromkeys(getattr(it, name) for it in leading)) for name in ("fault", "input_kind")
-    )
-    text = f"{', '.join(checks_of(group))}: {' or '.join(faults)} on {joined(kinds)} inputs"
+    leading, text = _leading(group), f"{', '.join(checks_of(group))}: {wrongness(group)}"
     if any("unwritten" in each.holds for each in leading):
         text += ", with elements that were never written"
     if sizes := [
@@ -47,6 +44,17 @@ def fault(group: FailureGroup) -> str:
     ]:
         text += f", by up to {max(sizes):.3g} ULP{'s' * (max(sizes) != 1)}"
     return text
+
+
+def wrongness(group: FailureGroup) -> str:
+    """Name the faults in the values and their inputs, as in "should be NaN on NaN inputs"."""
+    leading = _leading(group)
+    faults, kinds = dict.fromkeys(each.fault for each in leading), (each.input_kind for each in leading)
+    return f"{' or '.join(faults)} on {joined(kinds)} inputs"
+
+
+def _leading(group: FailureGroup) -> list[Symptom]:
+    return [each for each in group.symptoms if each.check in PLAIN_CHECKS] or group.symptoms
 
 
 def checks_of(group: FailureGroup) -> list[str]:
@@ -60,6 +68,10 @@ def fields(group: FailureGroup) -> Fields:
     return [
         ("target", [", ".join(group.targets)]),
         ("where", [f"{op}: {each.words}" for op, each in separators.items() if differ and each.words]),
+        (
+            "also fits",
+            [] if len(separators) > 1 else [it for each in separators.values() for it in each.rivals],
+        ),
         ("fault", [fault(group)]),
         ("explained", explained(group.explanation, group.cases, whole=_explains_all(group))),
         ("smallest", [group.smallest.id]),
