@@ -58,7 +58,7 @@ def test_wrong_outputs_and_changed_inputs(workspace):
             "signature: the kernel returned list, not a NumPy array",
             "inputs: the kernel wrote to weight: 1 of 135 elements*",
             "*where: O: 4 of 5; I: 2 of 3; H: 1 of 3; W: 0 of 3",
-            "exact, random: 1 of 100 elements (1%) wrong",
+            "exact, random, special: 1 of 100 elements (1%) wrong",
         ]
     )
 

@@ -167,7 +167,17 @@ def test_a_known_failure_is_stored_with_the_keys_of_format_1(made):
     with ZipFile(made[0]) as archive:
         cases = json.loads(archive.read("manifest.json"))["cases"]
     (known,) = (each for case in cases for each in case["kernel"].get("known", ()))
-    assert list(known) == ["check", "reason", "where", "match", "flaky_until", "within"]
+    assert list(known) == [
+        "check",
+        "reason",
+        "where",
+        "match",
+        "flaky_until",
+        "within",
+        "happens",
+        "number",
+        "matrices",
+    ]
     assert list(known["where"]) == ["source", "line"]
 
 

@@ -2,8 +2,10 @@
 
 import pytest
 
+from declarations import DECLARATIONS
 from faults import FAULTY, RIGHT
 from judging import fast_workloads, findings
+from opmatrix.base.numerics import Numerics
 from score import caught_by
 
 
@@ -59,3 +61,25 @@ def test_a_right_kernel_passes(entry):
     assert cases
     for seed, params in enumerate(cases):
         assert list(findings(entry.kernel, params, seed=seed)) == [], params
+
+
+EVERY_CHOICE = Numerics(**{key: value for declared, _ in DECLARATIONS for key, value in declared.items()})
+ALLOWED = set().union(*(allowed for _, allowed in DECLARATIONS))
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [each for each in FAULTY if not each.fenced and each.target not in ALLOWED],
+    ids=lambda entry: entry.target,
+)
+def test_every_declaration_at_once_still_catches_any_other_fault(entry):
+    """`make faults NUMERICS=1` has each declaration on its own."""
+    cases = (
+        params
+        for dtype in entry.dtypes[::-1]
+        for params in workloads(
+            entry.op, ["float", "bf16"] if entry.op == "cast" else matrices_with(entry.op, dtype)
+        )
+        if params.dtype == dtype
+    )
+    assert any(any(findings(entry.kernel, params, numerics=EVERY_CHOICE)) for params in cases)

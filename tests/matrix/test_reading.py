@@ -88,7 +88,7 @@ def test_text_that_looks_like_a_number_stays_text(tmp_path):
     path = tmp_path / "m.yaml"
     path.write_text(CLEAN + "    name: 1e-3\nknown_failures: {where: {tvm: 0.20}, check: exact, reason: no}")
     (case,) = expand_file(path)[0].cases
-    assert (case.suites, case.excuses[0].when.versions[0][1], case.excuses[0].known.reason) == (
+    assert (case.suites, case.excuses[0].when[0].versions[0][1], case.excuses[0].said.reason) == (
         ("1e-3",),
         "==0.20.*",
         "no",

@@ -132,8 +132,8 @@ def refusal(tmp_path, content):
         ("check: exact", "check: exakt", "18: unknown check 'exakt'; did you mean 'exact'?"),
         (
             "check: exact",
-            "check: [exact, random]",
-            "18: bad check ['exact', 'random']: an entry excuses one check",
+            "check: [exact, {a: b}]",
+            "18: bad check {'a': 'b'}: expected the name of a check, or a list of them",
         ),
         ("    reason: why\n", "", "17: a known failure needs the key 'reason'"),
         ("reason: why", "reason: why\nlift: {where: {op: conv2d}}", "20: this lifts nothing"),

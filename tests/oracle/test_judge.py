@@ -5,8 +5,10 @@ from opmatrix.ops.conv2d.definition import Conv2d
 from opmatrix.ops.elementwise.definition import Exp, Relu
 
 from judging import findings
-from opmatrix.base.checks import Check
-from opmatrix.oracle.judge import judge_output
+from opmatrix.base.checks import Check, KnownFailure
+from opmatrix.base.errors import Location
+from opmatrix.base.numerics import STRICT
+from opmatrix.oracle.judge import OutputJudge
 from opmatrix.oracle.trials import make_trials
 
 
@@ -16,12 +18,25 @@ def test_how_many_where_and_the_worst():
     outputs = trial.expected.astype(np.float32)
     outputs[0, 0, 8:, :, ::2] += 2
     outputs[0, 0, 9, 3, 6] += 4
-    (finding,) = judge_output(trial, outputs, params)
+    (finding,) = OutputJudge(params, STRICT).judge(trial, outputs)
     expected = trial.expected[0, 0, 9, 3, 6]
+    ulps = 6 / np.spacing(np.float32(abs(expected)))
     assert finding.summary == "80 of 800 elements (10%) wrong"
     assert finding.details == (
         "where: N: all of 1; C: 8..9 of 10; H: all of 4; W: 0, 2, 4, 6, ..., 18 of 20",
-        f"worst: [0, 9, 3, 6] is {expected + 6:.0f}, expected {expected:.0f}: off by 6 against a bound of 0",
+        f"worst: [0, 9, 3, 6] is {expected + 6:.0f}, expected {expected:.0f}: off by 6 ({ulps:.0f} ULPs)",
+    )
+    symptom = finding.symptom
+    assert (symptom.input_kind, symptom.fault, symptom.elements, symptom.absolute) == (
+        "ordinary",
+        "wrong",
+        80,
+        6,
+    )
+    assert symptom.span == ((0, 0), (8, 9), (0, 3), (0, 18), (640, 798))
+    # A stored matrix may match on the bound, which the message leaves out when it is 0.
+    assert KnownFailure(Check.EXACT, "why", Location("m.yaml"), ("by 6 against a bound of 0",)).matches(
+        finding
     )
 
 

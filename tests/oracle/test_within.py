@@ -5,16 +5,18 @@ hardware which this machine may lack are covered too.
 """
 
 import functools
+import re
 
 import numpy as np
 import pytest
 from opmatrix.ops.elementwise.definition import Relu
 from opmatrix.ops.reduce.definition import Max
 
-from judging import findings
+from judging import checks, findings
 from loop_conv2d import right
 from opmatrix.base.checks import Allowance, Check, KnownFailure
 from opmatrix.base.errors import Location
+from opmatrix.base.numerics import STRICT, Declaration, combined
 from opmatrix.base.project import bundled
 from opmatrix.matrix.yaml_file import read_yaml
 from workspace import expand_file
@@ -26,14 +28,16 @@ def expanded(matrix):
 
 
 def bundled_case(matrix, name):
-    """The case's parameters, and its known failures on any host."""
+    """The case's parameters, and its known failures and numerics on any host."""
     expansion, params = expanded(matrix)
     case = next(each for each in expansion.cases if each.name == name)
-    return params[case.workload.id], [each.known for each in case.excuses]
+    said = [each.said for each in case.excuses]
+    numerics = combined(*(each.numerics for each in said if isinstance(each, Declaration)))
+    return params[case.workload.id], [each for each in said if isinstance(each, KnownFailure)], numerics
 
 
-def outcome(kernel, params, known, check=None):
-    found = list(findings(kernel, params, check, known=known))
+def outcome(kernel, params, known, numerics=STRICT, check=None):
+    found = list(findings(kernel, params, check, known=known, numerics=numerics))
     return "failed" if any(not each.excuse for each in found) else "known" if found else "passed"
 
 
@@ -55,21 +59,8 @@ def rounding_bits(params, data):
     return ((words + 0x7FFF + (words >> 16 & 1)) >> 16).astype("u2").view("bfloat16")
 
 
-def saturating(params, a, b):
-    a, b = (a.T if params.transpose_a else a).astype("i4"), (b.T if params.transpose_b else b).astype("i4")
-    pairs = np.add.reduceat((a[:, :, None] + 128) * b, np.arange(0, params.k, 2), 1)
-    return (pairs.clip(-(2**15), 2**15 - 1).sum(1) - 128 * b.sum(0)).astype("i4")
-
-
 def halving(params, data, weight):
     return params.reference(data.astype("f8"), 2 * np.rint(weight / 2)).astype("i4")
-
-
-def flushing(params, *inputs):
-    def flushed(array):
-        return np.where(np.abs(array.astype("f4")) < 2.0**-126, np.zeros_like(array), array)
-
-    return flushed(right(params, *map(flushed, inputs)))
 
 
 def reading_on(params, data, *others):
@@ -86,14 +77,10 @@ CONV = "conv2d-c5-9x14-o13-k1x3-bf16-onednn"
 FAULTS = [
     ("float", "tanh-1024-fp16-llvm", tanh),
     ("float", "tanh-33-fp32-llvm", lambda p, x: tanh(p, x.astype("f8")).astype("f4")),
-    ("float", "sigmoid-1024-fp16-llvm", lambda _, x: 1 / (1 + np.exp(-x))),
     ("float", "maximum-33-fp32-llvm", lambda _, a, b: np.where(a > b, a, b)),
     ("float", "max-1031x3-axis1-fp16-llvm", restarting_max),
     ("bf16", "cast-33-to-bf16-from-fp32-llvm", rounding_bits),
-    ("int8", "matmul-m32-k32-n32-ta-int8-onednn-isa_avx2", saturating),
-    ("int8", "matmul-m5-k771-n19-int8-onednn-isa_avx2", saturating),
     ("int8", "conv2d-n3-c259-7x5-o9-k3-d2x1-p2x0-int8-onednn-isa_avx2", halving),
-    ("conv2d", CONV, flushing),
     ("conv2d", CONV, reading_on),
     ("conv2d", "conv2d-n2-c7-10x36-o21-k2x3-s1x2-d3x1-p1x0x2x1-g7-bias-bf16-onednn", reading_on),
 ]
@@ -107,21 +94,22 @@ WORSE = {
 }
 
 
-@pytest.mark.parametrize("matrix", sorted(path.stem for path in bundled("matrices").glob("*.yaml")))
-def test_every_bundled_entry_has_limits(matrix):
-
-    entries = read_yaml(bundled("matrices") / f"{matrix}.yaml", matrix)["known_failures"]
-    assert [str(each.where) for each in entries if not each.get("within")] == []
+@pytest.mark.parametrize("path", sorted(bundled("matrices").glob("*.yaml")), ids=lambda path: path.stem)
+def test_every_bundled_entry_has_limits_and_lasts(path):
+    for each in read_yaml(path, path.name).get("known_failures", []):
+        assert each.get("within") or each["check"] == "error", each.where
+        assert "flaky_until" not in each, each.where
+        assert not re.search(r"\d", str(each.get("match"))), each.where
 
 
 @pytest.mark.parametrize(("matrix", "name", "kernel"), FAULTS)
 def test_a_fault_is_excused_and_nothing_worse_is_on_any_of_its_checks(matrix, name, kernel):
-    params, known = bundled_case(matrix, name)
-    assert outcome(kernel, params, known) == "known"
-    for check in {each.check for each in known} - {Check.EXHAUSTIVE}:
+    params, known, numerics = bundled_case(matrix, name)
+    assert outcome(kernel, params, known, numerics) == "known"
+    for check in {each.check for each in known}.intersection(checks(params)) - {Check.EXHAUSTIVE}:
         for fault, worsen in WORSE.items():
             worse = lambda *inputs, worsen=worsen: worsen(kernel(*inputs))  # noqa: E731
-            assert outcome(worse, params, known, check) == "failed", (check, fault)
+            assert outcome(worse, params, known, numerics, check) == "failed", (check, fault)
 
 
 def on_nan(kernel, change):
@@ -138,7 +126,6 @@ def on_nan(kernel, change):
         ("float", "maximum-33-fp32-llvm", lambda _, a, b: np.fmax(a, b)),
         ("float", "max-2x771-axis1-fp32-llvm", lambda _, x: np.nan_to_num(x.max(1), posinf=np.inf)),
         ("bf16", "cast-33-to-bf16-from-fp32-llvm", lambda _, x: np.where(x == x, x, 0).astype("bfloat16")),
-        ("int8", "matmul-m5-k771-n19-int8-onednn-isa_avx2", lambda p, a, b: saturating(p, a, b) + 1),
         ("conv2d", CONV, on_nan(right, lambda out, _: out * np.array(np.nan, out.dtype))),
     ],
 )
@@ -183,7 +170,7 @@ def test_match_narrows_the_limits():
     ("limits", "cause"),
     [
         ({"halved": "weight"}, "the operator has no input 'weight'; it has data"),
-        ({"subnormals": "flush"}, "'subnormals' needs an operator that is a sum of products"),
+        ({"last": (("-2", 1),), "output": ("finite",)}, "the output has no axis -2"),
         ({"inputs": (("data", ("nan",)),), "output": ("0",)}, "'inputs' needs an input that broadcasts"),
     ],
 )

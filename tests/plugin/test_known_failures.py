@@ -33,7 +33,7 @@ def test_the_general_inputs_find_tvms_faults(workspace):
     ]
     result = workspace.run(*(f"matrices/{case}-llvm" for case in cases))
     assert table(result) == {"llvm": {"failed": 3}}
-    for line in ("from: data = nan (0x7F800001)", "from: a = nan (0x7FC0)", "wrong on normal inputs"):
+    for line in ("from: data = nan (0x7F800001)", "from: a = nan (0x7FC0)", "wrong on small inputs"):
         assert line in str(result.stdout)
 
 
@@ -43,7 +43,7 @@ def test_a_fixed_tvm_fails_until_the_known_failure_is_lifted(workspace, monkeypa
     monkeypatch.setenv("PYTHONPATH", str(workspace.path / "fork"), prepend=os.pathsep)
     stale = workspace.run(RELU)
     stale.stdout.fnmatch_lines(
-        ["stale      special passed, but opmatrix/matrices/bf16.yaml:* lists a known*"]
+        ["stale      special passed, but opmatrix/matrices/tvm.shared.yaml:* lists a known*"]
     )
     workspace.write("matrices/bf16.yaml", "extends: bf16\nlift: {where: {op: relu}}")
     lifted = workspace.run(RELU, RELU.replace("relu", "maximum"))
@@ -121,7 +121,7 @@ def test_a_tvm_that_returns_a_constant_is_not_excused(workspace, monkeypatch):
     result = workspace.run(*cases)
     assert table(result) == {"llvm": {"failed": 2}}
     result.stdout.fnmatch_lines(
-        ["beyond     *float.yaml:* excuses random only within {absolute: 0.000245, *"]
+        ["beyond     *tvm.shared.yaml:* excuses random only within {absolute: 0.000245, *"]
     )
 
 
@@ -162,7 +162,11 @@ def test_the_later_checks_still_run_behind_a_fault_that_has_limits(workspace):
         ("exact", "{absolut: 1}", "m.yaml:7: unknown key 'absolut' for 'within'; did you mean 'absolute'?"),
         ("exact", "{absolute: inf}", "bad absolute 'inf'"),
         ("exact", "{output: 2..1}", "a range starts with its lower end"),
-        ("exact", "{inputs: {data: big}, output: 0}", "expected a number, nan, inf, lowest, bits such as"),
+        (
+            "exact",
+            "{inputs: {data: big}, output: 0}",
+            "expected a number, nan, inf, lowest, finite, bits such as",
+        ),
     ],
     ids=lambda text: text[:20],
 )

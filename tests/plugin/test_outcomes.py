@@ -22,7 +22,7 @@ def test_a_failure_and_its_repeat_command(workspace, host):
     result = workspace.run("--matrix=else where/it's.yaml", "--matrix-target=tail", "--matrix-seed=5")
     result.stdout.fnmatch_lines(
         [
-            "exact, random: 20 of 100 elements (20%) wrong",
+            "exact, random, special: 20 of 100 elements (20%) wrong",
             "",
             f"case       {WORKLOAD}-tail",
             "           conv2d {dtype: float32, batch: 1, in_channels: 3, size: [[]6, 7], *}",
@@ -31,7 +31,7 @@ def test_a_failure_and_its_repeat_command(workspace, host):
             "kernel     ops/mine.py:7",
             "exact      20 of 100 elements (20%) wrong",
             "           where: N: all of 1; C: 4 of 5; H: all of 4; W: all of 5",
-            "           worst: [[]0, 4, ?, ?] is 0, expected *: off by * against a bound of 0",
+            "           worst: [[]0, 4, ?, ?] is 0, expected *: off by * (* ULPs)",
             "random     20 of 100 elements (20%) wrong",
         ],
         consecutive=True,

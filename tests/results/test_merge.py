@@ -226,7 +226,7 @@ def test_users_text_stays_text_in_markdown(merged, tmp_path):
     case = {"outcome": "failed", "target": hostile, "reason": hostile, "repeat": "pytest '```' x"}
     merged({"cases": [case]}, options=["--markdown=s.md"])
     page = (tmp_path / "s.md").read_text()
-    assert page.count(r"a\|b \<img src\=x\> \[c\]\(d\) \`e\` \# f") == 2
+    assert page.count(r"a\|b \<img src\=x\> \[c\]\(d\) \`e\` \# f") == 3
     assert "````sh\npytest '```' x\n````" in page
 
 

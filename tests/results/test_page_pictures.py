@@ -43,7 +43,7 @@ def test_a_kernels_faults_are_pictured_exactly_where_they_are(workspace):
     workspace.run("--matrix=m", "--matrix-results=r.jsonl").assert_outcomes(passed=1, failed=3)
     pictures = {each["target"]: each["pictures"] for each in results(workspace.path / "r.jsonl").values()}
     assert pictures["good"] == pictures["raises"] == {}
-    assert list(pictures["tail"]) == ["exact", "random"]
+    assert list(pictures["tail"]) == ["exact", "random", "special"]
 
     tail = Picture.from_fields(pictures["tail"]["exact"])
     assert (tail.tensor, tail.axes, tail.shape) == ("output", "NCHW", (1, 5, 4, 5))

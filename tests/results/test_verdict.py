@@ -1,18 +1,21 @@
 import datetime
+import itertools
 
 import pytest
 
-from opmatrix.base.checks import Check, Finding, KnownFailure
+from opmatrix.base.checks import Check, Finding, Happens, KnownFailure
 from opmatrix.base.errors import Location
 from opmatrix.results.verdict import decide
 from opmatrix.running.execution import Execution
 
 TODAY = datetime.date(2030, 6, 15)
+NUMBERS = itertools.count(100)
 BOTH = (Check.EXACT, Check.RANDOM)
 
 
-def known(check, **more):
-    return KnownFailure(Check(check), "why", Location("m.yaml", 1), **more)
+def known(check, number=None, **more):
+    """Each is an entry of its own, unless they have one number."""
+    return KnownFailure(Check(check), "why", Location("m.yaml", 1), number=number or next(NUMBERS), **more)
 
 
 def ran(*failed):
@@ -36,6 +39,10 @@ CRASHED = Execution((Finding(Check.CRASH, "killed by SIGSEGV"),), (), launched=T
         (ran("exact"), [known("exact"), known("random")], "failed"),
         (ran(), [known("exact")], "failed"),
         (ran("exact"), [known("exact"), known("exact", match=("another fault",))], "failed"),
+        (ran("exact"), [known("exact", 1), known("random", 1)], "known_failure"),
+        (ran(), [known("exact", 1), known("random", 1)], "failed"),
+        (ran(), [known("exact", 1), known("special", 1)], "passed"),
+        (ran(), [known("exact", happens=Happens.SOMETIMES)], "passed"),
         (ran(), [known("crash")], "failed"),
         (ran(), [known("special")], "passed"),
         (ran("exact"), [known("special")], "failed"),

@@ -4,6 +4,8 @@ It exits 1 if a faulty kernel passes or a right one fails.
 """
 
 import argparse
+import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -12,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from xml.etree import ElementTree
 
+from declarations import DECLARATIONS
 from faults import FAULTY, KERNELS, RIGHT
 from opmatrix.machine.detect import count_cores
 
@@ -60,10 +63,28 @@ def false_alarms(seed):
     return executed, len(failures) or status
 
 
+def score_under(declaration, allowed):
+    """Whether exactly the allowed kernels pass when every kernel declares these numerics."""
+    os.environ["FAULT_SCORE_NUMERICS"] = json.dumps(declaration)
+    with ThreadPoolExecutor(count_cores()) as pool:
+        checks = dict(zip((entry.target for entry in FAULTY), pool.map(caught_by, FAULTY), strict=True))
+    missed = {target for target, check in checks.items() if not check or check in SLIPS}
+    print(f"\nunder {declaration}: {len(FAULTY) - len(missed)} of {len(FAULTY)} caught")
+    print(f"  missed, though not allowed: {sorted(missed - allowed)}")
+    print(f"  caught, though allowed: {sorted(allowed - missed)}\n", flush=True)
+    return missed == allowed
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=20, help="for the right kernels")
-    seeds = parser.parse_args().seeds
+    parser.add_argument(
+        "--numerics", action="store_true", help="score the faulty kernels under each declaration"
+    )
+    arguments = parser.parse_args()
+    if arguments.numerics:
+        return [score_under(*each) for each in DECLARATIONS].count(False)
+    seeds = arguments.seeds
     with ThreadPoolExecutor(count_cores()) as pool:
         runs, checks = pool.map(false_alarms, range(seeds)), pool.map(caught_by, FAULTY)
         runs, checks = list(runs), Counter(checks)

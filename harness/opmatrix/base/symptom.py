@@ -45,7 +45,7 @@ class Symptom:
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> Self:
-        own = fields | {name: tuple(fields[name]) for name in ("holds", "shape")}
+        own: dict[str, Any] = fields | {name: tuple(fields[name]) for name in ("holds", "shape")}
         own["span"] = tuple(map(tuple, fields["span"]))
         return cls(**own)
 

@@ -96,8 +96,6 @@ def _possible(
         yield replace(trial, expected=reference_of(params, halved), error=trial.error + stated).passes(got)
     if within.non_finite:
         yield defects.spoiled_by_neighbour(params, trial, got)
-    if within.nan_in_max == "restart":
-        yield defects.in_window(params, trial, got, chosen & np.isnan(trial.expected))
 
 
 def _input(trial: Trial, name: str) -> Array:

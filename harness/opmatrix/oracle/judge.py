@@ -86,6 +86,10 @@ class OutputJudge:
         got = converted(outputs, trial.limits[0].dtype)
         return bool(permits(self.numerics | numerics, self._params, trial, got).all())
 
+    def _is_enough(self, trial: Trial, got: Array, outputs: Array) -> bool:
+        """Whether the choices that earlier trials have needed allow these outputs too."""
+        return bool(self.used and permits(self.used, self._params, trial, got)[outputs].all())
+
     def _permitted(self, trial: Trial, got: Array, wrong: Array, notes: list[str]) -> Array:
         numerics = self.numerics
         try:
@@ -94,7 +98,7 @@ class OutputJudge:
             notes.append(f"rounding to the dtype can't be allowed for, because {error}")
             numerics = numerics.without("intermediates", "accumulator")
             right = wrong & permits(numerics, self._params, trial, got)
-        if right.any() and self.used != numerics:
+        if right.any() and self.used != numerics and not self._is_enough(trial, got, right):
             self.used |= needed(numerics, self._params, trial, got, right)
         return right
 

@@ -51,6 +51,18 @@ def trials(make: TrialMaker, numerics: Numerics) -> Iterator[Trial]:
         error = 0.0 if whole else bound(make, sums, inputs)
         trial = make.trial(_THEME, inputs, make.reference(inputs), error, untouched=True)
         yield replace(trial, check=Check.RANDOM) if sums.mean else trial
+    if numerics.accumulator and whole and sums.factors[1:] and weights_of(make.params, sums).plain:
+        yield _single_products(make, sums)
+
+
+def _single_products(make: TrialMaker, sums: SumOfProducts) -> Trial:
+    """Make sums of about one term. Those of exactly one are rounded once, so truncation shows."""
+    values = {name: ordinary(shape, make.random) for name, shape in make.shapes(make.launches()).items()}
+    values[sums.factors[-1]] *= make.random.random(values[sums.factors[-1]].shape) * sums.terms < 1
+    inputs = make.stored({name: each * (name in sums.factors) for name, each in values.items()})
+    terms = make.reference({name: each != 0 for name, each in inputs.items()})
+    error = np.where(terms > 1, bound(make, sums, inputs), 0)
+    return make.trial(_THEME, inputs, make.reference(inputs), error, untouched=True)
 
 
 def _narrow(

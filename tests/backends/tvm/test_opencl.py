@@ -119,10 +119,10 @@ def run_add(workspace, targets, *arguments, dtypes="fp32"):
 def test_a_projects_schedules_are_launched_as_tvm_would_and_their_faults_show(workspace):
     right = ["right", "staged", "looped"]
     wrong = {
-        "subtracts": "exact, random: * wrong*",
-        "short": "exact, random: 1 of 21 elements * wrong; * never written*",
+        "subtracts": "exact, random, special: * wrong*",
+        "short": "exact, random, special: 1 of 21 elements * wrong; * never written*",
         "spoiler": "inputs: *",
-        "unwritten": "exact, random: 1 of 21 elements *",
+        "unwritten": "exact, random, special: 1 of 21 elements *",
         "crowded": "error: ValueError: main_kernel has blocks of 1048576x1x1 threads, *",
         "calls": "error: *can't follow this host code: *my.epilogue*",
         "dynamic": "error: *'shared.dyn'*",

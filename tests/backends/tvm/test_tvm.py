@@ -70,7 +70,7 @@ def test_a_projects_schedules_are_cases_of_their_own(workspace):
     assert [next(iter(row)) for row in table(result).values()] == ["passed"] * 3 + ["failed"] * 3
     result.stdout.fnmatch_lines(
         [
-            "exact, random: 100 of 100 elements (100%) wrong; 100 were never written*",
+            "exact, random, special: 100 of 100 elements (100%) wrong; 100 were never written*",
             "error: TypeError: a tvm_kernel returns a PrimFunc, * or an IRModule, not NoneType (while*",
             "signature: data has the shape (2, 3, 6, 7), expected (1, 3, 6, 7)",
             "target llvm *-* None",

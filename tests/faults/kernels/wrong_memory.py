@@ -4,7 +4,7 @@ import numpy as np
 
 import opmatrix
 
-from .catalog import FAULTY, Entry, faulty
+from .catalog import DECLARED, FAULTY, Entry, faulty
 from .parts import forward, reduced, rows, softmax, unrows, wide
 
 
@@ -45,7 +45,7 @@ def loop(name, first, end):
     def takes(params):
         return len(params.shape) == 1 and params.dtype == "float16"
 
-    @opmatrix.tvm_kernel("cast", name, supports=takes)
+    @opmatrix.tvm_kernel("cast", name, supports=takes, numerics=DECLARED)
     def kernel(params, target):
         global T
         from tvm.script import tirx as T

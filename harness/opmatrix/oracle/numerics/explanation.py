@@ -61,7 +61,12 @@ class Explainer:
 
     def _with_rounding(self, option: str, trial: Trial, got: Array, wrong: Array) -> Numerics | None:
         with suppress(Inapplicable):
-            numerics = self._declared | _SPECIAL | _ROUNDING.only([option])
+            rounding = _ROUNDING.only([option])
+            # Once a case needs this choice anyway, it is the simpler account of a lost subnormal too.
+            taken = any(each and option in each.choices for each in self._found[option].values())
+            if taken and permits(self._declared | rounding, self._params, trial, got)[wrong].all():
+                return rounding
+            numerics = self._declared | _SPECIAL | rounding
             if permits(numerics, self._params, trial, got)[wrong].all():
                 return needed(numerics, self._params, trial, got, wrong).without(*self._declared.choices)
         return None

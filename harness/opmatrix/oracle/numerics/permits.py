@@ -12,10 +12,10 @@ from opmatrix.api.dtypes import DTYPES
 from opmatrix.api.params import Params
 from opmatrix.base.numerics import ROUNDING, Numerics
 from opmatrix.oracle.maker import Inputs, reference_of, widened
-from opmatrix.oracle.numerics import sums
+from opmatrix.oracle.numerics import maxima, sums
 from opmatrix.oracle.numerics.scope import has_relu, in_effect, operands_of_maxima
 from opmatrix.oracle.numerics.steps import stepwise_limits
-from opmatrix.oracle.trial import Trial, ulp
+from opmatrix.oracle.trial import Trial, rounded, ulp
 
 
 def permits(
@@ -28,7 +28,8 @@ def permits(
     numerics = in_effect(numerics.without(*ROUNDING) if trial.untouched else numerics, params)
     dtype, arithmetic, right = trial.dtype, params.arithmetic(), np.zeros(got.shape, bool)
     if numerics.ulps:  # more than a quarter of a number's own size would let almost any result pass
-        stated = stated + min(numerics.ulps, 2.0 ** (dtype.precision - 3)) * ulp(trial.expected, dtype)
+        steps = min(numerics.ulps, 2.0 ** (dtype.precision - 3)) * (trial.expected != 0)
+        stated = stated + steps * ulp(rounded(trial.expected, dtype).astype(np.float64), dtype)
     if isinstance(arithmetic, SumOfProducts):
         expectations = sums.expectations(numerics, params, arithmetic, trial)
     else:
@@ -42,8 +43,12 @@ def permits(
         if numerics.subnormals and isinstance(arithmetic, Selection):  # it may see all subnormals as equal
             right |= (np.abs(got) < least) & (expected == 0) & (got <= np.maximum(trial.expected, 0))
         if numerics.nan_in_max and isinstance(arithmetic, Selection):
-            # Where nothing is left, a maximum gives its starting value, which may be about the lowest number.
-            right |= lost & (expected == -np.inf) & (got <= -dtype.largest * (1 - 1e-6))
+            right |= lost & (expected == -np.inf) & maxima.is_a_start(trial, got)  # nothing else is left
+    if numerics.nan_in_max and isinstance(arithmetic, Selection) and (rest := lost & ~right).any():
+        rest &= bool(operands_of_maxima(params))
+        signalled = maxima.meets_signalling_nan(params, trial)
+        right |= rest & signalled & maxima.is_a_start(trial, got)
+        right |= maxima.in_window(params, trial, got, rest & (signalled | (numerics.nan_in_max == "restart")))
     if numerics.nan_in_max and isinstance(arithmetic, SumOfProducts) and lost.any() and has_relu(params):
         right |= lost & (got == 0)
     return right

@@ -12,6 +12,7 @@ from opmatrix.api.dtypes import DTYPES, FLOAT32
 from opmatrix.api.params import Params
 from opmatrix.base.numerics import Numerics
 from opmatrix.oracle.maker import Inputs, reference_of, widened
+from opmatrix.oracle.numerics.scope import has_relu
 from opmatrix.oracle.sums import Terms, terms_of
 from opmatrix.oracle.terms import weights_of
 from opmatrix.oracle.trial import Trial, ulp
@@ -32,11 +33,15 @@ def expectations(
         return
     wide = widened(trial.inputs)
     finite = {name: np.nan_to_num(each, posinf=0, neginf=0) for name, each in wide.items()}
-    error = trial.error + _rounded_steps(numerics, params, sums, finite)
+    rounding, overflows = _rounded_steps(numerics, params, sums, finite)
+    error = trial.error + rounding
     if numerics.products:
         error = error + _gain(params, sums, finite, _grown_to_tf32(sums, trial, finite))
     error = np.where(np.isnan(trial.expected), trial.error, error)
     yield trial.expected, error
+    if (overflows := overflows & ~np.isnan(trial.expected)).any():
+        for result in (np.inf, -np.inf, np.nan, *[0.0] * has_relu(params)):
+            yield np.where(overflows, result, trial.expected), trial.error
     if numerics.subnormals:
         yield _flushed(numerics, params, sums, trial, wide, finite, error)
     if numerics.products:  # cutting digits can turn a NaN into infinity, and so can rounding a large number
@@ -51,7 +56,10 @@ def steps_of(params: Params, sums: SumOfProducts) -> int:
     return len(sums.factors) - 1 + addends + (0 if weights_of(params, sums).whole else 2)
 
 
-def _rounded_steps(numerics: Numerics, params: Params, sums: SumOfProducts, finite: Inputs) -> Array | float:
+def _rounded_steps(
+    numerics: Numerics, params: Params, sums: SumOfProducts, finite: Inputs
+) -> tuple[Array | float, Array]:
+    """Bound what rounding to the dtype adds to each sum's error, and mark the sums that it may overflow."""
     dtype = DTYPES[params.dtype]
     if numerics.accumulator:
         terms = terms_of(params, replace(sums, accumulator=dtype.name), finite)
@@ -61,10 +69,10 @@ def _rounded_steps(numerics: Numerics, params: Params, sums: SumOfProducts, fini
         underflow = Terms(np.zeros(()), terms.roundings, terms.gain).error(dtype) * (len(sums.factors) - 1)
         error = terms._replace(roundings=steps).error(dtype) + underflow
     else:
-        return 0.0
+        return 0.0, np.zeros((), bool)
     # A partial result can overflow in some order once the terms' sizes add up to the largest number.
     total = terms.magnitude * (sums.terms if sums.mean else 1)
-    return np.where(total * (1 + 2.0**-4) > dtype.largest, np.inf, error)
+    return error, total + error > dtype.largest
 
 
 def _gain(params: Params, sums: SumOfProducts, smaller: Inputs, larger: Inputs) -> Array:

@@ -11,7 +11,8 @@ from opmatrix.results.records import CaseResult
 _MOST_CONDITIONS = 3
 _MOST_PARTS = 3
 _MOST_TRIED = 60
-_DEAREST_TO_SPLIT_BY = 4.1
+_DEAREST_TO_SPLIT_BY = 4.25
+_DEAREST_FOR_ONE_CASE = 3
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ def separator(failing: Sequence[CaseResult], passing: Sequence[CaseResult], tail
         if each.cases & failed == failed and each.cases & passed != passed:
             alike[each.cases].append(each)
     candidates = [first for first, *_ in alike.values()][:_MOST_TRIED]
+    candidates = [each for each in candidates if failing[1:] or each.cost < _DEAREST_FOR_ONE_CASE]
     # Enough conditions can single out any few cases, so each further one needs more failures behind it.
     for count in range(1, min(_MOST_CONDITIONS, 1 + len(failing) // 2) + 1):
         groups = itertools.combinations(candidates, count)
