@@ -92,9 +92,7 @@ def saturating(first=0, second=0, narrow=lambda pairs: pairs.clip(-(2**15), 2**1
 
 
 def off_by(ulps):
-    return lambda params, x: (
-        (y := exact(params, x)) + np.where(abs(y) < 2, ulps * np.spacing(y) * (y != 0), 0)
-    )
+    return lambda params, x: np.where((y := exact(params, x)) == 0, y, y + ulps * np.spacing(y))
 
 
 class Swish(opmatrix.Params):

@@ -170,10 +170,9 @@ def test_the_later_checks_still_run_behind_a_fault_that_has_limits(workspace):
     ],
     ids=lambda text: text[:20],
 )
-def test_bad_limits_are_refused(workspace, check, within, message):
-    workspace.write(
-        "matrices/m.yaml",
-        f"""
+def test_bad_limits_are_refused(tmp_path, check, within, message):
+    (tmp_path / "m.yaml").write_text(
+        f"""\
         targets: llvm
         suites: {{op: relu, axes: {{shape: 3}}}}
         known_failures:
@@ -184,7 +183,7 @@ def test_bad_limits_are_refused(workspace, check, within, message):
         """,
     )
     with pytest.raises(InputError, match=re.escape(message)):
-        expand_file(workspace.path / "matrices/m.yaml")
+        expand_file(tmp_path / "m.yaml")
 
 
 def test_a_bundle_keeps_the_limits(workspace):

@@ -113,11 +113,10 @@ def test_a_rare_failure_is_stale_only_in_full_mode_with_every_matrix_that_shares
     ]
 
 
-def test_a_stored_lift_of_a_bundled_entry_still_loads(workspace):
-    workspace.write(
-        "matrices/m.yaml", "extends: fused\nlift: {where: {op: log_exp_add}, match: e-06 against a bound}"
-    )
-    assert expand_file(workspace.path / "matrices/m.yaml")[0].cases
+def test_a_stored_lift_of_a_bundled_entry_still_loads(tmp_path):
+    lift = "lift: {where: {op: log_exp_add}, match: e-06 against a bound}"
+    (tmp_path / "m.yaml").write_text(f"extends: fused\n{lift}")
+    assert expand_file(tmp_path / "m.yaml")[0].cases
 
 
 def test_a_job_takes_an_optional_target_only_if_it_lists_the_library(workspace):
