@@ -84,3 +84,22 @@ known_failures:
     check: error
     match: only support float
     reason: Relax accepts a layer_norm in bfloat16, which TOPI then refuses
+
+  - where: {kind: opencl, kernel_name: relax, op: [max, max_pool2d], dtype: bfloat16}
+    check: error
+    match: cannot take the address of an rvalue
+    happens: rarely
+    reason: TVM's OpenCL C for a maximum in bfloat16 takes the address of a literal
+
+  - where:
+      - {kind: [opencl, cuda], kernel_name: relax, op: matmul_bias_relu, k: 1}
+      - {kind: [opencl, cuda], kernel_name: relax, op: conv2d, in_channels: {per: groups, max: 1}, kernel: 1, bias: true}
+    check: [exact, random]   # no limit describes a second bias, so these cases count as unchecked
+    happens: rarely
+    reason: where a sum has one term, dlight adds the bias twice
+
+  - where: {kind: [opencl, cuda], kernel_name: relax, op: conv2d}
+    check: error
+    match: n_deepest_reduction_loops
+    happens: rarely
+    reason: dlight gives some convolutions a schedule that TVM can't lower

@@ -179,6 +179,15 @@ def test_float16_runs_only_on_a_device_that_has_it(workspace):
     assert has_it != ("the OpenCL device has no float16 (cl_khr_fp16)" in str(result.stdout))
 
 
+def test_a_device_that_doesnt_report_subnormals_may_flush_them(workspace):
+    """The device is PoCL's, with a mock of its answer."""
+    workspace.write("ops/mine.py", SCHEDULES)
+    run_add(workspace, "opencl -kernel=right").stdout.no_fnmatch_line("*allowed*")
+    workspace.write("ops/mine.py", f"{SCHEDULES}\nimport pyopencl\npyopencl.Device.single_fp_config = 0\n")
+    result = run_add(workspace, "opencl -kernel=right")
+    result.stdout.fnmatch_lines(["*: allowed subnormals: flush, * doesn't report CL_FP_DENORM (the device)"])
+
+
 def test_a_device_that_cant_be_opened_fails_the_case(workspace, monkeypatch):
     monkeypatch.setenv("PYOPENCL_CTX", "no such platform")
     result = run_add(workspace, "opencl")
