@@ -177,6 +177,7 @@ def test_a_known_failure_is_stored_with_the_keys_of_format_1(made):
         "happens",
         "number",
         "matrices",
+        "input_kind",
     ]
     assert list(known["where"]) == ["source", "line"]
 

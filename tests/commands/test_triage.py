@@ -130,3 +130,42 @@ def test_an_entry_is_added_and_every_comment_and_value_stays(text):
 @pytest.mark.parametrize("text", ["{targets: llvm}", f"known_failures: {OLD}", f"known_failures: [{OLD}]"])
 def test_a_file_in_flow_style_is_left_alone(text):
     assert _with_entry(text, ENTRY) is None
+
+
+SUBTLER = """
+WORSE = bool(os.environ.get("BUGS"))
+
+@opmatrix.kernel("sum", "mine")
+def total(params, x):
+    return x[:, : x.shape[1] // 8 * 8].sum(1) if params.axis == (1,) else x[: len(x) // 8 * 8].sum(0)
+
+@opmatrix.kernel("multiply", "mine")
+def multiply(params, a, b):
+    return a * b * np.where(WORSE & (abs(a * b) < 1e-6), -100, 1.5).astype("f4")
+
+@opmatrix.kernel("relu", "mine")
+def relu(params, x):
+    if WORSE or np.isnan(x).any():
+        raise RuntimeError("the launch failed")
+    return np.maximum(x, 0)
+"""
+
+
+def test_entries_hold_on_other_seeds_and_not_for_a_worse_factor_or_other_inputs(workspace, monkeypatch):
+    workspace.kernels(SUBTLER)
+    workspace.write(
+        "matrices/m.yaml",
+        """
+        targets: mine
+        suites:
+          - {op: sum, axes: {shape: [[8, 19], [12, 16], [24, 9]], axis: [0, 1]}}
+          - {op: multiply, axes: {shape: 33}}
+          - {op: relu, axes: {shape: 33}}
+        """,
+    )
+    red = workspace.run("--matrix=m", "--matrix-results=r.jsonl")
+    assert "1. sum, where shape[axis] is not a multiple of 8 (3 cases)" in red.outlines
+    assert workspace.command("triage", "r.jsonl", "--write")[0] == 0
+    assert workspace.run("--matrix=m", "--matrix-seed=3").ret == 0
+    monkeypatch.setenv("BUGS", "worse")
+    workspace.run("--matrix=m").assert_outcomes(passed=3, xfailed=3, failed=2)

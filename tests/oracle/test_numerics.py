@@ -115,6 +115,19 @@ def swish_in_steps(params, x):
     return np.where(x < -8, 0, x / (1 + np.exp(-x))).astype(x.dtype)
 
 
+class ProductRelu(Multiply):
+    def arithmetic(self):
+        return opmatrix.Elementwise(signed_zero=False)
+
+    def reference(self, a, b):
+        return np.maximum(a * b, 0)
+
+
+class ScaledProduct(Multiply):
+    def reference(self, a, b):
+        return a * b * 64
+
+
 CONV = {"in_channels": 3, "size": 6, "out_channels": 4, "kernel": 3, "padding": 1, "bias": True, "relu": True}
 CHOOSERS = [
     (FLUSH, Multiply(shape=33), flushing),
@@ -130,6 +143,8 @@ CHOOSERS = [
     (DROP, Max(shape=(40, 5), axis=1), lambda _, x: np.fmax.reduce(x, 1)),
     (DROP, MaxPool2d(channels=5, size=6, kernel=2, stride=2), pooling_by_fmax),
     (DROP, Conv2d(**CONV), lambda *each: np.fmax(exact(*each), 0)),
+    (DROP, ProductRelu(shape=33), lambda _, a, b: np.where(a * b > 0, a * b, 0)),
+    (FLUSH | STEPS, ScaledProduct(shape=99, dtype="fp16"), lambda _, a, b: flushed(a * b) * a.dtype.type(64)),
     (STEPS, Sigmoid(shape=300, dtype="fp16"), lambda _, x: 1 / (1 + np.exp(-x))),
     (STEPS, Swish(dtype="fp16"), swish_in_steps),
     (STEPS, Softmax(shape=(5, 33), dtype="bf16"), softmax_in_steps),
@@ -201,6 +216,16 @@ class Unfollowable(Swish):
             SUMS,
             Matmul(m=3, k=33, n=5),
             lambda p, a, b: in_its_dtype(p, a.astype("f2"), b.astype("f2")).astype("f4"),
+        ),
+        (
+            SUMS,
+            LayerNorm(shape=(3, 64), dtype="bf16"),
+            lambda p, x, g, b: exact(p, x, g.astype("f4") * 1.05, b),
+        ),
+        (
+            SUMS,
+            LayerNorm(shape=(3, 768), dtype="bf16"),
+            lambda p, *x: exact(p.model_copy(update={"epsilon": 1e-6}), *x),
         ),
         (TF32, Matmul(m=5, k=33, n=9), lambda _, a, b: a.astype("bfloat16").astype("f4") @ b),
         (PAIRS, Matmul(m=5, k=33, n=9, dtype="int8"), saturating(128, narrow=lambda it: it.astype("i2"))),

@@ -51,6 +51,7 @@ def test_filters(tmp_path, where, expected):
         ("{shape: {minimum: 3}}", "a test of a number has keys such as min"),
         ("{shape: {multiple_of: 0}}", "bad multiple_of 0: expected a whole number from 2"),
         ("{shape: {modulo: 4}}", "modulo and remainder go together"),
+        ("{shape: {at: axes, min: 1}}", "unknown parameter 'axes'"),
         ("{shape: {at: -1}}", "this tests nothing"),
         ("{groups: {per: group, min: 1}}", "unknown parameter 'group'"),
         ("{traits: rows}", "traits takes a mapping"),

@@ -1,7 +1,7 @@
 """The checks that a case can fail, and the known failures by which a matrix can excuse that."""
 
 import datetime
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum
 
 from opmatrix.base.errors import Location
@@ -42,7 +42,7 @@ class Finding:
     excuse: "KnownFailure | None" = None
     """The known failure whose `within` allows every element that this finding describes."""
     symptom: Symptom | None = field(default=None, compare=False)
-    """The wrong elements as fields, if the check compares values."""
+    """The finding as fields."""
     also_matched: str = ""
     """Text that isn't shown, and that a known failure's `match` can name: the error against its bound."""
 
@@ -50,6 +50,10 @@ class Finding:
     def key(self) -> tuple[Check, str, "KnownFailure | None"]:
         """What is equal for the findings of one fault in several trials."""
         return self.check, self.theme, self.excuse
+
+    def on(self, input_kind: str) -> "Finding":
+        """Record the kind of input on which a finding that isn't about values came up."""
+        return replace(self, symptom=Symptom(self.check, self.summary, input_kind))
 
 
 @dataclass(frozen=True)
@@ -114,6 +118,8 @@ class KnownFailure:
     """The entry's place in its file's list, which tells apart the entries on one line."""
     matrices: tuple[str, ...] = ()
     """The matrices that a run must have to show a rare failure which several of them share."""
+    input_kind: tuple[str, ...] = ()
+    """If there are any, the failure must come up on one of these kinds of input."""
 
     @property
     def entry(self) -> tuple[Location, int]:
@@ -121,6 +127,9 @@ class KnownFailure:
 
     def matches(self, finding: Finding) -> bool:
         """Whether the finding is of this entry's check and has its `match`, whatever the limits say."""
+        kind = finding.symptom.input_kind.lower() if finding.symptom else ""
+        if self.input_kind and kind not in map(str.lower, self.input_kind):
+            return False
         text = "\n".join((finding.summary, *finding.details, finding.also_matched))
         return self.check is finding.check and any(each in text for each in self.match or [""])
 

@@ -175,6 +175,7 @@ class KnownFailureSection(Section):
     match: Many[Text] = Field(
         [], description="Text that the failure must hold, such as SIGSEGV; or alternatives."
     )
+    input_kind: Many[Text] = Field([], description="The kinds of input on which it may come up, such as NaN.")
     within: Many[Annotated[Mapping, _defined("Within")]] = Field(
         [],
         description="The limits of the fault, or alternatives. A wrong element beyond them fails the case.",

@@ -10,7 +10,7 @@ from opmatrix.base.errors import InputError, Location, located, unknown
 from opmatrix.machine import cpus
 from opmatrix.machine.target import Target
 from opmatrix.matrix.model import HostTest
-from opmatrix.matrix.number_tests import NumberTest
+from opmatrix.matrix.number_tests import PRODUCT, NumberTest
 from opmatrix.matrix.yaml_tree import YamlMapping, typed
 
 KEYS = ("op", "target", "kind", "arch", "tvm")
@@ -118,8 +118,10 @@ def _wanted(source: YamlMapping, key: str, parameters: Collection[str]) -> objec
     if not (isinstance(value, dict) and value.keys() & {each.name for each in fields(NumberTest)}):
         return value
     with located(source.at(key)):
-        if (test := NumberTest.read(value)).per and test.per not in parameters:
-            raise InputError(unknown("parameter", test.per, parameters))
+        test = NumberTest.read(value)
+        for other in (test.per, None if test.at == PRODUCT else test.at):
+            if isinstance(other, str) and other not in parameters:
+                raise InputError(unknown("parameter", other, parameters))
     return test
 
 

@@ -17,7 +17,8 @@ class NumberTest:
     """A number must meet every condition that is given. A list meets them if one of its numbers does."""
 
     at: int | str | None = None
-    """The index of the one number of a list that is tested, or `product` for the product of them all."""
+    """The index of the one number of a list that is tested, or `product` for the product of them all.
+    Or another parameter, which holds the indices of the numbers whose product is tested."""
     per: str | None = None
     """Another parameter, by which the number is divided first."""
     min: float | None = None
@@ -59,6 +60,10 @@ class NumberTest:
             return []
         if self.at == PRODUCT:
             numbers = [math.prod(numbers)]
+        elif isinstance(self.at, str):
+            indices = _listed(params.get(self.at))
+            valid = all(type(each) is int and -len(numbers) <= each < len(numbers) for each in indices)
+            numbers = [math.prod(numbers[each] for each in indices)] if valid else []
         elif isinstance(self.at, int):
             numbers = [numbers[self.at]] if -len(numbers) <= self.at < len(numbers) else []
         return [each / divisor for each in numbers] if self.per else numbers
@@ -79,7 +84,7 @@ class NumberTest:
 def _wanted(key: str, value: object) -> str:
     """Say what a key takes, if this value isn't that."""
     if key == "at":
-        return "" if value == PRODUCT or type(value) is int else f"an index such as -1, or {PRODUCT}"
+        return "" if type(value) in (int, str) else f"an index such as -1, {PRODUCT}, or a parameter"
     if key == "per":
         return "" if isinstance(value, str) else "the name of another parameter"
     if key in {"min", "max"}:

@@ -100,6 +100,7 @@ def _known_rules(
             bundled,
             happens=entry.happens,
             number=number,
+            input_kind=tuple(entry.input_kind),
         )
         for narrower, within in limits.items() or [((), [])]:
             yield from (

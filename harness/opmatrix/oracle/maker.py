@@ -45,12 +45,12 @@ def _per_launch(params: Params, function: Callable[..., Array], inputs: Mapping[
     return np.array(results, order="C")
 
 
-def reference_of(params: Params, inputs: Mapping[str, Array]) -> Array:
-    """Compute the operator's reference for each launch of these inputs."""
+def reference_of(params: Params, inputs: Mapping[str, Array], view: type[Any] = np.ndarray) -> Array:
+    """Compute the operator's reference for each launch of these inputs, which it gets as arrays of `view`."""
     shape = params.output().shape
 
     def checked(*arrays: Array) -> Array:
-        result = np.asarray(params.reference(*arrays))
+        result = np.asarray(params.reference(*(each.view(view) for each in arrays)))
         if result.shape != shape or result.dtype != _FLOAT64:
             raise TypeError(f"reference() gave {result.dtype} {result.shape}, not float64 {shape}")
         return result

@@ -18,9 +18,10 @@ _BEYOND_EXP = 128
 _PEAKS = 8
 
 
-def trials(make: TrialMaker, normalization: Normalization) -> Iterator[Trial]:
+def trials(make: TrialMaker, normalization: Normalization, paired: bool = False) -> Iterator[Trial]:
     rows = _Rows(make, normalization)
-    for theme, inputs in make.in_parts(rows.random() if make.check is Check.RANDOM else rows.special()):
+    themes = rows.paired() if paired else rows.random() if make.check is Check.RANDOM else rows.special()
+    for theme, inputs in make.in_parts(themes):
         expected = make.reference(inputs)
         largest = np.abs(expected).max(rows.axes, keepdims=True, initial=0, where=np.isfinite(expected))
         error = make.stated_error(normalization.error, inputs, expected) + make.inexact * largest
@@ -47,6 +48,14 @@ class _Rows:
         peaks = (self._random.random(self._shape) < _PEAKS / self._length) | self._ends(0) | self._ends(-1)
         yield "peaked", self._with(self._noise() + _BEYOND_EXP * peaks)
         yield "sparse", self._with(self._noise() * _BEYOND_EXP * peaks)
+
+    def paired(self) -> Iterator[tuple[str, Inputs]]:
+        """Yield rows of zeros with one pair of opposite numbers. Their sums have few terms to round."""
+        scores = self._random.random(self._shape)
+        highest, lowest = (scores == fold(scores, self.axes, keepdims=True) for fold in (np.max, np.min))
+        pair = (1.0 * highest - lowest) * self._by_row()
+        near_epsilon = 2**-8 * math.sqrt(self._length)
+        yield "paired", joined(self._with(pair * 8), self._with(pair * near_epsilon))
 
     def special(self) -> Iterator[tuple[str, Inputs]]:
         base, name, dtype, random = self._with(self._noise()), self._name, self._dtype, self._random

@@ -1,4 +1,4 @@
-"""Makes trials of sums of products whose results a kernel's rounding choices can't change.
+"""Makes trials whose results a kernel's rounding choices can't change, or hardly.
 
 A choice such as a 16-bit accumulator loosens the bound of the usual trials, and in a long sum by more than
 a term. On these inputs a lost or misplaced term still shows.
@@ -10,11 +10,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from opmatrix.api.arithmetic import SumOfProducts
+from opmatrix.api.arithmetic import Normalization, SumOfProducts
 from opmatrix.api.dtypes import DTYPES
 from opmatrix.base.checks import Check
 from opmatrix.base.numerics import Numerics
-from opmatrix.oracle import integers
+from opmatrix.oracle import integers, normalization
 from opmatrix.oracle.maker import Inputs, TrialMaker, joined
 from opmatrix.oracle.numerics.scope import in_effect
 from opmatrix.oracle.numerics.sums import TF32_DIGITS, steps_of
@@ -32,6 +32,9 @@ _SAFE_INT8 = [((-64, 63), (-64, 63)), ((-128, 127), (-64, -1)), ((-64, -1), (-12
 
 def trials(make: TrialMaker, numerics: Numerics) -> Iterator[Trial]:
     sums, numerics = make.params.arithmetic(), in_effect(numerics, make.params)
+    if isinstance(sums, Normalization) and numerics.accumulator:
+        random = TrialMaker(Check.RANDOM, make.params, make.random, make.inexact)
+        yield from normalization.trials(random, sums, paired=True)
     if not isinstance(sums, SumOfProducts):
         return
     if numerics.int8_pairs:

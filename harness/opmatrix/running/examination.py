@@ -9,8 +9,9 @@ from opmatrix.api.arrays import POISON, SECOND_POISON, Array, holds
 from opmatrix.api.buffers import Buffers
 from opmatrix.api.params import Params
 from opmatrix.api.registry import REGISTRY
-from opmatrix.base.checks import PLAIN_CHECKS, Check, Finding
+from opmatrix.base.checks import PLAIN_CHECKS, VALUE_CHECKS, Check, Finding
 from opmatrix.base.numerics import Numerics, combined
+from opmatrix.base.symptom import ORDINARY
 from opmatrix.matrix.model import Workload
 from opmatrix.oracle.judge import OutputJudge, judge_fences, judge_inputs
 from opmatrix.oracle.maker import joined
@@ -165,7 +166,7 @@ class Examination:
             {name: each[launch, ...] for name, each in trial.inputs.items()},
         )
         found = [*judge_inputs(given, buffers.inputs, self._fixture.tensors), *judge_fences(buffers.fences)]
-        self._record(found, trial, launch, output)
+        self._record([each.on(trial.theme or ORDINARY) for each in found], trial, launch, output)
 
     def _judge(self, trial: Trial, outputs: Array, unwritten: Array) -> None:
         self._judged[trial.check] = None
@@ -178,12 +179,13 @@ class Examination:
             first = self._findings.setdefault(finding.key, finding)
             if first is finding and self._task.saving:
                 self.evidence[finding.key] = trial, launch, output
-            if first is not finding and first.symptom and finding.symptom:
+            if first is not finding and first.symptom and finding.symptom and first.check in VALUE_CHECKS:
                 self._findings[finding.key] = replace(first, symptom=first.symptom + finding.symptom)
 
     def _progress(self, upcoming: Check | None, waiting: int = 0) -> Progress:
         judged = tuple(check for check in self._judged if check is not upcoming)
-        return Progress(upcoming, tuple(self._findings.values()), judged, waiting, self._outputs.used)
+        kind = (self.latest[0].theme or ORDINARY) if upcoming else ""
+        return Progress(upcoming, tuple(self._findings.values()), judged, waiting, self._outputs.used, kind)
 
 
 def _batches(trials: Iterable[Trial], room: int) -> Iterator[list[Trial]]:

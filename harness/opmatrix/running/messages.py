@@ -70,3 +70,5 @@ class Progress:
     """How many more launches are in the backlog. They may be those of a later check."""
     used: Numerics = STRICT
     """The declared choices that the outputs so far have needed."""
+    input_kind: str = ""
+    """The kind of the inputs that are in the buffers now."""

@@ -75,7 +75,8 @@ class Runner:
             stage = f"on the inputs of the {progress.upcoming} check" if launched else stage
             answer = Answer((self._finding(failure, stage),), poisoned=isinstance(failure, Crashed))
         findings = sorted(
-            [*progress.findings, *answer.findings], key=lambda each: list(Check).index(each.check)
+            [*progress.findings, *(each.on(progress.input_kind) for each in answer.findings)],
+            key=lambda each: list(Check).index(each.check),
         )
         seconds = time.monotonic() - start - (kernel.untimed if kernel else 0)
         self.pool.current.served.append(ServedCase(planned, seconds))

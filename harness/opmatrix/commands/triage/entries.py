@@ -5,16 +5,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from opmatrix.base.checks import VALUE_CHECKS, Happens
-from opmatrix.commands.triage.limits import limits_of
+from opmatrix.commands.triage.limits import is_gross, limits_of
 from opmatrix.results.causes import wording
 from opmatrix.results.causes.groups import FailureGroup
-from opmatrix.results.causes.kinds import FaultKind, error_size
+from opmatrix.results.causes.kinds import FaultKind
 from opmatrix.results.causes.separators import Separator
 from opmatrix.results.findings.wording import joined
 
 _LEAST_FOR_A_PATTERN = 3
 _LEAST_MATCH = 8
-_SLIGHT = 2.0**-6
 
 
 def why_unrecordable(group: FailureGroup) -> str:
@@ -37,6 +36,8 @@ def entry_of(group: FailureGroup, in_fast_mode: bool) -> dict[str, Any]:
     entry: dict[str, Any] = {"where": filters, "check": wording.checks_of(group)}
     if group.kind is FaultKind.BEHAVIOUR:
         entry["match"] = _match(group)
+        if all(kinds := sorted({each.input_kind for each in group.symptoms})):
+            entry["input_kind"] = kinds
     else:
         entry["within"] = limits_of(group)
     entry["happens"] = (Happens.SOMETIMES if in_fast_mode or in_every_case else Happens.RARELY).value
@@ -82,7 +83,7 @@ def _is_slight(group: FailureGroup) -> bool:
     """Whether its errors are so small that chance decides in which cases they pass the bound."""
     if group.kind is not FaultKind.ORDINARY:
         return bool(group.explanation)
-    return bool(group.explanation) or max(error_size(each.symptoms) for each in group.failures) <= _SLIGHT
+    return bool(group.explanation) or not is_gross(group)
 
 
 def _is_trusted(group: FailureGroup, separator: Separator) -> bool:

@@ -6,13 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from opmatrix.api.dtypes import DTYPES, FLOAT32
 from opmatrix.base.checks import PLAIN_CHECKS
 from opmatrix.base.numerics import ROUNDING, STATED_ERRORS
 from opmatrix.base.symptom import NOT_INFINITE, NOT_NAN, Symptom, rounded_up
 from opmatrix.results.causes.conditions import block_size
 from opmatrix.results.causes.groups import FailureGroup, explanation_of
-from opmatrix.results.causes.kinds import FaultKind
+from opmatrix.results.causes.kinds import FaultKind, error_size
 from opmatrix.results.causes.wording import flow, one_or_list
 
 _Limit = dict[str, Any]
@@ -20,6 +19,9 @@ _Place = tuple[str, int | str, int]
 """`first` or `last`, an axis, and a count of indices."""
 _MARGIN = 2
 """Another seed may give a somewhat larger error than this one did."""
+_GROSS_MARGIN = 3
+_SLIGHT = 2.0**-6
+_VERY_STEADY = 4
 _STEADY = 32
 """Errors are taken to be relative if the worst is at most so many times the typical one, in ULPs."""
 _ALIKE = 8
@@ -36,6 +38,10 @@ def limits_of(group: FailureGroup) -> list[_Limit]:
     by_dtype: dict[str, list[Symptom]] = defaultdict(list)
     for case, symptoms in group.failures:
         by_dtype[str(case.params.get("dtype"))] += symptoms
+    if is_gross(group) and not _is_steady(
+        [it for it in group.symptoms if it.check in PLAIN_CHECKS], _VERY_STEADY
+    ):
+        return list(_of_garbage(group.symptoms, place))
     limits = list(_of_values([each for each in group.symptoms if not _is_flushed_too(each)], place))
     sized: dict[str, tuple[_Limit, list[str]]] = {}
     for dtype, symptoms in by_dtype.items():
@@ -46,6 +52,33 @@ def limits_of(group: FailureGroup) -> list[_Limit]:
             limit if len(dtypes) == len(by_dtype) else {"where": {"dtype": one_or_list(dtypes)}} | limit
         )
     return limits
+
+
+def is_gross(group: FailureGroup) -> bool:
+    """Whether some case is wrong on ordinary inputs by more than a few roundings of any dtype."""
+    return (
+        group.kind is FaultKind.ORDINARY and max(error_size(it.symptoms) for it in group.failures) > _SLIGHT
+    )
+
+
+def _is_steady(symptoms: Sequence[Symptom], ratio: int) -> bool:
+    """Whether the errors are in proportion to their references, so that all are about as many ULPs."""
+    sized = [(each.ulps, each.typical_ulps) for each in symptoms if each.ulps and each.typical_ulps]
+    return not sized or max(it for it, _ in sized) <= ratio * statistics.median(it for _, it in sized)
+
+
+def _of_garbage(symptoms: Sequence[Symptom], place: _Place | None) -> Iterator[_Limit]:
+    """Yield the limits of a fault such as a lost term, whose size on one kind of input is mostly chance."""
+    plain = [each for each in symptoms if each.check in PLAIN_CHECKS]
+    special = [each for each in symptoms if each.check not in PLAIN_CHECKS]
+    yield from _of_values(plain, place)
+    yield from _beside_flushing(plain)
+    if sized := list(filter(_is_sized, plain)):
+        name = "of_largest" if max(each.of_largest or 0 for each in sized) <= 2**10 else "absolute"
+        size = rounded_up(_GROSS_MARGIN * max(getattr(each, name) or 1e-60 for each in sized))
+        yield {"input_kind": _kinds(sized), **_as_limit(place), name: size}
+    for limit in _of_values(special, place, sized_too=True):
+        yield limit | {"input_kind": _kinds(special)}
 
 
 def _kinds(symptoms: Sequence[Symptom]) -> str | list[str]:
@@ -69,11 +102,15 @@ def _beside_flushing(symptoms: Sequence[Symptom]) -> Iterator[_Limit]:
         yield {"input_kind": _kinds(own)} | choices | sizes
 
 
-def _of_values(symptoms: Sequence[Symptom], place: _Place | None) -> Iterator[_Limit]:
+def _of_values(
+    symptoms: Sequence[Symptom], place: _Place | None, sized_too: bool = False
+) -> Iterator[_Limit]:
     """Yield limits for the elements that hold one of a few values, or whose reference isn't finite."""
     alike: dict[tuple[str, bool], list[tuple[Symptom, set[str]]]] = defaultdict(list)
     for each in symptoms:
-        if held := set(each.holds) - ({"finite", "0", "lowest"} if _is_sized(each) else set()):
+        if held := set(each.holds) - (
+            {"finite", "0", "lowest"} if _is_sized(each) and not sized_too else set()
+        ):
             fault = each.fault if each.fault in _REFERENCES else ""
             alike[fault, _lies_at(each, place)].append((each, held))
     for (fault, placed), members in alike.items():
@@ -105,17 +142,15 @@ def _measure(symptoms: Sequence[Symptom], dtype: str) -> tuple[str, float]:
     """Choose the measure in which these errors vary least, and return it with the largest of them."""
 
     def sizes(name: str) -> list[float]:
-        return [getattr(each, name) or math.ulp(0) for each in symptoms]
+        return [getattr(each, name) or 1e-60 for each in symptoms]
 
-    own, worst = DTYPES.get(dtype, FLOAT32), max(sizes("ulps"))
-    steady = worst <= _STEADY * statistics.median(sizes("typical_ulps"))
-    if steady and not own.integer and worst <= 2 ** (own.precision - 3):
-        return "ulps", worst
+    if _is_steady(symptoms, _STEADY) and "int" not in dtype:
+        return "ulps", max(sizes("ulps"))
     spread = {name: max(sizes(name)) / min(sizes(name)) for name in ("of_largest", "absolute")}
     if max(sizes("of_largest")) > 2**10:  # the references are all zero, or nearly
         del spread["of_largest"]
     name = min(spread, key=spread.__getitem__)
-    return name, max(*sizes(name), 1e-60)
+    return name, max(sizes(name))
 
 
 def _place(group: FailureGroup) -> _Place | None:

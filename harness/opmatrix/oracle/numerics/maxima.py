@@ -1,4 +1,6 @@
-"""Marks the outputs of a maximum that has met a NaN, and has lost other elements along with it."""
+"""Works out what a maximum may give once it has met a NaN."""
+
+from typing import Any
 
 import numpy as np
 
@@ -6,7 +8,7 @@ from opmatrix.api.arithmetic import Selection
 from opmatrix.api.arrays import Array, bits
 from opmatrix.api.dtypes import DTYPES
 from opmatrix.api.params import Params
-from opmatrix.oracle.maker import reference_of, widened
+from opmatrix.oracle.maker import Inputs, reference_of, widened
 from opmatrix.oracle.numerics.scope import Inapplicable
 from opmatrix.oracle.trial import Trial
 
@@ -57,3 +59,16 @@ def in_window(params: Params, trial: Trial, got: Array, asked: Array) -> Array:
             if (pending == before).all():
                 raise Inapplicable("'nan_in_max' needs an operator that takes a maximum")
     return found
+
+
+def ignoring_nan(params: Params, inputs: Inputs) -> Array:
+    """Compute the reference with `fmax` in place of each `maximum`, so that it drops a NaN from any step."""
+    return reference_of(params, inputs, _Dropping)
+
+
+class _Dropping(np.ndarray[Any, Any]):
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **keys: Any) -> Any:
+        if "out" in keys:
+            keys["out"] = tuple(map(np.asarray, keys["out"]))
+        step = getattr(np.fmax if ufunc is np.maximum else ufunc, method)
+        return np.asarray(step(*map(np.asarray, operands), **keys)).view(_Dropping)

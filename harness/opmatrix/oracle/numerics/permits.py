@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from opmatrix.api.arithmetic import Selection, SumOfProducts
+from opmatrix.api.arithmetic import Elementwise, Selection, SumOfProducts
 from opmatrix.api.arrays import Array
 from opmatrix.api.dtypes import DTYPES
 from opmatrix.api.params import Params
@@ -69,9 +69,10 @@ def _expectations(numerics: Numerics, params: Params, trial: Trial) -> Iterator[
     for changed in _changed_inputs(numerics, params, trial, wide):
         expected = reference_of(params, wide | changed) if changed else trial.expected
         yield expected, trial.error
+        if numerics.nan_in_max and isinstance(params.arithmetic(), Elementwise) and np.isnan(expected).any():
+            yield maxima.ignoring_nan(params, wide | changed), trial.error
         if numerics.intermediates or numerics.accumulator:
-            dtype = DTYPES[params.dtype]
-            low, high = stepwise_limits(params, wide | changed, expected, dtype, bool(numerics.accumulator))
+            low, high = stepwise_limits(params, wide | changed, expected, numerics)
             if (moved := np.isfinite(expected) & (low < high)).any():
                 bounded = moved & np.isfinite(high - low)
                 error = np.where(bounded, (high - low) / 2, np.where(moved, np.inf, 0))

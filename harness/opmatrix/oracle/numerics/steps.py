@@ -12,8 +12,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from opmatrix.api.arrays import Array
-from opmatrix.api.dtypes import DType
+from opmatrix.api.dtypes import DTYPES, DType
 from opmatrix.api.params import Params
+from opmatrix.base.numerics import Numerics
 from opmatrix.oracle.maker import Inputs
 from opmatrix.oracle.numerics.scope import Inapplicable
 from opmatrix.oracle.trial import rounded
@@ -24,9 +25,9 @@ _FLOAT32_STEP = 2.0**-21
 _ROUNDING_NOTHING = (np.negative, np.positive, np.absolute, np.maximum, np.minimum)
 
 
-def stepwise_limits(params: Params, inputs: Inputs, expected: Array, dtype: DType, sums_too: bool) -> _Ends:
+def stepwise_limits(params: Params, inputs: Inputs, expected: Array, numerics: Numerics) -> _Ends:
     """Return the least and the greatest result, before its last rounding. The inputs are in float64."""
-    kind = type("Intervals", (_Intervals,), {"stored_as": dtype, "sums_too": sums_too})
+    kind = type("Intervals", (_Intervals,), {"stored_as": DTYPES[params.dtype], "numerics": numerics})
     try:
         results = [
             np.asarray(
@@ -58,7 +59,7 @@ class _Intervals(np.ndarray[Any, Any]):
     """A value is rounded when a later step uses it, so the last step's rounding is left to the judge."""
 
     stored_as: ClassVar[DType]
-    sums_too: ClassVar[bool]
+    numerics: ClassVar[Numerics]
 
     def __array_ufunc__(
         self, ufunc: np.ufunc, method: str, *operands: Any, out: Any = None, **keys: Any
@@ -68,7 +69,7 @@ class _Intervals(np.ndarray[Any, Any]):
         keys.pop("dtype", None)
         if method == "reduce" and ufunc in (np.add, np.maximum, np.minimum):
             low, high = (ufunc.reduce(each, **keys) for each in ends[0])
-            if ufunc is np.add and self.sums_too:
+            if ufunc is np.add and self.numerics.accumulator:
                 error = self._error_of_sum(np.maximum(*map(np.abs, ends[0])), keys)
                 low, high = low - error, high + error
         elif method != "__call__" or ufunc.signature:
@@ -112,7 +113,14 @@ class _Intervals(np.ndarray[Any, Any]):
             far = np.where(sign * far > dtype.largest, sign * np.inf, far)
             return np.where(held | np.isinf(end) | (end == 0), end, far)
 
-        return moved(low, -1), moved(high, 1)
+        low, high = moved(low, -1), moved(high, 1)
+        if self.numerics.subnormals:
+            least = 2.0**dtype.min_exponent
+            low, high = (
+                np.where((low > 0) & (low < least), 0, low),
+                np.where((high < 0) & (high > -least), 0, high),
+            )
+        return low, high
 
     def _over_corners(self, ufunc: np.ufunc, ends: list[_Ends]) -> _Ends:
         """Evaluate a step at its operands' ends and at zero, between which the usual ones are monotonic."""
@@ -128,9 +136,10 @@ class _Intervals(np.ndarray[Any, Any]):
         return np.where(open_ended, -np.inf, low), np.where(open_ended, np.inf, high)
 
     def _error_of_sum(self, sizes: Array, keys: dict[str, Any]) -> Array:
-        """Each term costs one rounding of the whole sum, and those that are tiny cost one together."""
+        """Each addition costs one rounding of the whole sum, and those of tiny terms cost one together."""
         kept: dict[str, Any] = {**keys, "keepdims": True}
         rounding = 2.0**-self.stored_as.precision * sizes.sum(**kept)
         count = sizes.size // rounding.size
-        steps = (sizes > rounding / count).sum(**kept) + 1
-        return np.asarray((steps * rounding).sum(**keys))
+        tiny = sizes <= rounding / count
+        steps = (~tiny).sum(**kept) - 1 + (tiny & (sizes > 0)).any(kept.get("axis"), keepdims=True)
+        return np.asarray((np.maximum(steps, 0) * rounding).sum(**keys))

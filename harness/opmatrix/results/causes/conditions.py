@@ -118,6 +118,8 @@ def _subjects(
         for place, index in enumerate((-1, 0, 1, -2, 2)):
             yield NumberTest(at=index), f"{name}[{index}]", 0.2 + 0.2 * place
         yield NumberTest(at=PRODUCT), f"the product of {name}", 0.3
+        for other in (each for each in names if each != name and re.search("^ax|dims?$", each)):
+            yield NumberTest(at=other), f"{name}[{other}]", 0.1
         return
     yield NumberTest(), name, 0
     for other in (each for each in names if each != name and type(sample[each]) is type(sample[name]) is int):

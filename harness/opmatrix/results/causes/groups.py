@@ -49,7 +49,8 @@ class FailureGroup:
 def explanation_of(symptoms: Sequence[Symptom]) -> Numerics:
     if not all(each.explained_by for each in symptoms):
         return Numerics()
-    return combined(*(Numerics(**each.explained_by) for each in symptoms))  # type: ignore[arg-type]
+    whole = combined(*(Numerics(**each.explained_by) for each in symptoms))  # type: ignore[arg-type]
+    return whole.without("intermediates") if whole.accumulator else whole
 
 
 def group_failures(cases: Iterable[CaseResult]) -> list[FailureGroup]:

@@ -3,7 +3,7 @@
 import re
 import statistics
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -50,11 +50,17 @@ def by_kind(cases: Sequence[CaseResult]) -> Iterator[tuple[FaultKind, list[Failu
     linked = _linked_inputs(
         [(case, symptom) for case, symptom, kind in sorted_out if kind is FaultKind.SPECIAL]
     )
+    roundings: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for case, symptom, _ in (each for each in sorted_out if each[2] is FaultKind.CHOICE):
+        roundings[case.op, _family(case)] |= symptom.explained_by.keys() & ROUNDING
     buckets: dict[tuple[FaultKind, Hashable], dict[int, Failure]] = defaultdict(dict)
     for case, symptom, kind in sorted_out:
         name = linked[case.op, symptom.input_kind] if kind is FaultKind.SPECIAL else None
         own = buckets[
-            kind, _choice(case, symptom) if kind is FaultKind.CHOICE else (case.op, name, _act(symptom))
+            kind,
+            _choice(symptom, roundings[case.op, _family(case)])
+            if kind is FaultKind.CHOICE
+            else (case.op, name, _act(symptom)),
         ]
         own.setdefault(id(case), Failure(case, [])).symptoms.append(symptom)
     for case in (each for each in cases if not each.findings):
@@ -95,13 +101,16 @@ def _named_choices(symptom: Symptom) -> list[str]:
     return [] if symptom.explained_by.keys() & STATED_ERRORS else list(symptom.explained_by)
 
 
-def _choice(case: CaseResult, symptom: Symptom) -> str:
-    """Name the choice behind a finding. A case's broadest rounding covers those that need a narrower one."""
+def _choice(symptom: Symptom, rounding: Collection[str]) -> str:
+    """Name the choice behind a finding. Its operator's broadest `rounding` covers the narrower ones."""
     if not symptom.explained_by.keys() & ROUNDING:
         return next(iter(symptom.explained_by))
-    return max(
-        (it for each in case.findings for it in each.explained_by if it in ROUNDING), key=ROUNDING.index
-    )
+    return max(rounding, key=ROUNDING.index)
+
+
+def _family(case: CaseResult) -> str:
+    """Each rounding choice is for int8, for float32, or for both 16-bit dtypes."""
+    return re.sub(r".*16", "16", str(case.params.get("dtype")))
 
 
 def _act(symptom: Symptom) -> tuple[str, str] | None:

@@ -49,7 +49,8 @@ def separator(failing: Sequence[CaseResult], passing: Sequence[CaseResult], tail
         if each.cases & failed == failed and each.cases & passed != passed:
             alike[each.cases].append(each)
     candidates = [first for first, *_ in alike.values()][:_MOST_TRIED]
-    candidates = [each for each in candidates if failing[1:] or each.cost < _DEAREST_FOR_ONE_CASE]
+    shapes = len({str(each.params | {"dtype": ""}) for each in failing})
+    candidates = [each for each in candidates if shapes > 1 or each.cost < _DEAREST_FOR_ONE_CASE]
     # Enough conditions can single out any few cases, so each further one needs more failures behind it.
     for count in range(1, min(_MOST_CONDITIONS, 1 + len(failing) // 2) + 1):
         groups = itertools.combinations(candidates, count)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from opmatrix.base.checks import PLAIN_CHECKS, Check
 from opmatrix.base.numerics import Numerics
-from opmatrix.base.symptom import Symptom
+from opmatrix.base.symptom import ORDINARY, Symptom
 from opmatrix.results.causes.groups import FailureGroup
 from opmatrix.results.causes.kinds import FaultKind
 from opmatrix.results.findings.wording import joined
@@ -35,7 +35,9 @@ def fault(group: FailureGroup) -> str:
     if group.kind is FaultKind.NO_FINDING:
         return "; ".join([group.smallest.reason, *group.smallest.stale[:1]])
     if group.kind is FaultKind.BEHAVIOUR:
-        return f"{symptoms[0].check}: {symptoms[0].summary}"
+        kinds = [each.input_kind for each in symptoms if each.input_kind not in {"", ORDINARY}]
+        only = f", only on {joined(kinds)} inputs" if len(kinds) == len(symptoms) else ""
+        return f"{symptoms[0].check}: {symptoms[0].summary}{only}"
     leading, text = _leading(group), f"{', '.join(checks_of(group))}: {wrongness(group)}"
     if any("unwritten" in each.holds for each in leading):
         text += ", with elements that were never written"
