@@ -26,6 +26,7 @@ _STEADY = 32
 """Errors are taken to be relative if the worst is at most so many times the typical one, in ULPs."""
 _ALIKE = 8
 _MOST_AT_AN_END = 64
+_ANYTHING = ["finite", "inf", "-inf", "nan"]
 _REFERENCES = {NOT_NAN: "nan", NOT_INFINITE: ["-inf", "inf"]}
 
 
@@ -78,7 +79,13 @@ def _of_garbage(symptoms: Sequence[Symptom], place: _Place | None) -> Iterator[_
         size = rounded_up(_GROSS_MARGIN * max(getattr(each, name) or 1e-60 for each in sized))
         yield {"input_kind": _kinds(sized), **_as_limit(place), name: size}
     for limit in _of_values(special, place, sized_too=True):
-        yield limit | {"input_kind": _kinds(special)}
+        # With arbitrary values in place of NaN or infinity, any other may turn up on the next seed.
+        arbitrary = limit["reference"] != "finite" and limit["output"] != 0 and "finite" in limit["output"]
+        yield (
+            limit
+            | {"input_kind": _kinds(special)}
+            | ({"output": _ANYTHING + ["unwritten"] * ("unwritten" in limit["output"])} if arbitrary else {})
+        )
 
 
 def _kinds(symptoms: Sequence[Symptom]) -> str | list[str]:
