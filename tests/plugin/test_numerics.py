@@ -127,7 +127,7 @@ def test_an_entry_with_no_limits_isnt_made_stale_by_numerics(workspace):
 
 
 def test_a_bundle_keeps_the_numerics(workspace):
-    numerics = "numerics: {nan_in_max: drop, reason: TVM's max}"
+    numerics = "numerics: {nan_in_max: Drop, reason: TVM's max}"
     workspace.write("matrices/m.yaml", f"targets: llvm\nsuites: {{op: relu, axes: {{shape: 7}}}}\n{numerics}")
     assert workspace.command("bundle", "--matrix=m", "--target=llvm", "-o", "b.zip")[0] == 0
     assert table(workspace.run("--matrix-bundle=b.zip", "--matrix-results=r.jsonl")) == {

@@ -64,6 +64,7 @@ def _defined(name: str) -> WithJsonSchema:
 
 
 Many = Annotated[list[_Item], BeforeValidator(_listed)]
+Word = Annotated[_Item, BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)]
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Error = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 CheckName = Annotated[Check, BeforeValidator(_check)]
@@ -136,18 +137,20 @@ class SuiteSection(Section):
 class Choices(Section):
     """The keys that say what a kernel's arithmetic may do."""
 
-    subnormals: Literal["flush"] | None = Field(
+    subnormals: Word[Literal["flush"] | None] = Field(
         None, description="Subnormal inputs, partial results and outputs may each be flushed to zero."
     )
-    nan_in_max: Literal["drop"] | None = Field(None, description="A maximum or a ReLU may ignore a NaN.")
-    intermediates: Literal["dtype"] | None = Field(
+    nan_in_max: Word[Literal["drop"] | None] = Field(
+        None, description="A maximum or a ReLU may ignore a NaN."
+    )
+    intermediates: Word[Literal["dtype"] | None] = Field(
         None, description="The result of each step may be rounded to the tensors' 16-bit dtype."
     )
-    accumulator: Literal["dtype"] | None = Field(None, description="So may each partial sum.")
-    products: Literal["tf32"] | None = Field(
+    accumulator: Word[Literal["dtype"] | None] = Field(None, description="So may each partial sum.")
+    products: Word[Literal["tf32"] | None] = Field(
         None, description="The float32 factors of a sum of products may be cut to 11 significant bits."
     )
-    int8_pairs: Literal["saturate"] | None = Field(
+    int8_pairs: Word[Literal["saturate"] | None] = Field(
         None, description="Each pair of int8 products may saturate at 16 bits."
     )
     ulps: Error = Field(0.0, description="A result may be off by so many ULPs of its own dtype.")
@@ -180,7 +183,7 @@ class KnownFailureSection(Section):
         [],
         description="The limits of the fault, or alternatives. A wrong element beyond them fails the case.",
     )
-    happens: Happens = Field(
+    happens: Word[Happens] = Field(
         Happens.ALWAYS,
         description="Whether it shows in each case, in some case of a whole run, or only in full mode.",
     )

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from opmatrix.base.checks import VALUE_CHECKS, Allowance
 from opmatrix.base.errors import InputError
-from opmatrix.matrix.document import Choices, Error, Filter, KnownFailureSection, Many, Text
+from opmatrix.matrix.document import Choices, Error, Filter, KnownFailureSection, Many, Text, Word
 from opmatrix.matrix.yaml_tree import YamlMapping
 
 _REAL = r"[-+]?((\d+(\.\d+)?|\.\d+)(e[-+]?\d+)?|inf)"
@@ -57,10 +57,10 @@ class Within(Choices):
     halved: Text | None = Field(
         None, description="This integer input may be halved, rounded to nearest even, and doubled."
     )
-    nan_in_max: Literal["drop", "restart"] | None = Field(  # type: ignore[assignment]
+    nan_in_max: Word[Literal["drop", "restart"] | None] = Field(  # type: ignore[assignment]
         None, description="A maximum may ignore a NaN. With 'restart' it may lose other elements with it."
     )
-    non_finite: Literal["spread"] | None = Field(
+    non_finite: Word[Literal["spread"] | None] = Field(
         None, description="A NaN or infinite input may also spoil the outputs next to its own."
     )
 
