@@ -57,6 +57,10 @@ def own_matrices(project: Project) -> list[Path]:
     return [find_named(path.stem, project) for path in _files(project.matrices)]
 
 
+def own_files_named(name: str, project: Project) -> list[Path]:
+    return [path for path in _files(project.matrices) if path.stem == name]
+
+
 def is_bundled(path: Path) -> bool:
     return path.resolve().parent == bundled("matrices")
 

@@ -130,7 +130,7 @@ class Executor:
             planned.resolved.kernel and not planned.kernel.bundled
         )
         if nameable and case.matrix not in self._plan.paths:
-            paths = [*(each for each in files.own_matrices(project) if each.stem == case.matrix), *paths]
+            paths = [*files.own_files_named(case.matrix, project), *paths]
         return () if planned.resolved.packed else tuple(map(project.show, paths))
 
     def _repeat(self, cases: Sequence[PlannedCase]) -> str:
