@@ -11,7 +11,9 @@ def test_a_failures_arrays(workspace):
     workspace.kernels("opmatrix.kernel('conv2d', 'off')(lambda *each: -right(*each))")
     result = workspace.run("--matrix=m", "--matrix-save=out")
     folder = workspace.path / "out" / "conv2d-c3-6x7-o5-k3-bf16-off"
-    assert sorted(workspace.path.glob("out/*/*"))[:2] == [folder / "exact.npz", folder / "random.npz"]
+    exact, random, *special = sorted(workspace.path.glob("out/*/*"))
+    assert (exact, random) == (folder / "exact.npz", folder / "random.npz")
+    assert {(each.parent, each.name.partition("-")[0]) for each in special} == {(folder, "special")}
     result.stdout.fnmatch_lines([f"saved      {folder / 'exact.npz'}"])
     saved = np.load(folder / "exact.npz")
     assert set(saved) == {"data", "weight", "output", "reference", "lowest", "highest"}

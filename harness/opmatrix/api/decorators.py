@@ -91,8 +91,8 @@ def kernel(
     """Register `function(params, *inputs) -> output`, on NumPy arrays, as `op` on the target `target`.
 
     `supports` says which workloads it takes, and `requires` which CPU features it needs. `inexact` is
-    the relative error of each product in a kernel that is inexact by design: `2**-10` for Winograd's
-    transform, say. `numerics` says what else its arithmetic may do, with the keys of a matrix's `numerics`.
+    the relative error of each product in a kernel that is inexact by design: `2**-10` for TF32.
+    `numerics` says what else its arithmetic may do, with the keys of a matrix's `numerics`.
     """
     _check_name("a kernel's target", target)
     return _registrar([KernelKey(op, PYTHON, target)], supports, requires, inexact, numerics, _origin())

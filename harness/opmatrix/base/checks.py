@@ -27,6 +27,10 @@ VALUE_CHECKS = frozenset({Check.EXACT, Check.RANDOM, Check.SPECIAL, Check.EXHAUS
 """The checks that compare an output with the reference."""
 PLAIN_CHECKS = frozenset({Check.EXACT, Check.RANDOM})
 """The checks on ordinary numbers. If known failures with no limits excuse both, the others are skipped."""
+STAGE_PATTERN = r"\(?(on the inputs of the \w+ check|while building the kernel|while starting)\)?"
+"""The words in a finding's summary that say how far its case had come."""
+ENDING_PATTERN = r"SIG\w+|status \d+"
+"""The words in a crash's summary that say how the process ended."""
 
 
 @dataclass(frozen=True)

@@ -47,6 +47,11 @@ def for_every_matrix(project: Project) -> list[Path]:
     return [path for suffix in SUFFIXES if (path := project.matrices / f"all{SHARED}{suffix}").is_file()]
 
 
+def file_for_every_matrix(project: Project) -> Path:
+    """Return the file in which a new entry holds in every matrix. It may not exist yet."""
+    return next(iter(for_every_matrix(project)), project.matrices / f"all{SHARED}.yaml")
+
+
 def served_by(shared: Path, project: Project) -> list[str]:
     """Name the matrices that a shared file is taken to serve: the project's own, or else the bundled ones."""
     own = [] if is_bundled(shared) else _files(project.matrices)

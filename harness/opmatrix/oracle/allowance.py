@@ -10,7 +10,6 @@ from opmatrix.api.dtypes import DTYPES, DType
 from opmatrix.api.params import Params
 from opmatrix.base.checks import Allowance, KnownFailure
 from opmatrix.base.numerics import Numerics
-from opmatrix.base.symptom import ORDINARY
 from opmatrix.oracle import defects
 from opmatrix.oracle.describe import largest_reference
 from opmatrix.oracle.maker import reference_of
@@ -52,7 +51,7 @@ def allowed(
 
 def _chosen(within: Allowance, trial: Trial, chosen: Array) -> Array:
     """Narrow a mask, in place, to the elements that the allowance is about."""
-    if within.input_kind and (trial.theme or ORDINARY).lower() not in map(str.lower, within.input_kind):
+    if within.input_kind and trial.input_kind.lower() not in map(str.lower, within.input_kind):
         return np.zeros_like(chosen)
     for name, numbers in within.inputs:
         values = _input(trial, name)

@@ -4,7 +4,7 @@ import numpy as np
 
 from opmatrix.api.arrays import POISON, Array, bits, holds
 from opmatrix.base.checks import Finding
-from opmatrix.base.symptom import ORDINARY, WRONG, Symptom
+from opmatrix.base.symptom import WRONG, Symptom
 from opmatrix.oracle.projection import picture_of
 from opmatrix.oracle.trial import Trial, ulp
 
@@ -50,7 +50,7 @@ def finding_of(
     symptom = Symptom(
         trial.check,
         summary,
-        trial.theme or ORDINARY,
+        trial.input_kind,
         fault,
         int(np.count_nonzero(wrong)),
         _classes(trial, got[wrong & ~unwritten], bool(unwritten.any())),

@@ -9,6 +9,7 @@ import numpy as np
 from opmatrix.api.arrays import Array, bits, numpy_dtype
 from opmatrix.api.dtypes import DType
 from opmatrix.base.checks import Check
+from opmatrix.base.symptom import ORDINARY
 from opmatrix.oracle.conversion import through
 
 
@@ -29,6 +30,10 @@ class Trial:
     signed_zero: bool = False
     untouched: bool = False
     """Whether the inputs were chosen so that rounded steps and saturated pairs can't change a result."""
+
+    @property
+    def input_kind(self) -> str:
+        return self.theme or ORDINARY
 
     @property
     def launches(self) -> int:

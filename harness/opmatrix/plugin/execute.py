@@ -9,7 +9,7 @@ import pytest
 
 from opmatrix.base.checks import Check
 from opmatrix.base.outcome import Outcome
-from opmatrix.base.project import SHARED, Project
+from opmatrix.base.project import Project
 from opmatrix.matrix import files
 from opmatrix.planning.plan import Plan, PlannedCase
 from opmatrix.planning.request import Request
@@ -125,7 +125,7 @@ class Executor:
     def _rules_in(self, planned: PlannedCase) -> tuple[str, ...]:
         """Names the files for a new entry. A matrix's filters may name only its own targets and kernels."""
         project, case = self._project, planned.case
-        paths = files.for_every_matrix(project) or [project.matrices / f"all{SHARED}.yaml"]
+        paths = [files.file_for_every_matrix(project)]
         nameable = case.declared.where.line is not None or (
             planned.resolved.kernel and not planned.kernel.bundled
         )

@@ -11,7 +11,6 @@ from opmatrix.api.params import Params
 from opmatrix.api.registry import REGISTRY
 from opmatrix.base.checks import PLAIN_CHECKS, VALUE_CHECKS, Check, Finding
 from opmatrix.base.numerics import Numerics, combined
-from opmatrix.base.symptom import ORDINARY
 from opmatrix.matrix.model import Workload
 from opmatrix.oracle.judge import OutputJudge, judge_fences, judge_inputs
 from opmatrix.oracle.maker import joined
@@ -73,23 +72,19 @@ class Examination:
     def _steps(self) -> Generator[Progress, None, None]:
         task, inexact = self._task, self._task.implementation.inexact
         limits = (within for each in task.known for within in each.within)
-        checks = (each for each in task.checks if each in PLAIN_CHECKS)
-        yield from self._run(
-            (it for each in checks for it in self._fixture.trials(each, inexact)), self._judge
-        )
+        yield from self._check(each for each in task.checks if each in PLAIN_CHECKS)
         yield from self._run(self._fixture.untouched(combined(task.numerics, *limits), inexact), self._judge)
         # A kernel that may give anything on ordinary numbers would fail the other checks by the same fault.
         unlimited = [each for each in task.known if not each.within]
-        if (
-            not {it.check for it in self._findings.values() for by in unlimited if by.matches(it)}
-            >= PLAIN_CHECKS
-        ):
-            checks = (each for each in task.checks if each not in PLAIN_CHECKS)
-            yield from self._run(
-                (it for each in checks for it in self._fixture.trials(each, inexact)), self._judge
-            )
+        excused = {it.check for it in self._findings.values() for by in unlimited if by.matches(it)}
+        if not excused >= PLAIN_CHECKS:
+            yield from self._check(each for each in task.checks if each not in PLAIN_CHECKS)
         yield from self._explain()
         yield self._progress(None)
+
+    def _check(self, checks: Iterable[Check]) -> Iterator[Progress]:
+        inexact = self._task.implementation.inexact
+        return self._run((it for each in checks for it in self._fixture.trials(each, inexact)), self._judge)
 
     def _explain(self) -> Iterator[Progress]:
         """Give each finding the numerics that would allow it, once the trials that they would add pass."""
@@ -166,7 +161,7 @@ class Examination:
             {name: each[launch, ...] for name, each in trial.inputs.items()},
         )
         found = [*judge_inputs(given, buffers.inputs, self._fixture.tensors), *judge_fences(buffers.fences)]
-        self._record([each.on(trial.theme or ORDINARY) for each in found], trial, launch, output)
+        self._record([each.on(trial.input_kind) for each in found], trial, launch, output)
 
     def _judge(self, trial: Trial, outputs: Array, unwritten: Array) -> None:
         self._judged[trial.check] = None
@@ -184,7 +179,7 @@ class Examination:
 
     def _progress(self, upcoming: Check | None, waiting: int = 0) -> Progress:
         judged = tuple(check for check in self._judged if check is not upcoming)
-        kind = (self.latest[0].theme or ORDINARY) if upcoming else ""
+        kind = self.latest[0].input_kind if upcoming else ""
         return Progress(upcoming, tuple(self._findings.values()), judged, waiting, self._outputs.used, kind)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from opmatrix.api.code import Code
-from opmatrix.base.checks import Check, Finding
+from opmatrix.base.checks import ENDING_PATTERN, Check, Finding
 from opmatrix.base.errors import InputError
 from opmatrix.base.numerics import combined
 from opmatrix.base.process.worker import START_SECONDS, CallRaised, Crashed, TimedOut, Worker, WorkerError
@@ -176,7 +176,7 @@ class Runner:
             return Finding(
                 Check.ERROR, f"{first} ({stage})", (*rest, *trace), theme=first.partition(":")[0][:40]
             )
-        cause = re.search(r"SIG\w+|status \d+", str(error))
+        cause = re.search(ENDING_PATTERN, str(error))
         return Finding(Check.CRASH, f"{error} {stage}", theme=cause[0] if cause else "")
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from opmatrix.base.errors import InputError, Location
-from opmatrix.base.project import SHARED, Project
+from opmatrix.base.project import Project
 from opmatrix.base.stored import write_whole
 from opmatrix.matrix import files
 from opmatrix.matrix.yaml_file import read_yaml
@@ -28,7 +28,7 @@ class Addition(NamedTuple):
 
 def add_entries(project: Project, additions: Sequence[Addition]) -> list[str]:
     """Write each entry to its own matrix or else to the project's shared file, and say where each went."""
-    shared = next(iter(files.for_every_matrix(project)), project.matrices / f"all{SHARED}.yaml")
+    shared = files.file_for_every_matrix(project)
     own = {project.show(each): each for each in files.own_matrices(project)}
     before: dict[Path, str] = {}
     texts: dict[Path, str] = {}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from opmatrix.base.checks import VALUE_CHECKS, Happens
+from opmatrix.base.checks import ENDING_PATTERN, STAGE_PATTERN, VALUE_CHECKS, Happens
 from opmatrix.commands.triage.limits import is_gross, limits_of
 from opmatrix.results.causes import wording
 from opmatrix.results.causes.groups import FailureGroup
@@ -81,9 +81,7 @@ def _has_tight_limits(group: FailureGroup) -> bool:
 
 def _is_slight(group: FailureGroup) -> bool:
     """Whether its errors are so small that chance decides in which cases they pass the bound."""
-    if group.kind is not FaultKind.ORDINARY:
-        return bool(group.explanation)
-    return bool(group.explanation) or not is_gross(group)
+    return bool(group.explanation) or (group.kind is FaultKind.ORDINARY and not is_gross(group))
 
 
 def _is_trusted(group: FailureGroup, separator: Separator) -> bool:
@@ -96,9 +94,8 @@ def _is_trusted(group: FailureGroup, separator: Separator) -> bool:
 
 def _match(group: FailureGroup) -> list[str]:
     """Return the longest text without a number that all the group's messages hold."""
-    stage = r" \(?(on the inputs of the \w+ check|while building the kernel|while starting)\)?"
-    messages = [re.sub(stage, "\n", each.summary) for each in group.symptoms]
-    if ending := re.search(r"SIG\w+|status \d+", messages[0]):
+    messages = [re.sub(f" {STAGE_PATTERN}", "\n", each.summary) for each in group.symptoms]
+    if ending := re.search(ENDING_PATTERN, messages[0]):
         return [ending[0]]
     pieces = [each.strip(" :,([") for each in re.split(r"\n|\b\d[\w.,]*", messages[0])]
     shared = [piece for piece in pieces if len(piece) >= _LEAST_MATCH and all(piece in it for it in messages)]

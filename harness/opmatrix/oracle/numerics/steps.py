@@ -84,12 +84,11 @@ class _Intervals(np.ndarray[Any, Any]):
         return out[0] if out else result
 
     def __array_function__(self, function: Callable[..., Any], types: Any, arguments: Any, keys: Any) -> Any:
-        if function is np.where:
-            arguments = (arguments[0], *(_packed(*_ends(each)) for each in arguments[1:]))
-        elif function in (np.dot, np.einsum, np.tensordot):
+        if function in (np.dot, np.einsum, np.tensordot):
             raise TypeError(f"{function.__name__} isn't supported")
-        result = np.where(*arguments) if function is np.where else None
-        if result is None:
+        if function is np.where:
+            result = np.where(arguments[0], *(_packed(*_ends(each)) for each in arguments[1:]))
+        else:
             result = super().__array_function__(function, types, arguments, keys)
         return result.view(type(self)) if type(result) is np.ndarray and np.iscomplexobj(result) else result
 

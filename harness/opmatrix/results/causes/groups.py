@@ -32,7 +32,7 @@ class FailureGroup:
     def smallest(self) -> CaseResult:
         return self.failures[0].case
 
-    @property
+    @functools.cached_property
     def symptoms(self) -> list[Symptom]:
         return [it for each in self.failures for it in each.symptoms]
 
@@ -65,7 +65,7 @@ def group_failures(cases: Iterable[CaseResult]) -> list[FailureGroup]:
 
 def _groups(cases: Sequence[CaseResult]) -> Iterator[FailureGroup]:
     kinds = list(by_kind([each for each in cases if each.outcome is Outcome.FAILED]))
-    # A case that is wrong on ordinary inputs, or that crashed, can't show whether it has another fault too.
+    # A case that is wrong on ordinary inputs can't show whether it has another fault too.
     masking = {id(it.case) for kind, own in kinds if kind is FaultKind.ORDINARY for it in own}
     for kind, failures in kinds:
         failures.sort(key=lambda each: (each.case.size, len(each.case.id), each.case.id))

@@ -7,7 +7,7 @@ from collections.abc import Collection, Hashable, Iterator, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from opmatrix.base.checks import PLAIN_CHECKS, VALUE_CHECKS
+from opmatrix.base.checks import ENDING_PATTERN, PLAIN_CHECKS, STAGE_PATTERN, VALUE_CHECKS
 from opmatrix.base.numerics import ROUNDING, STATED_ERRORS
 from opmatrix.base.symptom import Symptom
 from opmatrix.results.records import CaseResult
@@ -139,7 +139,6 @@ def _linked_inputs(findings: Sequence[tuple[CaseResult, Symptom]]) -> dict[tuple
 
 def _gist(message: str) -> str:
     """Reduce a message to what stays the same from case to case."""
-    stage = r"\(?(on the inputs of the \w+ check|while building the kernel|while starting)\)?"
-    if ending := re.search(r"SIG\w+|status \d+", message):
+    if ending := re.search(ENDING_PATTERN, message):
         return ending[0]
-    return re.sub(rf"{stage}|0x\w+|[-\d.,%()\[\] ]+|\bb?float|\bint", "", message)[:60]
+    return re.sub(rf"{STAGE_PATTERN}|0x\w+|[-\d.,%()\[\] ]+|\bb?float|\bint", "", message)[:60]

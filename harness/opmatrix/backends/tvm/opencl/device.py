@@ -49,14 +49,13 @@ class OpenclDevice:
     def keeps_subnormals(self, dtype: str) -> bool:
         """Ask for `CL_FP_DENORM`. TVM computes bfloat16 in float32, and integers have no subnormals."""
         if dtype == "float16":
-            half = not set(_OPTIONAL_DTYPES[dtype]).isdisjoint(self._device.extensions.split())
-            return not half or bool(self._device.half_fp_config & self.cl.device_fp_config.DENORM)
+            return self._lacks(dtype) or bool(self._device.half_fp_config & self.cl.device_fp_config.DENORM)
         return "float" not in dtype or bool(self._device.single_fp_config & self.cl.device_fp_config.DENORM)
 
     def compile(self, text: str, launches: Sequence[Launch]) -> dict[str, Any]:
         """Build a program, and return the kernels that these launches use, by name."""
         for dtype, extensions in _OPTIONAL_DTYPES.items():
-            if extensions[0] in text and set(extensions).isdisjoint(self._device.extensions.split()):
+            if extensions[0] in text and self._lacks(dtype):
                 raise Unsupported(f"the OpenCL device has no {dtype} ({extensions[0]})")
         program = self.cl.Program(self.context, text).build(["-w"])
         kernels = {name: self.cl.Kernel(program, name) for name in {each.kernel for each in launches}}
@@ -77,6 +76,9 @@ class OpenclDevice:
             yield
         except self.cl.Error as error:
             raise Poisoned(f"OpenCL failed on {self.name}: {error}") from None
+
+    def _lacks(self, dtype: str) -> bool:
+        return set(_OPTIONAL_DTYPES[dtype]).isdisjoint(self._device.extensions.split())
 
     def _check(self, kernel: Any, launch: Launch) -> None:
         """Raise if a launch exceeds the device's limits, where a driver would give a bare code or abort."""
