@@ -47,11 +47,11 @@ def _numbers(value: Any, lengths: tuple[int, ...], least: int, expected: str) ->
     return tuple(map(int, numbers)) * (lengths[-1] // len(numbers))
 
 
-def _count(value: Any) -> int:
-    if type(value) is int and value >= 1:
+def _count(value: Any, least: int = 1) -> int:
+    if type(value) is int and value >= least:
         return value
-    if not _is_whole(number := _number(value), 1):
-        raise ValueError("expected a whole number, 1 or more")
+    if not _is_whole(number := _number(value), least):
+        raise ValueError(f"expected a whole number, {least} or more")
     return int(number)
 
 
@@ -84,7 +84,7 @@ def _list(value: Any, least: float, expected: str) -> tuple[int, ...]:
 
 
 def _shape(value: Any) -> tuple[int, ...]:
-    return _list(value, 1, "a whole number, 1 or more")
+    return _list(value, 0, "a whole number, 0 or more")
 
 
 def shape_like(other: str) -> BeforeValidator:
@@ -107,10 +107,12 @@ def _axis(value: Any, info: ValidationInfo) -> int:
     return _axes(value, info)[0]
 
 
-def check_axes(axes: tuple[int, ...], shape: tuple[int, ...]) -> None:
+def check_axes(axes: tuple[int, ...], shape: tuple[int, ...], may_be_empty: bool = False) -> None:
     for axis in axes:
         if not 0 <= axis < len(shape):
             raise ValueError(f"the shape {list(shape)} has no axis {axis}")
+        if not (shape[axis] or may_be_empty):
+            raise ValueError(f"the axis {axis} of the shape {list(shape)} is empty, so there is no result")
         if axes.count(axis) > 1:
             raise ValueError(f"the axis {axis} is given twice")
     if not axes:
@@ -141,6 +143,9 @@ def _schema(least: int, lengths: tuple[int, ...], *others: dict[str, Any]) -> Wi
 
 
 Count = Annotated[int, BeforeValidator(_count), WithJsonSchema({"type": "integer", "minimum": 1})]
+Extent = Annotated[
+    int, BeforeValidator(lambda value: _count(value, 0)), WithJsonSchema({"type": "integer", "minimum": 0})
+]
 Pair = Annotated[tuple[int, int], BeforeValidator(_pair), _schema(1, (2,))]
 Padding = Annotated[
     tuple[int, int, int, int],
@@ -154,7 +159,7 @@ Layout = Annotated[
     WithJsonSchema({"enum": ["NCHW", "NHWC", "nchw", "nhwc"]}),
 ]
 SHAPE_SCHEMA = WithJsonSchema(
-    {"type": ["integer", "array"], "minimum": 1, "items": {"type": "integer", "minimum": 1}}
+    {"type": ["integer", "array"], "minimum": 0, "items": {"type": "integer", "minimum": 0}}
 )
 Shape = Annotated[tuple[int, ...], BeforeValidator(_shape), SHAPE_SCHEMA]
 Axis = Annotated[int, BeforeValidator(_axis), WithJsonSchema({"type": "integer"})]

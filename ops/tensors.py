@@ -78,7 +78,7 @@ def broadcast(first: tuple[int, ...], second: tuple[int, ...]) -> tuple[int, ...
     pairs = list(itertools.zip_longest(first[::-1], second[::-1], fillvalue=1))[::-1]
     if any(1 not in pair and pair[0] != pair[1] for pair in pairs):
         raise ValueError(f"the shapes {list(first)} and {list(second)} don't broadcast")
-    return tuple(map(max, pairs))
+    return tuple(other if own == 1 else own for own, other in pairs)
 
 
 def repetition(shape: tuple[int, ...], whole: tuple[int, ...]) -> str:

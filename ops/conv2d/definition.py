@@ -9,7 +9,7 @@ import opmatrix
 
 from ..labels import accumulator_label, label_of, shape_label
 from ..lazy import np
-from ..spellings import Accumulator, Count, Layout, Padding, Pair, check_accumulator
+from ..spellings import Accumulator, Count, Extent, Layout, Padding, Pair, check_accumulator
 from ..tensors import Reals, against_vectors, laid_out, long_axes, sum_dtype
 from ..window import Window, window_of
 from .reference import convolve
@@ -19,7 +19,7 @@ from .reference import convolve
 class Conv2d(opmatrix.Params):
     """NCHW data goes with OIHW weights, and NHWC with HWIO."""
 
-    batch: Count = 1
+    batch: Extent = 1
     in_channels: Count
     size: Pair
     out_channels: Count
@@ -34,6 +34,7 @@ class Conv2d(opmatrix.Params):
     accumulator: Accumulator = "float32"
 
     dtypes = (*opmatrix.Params.dtypes, "int8")
+    allows_empty = True
 
     @model_validator(mode="after")
     def _possible(self) -> Self:
@@ -125,7 +126,7 @@ class Conv2d(opmatrix.Params):
 
     def label(self) -> str:
         return label_of(
-            self.batch > 1 and f"n{self.batch}",
+            self.batch != 1 and f"n{self.batch}",
             f"c{self.in_channels}-{shape_label(self.size)}-o{self.out_channels}",
             self.window.label(),
             self.groups > 1 and f"g{self.groups}",

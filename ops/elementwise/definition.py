@@ -19,6 +19,7 @@ _MANY_ELEMENTS = 2**16
 class Unary(opmatrix.Params):
     shape: Shape
 
+    allows_empty = True
     accuracy: ClassVar[opmatrix.Elementwise] = opmatrix.Elementwise()
 
     def inputs(self) -> dict[str, opmatrix.Tensor]:

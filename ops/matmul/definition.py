@@ -9,7 +9,7 @@ import opmatrix
 
 from ..labels import accumulator_label, label_of, shape_label
 from ..lazy import np
-from ..spellings import DERIVED, SHAPE_SCHEMA, Accumulator, Count, Shape, check_accumulator, shape_like
+from ..spellings import DERIVED, SHAPE_SCHEMA, Accumulator, Extent, Shape, check_accumulator, shape_like
 from ..tensors import Reals, against_vectors, broadcast, length_class, long_axes, repetition, sum_dtype
 
 
@@ -19,14 +19,15 @@ class Matmul(opmatrix.Params):
 
     batch: Shape = ()
     b_batch: Annotated[tuple[int, ...], shape_like("batch"), SHAPE_SCHEMA] = DERIVED
-    m: Count
-    k: Count
-    n: Count
+    m: Extent
+    k: Extent
+    n: Extent
     transpose_a: bool = False
     transpose_b: bool = False
     accumulator: Accumulator = "float32"
 
     dtypes = (*opmatrix.Params.dtypes, "int8")
+    allows_empty = True
 
     @model_validator(mode="after")
     def _possible(self) -> Self:
@@ -47,7 +48,7 @@ class Matmul(opmatrix.Params):
         return opmatrix.Tensor((*batch, self.m, self.n), sum_dtype(self.dtype), axes="B" * len(batch) + "MN")
 
     def arithmetic(self) -> opmatrix.SumOfProducts:
-        return opmatrix.SumOfProducts(terms=self.k, factors=("a", "b"), accumulator=self.accumulator)
+        return opmatrix.SumOfProducts(terms=max(self.k, 1), factors=("a", "b"), accumulator=self.accumulator)
 
     def reference(self, a: Reals, b: Reals) -> Reals:
         return np.asarray((a.mT if self.transpose_a else a) @ (b.mT if self.transpose_b else b))

@@ -23,6 +23,8 @@ class Softmax(opmatrix.Params):
     shape: Shape
     axis: Axis = -1
 
+    allows_empty = True
+
     @model_validator(mode="after")
     def _possible(self) -> Self:
         check_axes((self.axis,), self.shape)
@@ -70,6 +72,8 @@ class LayerNorm(opmatrix.Params):
     shape: Shape
     axis: Axes = (-1,)
     epsilon: Annotated[float, Field(ge=1e-30, le=1)] = _EPSILON
+
+    allows_empty = True
 
     @model_validator(mode="after")
     def _possible(self) -> Self:

@@ -10,13 +10,13 @@ import opmatrix
 
 from ..labels import label_of, shape_label
 from ..lazy import np
-from ..spellings import Count, Layout, Padding, Pair
+from ..spellings import Count, Extent, Layout, Padding, Pair
 from ..tensors import Reals, against_vectors, laid_out, long_axes
 from ..window import Window, window_of
 
 
 class Pool2d(opmatrix.Params):
-    batch: Count = 1
+    batch: Extent = 1
     channels: Count
     size: Pair
     kernel: Pair
@@ -25,6 +25,8 @@ class Pool2d(opmatrix.Params):
     padding: Padding = (0, 0, 0, 0)
     layout: Layout = "NCHW"
     ceil_mode: bool = False
+
+    allows_empty = True
 
     @model_validator(mode="after")
     def _possible(self) -> Self:
@@ -69,7 +71,7 @@ class Pool2d(opmatrix.Params):
 
     def label(self) -> str:
         return label_of(
-            self.batch > 1 and f"n{self.batch}",
+            self.batch != 1 and f"n{self.batch}",
             f"c{self.channels}-{shape_label(self.size)}",
             self.window.label(),
             self.layout == "NHWC" and "nhwc",

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable
-from typing import Self
+from typing import ClassVar, Self
 
 from pydantic import model_validator
 
@@ -21,9 +21,13 @@ class Reduction(opmatrix.Params):
     axis: Axes = DERIVED
     keepdims: bool = False
 
+    allows_empty = True
+    has_identity: ClassVar[bool] = False
+    """Whether reducing no elements has a result."""
+
     @model_validator(mode="after")
     def _has_its_axes(self) -> Self:
-        check_axes(self.axis, self.shape)
+        check_axes(self.axis, self.shape, may_be_empty=self.has_identity)
         return self
 
     @property
@@ -52,13 +56,17 @@ class Reduction(opmatrix.Params):
 class Sum(Reduction):
     accumulator: Accumulator = "float32"
 
+    has_identity = True
+
     @model_validator(mode="after")
     def _possible(self) -> Self:
         check_accumulator(self.accumulator, self.dtype)
         return self
 
     def arithmetic(self) -> opmatrix.SumOfProducts:
-        return opmatrix.SumOfProducts(terms=self.terms, factors=("data",), accumulator=self.accumulator)
+        return opmatrix.SumOfProducts(
+            terms=max(self.terms, 1), factors=("data",), accumulator=self.accumulator
+        )
 
     def reference(self, data: Reals) -> Reals:
         return np.asarray(data.sum(self.axis, keepdims=self.keepdims))

@@ -80,7 +80,7 @@ def test_a_shape_reads_the_same_everywhere(read, text, shape):
         ("09x14", "without leading zeros"),
         ("0o17", "numbers are decimal"),
         ("1:30", "numbers are decimal"),
-        ("0x10", "expected a whole number, 1 or more"),
+        ("0x10", "numbers aren't hexadecimal"),
         ("(3, 3", "bad shape '(3, 3'"),
     ],
 )

@@ -53,7 +53,8 @@ def test_ids_are_stable_and_normal_forms_survive_json(tmp_path, op, row, name):
 @pytest.mark.parametrize(
     ("op", "row", "message"),
     [
-        ("relu", "shape: [3, 0]", "bad shape [3, 0]: expected a whole number, 1 or more"),
+        ("relu", "shape: [3, -1]", "bad shape [3, -1]: expected a whole number, 0 or more"),
+        ("max", "shape: [3, 0]", "the axis 1 of the shape [3, 0] is empty, so there is no result"),
         ("relu", "shape: 3, dtype: int8", "impossible relu: its dtype can't be int8; choose from float32,"),
         ("add", "shape: [3, 4], b_shape: 3", "the shapes [3, 4] and [3] don't broadcast"),
         ("cast", "shape: 3", "dtype and to are both float32"),

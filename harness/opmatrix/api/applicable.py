@@ -20,6 +20,8 @@ def checks_of(arithmetic: Arithmetic, inputs: Mapping[str, Tensor], output: Tens
         1 <= len(inputs.keys() & arithmetic.factors) == len(arithmetic.factors) <= 2
     ):
         raise ValueError("its factors must be one or two of its inputs")
+    if not all(tensor.size for tensor in tensors):
+        return (Check.EXACT,)
     if any(DTYPES[tensor.dtype].integer for tensor in tensors):
         _refuse_inexact_integers(arithmetic, inputs, output)
         return Check.EXACT, Check.SPECIAL

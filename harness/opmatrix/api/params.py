@@ -30,6 +30,8 @@ class Params(BaseModel):
     dtype: Annotated[str, BeforeValidator(dtype_name), WithJsonSchema({"enum": list(SPELLINGS)})] = "float32"
     dtypes: ClassVar[tuple[str, ...]] = ("float32", "float16", "bfloat16")
     """The values that `dtype` may take."""
+    allows_empty: ClassVar[bool] = False
+    """Whether the operator is defined for tensors that have an extent of 0. Its validators say for which."""
 
     @model_validator(mode="after")
     def _dtype_is_listed(self) -> Self:

@@ -18,7 +18,7 @@ class Tensor:
     def __post_init__(self) -> None:
         object.__setattr__(self, "shape", tuple(self.shape))
         object.__setattr__(self, "dtype", dtype_name(self.dtype))
-        if self.shape and min(self.shape) < 1:
+        if self.shape and min(self.shape) < 0:
             raise ValueError(f"a tensor of shape {self.shape} has no elements")
         if self.axes and len(self.axes) != len(self.shape):
             raise ValueError(f"axes {self.axes!r} don't fit the shape {self.shape}")

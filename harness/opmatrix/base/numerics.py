@@ -15,6 +15,7 @@ _PHRASES = {
     "accumulator": "sums may be rounded to the dtype",
     "products": "products may be TF32",
     "int8_pairs": "pairs of int8 products may saturate",
+    "repeats": "repeated launches may differ",
     "ulps": "a result may be off by {} ULPs",
     "absolute": "a result may be off by {}",
 }
@@ -36,6 +37,7 @@ class Numerics:
     int8_pairs: str = ""
     ulps: float = 0.0
     absolute: float = 0.0
+    repeats: str = ""
 
     @property
     def choices(self) -> dict[str, Any]:

@@ -153,6 +153,9 @@ class Choices(Section):
     int8_pairs: Word[Literal["saturate"] | None] = Field(
         None, description="Each pair of int8 products may saturate at 16 bits."
     )
+    repeats: Word[Literal["differ"] | None] = Field(
+        None, description="Two launches on the same inputs may give different right results."
+    )
     ulps: Error = Field(0.0, description="A result may be off by so many ULPs of its own dtype.")
     absolute: Error = Field(0.0, description="A result may be off by this much more.")
 

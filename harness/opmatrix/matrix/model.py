@@ -35,6 +35,10 @@ class Workload(Numerous):
     """How many elements its tensors and a kernel's scratch space hold."""
     checks: tuple[Check, ...] = ()
     """The checks that its kind of arithmetic allows."""
+    nbytes: int = 0
+    """How many bytes its tensors hold."""
+    empty: bool = False
+    """Whether one of its tensors has no elements."""
 
     @property
     def dtype(self) -> str:

@@ -101,14 +101,20 @@ def _cross(
 
 def describe(operator: Operator, params: Params) -> Workload:
     inputs, output, arithmetic = params.inputs(), params.output(), params.arithmetic()
-    label = params.label()
+    tensors, label = {**inputs, "output": output}, params.label()
+    empty = [name for name, tensor in tensors.items() if not tensor.size]
+    if empty and not params.allows_empty:
+        cause = f"a tensor of shape {tensors[empty[0]].shape} has no elements"
+        raise InputError(f"{cause}, and {operator.name} doesn't set allows_empty")
     if not _LABEL.fullmatch(label):
         raise InputError(f"the label {label!r} may use only A-Za-z0-9_.-", operator.origin.where)
     try:
         checks = checks_of(arithmetic, inputs, output)
     except ValueError as error:
         raise InputError(f"this {operator.name} can't be checked: {error}") from None
-    traits = {"dtype": params.dtype, "exhaustive": Check.EXHAUSTIVE in checks or None, **params.traits()}
+    # An empty workload computes next to nothing, so in fast mode it must not stand in for any other.
+    own = {"empty": " ".join(empty)} if empty else params.traits()
+    traits = {"dtype": params.dtype, "exhaustive": Check.EXHAUSTIVE in checks or None, **own}
     return Workload(
         id="-".join(filter(None, (operator.name, label, DTYPES[params.dtype].short))),
         op=operator.name,
@@ -118,6 +124,8 @@ def describe(operator: Operator, params: Params) -> Workload:
         products=output.size * arithmetic.terms,
         elements=sum(tensor.size for tensor in (*inputs.values(), output)) + params.scratch(),
         checks=checks,
+        nbytes=sum(tensor.nbytes for tensor in (*inputs.values(), output)),
+        empty=bool(empty),
     )
 
 

@@ -10,7 +10,16 @@ from opmatrix.api.dtypes import DTYPES
 from opmatrix.api.params import Params
 from opmatrix.base.checks import Check
 from opmatrix.base.numerics import Numerics
-from opmatrix.oracle import elementwise, integers, normalization, selection, sums, sums_special, untouched
+from opmatrix.oracle import (
+    elementwise,
+    empty,
+    integers,
+    normalization,
+    selection,
+    sums,
+    sums_special,
+    untouched,
+)
 from opmatrix.oracle.maker import TrialMaker
 from opmatrix.oracle.trial import Trial
 
@@ -48,6 +57,8 @@ def _quietly_next(trials: Iterator[Trial]) -> Trial | None:
 
 
 def _by_kind(make: TrialMaker) -> Iterator[Trial]:
+    if not all(tensor.size for tensor in (*make.tensors.values(), make.output)):
+        return empty.trials(make)
     match arithmetic := make.params.arithmetic():
         case SumOfProducts() if DTYPES[make.output.dtype].integer:
             return integers.trials(make, arithmetic)

@@ -106,6 +106,7 @@ class CaseResult:
     emulated: bool = False
     emulator: str = ""
     checks: tuple[str, ...] = ()
+    sampled: str = ""
     implementation: str = ""
     libraries: dict[str, str] = field(default_factory=dict)
     threads: int | None = field(default=None, metadata={"ge": 1})

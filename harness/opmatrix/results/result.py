@@ -51,6 +51,7 @@ def result_of(planned: PlannedCase, execution: Execution, verdict: Verdict) -> C
         emulated=bool(emulator),
         emulator=emulator,
         checks=execution.judged,
+        sampled=execution.sampled,
         implementation=execution.implementation,
         libraries=dict(execution.libraries),
         threads=execution.threads,

@@ -33,3 +33,5 @@ class Execution:
     """The numerics under which the outputs were judged."""
     used: Numerics = STRICT
     """The choices among them without which some output would have been wrong."""
+    sampled: str = ""
+    """If only part of each output was compared with the reference, a sentence that says which part."""

@@ -72,3 +72,5 @@ class Progress:
     """The declared choices that the outputs so far have needed."""
     input_kind: str = ""
     """The kind of the inputs that are in the buffers now."""
+    sampled: str = ""
+    """If only part of each output is compared with the reference, a sentence that says which part."""

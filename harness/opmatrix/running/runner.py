@@ -96,6 +96,7 @@ class Runner:
             threads=self.pool.current.threads,
             declared=(*planned.numerics, *built.declared) if launched else (),
             used=progress.used,
+            sampled=progress.sampled,
         )
 
     def export(
