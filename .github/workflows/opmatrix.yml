@@ -18,6 +18,7 @@ defaults:
     shell: bash
 env:
   OPMATRIX_EVENT: ${{ (github.event_name == 'schedule' || github.event_name == 'workflow_dispatch') && 'nightly' || 'pull_request' }}
+  OPMATRIX_SEED: ${{ github.run_id }}
 jobs:
   x86-avx2:
     name: x86-avx2 ${{ matrix.shard }}/4
@@ -57,7 +58,7 @@ jobs:
           pip install mkl onednn-cpu-gomp
           cd "$opmatrix_rootdir"
           if [[ $OPMATRIX_EVENT == nightly ]]; then
-            pytest --matrix-job=x86-avx2 --matrix-shard="$OPMATRIX_SHARD"/4 --full -n auto --matrix-results=opmatrix-results/x86-avx2."$OPMATRIX_SHARD".jsonl --junitxml=opmatrix-results/x86-avx2."$OPMATRIX_SHARD".xml
+            pytest --matrix-job=x86-avx2 --matrix-shard="$OPMATRIX_SHARD"/4 --full --matrix-explore=50 --matrix-seed="$OPMATRIX_SEED" -n auto --matrix-results=opmatrix-results/x86-avx2."$OPMATRIX_SHARD".jsonl --junitxml=opmatrix-results/x86-avx2."$OPMATRIX_SHARD".xml
           else
             pytest --matrix-job=x86-avx2 --matrix-shard="$OPMATRIX_SHARD"/4 --fast -n auto --matrix-results=opmatrix-results/x86-avx2."$OPMATRIX_SHARD".jsonl --junitxml=opmatrix-results/x86-avx2."$OPMATRIX_SHARD".xml
           fi
@@ -108,7 +109,7 @@ jobs:
           pip install mkl onednn-cpu-gomp
           cd "$opmatrix_rootdir"
           if [[ $OPMATRIX_EVENT == nightly ]]; then
-            pytest --matrix-job=x86-avx512 --matrix-shard="$OPMATRIX_SHARD"/2 --full -n auto --matrix-results=opmatrix-results/x86-avx512."$OPMATRIX_SHARD".jsonl --junitxml=opmatrix-results/x86-avx512."$OPMATRIX_SHARD".xml
+            pytest --matrix-job=x86-avx512 --matrix-shard="$OPMATRIX_SHARD"/2 --full --matrix-explore=50 --matrix-seed="$OPMATRIX_SEED" -n auto --matrix-results=opmatrix-results/x86-avx512."$OPMATRIX_SHARD".jsonl --junitxml=opmatrix-results/x86-avx512."$OPMATRIX_SHARD".xml
           else
             pytest --matrix-job=x86-avx512 --matrix-shard="$OPMATRIX_SHARD"/2 --fast -n auto --matrix-results=opmatrix-results/x86-avx512."$OPMATRIX_SHARD".jsonl --junitxml=opmatrix-results/x86-avx512."$OPMATRIX_SHARD".xml
           fi
@@ -160,7 +161,7 @@ jobs:
           pip install --editable '.[dev]'
           cd "$opmatrix_rootdir"
           if [[ $OPMATRIX_EVENT == nightly ]]; then
-            pytest --matrix-job=aarch64 --matrix-shard="$OPMATRIX_SHARD"/2 --full -n auto --matrix-results=opmatrix-results/aarch64."$OPMATRIX_SHARD".jsonl --junitxml=opmatrix-results/aarch64."$OPMATRIX_SHARD".xml
+            pytest --matrix-job=aarch64 --matrix-shard="$OPMATRIX_SHARD"/2 --full --matrix-explore=50 --matrix-seed="$OPMATRIX_SEED" -n auto --matrix-results=opmatrix-results/aarch64."$OPMATRIX_SHARD".jsonl --junitxml=opmatrix-results/aarch64."$OPMATRIX_SHARD".xml
           else
             pytest --matrix-job=aarch64 --matrix-shard="$OPMATRIX_SHARD"/2 --fast -n auto --matrix-results=opmatrix-results/aarch64."$OPMATRIX_SHARD".jsonl --junitxml=opmatrix-results/aarch64."$OPMATRIX_SHARD".xml
           fi
@@ -212,7 +213,7 @@ jobs:
           pip install --editable '.[dev]'
           cd "$opmatrix_rootdir"
           if [[ $OPMATRIX_EVENT == nightly ]]; then
-            pytest --matrix-job=macos-arm64 --matrix-shard="$OPMATRIX_SHARD"/2 --full -n auto --matrix-results=opmatrix-results/macos-arm64."$OPMATRIX_SHARD".jsonl --junitxml=opmatrix-results/macos-arm64."$OPMATRIX_SHARD".xml
+            pytest --matrix-job=macos-arm64 --matrix-shard="$OPMATRIX_SHARD"/2 --full --matrix-explore=50 --matrix-seed="$OPMATRIX_SEED" -n auto --matrix-results=opmatrix-results/macos-arm64."$OPMATRIX_SHARD".jsonl --junitxml=opmatrix-results/macos-arm64."$OPMATRIX_SHARD".xml
           else
             pytest --matrix-job=macos-arm64 --matrix-shard="$OPMATRIX_SHARD"/2 --fast -n auto --matrix-results=opmatrix-results/macos-arm64."$OPMATRIX_SHARD".jsonl --junitxml=opmatrix-results/macos-arm64."$OPMATRIX_SHARD".xml
           fi
@@ -264,7 +265,7 @@ jobs:
           pip install 'cuda-toolkit[cccl,crt,cudart,nvcc,nvvm]==13.2.*' pyopencl
           cd "$opmatrix_rootdir"
           if [[ $OPMATRIX_EVENT == nightly ]]; then
-            pytest --matrix-job=cuda --matrix-shard="$OPMATRIX_SHARD"/1 --full -n auto --matrix-results=opmatrix-results/cuda."$OPMATRIX_SHARD".jsonl --junitxml=opmatrix-results/cuda."$OPMATRIX_SHARD".xml
+            pytest --matrix-job=cuda --matrix-shard="$OPMATRIX_SHARD"/1 --full --matrix-explore=50 --matrix-seed="$OPMATRIX_SEED" -n auto --matrix-results=opmatrix-results/cuda."$OPMATRIX_SHARD".jsonl --junitxml=opmatrix-results/cuda."$OPMATRIX_SHARD".xml
           else
             pytest --matrix-job=cuda --matrix-shard="$OPMATRIX_SHARD"/1 --fast -n auto --matrix-results=opmatrix-results/cuda."$OPMATRIX_SHARD".jsonl --junitxml=opmatrix-results/cuda."$OPMATRIX_SHARD".xml
           fi
@@ -319,7 +320,11 @@ jobs:
             sudo apt-get install -qq --no-install-recommends qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
           fi
           cd "$opmatrix_rootdir"
-          pytest --matrix-job=aarch64-emulated --matrix-shard="$OPMATRIX_SHARD"/1 --fast -n auto --matrix-results=opmatrix-results/aarch64-emulated."$OPMATRIX_SHARD".jsonl --junitxml=opmatrix-results/aarch64-emulated."$OPMATRIX_SHARD".xml
+          if [[ $OPMATRIX_EVENT == nightly ]]; then
+            pytest --matrix-job=aarch64-emulated --matrix-shard="$OPMATRIX_SHARD"/1 --fast --matrix-explore=50 --matrix-seed="$OPMATRIX_SEED" -n auto --matrix-results=opmatrix-results/aarch64-emulated."$OPMATRIX_SHARD".jsonl --junitxml=opmatrix-results/aarch64-emulated."$OPMATRIX_SHARD".xml
+          else
+            pytest --matrix-job=aarch64-emulated --matrix-shard="$OPMATRIX_SHARD"/1 --fast -n auto --matrix-results=opmatrix-results/aarch64-emulated."$OPMATRIX_SHARD".jsonl --junitxml=opmatrix-results/aarch64-emulated."$OPMATRIX_SHARD".xml
+          fi
       - if: always()
         uses: actions/upload-artifact@v7
         with:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from opmatrix.api.decorators import library_kernel as library_kernel
     from opmatrix.api.decorators import operator as operator
     from opmatrix.api.decorators import tvm_kernel as tvm_kernel
+    from opmatrix.api.draw import Draw as Draw
     from opmatrix.api.options import Options as Options
     from opmatrix.api.params import Params as Params
     from opmatrix.api.session import Broken as Broken

@@ -1,12 +1,13 @@
 """conv2d's parameters, tensors, reference and traits."""
 
 from collections.abc import Hashable
-from typing import Self
+from typing import Any, Self
 
 from pydantic import model_validator
 
 import opmatrix
 
+from .. import draws
 from ..labels import accumulator_label, label_of, shape_label
 from ..lazy import np
 from ..spellings import Accumulator, Count, Extent, Layout, Padding, Pair, check_accumulator
@@ -100,6 +101,15 @@ class Conv2d(opmatrix.Params):
         if self.relu:
             np.maximum(out, 0, out=out)
         return out.transpose(0, 2, 3, 1) if self.layout == "NHWC" else out
+
+    @classmethod
+    def explore(cls, draw: opmatrix.Draw) -> dict[str, Any]:
+        groups = draw.choice(1, 1, 1, 1, 2, 3, draw.extent(), draw.extent())
+        inputs, outputs = draw.extent(), draw.extent()
+        if groups > 1 and draw.chance(0.5):
+            inputs, outputs = 1, draw.choice(1, 1, 2, 3)  # depthwise
+        channels = {"in_channels": groups * inputs, "out_channels": groups * outputs, "groups": groups}
+        return {"batch": draws.batch(draw), **channels, **draws.window(draw)}
 
     def traits(self) -> dict[str, Hashable]:
         per_group = self.out_channels // self.groups

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Hashable
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import model_validator
 
 import opmatrix
 
+from .. import draws
 from ..labels import SHORT_NAMES, label_of, shape_label
 from ..lazy import np
 from ..spellings import DERIVED, SHAPE_SCHEMA, FloatType, Shape, shape_like
@@ -30,6 +31,10 @@ class Unary(opmatrix.Params):
 
     def arithmetic(self) -> opmatrix.Elementwise:
         return self.accuracy
+
+    @classmethod
+    def explore(cls, draw: opmatrix.Draw) -> dict[str, Any]:
+        return {"shape": draws.shape(draw)}
 
     def traits(self) -> dict[str, Hashable]:
         shape = self.output().shape
@@ -59,6 +64,11 @@ class Binary(Unary):
 
     def output(self) -> opmatrix.Tensor:
         return opmatrix.Tensor(broadcast(self.shape, self.b_shape), self.dtype)
+
+    @classmethod
+    def explore(cls, draw: opmatrix.Draw) -> dict[str, Any]:
+        shape, b_shape = draws.broadcasting(draw, draws.shape(draw))
+        return {"shape": shape, "b_shape": b_shape}
 
     def traits(self) -> dict[str, Hashable]:
         whole = self.output().shape

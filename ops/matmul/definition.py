@@ -1,12 +1,13 @@
 """matmul's parameters, tensors, reference and traits."""
 
 from collections.abc import Hashable
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import model_validator
 
 import opmatrix
 
+from .. import draws
 from ..labels import accumulator_label, label_of, shape_label
 from ..lazy import np
 from ..spellings import DERIVED, SHAPE_SCHEMA, Accumulator, Extent, Shape, check_accumulator, shape_like
@@ -52,6 +53,12 @@ class Matmul(opmatrix.Params):
 
     def reference(self, a: Reals, b: Reals) -> Reals:
         return np.asarray((a.mT if self.transpose_a else a) @ (b.mT if self.transpose_b else b))
+
+    @classmethod
+    def explore(cls, draw: opmatrix.Draw) -> dict[str, Any]:
+        batch, b_batch = draws.broadcasting(draw, draws.shape(draw, draw.choice(0, 0, 0, 1, 1, 2, 3)))
+        m, k, n = draws.shape(draw, 3)
+        return {"batch": batch, "b_batch": b_batch, "m": m, "k": k, "n": n}
 
     def traits(self) -> dict[str, Hashable]:
         batch = broadcast(self.batch, self.b_batch)

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Hashable
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
 import opmatrix
 
+from .. import draws
 from ..labels import label_of, shape_label
 from ..lazy import np
 from ..spellings import Axes, Axis, Shape, check_axes
@@ -45,6 +46,11 @@ class Softmax(opmatrix.Params):
 
     def scratch(self) -> int:
         return math.prod(self.shape)
+
+    @classmethod
+    def explore(cls, draw: opmatrix.Draw) -> dict[str, Any]:
+        shape = draws.shape(draw)
+        return {"shape": shape, "axis": draws.axes(draw, len(shape))[-1]}
 
     def traits(self) -> dict[str, Hashable]:
         return row_traits(self.shape, (self.axis,))
@@ -96,6 +102,11 @@ class LayerNorm(opmatrix.Params):
 
     def scratch(self) -> int:
         return math.prod(self.shape)
+
+    @classmethod
+    def explore(cls, draw: opmatrix.Draw) -> dict[str, Any]:
+        shape, epsilon = draws.shape(draw), draw.choice(_EPSILON, _EPSILON, 1e-3, 1e-6, 1e-12)
+        return {"shape": shape, "axis": draws.axes(draw, len(shape)), "epsilon": epsilon}
 
     def traits(self) -> dict[str, Hashable]:
         return row_traits(self.shape, self.axis) | {"epsilon": self.epsilon != _EPSILON or None}

@@ -2,12 +2,13 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self
 
 from pydantic import model_validator
 
 import opmatrix
 
+from .. import draws
 from ..labels import label_of, shape_label
 from ..lazy import np
 from ..spellings import Count, Extent, Layout, Padding, Pair
@@ -49,6 +50,10 @@ class Pool2d(opmatrix.Params):
 
     def output(self) -> opmatrix.Tensor:
         return laid_out("NCHW", self.layout, (self.batch, self.channels, *self.out_size), self.dtype)
+
+    @classmethod
+    def explore(cls, draw: opmatrix.Draw) -> dict[str, Any]:
+        return {"batch": draws.batch(draw), "channels": draw.extent(), **draws.window(draw)}
 
     def scratch(self) -> int:
         height, width = self.window.padded_size

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Hashable
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import model_validator
 
 import opmatrix
 
+from .. import draws
 from ..labels import accumulator_label, label_of, shape_label
 from ..lazy import np
 from ..spellings import DERIVED, Accumulator, Axes, Shape, check_accumulator, check_axes
@@ -42,6 +43,11 @@ class Reduction(opmatrix.Params):
         return opmatrix.Tensor(
             tuple(1 if axis in self.axis else self.shape[axis] for axis in axes), self.dtype
         )
+
+    @classmethod
+    def explore(cls, draw: opmatrix.Draw) -> dict[str, Any]:
+        shape = draws.shape(draw)
+        return {"shape": shape, "axis": draws.axes(draw, len(shape))}
 
     def traits(self) -> dict[str, Hashable]:
         return row_traits(self.shape, self.axis) | {"keepdims": self.keepdims or None}

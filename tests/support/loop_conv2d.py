@@ -16,10 +16,17 @@ def convolve(params, data, weight, bias=None, accumulator=np.float32):
         :, :, :: params.stride[0], :: params.stride[1], :: params.dilation[0], :: params.dilation[1]
     ]
     parts = zip(np.split(windows, params.groups, axis=1), np.split(weight, params.groups), strict=True)
-    sums = np.concatenate([np.tensordot(x, w, [(1, 4, 5), (1, 2, 3)]) for x, w in parts], axis=3)
+    sums = np.concatenate([_product(x, w) for x, w in parts], axis=3)
     if bias is not None:
         sums += bias.astype(accumulator)
     return np.moveaxis(np.maximum(sums, 0) if params.relu else sums, 3, 1)
+
+
+def _product(windows, weight):
+    """`np.tensordot` won't do: if the weight is a single 0, it gives 0 for a NaN."""
+    pixels = np.moveaxis(windows, 1, 3)
+    sums = pixels.reshape(-1, weight[0].size) @ weight.reshape(len(weight), -1).T
+    return sums.reshape(*pixels.shape[:3], len(weight))
 
 
 def stored(params, sums, dtype):

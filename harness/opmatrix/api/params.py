@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+    from opmatrix.api.draw import Draw
+
 
 class Params(BaseModel):
     """An operator: the fields are its parameters, and an instance is one workload.
@@ -57,6 +59,11 @@ class Params(BaseModel):
 
     def traits(self) -> Mapping[str, Hashable]:
         """Return the properties that fast mode must cover. `None` marks one that can't matter here."""
+        return {}
+
+    @classmethod
+    def explore(cls, draw: Draw) -> Mapping[str, Any]:
+        """Return values for any fields of one explored workload. The others are drawn from their types."""
         return {}
 
     def scratch(self) -> int:

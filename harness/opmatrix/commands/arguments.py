@@ -2,12 +2,14 @@
 
 import argparse
 import os
+import sys
+from dataclasses import replace
 from pathlib import Path
 
 from opmatrix.machine.profiles import PROFILES
-from opmatrix.planning.plan import Mode
+from opmatrix.planning.plan import Mode, Plan
 from opmatrix.planning.request import Request
-from opmatrix.plugin.options import cpu_model
+from opmatrix.plugin.options import RANDOM, cpu_model, explore, pick_seed, seed
 
 
 def add_matrices(parser: argparse.ArgumentParser, required: bool) -> None:
@@ -48,6 +50,21 @@ def add_selection(parser: argparse.ArgumentParser, needs_matrix: bool = True) ->
         help="in place of the declared targets; repeats",
     )
     add_host(parser)
+    add_exploration(parser)
+
+
+def add_exploration(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--explore",
+        "--matrix-explore",
+        metavar="N",
+        type=explore,
+        default=0,
+        help="add N workloads for each operator, drawn from the seed",
+    )
+    parser.add_argument(
+        "--seed", "--matrix-seed", metavar="N", type=seed, default=0, help="a number (default 0), or random"
+    )
 
 
 def add_emulation(parser: argparse.ArgumentParser) -> None:
@@ -76,3 +93,16 @@ def request_of(arguments: argparse.Namespace) -> Request:
         emulate=arguments.emulate,
         emulated_cpu=arguments.emulate_cpu or "",
     )
+
+
+def exploring_request(arguments: argparse.Namespace) -> Request:
+    """Return the request of a command that has `add_exploration`'s options. It prints a random seed."""
+    request = replace(request_of(arguments), seed=pick_seed(arguments.seed), explore=arguments.explore)
+    if arguments.seed == RANDOM:
+        print(f"opmatrix: seed {request.seed}", file=sys.stderr)
+    return request
+
+
+def warn_of_unexplored(plan: Plan) -> None:
+    for each in plan.origin.unexplored:
+        print(f"opmatrix: warning: {each}", file=sys.stderr)

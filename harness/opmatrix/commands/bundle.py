@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import replace
 from functools import partial
 
-from opmatrix.commands.arguments import add_selection, request_of
+from opmatrix.commands.arguments import add_selection, exploring_request, warn_of_unexplored
 from opmatrix.commands.output import CommandOutput
 from opmatrix.commands.pack import pack
 from opmatrix.commands.status import StatusLine
@@ -34,13 +34,16 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def bundle(arguments: argparse.Namespace) -> CommandOutput:
     project, path = find_project(), arguments.output
-    request = replace(request_of(arguments), mode=Mode(arguments.mode), profile=arguments.host, packing=True)
+    request = replace(
+        exploring_request(arguments), mode=Mode(arguments.mode), profile=arguments.host, packing=True
+    )
     with StatusLine("planning") as status:
         made = make_plan(project, request)
         runner = Runner(project, Settings(timeout=arguments.timeout))
         with closing(runner.pool):
             progress = partial(status.count, "packing", "{} of {} cases", "writing the bundle")
             packing = pack(made, project, runner, path, progress)
+    warn_of_unexplored(made)
     lines = [f"{target}: packed {counted(count, 'case')}" for target, count in packing.packed.items()]
     lines += [
         f"{target}: left out {counted(count, 'case')}: {why}"

@@ -4,7 +4,7 @@ import argparse
 from dataclasses import replace
 
 from opmatrix.base.errors import InputError
-from opmatrix.commands.arguments import add_emulation, add_selection, request_of
+from opmatrix.commands.arguments import add_emulation, add_selection, exploring_request, warn_of_unexplored
 from opmatrix.commands.output import CommandOutput
 from opmatrix.planning.client import make_plan
 from opmatrix.planning.plan import Mode, Shard
@@ -36,7 +36,7 @@ def plan(arguments: argparse.Namespace) -> CommandOutput:
     if not arguments.matrix and arguments.job is None:
         raise InputError("give --matrix or --job")
     request = replace(
-        request_of(arguments),
+        exploring_request(arguments),
         mode=Mode(arguments.mode),
         required=tuple(arguments.require),
         profile=arguments.host,
@@ -45,6 +45,7 @@ def plan(arguments: argparse.Namespace) -> CommandOutput:
         shard=arguments.shard and Shard(*arguments.shard),
     )
     made = make_plan(find_project(), request)
+    warn_of_unexplored(made)
     lines = listing.plan_json_lines(made) if arguments.json else listing.plan_text(made, arguments.verbose)
     mistakes = dict.fromkeys(each.resolved.mistake for each in made.cases if each.status.active)
     return CommandOutput(lines, [*filter(None, mistakes), *foreseen_shortfalls(made)])

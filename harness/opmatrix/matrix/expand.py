@@ -1,7 +1,9 @@
 """Expands a matrix to its cases: rows, then axes, then targets."""
 
 import functools
-from collections.abc import Sequence, Set
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import replace
 
 from opmatrix.api.params import Params
@@ -9,10 +11,11 @@ from opmatrix.api.targets import all_kinds
 from opmatrix.base.errors import InputError, suggestion
 from opmatrix.machine.target import Target
 from opmatrix.matrix.columns import TargetColumn, column
+from opmatrix.matrix.explore import Exploration, Explorer
 from opmatrix.matrix.filters import Filter
 from opmatrix.matrix.load import Matrix, Suite, refuse_oversized
 from opmatrix.matrix.matching import Matcher
-from opmatrix.matrix.model import Case, Declared, Exclusion, Expansion, HostTest
+from opmatrix.matrix.model import EXPLORED, Case, Declared, Exclusion, Expansion, HostTest
 from opmatrix.matrix.review import Review
 from opmatrix.matrix.workloads import ExpandedRow, count_rows, expand_rows
 
@@ -25,6 +28,7 @@ def expand(
     A filter that can match no case is an error. It may name a target that the matrix doesn't declare
     only if that is a project's own kernel (`kernel_names`), which `--matrix-target` brings in. A known
     failure of an operator that has no suite here is passed over, and so is any entry of a shared file.
+    When the matrix is explored, a filter need match no row, since it may be meant for explored workloads.
     A `lenient` expansion lists such entries for the audit, and refuses none.
     """
     if not matrix.suites:
@@ -38,11 +42,16 @@ def expand(
     rules = tuple(it for it in rules if not it.shared or any(map(it.cases.matches_target, targets)))
     review = Review(matrix) if lenient else None
     expander = _Expander(replace(matrix, rules=rules), kernel_names, review)
-    for suite in suites:
+    rows: dict[str, dict[int, list[ExpandedRow]]] = defaultdict(dict)
+    for number, suite in enumerate(suites):
         if not suite.targets:
             message = "this suite has no targets; list them under 'targets', or give --matrix-target"
             raise InputError(message, suite.declaration.source.where)
-        expander.add(suite)
+        declared: Iterable[ExpandedRow] = expand_rows(suite.declaration, suite.operator)
+        if matrix.exploration:
+            declared = rows[suite.operator.name][number] = list(declared)
+        expander.add(suite, declared)
+    unexplored = expander.explore(matrix.exploration, suites, rows) if matrix.exploration else ()
     named = [declared for suite in matrix.suites for declared in suite.named]
     refused = {}
     for each in (*(each for suite in suites for each in suite.excludes), *expander.filters):
@@ -58,7 +67,7 @@ def expand(
     if review:
         expansion = replace(expansion, repeats=tuple(review.repeats), entries=review.entries(refused))
     excluded = (*expansion.excluded, *(exclusion for each in unfit.values() for exclusion in each))
-    return replace(expansion, excluded=excluded), expander.params
+    return replace(expansion, excluded=excluded, unexplored=unexplored), expander.params
 
 
 def _unfit(suite: Suite) -> list[Exclusion]:
@@ -93,21 +102,25 @@ class _Expander:
         self._excluded: dict[tuple[str, str], Exclusion] = {}
         self._label = functools.cache(lambda target: target.label)
 
-    def add(self, suite: Suite) -> None:
+    def add(self, suite: Suite, rows: Iterable[ExpandedRow], explored: bool = False) -> None:
         operator = suite.operator
         if operator.name not in self._matchers:
             self._matchers[operator.name] = Matcher(operator, self._filters)
         own, shared = Matcher(operator, suite.excludes), self._matchers[operator.name]
         columns: dict[frozenset[Filter], list[TargetColumn]] = {}
-        names = tuple(filter(None, [suite.declaration.name]))
-        for row in expand_rows(suite.declaration, suite.operator):
+        names = (EXPLORED,) if explored else tuple(filter(None, [suite.declaration.name]))
+        if explored:
+            self.matched |= {
+                it for it in (*own.filters, *shared.filters) if self._can_match_a_target(it, suite)
+            }
+        for row in rows:
             earlier = self.params.setdefault(row.workload.id, row.params)
             if earlier is not row.params and earlier != row.params:
                 message = (
                     f"two different workloads have the id {row.workload.id}; label() must tell them apart"
                 )
                 raise InputError(message, suite.operator.origin.where)
-            if (hits := own.hits(row.params) | shared.hits(row.params)) not in columns:
+            if (hits := own.hits(row.params, explored) | shared.hits(row.params, explored)) not in columns:
                 self.matched |= {
                     each for each in hits - self.matched if self._can_match_a_target(each, suite)
                 }
@@ -116,6 +129,27 @@ class _Expander:
                     for each in suite.targets
                 ]
             self._add_row(suite, names, row, columns[hits])
+
+    def explore(
+        self, exploration: Exploration, suites: Sequence[Suite], rows: dict[str, dict[int, list[ExpandedRow]]]
+    ) -> tuple[str, ...]:
+        """Adds the explored workloads, and returns a sentence for each operator that had too few."""
+        shortfalls, name = [], self._matrix.name
+        for op, declared in rows.items():
+            wanted, operator = exploration.counts[op], suites[next(iter(declared))].operator
+            explorer = Explorer(operator, declared, f"{exploration.seed} {name} {op}")
+            drawn = list(itertools.islice(explorer, wanted))
+            for number in declared:
+                source = suites[number].declaration.source
+                own = (ExpandedRow(*found, source, {}, False) for it, found in drawn if it == number)
+                self.add(suites[number], own, explored=True)
+            if len(drawn) < wanted:
+                shortfalls.append(
+                    f"explored only {len(drawn):,} of {wanted:,} {op} workloads in the matrix {name}, "
+                    "since no other valid and cheap one was found; "
+                    f"if there are more, draw them in {operator.params.__name__}.explore()"
+                )
+        return tuple(shortfalls)
 
     def _add_row(
         self, suite: Suite, names: tuple[str, ...], row: ExpandedRow, columns: Sequence[TargetColumn]

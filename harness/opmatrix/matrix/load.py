@@ -11,6 +11,7 @@ from opmatrix.base.project import SHARED, Project
 from opmatrix.machine import cpus
 from opmatrix.machine.spelling import spell
 from opmatrix.matrix import document, files
+from opmatrix.matrix.explore import Exploration
 from opmatrix.matrix.filters import Filter, find_operator, parse_filter
 from opmatrix.matrix.model import Declared
 from opmatrix.matrix.rules import Rule, as_shared, lifted, read_rules
@@ -49,6 +50,7 @@ class Matrix:
     suites: tuple[Suite, ...] = ()
     excludes: tuple[Filter, ...] = ()
     rules: tuple[Rule, ...] = ()
+    exploration: Exploration | None = None
 
     def on(self, targets: Sequence[Declared]) -> "Matrix":
         """Returns a copy in which every suite has these targets in place of its own."""

@@ -25,37 +25,38 @@ class Matcher:
     def __init__(self, operator: Operator, filters: Iterable[Filter]) -> None:
         fields = operator.params.model_fields
         self._op = operator.name
-        self._filters = [
+        self.filters = [
             each
             for each in filters
             if (not each.ops or operator.name in each.ops) and each.params.keys() <= fields.keys()
         ]
-        named = {name for each in self._filters for name in each.params}
+        named = {name for each in self.filters for name in each.params}
         self._independent = {
             name for name in named if operator.origin.bundled and not _sees_others(fields[name])
         }
         self._answers: dict[Hashable, bool] = {}
         self._meanings: dict[tuple[str, str], object] = {}
 
-    def hits(self, params: Params) -> frozenset[Filter]:
-        return frozenset([each for each in self._filters if self._matches(each, params)])
+    def hits(self, params: Params, explored: bool = False) -> frozenset[Filter]:
+        """A filter's value that the operator refuses is an error, unless the workload is `explored`."""
+        return frozenset([each for each in self.filters if self._matches(each, params, explored)])
 
-    def _matches(self, each: Filter, params: Params) -> bool:
+    def _matches(self, each: Filter, params: Params, explored: bool) -> bool:
         for key, value in each.params.items():
             if isinstance(value, NumberTest):
                 answer = value.holds(key, params.__dict__)
             elif key not in self._independent:
-                answer = self._has(each, params, key, value)
+                answer = self._has(each, params, key, value, explored)
             elif (question := (each, key, getattr(params, key))) in self._answers:
                 answer = self._answers[question]
             else:
-                answer = self._answers[question] = self._has(each, params, key, value)
+                answer = self._answers[question] = self._has(each, params, key, value, explored)
             if not answer:
                 return False
         traits = params.traits() if each.traits else {}
         return all(str(traits.get(name)).lower() in values for name, values in each.traits.items())
 
-    def _has(self, each: Filter, params: Params, key: str, value: object) -> bool:
+    def _has(self, each: Filter, params: Params, key: str, value: object, explored: bool) -> bool:
         """Test whether setting the parameter leaves the workload as it is, so `SAME` matches its numbers."""
         if (spelling := (key, repr(value))) in self._meanings:
             return bool(self._meanings[spelling] == getattr(params, key))
@@ -68,7 +69,10 @@ class Matcher:
             if isinstance(value, dict):
                 message += "; a test of a number has keys such as min, max and not_multiple_of"
             if isinstance(value, list) and value:
-                return any([self._has(each, params, key, it) for it in value])  # noqa: C419 - check them all
+                answers = [self._has(each, params, key, it, explored) for it in value]  # check them all
+                return any(answers)
+            if explored:
+                return False
             raise InputError(message, each.source.at(key)) from None
         if key in self._independent:
             self._meanings[spelling] = getattr(changed, key)

@@ -10,6 +10,9 @@ from opmatrix.base.errors import Location
 from opmatrix.base.numerics import Declaration
 from opmatrix.machine.target import Target
 
+EXPLORED = "(explored)"
+"""The suite of the cases that were drawn from the seed. `pytest -k explored` selects them."""
+
 
 class Numerous:
     """A base for the slotted dataclasses of which a plan holds many. It makes pickling them faster."""
@@ -127,6 +130,10 @@ class Case(Numerous):
     def id(self) -> str:
         return f"{matrix_id(self.matrix)}::{self.name}"
 
+    @property
+    def explored(self) -> bool:
+        return EXPLORED in self.suites
+
 
 class Repeat(NamedTuple):
     """A second declaration of a case. The two are merged."""
@@ -162,6 +169,8 @@ class Expansion:
     repeats: tuple[Repeat, ...] = ()
     entries: tuple[FilterEntry, ...] = ()
     """Only a lenient expansion, for the audit, fills in `repeats` and `entries`."""
+    unexplored: tuple[str, ...] = ()
+    """A sentence for each operator that has fewer explored workloads than were asked for."""
 
 
 def matrix_id(name: str) -> str:

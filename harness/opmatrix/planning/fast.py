@@ -20,13 +20,13 @@ def cost(workload: Workload) -> int:
 
 
 def select_fast(cases: Sequence[Case], supported: Callable[[Case], bool]) -> list[Case]:
-    """Returns the cases of fast mode.
+    """Returns the cases of fast mode. It has every explored case, and chooses the others without them.
 
     A target, a kernel or a host may leave out a whole group of cases, so each such group is covered on its
     own. Whichever groups remain then still hold all their pairs, and the choice never depends on the host.
     """
     groups: dict[Hashable, list[Case]] = defaultdict(list)
-    for case in cases:
+    for case in (each for each in cases if not each.explored):
         key = case.matrix, case.workload.op, case.declared.spelling, case.conditions, supported(case)
         groups[key].append(case)
     pairs = _Pairs()
@@ -38,7 +38,7 @@ def select_fast(cases: Sequence[Case], supported: Callable[[Case], bool]) -> lis
         if (kept := covers.get((ids, pinned))) is None:
             kept = covers[ids, pinned] = cover([case.workload for case in group], pinned, pairs)
         chosen |= {id(case) for case in group if case.workload.id in kept}
-    return [case for case in cases if id(case) in chosen]
+    return [case for case in cases if id(case) in chosen or case.explored]
 
 
 class _Pairs:

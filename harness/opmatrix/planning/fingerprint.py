@@ -46,6 +46,10 @@ class Origin:
     """The holes of the whole project, or `None` if this run hasn't looked for them."""
     unsurveyed: str = ""
     """The error that kept the run from finding the holes, if there was one."""
+    explore: int = 0
+    """How many workloads the run was to draw from its seed for each operator."""
+    unexplored: tuple[str, ...] = ()
+    """A sentence for each operator for which fewer were found."""
 
 
 def digest(items: Iterable[object]) -> str:

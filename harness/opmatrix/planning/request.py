@@ -8,6 +8,8 @@ from opmatrix.base.errors import Location
 from opmatrix.matrix.model import Declared
 from opmatrix.planning.plan import Mode, Shard
 
+MOST_EXPLORED = 100_000
+
 
 @dataclass(frozen=True)
 class Request:
@@ -41,6 +43,8 @@ class Request:
     beside_tests: bool = False
     """Whether hand-written tests run too, so that a required target need have no case."""
     seed: int = 0
+    explore: int = 0
+    """How many workloads to draw from the seed for each operator."""
     remembered: bool = False
     """Whether a bare `pytest --lf` took this request from an earlier run."""
 

@@ -96,7 +96,11 @@ class Executor:
     def _decide(self, planned: PlannedCase, execution: Execution) -> Verdict:
         """Judges a case against its known failures, or against none under pytest's `--runxfail`."""
         known = () if self._config.getoption("runxfail", False) else planned.known
-        return decide(execution, known, datetime.date.today(), planned.case.workload.checks)
+        today, checks = datetime.date.today(), planned.case.workload.checks
+        verdict = decide(execution, known, today, checks)
+        if planned.case.explored:  # a drawn shape that escapes a bug doesn't show that the bug is gone
+            verdict = decide(execution, verdict.excuses, today, checks)
+        return verdict
 
     def _explained(
         self,
@@ -123,13 +127,13 @@ class Executor:
         return replace(result, failure=text)
 
     def _rules_in(self, planned: PlannedCase) -> tuple[str, ...]:
-        """Names the files for a new entry. A matrix's filters may name only its own targets and kernels."""
+        """Names the files for a new entry. A matrix's filters must match its own targets and rows."""
         project, case = self._project, planned.case
         paths = [files.file_for_every_matrix(project)]
         nameable = case.declared.where.line is not None or (
             planned.resolved.kernel and not planned.kernel.bundled
         )
-        if nameable and case.matrix not in self._plan.paths:
+        if nameable and not case.explored and case.matrix not in self._plan.paths:
             paths = [*files.own_files_named(case.matrix, project), *paths]
         return () if planned.resolved.packed else tuple(map(project.show, paths))
 

@@ -6,13 +6,26 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from opmatrix.plugin.options import RANDOM
 from opmatrix.plugin.selection import read_request
 
 if TYPE_CHECKING:
     from opmatrix.planning.request import Request
 
 _KEY = "opmatrix/selection"
-_KEPT = ("ids", "targets", "mode", "seed", "resolve", "emulate", "emulated_cpu", "bundle", "job", "shard")
+_KEPT = (
+    "ids",
+    "targets",
+    "mode",
+    "seed",
+    "explore",
+    "resolve",
+    "emulate",
+    "emulated_cpu",
+    "bundle",
+    "job",
+    "shard",
+)
 
 
 def remember(config: pytest.Config, request: "Request") -> None:
@@ -39,9 +52,16 @@ def recall(config: pytest.Config) -> "Request | None":
         earlier,
         mode=Mode(earlier.mode),
         shard=earlier.shard and Shard(*earlier.shard),
-        seed=earlier.seed if seed is None else seed,
+        seed=earlier.seed if seed in {None, RANDOM} else seed,
         remembered=True,
     )
+
+
+def with_last_seed(config: pytest.Config, request: "Request") -> "Request":
+    """Under `--lf`, lets `--matrix-seed=random` mean the failed run's seed. No other has its cases."""
+    if config.option.opmatrix_seed != RANDOM or not config.getoption("lf", False) or not failed_ids(config):
+        return request
+    return replace(request, seed=config.cache.get(_KEY, {}).get("seed", request.seed))
 
 
 def failed_ids(config: pytest.Config) -> set[str]:

@@ -22,6 +22,7 @@ LISTING_OPTIONS = {
     "version": ("--version", "-V"),
 }
 """pytest's options that run no test, by their names in `config.option`."""
+RANDOM = "random"
 _MOST_THREADS = 1024
 _SHORT_MODES = {"--fast": "--matrix-mode=fast", "--full": "--matrix-mode=full"}
 
@@ -76,7 +77,13 @@ def add_options(parser: pytest.Parser) -> None:
         "Which try of this shard it is, from 1 (default $GITHUB_RUN_ATTEMPT, or 1).",
         type=attempt,
     )
-    add("--matrix-seed", "N", "The seed of the inputs (default 0).", type=int)
+    add("--matrix-explore", "N", "Add N workloads for each operator, drawn from the seed.", type=explore)
+    add(
+        "--matrix-seed",
+        "N|random",
+        "The seed of the inputs and the explored workloads (default 0).",
+        type=seed,
+    )
     add(
         "--matrix-threads",
         "N",
@@ -175,6 +182,26 @@ def threads(text: str) -> int:
     if not (re.fullmatch(r"0*[1-9]\d{0,3}", text.strip()) and int(text) <= _MOST_THREADS):
         raise argparse.ArgumentTypeError(f"expected a whole number from 1 to {_MOST_THREADS}, not {text!r}")
     return int(text)
+
+
+def explore(text: str) -> int:
+    from opmatrix.planning.request import MOST_EXPLORED  # here, since every pytest run imports this file
+
+    if not (re.fullmatch(r"0*\d{1,9}", text.strip()) and int(text) <= MOST_EXPLORED):
+        raise argparse.ArgumentTypeError(f"expected a whole number from 0 to {MOST_EXPLORED}, not {text!r}")
+    return int(text)
+
+
+def seed(text: str) -> int | str:
+    try:
+        return RANDOM if text.strip().lower() == RANDOM else int(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"expected a whole number or {RANDOM}, not {text!r}") from None
+
+
+def pick_seed(given: int | str | None) -> int:
+    """Returns the number that a seed option stands for. Each call picks another for `random`."""
+    return int.from_bytes(os.urandom(4)) if given == RANDOM else int(given or 0)
 
 
 def seconds(text: str) -> float:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 from opmatrix.base.project import SHARED
+from opmatrix.plugin.options import RANDOM, pick_seed
 
 if TYPE_CHECKING:
     from opmatrix.planning.request import Request
@@ -77,6 +78,17 @@ def request_for_cases(config: pytest.Config) -> "Request | None":
         raise pytest.UsageError("a bundle holds its own cases; drop --matrix-job")
     if option.opmatrix_bundle and option.opmatrix_resolve is not None:
         raise pytest.UsageError("a bundle's targets are resolved already; drop --matrix-resolve")
+    if option.opmatrix_bundle and option.opmatrix_explore:
+        raise pytest.UsageError("a bundle holds its own cases; give --explore to 'opmatrix bundle' instead")
+    if (
+        option.opmatrix_explore
+        and option.opmatrix_seed == RANDOM
+        and (option.opmatrix_shard or (1, 1))[1] > 1
+    ):
+        raise pytest.UsageError(
+            "with --matrix-seed=random, each shard would explore other workloads; "
+            "give all shards one number, such as the build's"
+        )
     if option.opmatrix_resolve is not None and not (ids and all("::" in each for each in ids)):
         raise pytest.UsageError(
             "--matrix-resolve goes with node ids; for a whole matrix, use --matrix-target"
@@ -103,7 +115,8 @@ def read_request(config: pytest.Config, ids: tuple[str, ...] = ()) -> "Request":
         bundle=str(option.opmatrix_bundle or ""),
         job=option.opmatrix_job,
         shard=option.opmatrix_shard and Shard(*option.opmatrix_shard),
-        seed=option.opmatrix_seed or 0,
+        seed=pick_seed(option.opmatrix_seed),
+        explore=option.opmatrix_explore or 0,
     )
 
 

@@ -28,11 +28,14 @@ from opmatrix.planning.plan import Plan, PlannedCase
 from opmatrix.planning.request import Request
 from opmatrix.plugin.closing import Aftermath, Closing
 from opmatrix.plugin.items import AbsentItem, CaseItem, MatrixNode
+from opmatrix.plugin.last_failed import with_last_seed
 from opmatrix.plugin.marked.hooks import HandWritten
+from opmatrix.plugin.options import RANDOM
 from opmatrix.plugin.recording import open_results, plan_with_holes
 from opmatrix.plugin.rootdir import read_project
 from opmatrix.plugin.selection import other_arguments
-from opmatrix.plugin.workers import PlanSender, local_workers, receive_plan
+from opmatrix.plugin.summary import Summary
+from opmatrix.plugin.workers import PlanSender, local_workers, receive_plan, receive_seed
 
 if TYPE_CHECKING:
     from opmatrix.plugin.execute import Executor
@@ -55,6 +58,7 @@ class MatrixRun:
     def __init__(self, config: pytest.Config, request: Request, tests: HandWritten) -> None:
         self._config = config
         workerinput = getattr(config, "workerinput", None)
+        request = with_last_seed(config, request)
         results = None if workerinput else open_results(config, request)
         self._project = _project_of(config, request)
         self._selected: Set[str] | None = None
@@ -72,16 +76,18 @@ class MatrixRun:
                 narrowed = bool(job.tests) and (replaced or is_filtered(config, job))
         if workerinput:
             self._plan, threads = receive_plan(config, self._project)
+            request = replace(request, seed=receive_seed(config))
         else:
             self._plan = self._make_plan(request, recording=results is not None)
             if narrowed:
                 self._plan = replace(self._plan, origin=replace(self._plan.origin, narrowed=True))
             threads = self._plan.host.cores
-            config.pluginmanager.register(PlanSender(self._project, self._plan))
+            config.pluginmanager.register(PlanSender(self._project, self._plan, request.seed))
             self._closing = Closing(
                 config, self._project, request, self._plan, self._selected_cases, results, tests
             )
             config.pluginmanager.register(self._closing)
+            Summary(config, "exploration").lines += self._plan.origin.unexplored
         tests.plan_of_cases = self._plan
         self._request, self._threads = request, threads
         config.add_cleanup(self._close)
@@ -106,6 +112,13 @@ class MatrixRun:
         except InputError as error:
             hint = " (--lf repeats the last failed matrix run; --cache-clear forgets it)"
             raise pytest.UsageError(f"{error}{hint if request.remembered else ''}") from None
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionstart(self) -> None:
+        """Prints a random seed at once, even under `-q`, so that a run which is killed can be repeated."""
+        terminal = self._config.pluginmanager.get_plugin("terminalreporter")
+        if terminal and self._config.option.opmatrix_seed == RANDOM:
+            terminal.write_line(f"opmatrix: seed {self._request.seed}")
 
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(

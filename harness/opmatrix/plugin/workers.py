@@ -16,14 +16,14 @@ from opmatrix.base.project import Project, bundled, python_files
 from opmatrix.planning.client import open_planner, unpickle_plan
 from opmatrix.planning.plan import Plan
 
-_PLAN, _REFUSED = "opmatrix", "opmatrix-refused"
+_PLAN, _SEED, _REFUSED = "opmatrix", "opmatrix-seed", "opmatrix-refused"
 
 
 class PlanSender:
     """The controller's plugin, which sends the plan and reports a worker that refuses it."""
 
-    def __init__(self, project: Project, plan: Plan) -> None:
-        self._project, self._plan = project, plan
+    def __init__(self, project: Project, plan: Plan, seed: int) -> None:
+        self._project, self._plan, self._seed = project, plan, seed
         self._machines: Counter[str] = Counter()
 
     @pytest.hookimpl(optionalhook=True)
@@ -50,6 +50,7 @@ class PlanSender:
         spec = node.gateway.spec
         like_this_one = spec.popen and not (spec.python or spec.chdir or spec.env or spec.via)
         sources = None if like_this_one else _sources(self._project, self._plan.imported)
+        node.workerinput[_SEED] = self._seed
         node.workerinput[_PLAN] = (
             os.getpid(),
             self._machines[_machine(spec)],
@@ -87,6 +88,11 @@ def receive_plan(config: pytest.Config, project: Project) -> tuple[Plan, int]:
     plan = unpickle_plan(pickled)
     cores = plan.host.cores if sources is None else _examine(project, plan, neighbours)
     return plan, max(1, cores // neighbours)
+
+
+def receive_seed(config: pytest.Config) -> int:
+    """Returns the controller's seed. For `--matrix-seed=random`, a worker would pick another."""
+    return int(config.workerinput[_SEED])  # type: ignore[attr-defined]
 
 
 def local_workers(config: pytest.Config) -> int:

@@ -53,6 +53,8 @@ def _claims(run: RecordedRun) -> Iterator[tuple[str, Hashable, Hashable]]:
     if header.fingerprint is None:
         return
     yield "their jobs files differ, or only one is a job's", None, digest([origin.jobs, origin.line_ups])
+    explored = origin.explore and (origin.explore, header.seed)
+    yield "they explore other workloads; give all the same --matrix-explore and --matrix-seed", None, explored
     yield "their modes differ", header.job, header.mode
     yield "they are cut into different numbers of shards", header.job, run.shard[1]
     yield "they have different matrices; report on each run by itself", header.job, frozenset(origin.matrices)

@@ -200,5 +200,6 @@ def _notes(shards: Sequence[MergedShard], jobs: Sequence[str]) -> Iterator[str]:
     for caveat in dict.fromkeys(each for run in runs for each in run.caveats):
         files = [run.shown for run in runs if caveat in run.caveats]
         yield caveat.format(sampled(files, len(files)))
+    yield from dict.fromkeys(each for run in runs for each in run.header.origin.unexplored)
     if len(seeds := sorted({run.header.seed for run in runs})) > 1:
         yield f"the runs have different seeds: {', '.join(map(str, seeds))}"

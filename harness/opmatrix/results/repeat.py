@@ -22,6 +22,7 @@ def repeat_command(
         words.append(f"--matrix-bundle={resolved.packed.bundle}")
     else:
         words += [f"--matrix-target={each}" for each in targets]
+        words += [f"--matrix-explore={plan.origin.explore}"] * bool(plan.origin.explore)
         if len({each.case.declared.target for each in cases}) == 1:
             words.append(f"--matrix-resolve={resolved.target}")
     if resolved.emulator:

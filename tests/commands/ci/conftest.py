@@ -60,7 +60,9 @@ def hostile(workspace, monkeypatch):
         NAME: {**shared, "matrices": "m", "shards": 2},
         NAME.upper(): {**shared, "tests": "test_own.py", "mode": {"pull_request": "skip"}},
     }
-    text = json.dumps({"setup": setup, "jobs": jobs}, ensure_ascii=False).replace("\u2028", "\\u2028")
+    text = json.dumps({"setup": setup, "explore": 2, "jobs": jobs}, ensure_ascii=False).replace(
+        "\u2028", "\\u2028"
+    )
     workspace.write("ci/jobs.yaml", text)
     # The scripts set their own cache folder; a link spares them another probe of TVM.
     (workspace.path.parent / ".opmatrix-cache").symlink_to(os.environ["OPMATRIX_CACHE_DIR"])

@@ -10,7 +10,7 @@ class Interruption extends InterruptedException {
 }
 
 abstract class Jenkins extends Script {
-    Map build, variables = [:], stashes = [:], bodies = [:], params = [NIGHTLY: false], env = [BRANCH_NAME: 'main']
+    Map build, variables = [:], stashes = [:], bodies = [:], params = [NIGHTLY: false], env = [BRANCH_NAME: 'main', BUILD_NUMBER: '41']
     Map current // the sections of the stage that is being read
     Map mishaps = [:] // what to throw, by the stage's name and then by the step's
     List causes = [], children

@@ -117,7 +117,7 @@ def test_the_listing(workspace):
     assert first["shards"][1] == {
         "shard": "2/2",
         "commands": {
-            "nightly": "pytest --matrix-job=a --matrix-shard=2/2 --full -n auto "
+            "nightly": "pytest --matrix-job=a --matrix-shard=2/2 --full --matrix-explore=50 -n auto "
             "--matrix-results=opmatrix-results/a.2.jsonl --junitxml=opmatrix-results/a.2.xml"
         },
         "results": "opmatrix-results/a.2.jsonl",

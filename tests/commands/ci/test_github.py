@@ -237,6 +237,12 @@ def test_the_timer_and_the_button_start_a_nightly_run(workspace, hostile, event,
     runner = Runner(hostile, event)
     assert runner.text(runner.workflow["env"]["OPMATRIX_EVENT"]) == ("nightly" if runs else "pull_request")
     assert runner.value(list(runner.workflow["jobs"].values())[1]["if"]) is runs
+    assert runner.text(runner.workflow["env"]["OPMATRIX_SEED"]) == "7"
+    script = next(iter(runner.workflow["jobs"].values()))["steps"][-3]["run"]
+    assert re.findall(r"--(?:fast|full) (.*)-n auto", script) == [
+        '--matrix-explore=2 --matrix-seed="$OPMATRIX_SEED" ',
+        "",
+    ]
 
 
 def test_actionlint_accepts_ours_and_a_hostile_one(workspace, hostile, host):

@@ -53,6 +53,7 @@ def test_a_build_is_green_only_with_every_shard(workspace, hostile, host):
     assert (nightly["image"][0], nightly["args"][0]) == ("python:3.11", "-e A='$B'")
     assert nightly["timeout"] == [240, 60, 60, 60, 60]
     assert len({each.lower() for each in nightly["junit"]}) == len(nightly["junit"]) == 3
+    assert nightly["log"].count("/2, seed 41") == 2
     assert "full mode" in nightly["log"]
     assert hostile.seen() == [hostile.text, f"{hostile.name}\n", "s3cret"]
 

@@ -52,7 +52,9 @@ def workflow(pipeline: Pipeline) -> str:
         },
         "defaults": {"run": {"shell": "bash"}},
         "env": {
-            "OPMATRIX_EVENT": f"${{{{ ({_IS_NIGHTLY}) && '{Event.NIGHTLY}' || '{Event.PULL_REQUEST}' }}}}"
+            "OPMATRIX_EVENT": f"${{{{ ({_IS_NIGHTLY}) && '{Event.NIGHTLY}' || '{Event.PULL_REQUEST}' }}}}",
+            # Each run has another number, which all its jobs share and a re-run keeps.
+            "OPMATRIX_SEED": "${{ github.run_id }}",
         },
         "jobs": jobs | {MERGE: _merge(pipeline, list(jobs))},
     }

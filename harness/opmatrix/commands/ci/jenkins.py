@@ -71,7 +71,11 @@ def jenkinsfile(pipeline: Pipeline) -> str:
         "agent none",
         "// Enough for one shard after another. It ends the wait for an agent that never comes.",
         f"options {{ timeout(time: {in_series}, unit: 'MINUTES') }}",
-        "parameters { booleanParam(name: 'NIGHTLY', defaultValue: false, description: 'As at night') }",
+        _block(
+            "parameters",
+            "booleanParam(name: 'NIGHTLY', defaultValue: false, description: 'As at night')",
+            "string(name: 'SEED', defaultValue: '', description: 'To repeat a nightly build, its number')",
+        ),
         *_triggers(pipeline),
         _block("stages", _block("stage('Test')", _block("parallel", *stages)), merge),
     )
@@ -129,7 +133,9 @@ def _function_name(job: Job, index: int) -> str:
 
 
 def _shard_function(pipeline: Pipeline, job: Job, name: str) -> str:
-    run = _run(job.machine, "'OPMATRIX_SHARD=' + shard")
+    run = _run(
+        job.machine, "'OPMATRIX_SHARD=' + shard", "'OPMATRIX_SEED=' + (params.SEED ?: env.BUILD_NUMBER)"
+    )
     function = _block(f"void {name}(int shard)", _block("goOn", "clearResults()", run))
     return _with_script(function, scripts.shard_script(pipeline, job))
 

@@ -18,6 +18,7 @@ def pipeline_json(pipeline: Pipeline) -> dict[str, object]:
         "branches": file.branches,
         "nightly": None if file.nightly is None else f"{file.nightly:%H:%M}",
         "python": file.python,
+        "explore": file.explore,
         "jobs": [_job(pipeline, job) for job in file.jobs],
         "merge": {**_machine(file.merge), "commands": commands},
     }

@@ -1,7 +1,7 @@
 """The shell commands of a pipeline. GitHub and Jenkins run the same ones, in bash with `-eo pipefail`.
 
-A script starts at the repository's root, and reads $OPMATRIX_EVENT and $OPMATRIX_SHARD. Text from the jobs
-file is quoted here, and never goes through either system's own variables, which would expand it.
+A script starts at the repository's root, and reads $OPMATRIX_EVENT, $OPMATRIX_SHARD and $OPMATRIX_SEED. Text
+from the jobs file is quoted here, and never goes through either system's own variables, which expand it.
 """
 
 import shlex
@@ -21,12 +21,15 @@ def result_stem(job: Job, shard: str) -> str:
     return f"{RESULTS}/{identifier(job.name)}.{shard}"
 
 
-def shard_command(pipeline: Pipeline, job: Job, event: Event, shard: str) -> str:
-    """Return the command that runs a shard from the rootdir. `shard` is a number or a shell expression."""
+def shard_command(pipeline: Pipeline, job: Job, event: Event, shard: str, seed: str = "") -> str:
+    """Return the command that runs a shard from the rootdir. `shard` and `seed` may be shell expressions."""
     stem = _from_rootdir(pipeline, result_stem(job, shard))
+    nightly = [f"--matrix-explore={pipeline.file.explore}", *[f"--matrix-seed={seed}"] * bool(seed)]
+    explores = event is Event.NIGHTLY and pipeline.file.explore > 0
+    mode = " ".join([f"--{job.modes[event]}", *(nightly if explores else ())])
     return (
         f"pytest --matrix-job={shlex.quote(job.name)} --matrix-shard={shard}/{job.shards} "
-        f"--{job.modes[event]} -n auto --matrix-results={stem}.jsonl --junitxml={stem}.xml"
+        f"{mode} -n auto --matrix-results={stem}.jsonl --junitxml={stem}.xml"
     )
 
 
@@ -39,7 +42,8 @@ def merge_command(pipeline: Pipeline, event: Event) -> str:
 
 
 def shard_script(pipeline: Pipeline, job: Job) -> str:
-    commands = {event: shard_command(pipeline, job, event, '"$OPMATRIX_SHARD"') for event in job.modes}
+    shard, seed = '"$OPMATRIX_SHARD"', '"$OPMATRIX_SEED"'
+    commands = {event: shard_command(pipeline, job, event, shard, seed) for event in job.modes}
     return _script(
         f"rm -rf {RESULTS}",
         f"mkdir {RESULTS}",

@@ -8,7 +8,7 @@ from typing import Any
 from opmatrix.base.checks import Check
 from opmatrix.base.errors import InputError, Location
 from opmatrix.base.outcome import Outcome
-from opmatrix.commands.arguments import add_emulation, request_of
+from opmatrix.commands.arguments import add_emulation, add_exploration, exploring_request
 from opmatrix.commands.interrupts import Interrupts
 from opmatrix.commands.output import CommandOutput
 from opmatrix.commands.shrink.case import Shrinker, Unshrinkable
@@ -33,7 +33,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     )
     add("target", "SPEC", "a target that the matrix doesn't declare", action="append", default=[])
     add("resolve", "SPEC", "what the case's target must resolve to")
-    add("seed", "N", "the seed of the inputs (default 0)", type=int, default=0)
+    add_exploration(parser)
     add("threads", "N", "the threads that the kernel may use (default: all cores)", type=threads)
     add("timeout", "SECONDS", "the limit for one run (default 120)", type=seconds, default=DEFAULT_TIMEOUT)
     add("save", "DIR", "save the smallest failure's arrays in DIR/CASE", type=folder)
@@ -59,7 +59,7 @@ def _shrink(arguments: argparse.Namespace, interrupts: Interrupts) -> CommandOut
     if not arguments.node_id.partition("::")[2]:
         raise InputError("expected a node id: matrices/NAME.yaml::CASE", Location(arguments.node_id))
     project = find_project(arguments.locating)
-    request = replace(request_of(arguments), ids=(arguments.node_id,), resolve=arguments.resolve)
+    request = replace(exploring_request(arguments), ids=(arguments.node_id,), resolve=arguments.resolve)
     with StatusLine("planning") as status, open_planner(project) as planner:
         plan = planner.plan(request)
         planned = next(each for each in plan.cases if arguments.node_id.endswith(f"::{each.case.name}"))
@@ -70,7 +70,7 @@ def _shrink(arguments: argparse.Namespace, interrupts: Interrupts) -> CommandOut
             return CommandOutput(problems=[f"the case is {planned.status}: {planned.reason}"])
         threads = arguments.threads or plan.host.cores
         settings = Settings(
-            arguments.seed,
+            request.seed,
             arguments.timeout,
             threads,
             save=arguments.save,
@@ -91,7 +91,7 @@ def _shrink(arguments: argparse.Namespace, interrupts: Interrupts) -> CommandOut
                 shrunk = shrinker.shrink(fault, progress)
             except (Unjudged, Unshrinkable) as error:
                 return CommandOutput(problems=[str(error)])
-    lines = shrunk_text(shrunk, arguments.seed)
+    lines = shrunk_text(shrunk, request.seed)
     if shrunk.interrupted:
         print(*lines, sep="\n", flush=True)
         raise KeyboardInterrupt

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from opmatrix.base.errors import unknown
 from opmatrix.matrix.document import File, Many, Mapping, Section, Targets, Text, known_version
+from opmatrix.planning.request import MOST_EXPLORED
 
 FORMAT_VERSION = 1
 SKIP = "skip"
@@ -23,10 +24,10 @@ def _like(pattern: str, expected: str) -> BeforeValidator:
     return BeforeValidator(check)
 
 
-def _count(most: int, why: str) -> AfterValidator:
+def _count(most: int, why: str, least: int = 1) -> AfterValidator:
     def check(value: int) -> int:
-        if not 1 <= value <= most:
-            raise ValueError(f"expected from 1 to {most}, {why}")
+        if not least <= value <= most:
+            raise ValueError(f"expected from {least} to {most}, {why}")
         return value
 
     return AfterValidator(check)
@@ -103,6 +104,7 @@ class JobsDocument(File):
     nightly: Annotated[
         str, _like(rf"([01]?\d|2[0-3]):[0-5]\d|{NEVER}", f"a time of day in UTC, such as 03:17, or {NEVER}")
     ] = "03:17"
+    explore: Annotated[int, _count(MOST_EXPLORED, "the workloads for each operator", least=0)] = 50
     python: Annotated[str, _like(r"3\.\d+(\.\d+)?", "a version, such as 3.11")] = "3.11"
     setup: Commands | None = None
     merge: MachineSection | None = None

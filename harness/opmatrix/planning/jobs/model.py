@@ -81,6 +81,8 @@ class JobsFile:
     branches: tuple[str, ...]
     nightly: time | None
     python: str
+    explore: int
+    """How many workloads a nightly run draws for each operator."""
 
     def jobs_of(self, event: Event) -> list[Job]:
         return [job for job in self.jobs if event in job.modes]

@@ -28,7 +28,7 @@ class DeclaredInCode:
         if (key := (case.workload.op, id(rules))) not in self._matchers:
             filters = (it for each in rules for it in each.filters)
             self._matchers[key] = Matcher(REGISTRY.operators[case.workload.op], filters)
-        hits = self._matchers[key].hits(params)
+        hits = self._matchers[key].hits(params, case.explored)
         return excuses_of(rules, {it for it in hits if it.matches_column(case.matrix, case.declared.target)})
 
     def _rules(self, kernel: Implementation, resolved: Resolved) -> tuple[Rule, ...]:

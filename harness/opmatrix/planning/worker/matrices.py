@@ -1,7 +1,8 @@
 """Loads the matrices that `--matrix` and node ids ask for, and chooses their cases."""
 
+import functools
 import re
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from opmatrix.planning.plan import Mode
 from opmatrix.planning.request import Request
 from opmatrix.planning.resolve import TargetResolver
 from opmatrix.planning.worker.catalog import Catalog
+from opmatrix.planning.worker.exploring import exploring
 
 
 @dataclass(frozen=True)
@@ -42,11 +44,21 @@ class ChosenMatrix:
 
 
 def choose_matrices(
-    request: Request, catalog: Catalog, resolver: TargetResolver, lenient: bool = False
+    request: Request,
+    catalog: Catalog,
+    resolver: TargetResolver,
+    lenient: bool = False,
+    of_jobs: Iterable[Path] = (),
 ) -> list[ChosenMatrix]:
+    """`of_jobs` has the matrices of all CI jobs, which share the explored workloads as one run does."""
+    load = functools.cache(lambda path: load_matrix(path, catalog.project, REGISTRY.operators))
+    found = list(_find_files(catalog.project, request))
+    peers = [*of_jobs] or [path for path, *_ in found]
+
     def choose(path: Path, given: str, names: Sequence[str], swept_in: bool) -> ChosenMatrix:
-        matrix = load_matrix(path, catalog.project, REGISTRY.operators)
+        matrix = load(path)
         matrix = matrix.on(request.given) if request.given else _with_kernels_in(names, matrix, catalog)
+        matrix = exploring(matrix, names, map(load, peers), request) if request.explore else matrix
         # A misspelt target is reported before the filters that it leaves without a match.
         resolved = {each: resolver.declared(each) for each in matrix.used_targets()}
         expansion = catalog.expand(matrix, lenient)
@@ -55,7 +67,7 @@ def choose_matrices(
         cases = _named(names, matrix, expansion.cases) if names else expansion.cases
         return ChosenMatrix(matrix, path.resolve(), given, bool(names), swept_in, expansion, cases, fast)
 
-    return [choose(*each).in_mode(request.mode) for each in _find_files(catalog.project, request)]
+    return [choose(*each).in_mode(request.mode) for each in found]
 
 
 def _find_files(project: Project, request: Request) -> Iterator[tuple[Path, str, Sequence[str], bool]]:
@@ -97,7 +109,10 @@ def _named(names: Sequence[str], matrix: Matrix, cases: Sequence[Case]) -> list[
     found = {case.name: case for case in cases if case.name in names}
     for name in (each for each in names if each not in found):
         hint = suggestion(name, [case.name for case in cases[:5000]])
-        message = f"no case {name}; {hint} (a case on an undeclared target also needs its --matrix-target)"
+        message = (
+            f"no case {name}; {hint} (a case on an undeclared target also needs its --matrix-target, "
+            "and an explored one its --matrix-explore and --matrix-seed)"
+        )
         raise InputError(message, Location(matrix.where.source))
     return list(found.values())
 

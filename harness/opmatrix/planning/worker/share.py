@@ -2,6 +2,7 @@
 
 import functools
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 
 from opmatrix.base.errors import InputError
@@ -23,8 +24,10 @@ from opmatrix.planning.worker.placer import Placer
 class RunShare:
     """All the cases that a request selects, and the placer for the host that it names."""
 
-    def __init__(self, catalog: Catalog, request: Request, job: Job | None = None) -> None:
-        host_of = catalog.backends.host
+    def __init__(
+        self, catalog: Catalog, request: Request, job: Job | None = None, jobs: Sequence[Job] = ()
+    ) -> None:
+        self._explore, host_of = request.explore, catalog.backends.host
         if job and request.on_job_host:
             self.placer = Placer.on_job_host(catalog, request, job)
         else:  # a bundle is compiled with this machine's tools, whatever host it is for
@@ -32,7 +35,8 @@ class RunShare:
             self.placer = Placer.on_host(
                 catalog, request, host.with_software_of(host_of()) if request.packing else host, job
             )
-        self.matrices = choose_matrices(request, catalog, self.placer.resolver)
+        of_jobs = sorted({path for each in jobs for path in each.matrices})
+        self.matrices = choose_matrices(request, catalog, self.placer.resolver, of_jobs=of_jobs)
         self._resolved = functools.cache(self.placer.resolver.declared)
 
     def cost(self, case: Case) -> Cost:
@@ -43,7 +47,11 @@ class RunShare:
         """Checks the plan of these cases, and adds what only the share knows."""
         if not plan.cases:
             raise InputError("the plan is empty: every case is excluded", next(iter(plan.excluded)).where)
-        return plan
+        return replace(plan, origin=self._explored(plan.origin))
+
+    def _explored(self, origin: Origin) -> Origin:
+        unexplored = (it for each in self.matrices if not each.by_id for it in each.expansion.unexplored)
+        return replace(origin, explore=self._explore, unexplored=tuple(unexplored))
 
 
 class JobShare(RunShare):
@@ -59,7 +67,7 @@ class JobShare(RunShare):
             raise InputError(f"{job.where.source} gives a job its targets; drop {option}")
         wanted = request.matrices if request.matrices or request.ids else job.wanted
         super().__init__(
-            catalog, replace(request, matrices=wanted, emulate=request.emulate or job.emulate), job
+            catalog, replace(request, matrices=wanted, emulate=request.emulate or job.emulate), job, jobs
         )
         for each in (each for each in self.matrices if each.file not in job.matrices):
             raise InputError(f"the job {name!r} doesn't run the matrix {each.matrix.name}", job.where)
@@ -105,7 +113,7 @@ class JobShare(RunShare):
             granted[bid.item.case.matrix].append([bid.job, bid.item.case.name])
             targets.setdefault(bid.job, {})[bid.item.declared.spelling] = None
         return replace(
-            origin,
+            self._explored(origin),
             jobs=tuple(each.name for each in self._jobs),
             line_ups=tuple(line_ups(self._jobs)),
             divisions={name: digest(pairs) for name, pairs in granted.items()},
