@@ -8,6 +8,7 @@ from opmatrix.commands import bundle, cache, host, init, plan, report, schema
 from opmatrix.commands.audit import command as audit
 from opmatrix.commands.ci import command as ci
 from opmatrix.commands.doctor import command as doctor
+from opmatrix.commands.importing import command as importing
 from opmatrix.commands.shrink import command as shrink
 from opmatrix.commands.triage import command as triage
 
@@ -29,6 +30,7 @@ def make_parser() -> argparse.ArgumentParser:
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
     for function, add_options, summary in (
         (init.init, init.add_options, "start a project with a matrix, a kernel, a schedule and an operator"),
+        (importing.import_, importing.add_options, "write a matrix from a model, a log or a batch file"),
         (host.host, host.add_options, "show what this machine has"),
         (plan.plan, plan.add_options, "show what would run, and why the rest would not"),
         (
@@ -49,7 +51,7 @@ def make_parser() -> argparse.ArgumentParser:
         (cache.cache, cache.add_options, "show the compile cache, or clear it"),
         (schema.schema, None, "print the JSON Schema of matrices, with this project's operators"),
     ):
-        subparser = subparsers.add_parser(function.__name__, help=summary, allow_abbrev=False)
+        subparser = subparsers.add_parser(function.__name__.rstrip("_"), help=summary, allow_abbrev=False)
         subparser.set_defaults(command=function)
         if add_options:
             add_options(subparser)

@@ -1,0 +1,1 @@
+"""`opmatrix import`. Each format's reader gives layers, which are checked and then written."""

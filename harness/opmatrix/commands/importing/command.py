@@ -1,0 +1,120 @@
+"""The `opmatrix import` command, which writes a matrix from models, logs and batch files."""
+
+import argparse
+import os
+import re
+import shlex
+import tempfile
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from opmatrix.base.errors import InputError, Location, unknown
+from opmatrix.base.outcome import Outcome
+from opmatrix.base.process.worker import Worker, WorkerError
+from opmatrix.base.project import SHARED
+from opmatrix.base.stored import write_whole
+from opmatrix.commands.importing.formats import read_source
+from opmatrix.commands.importing.layer import Source
+from opmatrix.commands.importing.onednn.drivers import NAMES
+from opmatrix.commands.importing.tally import Tally, make_tally
+from opmatrix.commands.importing.text import account, matrix_text
+from opmatrix.commands.output import CommandOutput, inert
+from opmatrix.matrix.files import SUFFIXES
+from opmatrix.planning.client import Planner
+from opmatrix.planning.request import Request
+from opmatrix.plugin.rootdir import find_project
+from opmatrix.results.summary import counted
+
+_DEFAULT_TARGETS = {"tvm": "llvm", "torch": "torch", "onnxruntime": "onnxruntime", "onednn": "onednn"}
+"""By library. The default is the first that is installed."""
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "files", metavar="FILE", nargs="+", type=Path, help="ONNX, .pt2, an ONEDNN_VERBOSE log, or benchdnn's"
+    )
+    add("-o", "--output", metavar="MATRIX", type=Path, required=True, help="such as matrices/NAME.yaml")
+    add("--force", action="store_true", help="replace the matrix if it exists")
+    add("--target", metavar="SPEC", action="append", default=[], help="a target of the matrix; repeats")
+    add(
+        "--dim", metavar="NAME=N", action="append", default=[], type=_size, help="set a dynamic size; repeats"
+    )
+    add("--driver", metavar="NAME", choices=NAMES, default="", help="benchdnn's driver, such as conv or pool")
+
+
+def _size(text: str) -> tuple[str, int]:
+    if not (match := re.fullmatch(r"(.+?) *= *([1-9]\d{0,17})", text.strip())):
+        raise argparse.ArgumentTypeError(f"expected a name and a size, as in batch=1, not {text!r}")
+    return match[1], int(match[2])
+
+
+def import_(arguments: argparse.Namespace) -> CommandOutput:
+    output = arguments.output
+    _check_output(output, arguments.force)
+    project = find_project()
+    environment = {"OPENBLAS_NUM_THREADS": "1"}
+    service = "opmatrix.planning.worker.imported"
+    with Worker(service, python_path=project.python_path, environment=environment) as worker:
+        sources = _read(arguments.files, dict(arguments.dim), arguments.driver)
+        try:
+            worker.call("load_project", project, timeout=None)
+            tally = make_tally(sources, lambda rows: worker.call("check", rows, timeout=None))
+        except WorkerError as error:
+            raise InputError(f"while the project's operators checked the rows: {error}") from None
+        if not tally.variants:
+            raise InputError("\n".join(["nothing can be imported, so no matrix is written", *account(tally)]))
+        planner = Planner(worker, project)
+        targets = list(dict.fromkeys(map(str.strip, arguments.target))) or [_default_target(planner)]
+        excludes = _plan_draft(planner, tally, targets, output.name)
+    write_whole(output, str(output), matrix_text(tally, targets, excludes))
+    by_name = output.resolve().parent == project.matrices.resolve() and output.stem != "all"
+    closing = [
+        *(f"excluded on {it['target']}: {it['op']} in {it['dtype']}, {it['reason']}" for it in excludes),
+        f"wrote {output}: {counted(len(tally.variants), 'row')} on {', '.join(targets)}",
+        f"Run it with: pytest --matrix={shlex.quote(output.stem if by_name else str(output))} --fast",
+    ]
+    return CommandOutput([*account(tally), "", *map(inert, closing)])
+
+
+def _check_output(output: Path, force: bool) -> None:
+    where = Location(str(output))
+    if output.suffix not in SUFFIXES or output.stem.endswith(SHARED) or re.search(r"::|\[", output.stem):
+        raise InputError(f"a matrix is called NAME.yaml, with no '{SHARED}', '::' or '[' in NAME", where)
+    if os.path.lexists(output) and not force:
+        raise InputError("this file exists; choose another name, or replace it with --force", where)
+
+
+def _read(files: Sequence[Path], sizes: Mapping[str, int], driver: str) -> dict[str, Source]:
+    sources = {str(path): read_source(path, sizes, driver) for path in dict.fromkeys(files)}
+    dimensions = {name for each in sources.values() for name in each.dimensions}
+    for name in sizes.keys() - dimensions:
+        raise InputError(inert(unknown("dynamic size", name, dimensions)), Location("--dim"))
+    return sources
+
+
+def _default_target(planner: Planner) -> str:
+    libraries = planner.host(None).libraries
+    return next((target for library, target in _DEFAULT_TARGETS.items() if libraries.get(library)), "llvm")
+
+
+def _plan_draft(planner: Planner, tally: Tally, targets: Sequence[str], name: str) -> list[dict[str, str]]:
+    """Plan a draft of the matrix, and return an exclude for each operator and dtype that a target lacks."""
+    with tempfile.TemporaryDirectory() as folder:
+        write_whole(draft := Path(folder, name), name, matrix_text(tally, targets))
+        try:
+            plan = planner.plan(Request(Path.cwd(), "--", matrices=(str(draft),)))
+        except InputError as error:
+            if error.where and error.where.source == planner.project.show(draft):
+                raise InputError(f"the matrix wouldn't run, so it isn't written: {error.message}") from None
+            raise
+    cells = defaultdict(list)
+    for each in plan.cases:
+        cell = each.case.declared.spelling, each.case.workload.op, each.case.workload.dtype
+        cells[cell].append(each.status is Outcome.UNSUPPORTED)
+    declined = [cell for cell, unsupported in cells.items() if all(unsupported)]
+    for target in {cell[0] for cell in declined} - {cell[0] for cell in cells.keys() - declined}:
+        raise InputError(f"{target} has no kernel for any of the rows; choose another", Location("--target"))
+    reason = "which no kernel of this target takes"
+    return [{"target": target, "op": op, "dtype": dtype, "reason": reason} for target, op, dtype in declined]

@@ -1,0 +1,183 @@
+"""Makes a row from one of oneDNN's primitives, as a log or a batch file describes it."""
+
+import math
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from opmatrix.commands.importing import rows
+from opmatrix.commands.importing.layer import IRREGULAR, LeftOut, Row, Shape, Tensor, no_operator
+from opmatrix.commands.importing.onednn.memory import Memory
+from opmatrix.commands.importing.onednn.problem import read_geometry, read_keys, read_shapes, spatial_axes
+
+ALGORITHMS = {
+    "pooling": {"max": "max_pool2d"}
+    | dict.fromkeys(("avg_np", "avg_p", "avg_exclude_padding", "avg_include_padding"), "avg_pool2d"),
+    "eltwise": {"relu": "relu", "exp": "exp", "log": "log", "tanh": "tanh", "logistic": "sigmoid"},
+    "binary": {"add": "add", "mul": "multiply", "max": "maximum"},
+    "reduction": {"sum": "sum", "max": "max"},
+    "softmax": {"softmax": "softmax", "accurate": "softmax"},
+}
+"""The operator for each algorithm of a primitive, under both the log's and benchdnn's names."""
+_RELU = re.compile(r"(eltwise_)?relu(:-?0(\.0*)?(:[^:]*(:1(\.0*)?)?)?)?")
+"""A post-op is `kind:alpha:beta:scale`, and a ReLU's alpha is its slope below zero."""
+_SCALES = {"scales", "oscale", "zero-points", "precomputed-reductions"}
+_WITHOUT_EFFECT = {"scratchpad", "scratchpad-mode", "deterministic", "post-ops"}
+
+
+@dataclass(frozen=True)
+class Primitive:
+    kind: str
+    """The log's name for it, such as `inner_product`."""
+    forward: bool
+    memories: Mapping[str, Memory]
+    """By the log's names: `src`, `wei`, `bia`, `dst`, `scale`. A second source is `wei` too."""
+    settings: Mapping[str, str]
+    """Any of `alg`, `alpha`, `axis`, `flags`, `mask` (the bias's) and `mb` (in place of the problem's)."""
+    attributes: Mapping[str, str]
+    problem: str
+
+    def tensor(self, name: str, shape: Sequence[int]) -> Tensor:
+        return self.memories[name].tensor(tuple(shape))
+
+    def bias(self, shape: Sequence[int]) -> Tensor | None:
+        return self.tensor("bia", shape) if "bia" in self.memories else None
+
+    def batch(self, stated: int) -> int:
+        return int(self.settings.get("mb", 0)) or stated
+
+    def same_shape(self) -> tuple[Tensor, Tensor]:
+        ((first, *rest),) = read_shapes(self.problem, 1)
+        shape = self.batch(first), *rest
+        return self.tensor("src", shape), self.tensor("dst", shape)
+
+    def operator(self) -> str:
+        name = algorithm_name(self.kind, self.settings["alg"])
+        if name not in ALGORITHMS[self.kind]:
+            raise no_operator(f"{self.kind} {name}")
+        return ALGORITHMS[self.kind][name]
+
+    @property
+    def post_ops(self) -> list[str]:
+        return re.findall(r"(?:e\+\d|[^+;])+", self.attributes.get("post-ops", "").lower())
+
+    @property
+    def relu(self) -> bool:
+        return any(map(_RELU.fullmatch, self.post_ops[:1]))
+
+
+def algorithm_name(kind: str, spelling: str) -> str:
+    return re.sub(rf"^{kind}_|_use_dst_for_bwd$|_dst$", "", spelling.lower())
+
+
+def read_primitive(it: Primitive) -> Row:
+    if not it.forward:
+        raise LeftOut("it is a backward pass")
+    if it.kind not in _READERS:
+        raise no_operator(it.kind)
+    row = _READERS[it.kind](it)
+    if it.attributes.keys() & _SCALES:
+        raise LeftOut(rows.QUANTISED)
+    if any(each.startswith("dw") for each in it.post_ops):
+        raise LeftOut("it is fused with a depthwise convolution")
+    # The rows of these primitives either have a first ReLU or say that they lack it.
+    rest = it.post_ops[it.relu and it.kind in {"convolution", "inner_product", "matmul"} :]
+    others = [name for name, value in it.attributes.items() if value.lower() != "strict"]
+    return row.but(
+        rest and "the row lacks the layer's post-ops",
+        *(f"the row lacks the layer's attr-{name}" for name in others if name not in _WITHOUT_EFFECT),
+    )
+
+
+def _convolution(it: Primitive) -> Row:
+    keys = read_keys(it.problem, "ic", "oc")
+    (size, out_size, window), batch, groups = read_geometry(keys), it.batch(keys["mb"]), keys.get("g", 1)
+    return rows.convolution(
+        it.tensor("src", (batch, keys["ic"], *size)),
+        it.memories["wei"].weights((keys["oc"], keys["ic"] // groups, *window.kernel), "g" in keys),
+        it.tensor("dst", (batch, keys["oc"], *out_size)),
+        window,
+        groups,
+        it.bias([keys["oc"]]),
+        it.relu,
+    )
+
+
+def _pooling(it: Primitive) -> Row:
+    keys = read_keys(it.problem, "ic")
+    (size, out_size, window), outer = read_geometry(keys), (it.batch(keys["mb"]), keys["ic"])
+    counted = it.settings["alg"].lower().endswith(("avg_p", "include_padding"))
+    data, out = it.tensor("src", outer + size), it.tensor("dst", outer + out_size)
+    return rows.pooling(it.operator(), data, out, window, **{"count_include_pad": True} if counted else {})
+
+
+def _inner_product(it: Primitive) -> Row:
+    keys = read_keys(it.problem, "ic", "oc")
+    inner = keys["ic"], *(keys.get(f"i{axis}", 1) for axis in spatial_axes(keys))
+    m, n = it.batch(keys["mb"]), keys["oc"]
+    a, b = (_flattened(it.tensor(name, (outer, *inner))) for name, outer in (("src", m), ("wei", n)))
+    return rows.matmul(a, rows.transposed(b), it.tensor("dst", (m, n)), it.bias([n]), it.relu)
+
+
+def _flattened(tensor: Tensor) -> Tensor:
+    order = tensor.order
+    if order:
+        order = (0, 1) if order[0] == 0 else (1, 0) if order[-1] == 0 else IRREGULAR
+    return Tensor((tensor.shape[0], math.prod(tensor.shape[1:])), tensor.dtype, order)
+
+
+def _matmul(it: Primitive) -> Row:
+    a, b, *stated = read_shapes(it.problem, 2, 3)
+    out = stated[0] if stated else (*_broadcast(a[:-2], b[:-2]), a[-2], b[-1])
+    mask = int(it.settings.get("mask", 1 << len(out) - 1))
+    bias = it.bias([extent if mask >> axis & 1 else 1 for axis, extent in enumerate(out)])
+    return rows.matmul(it.tensor("src", a), it.tensor("wei", b), it.tensor("dst", out), bias, it.relu)
+
+
+def _binary(it: Primitive) -> Row:
+    op = it.operator()
+    a, b, *stated = read_shapes(it.problem.replace(" ", ":"), 2, 3)
+    b += (1,) * (len(a) - len(b))  # benchdnn adds the missing axes at the end
+    out = it.tensor("dst", stated[0] if stated else _broadcast(a, b))
+    return rows.binary(op, it.tensor("src", a), it.tensor("wei", b), out)
+
+
+def _broadcast(a: Shape, b: Shape) -> Shape:
+    return tuple(other if one == 1 else one for one, other in zip(a, b, strict=True))
+
+
+def _reduction(it: Primitive) -> Row:
+    shape, kept = read_shapes(it.problem, 2)
+    kept += (1,) * (len(shape) - len(kept))
+    axes = [axis for axis, extent in enumerate(shape) if kept[axis] != extent]
+    data, out = it.tensor("src", shape), it.tensor("dst", kept)
+    return rows.simple(it.operator(), data, out, axis=axes, keepdims=True)
+
+
+def _eltwise(it: Primitive) -> Row:
+    if it.operator() == "relu" and float(it.settings.get("alpha", 0)):
+        raise no_operator("a leaky ReLU")
+    return rows.simple(it.operator(), *it.same_shape())
+
+
+def _layer_normalization(it: Primitive) -> Row:
+    flags = it.settings.get("flags", "")
+    if "G" in flags or "M" in flags:
+        raise no_operator("a layer normalisation with given statistics" if "G" in flags else "RMS norm")
+    dtype = it.memories.get("scale", Memory("f32")).tensor(()).dtype
+    affine = [dtype if letter in flags or "S" in flags else None for letter in "CH"]
+    return rows.layer_norm(*it.same_shape(), -1, None, affine)
+
+
+_READERS: dict[str, Callable[[Primitive], Row]] = {
+    "convolution": _convolution,
+    "pooling": _pooling,
+    "inner_product": _inner_product,
+    "matmul": _matmul,
+    "binary": _binary,
+    "reduction": _reduction,
+    "eltwise": _eltwise,
+    "layer_normalization": _layer_normalization,
+    "softmax": lambda it: rows.simple(it.operator(), *it.same_shape(), axis=int(it.settings["axis"])),
+    "reorder": lambda it: rows.cast(*it.same_shape()),
+}

@@ -1,0 +1,1 @@
+"""Reads the JSON graph in a `torch.export` archive, without PyTorch."""
