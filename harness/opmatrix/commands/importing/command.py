@@ -8,6 +8,7 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from opmatrix.base.errors import InputError, Location, unknown
 from opmatrix.base.outcome import Outcome
@@ -71,7 +72,7 @@ def import_(arguments: argparse.Namespace) -> CommandOutput:
     write_whole(output, str(output), matrix_text(tally, targets, excludes))
     by_name = output.resolve().parent == project.matrices.resolve() and output.stem != "all"
     closing = [
-        *(f"excluded on {it['target']}: {it['op']} in {it['dtype']}, {it['reason']}" for it in excludes),
+        *(f"excluded, for want of a kernel on {it['target']}: {', '.join(it['op'])} in {it['dtype']}" for it in excludes),
         f"wrote {output}: {counted(len(tally.variants), 'row')} on {', '.join(targets)}",
         f"Run it with: pytest --matrix={shlex.quote(output.stem if by_name else str(output))} --fast",
     ]
@@ -99,8 +100,8 @@ def _default_target(planner: Planner) -> str:
     return next((target for library, target in _DEFAULT_TARGETS.items() if libraries.get(library)), "llvm")
 
 
-def _plan_draft(planner: Planner, tally: Tally, targets: Sequence[str], name: str) -> list[dict[str, str]]:
-    """Plan a draft of the matrix, and return an exclude for each operator and dtype that a target lacks."""
+def _plan_draft(planner: Planner, tally: Tally, targets: Sequence[str], name: str) -> list[dict[str, Any]]:
+    """Plan a draft of the matrix, and return excludes for the operators and dtypes that a target lacks."""
     with tempfile.TemporaryDirectory() as folder:
         write_whole(draft := Path(folder, name), name, matrix_text(tally, targets))
         try:
@@ -116,5 +117,10 @@ def _plan_draft(planner: Planner, tally: Tally, targets: Sequence[str], name: st
     declined = [cell for cell, unsupported in cells.items() if all(unsupported)]
     for target in {cell[0] for cell in declined} - {cell[0] for cell in cells.keys() - declined}:
         raise InputError(f"{target} has no kernel for any of the rows; choose another", Location("--target"))
-    reason = "which no kernel of this target takes"
-    return [{"target": target, "op": op, "dtype": dtype, "reason": reason} for target, op, dtype in declined]
+    ops = defaultdict(list)
+    for target, op, dtype in declined:
+        ops[target, dtype].append(op)
+    return [
+        {"target": target, "dtype": dtype, "op": names, "reason": "the target has no kernel for them"}
+        for (target, dtype), names in ops.items()
+    ]

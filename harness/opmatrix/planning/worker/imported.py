@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from pydantic import ValidationError
 
+from opmatrix.api.dtypes import DTYPES
 from opmatrix.api.registry import REGISTRY, KernelKey
 from opmatrix.base.errors import InputError
 from opmatrix.base.project import Project
@@ -36,6 +37,9 @@ def _checked(
     operator = REGISTRY.operators[op]
     if values["dtype"] not in operator.params.dtypes:
         return f"no {op} in {values['dtype']}"
+    other_output = f"no {op} from {values['dtype']} to {dtype}"
+    if dtype not in DTYPES:
+        return other_output
     try:
         params = read_params(operator.params, values)
         name = workloads.describe(operator, params).id
@@ -46,7 +50,7 @@ def _checked(
     except InputError as error:
         return error.message
     if (output := params.output()).dtype != dtype:
-        return f"no {op} from {params.dtype} to {dtype}"
+        return other_output
     if output.shape != shape:
         return f"the file states another output shape than {op} gives"
     if name not in known:

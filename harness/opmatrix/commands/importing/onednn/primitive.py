@@ -105,6 +105,8 @@ def _convolution(it: Primitive) -> Row:
 
 def _pooling(it: Primitive) -> Row:
     keys = read_keys(it.problem, "ic")
+    if "iw" not in keys:  # benchdnn's pool, unlike its conv, passes over the dilation of an axis with no size
+        keys.pop("dw", None)
     (size, out_size, window), outer = read_geometry(keys), (it.batch(keys["mb"]), keys["ic"])
     counted = it.settings["alg"].lower().endswith(("avg_p", "include_padding"))
     data, out = it.tensor("src", outer + size), it.tensor("dst", outer + out_size)
