@@ -1,6 +1,6 @@
-"""What the bundled kernels for MKL and oneDNN share."""
+"""What the bundled kernels for libraries share."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -13,6 +13,11 @@ if TYPE_CHECKING:
 
 Array: TypeAlias = "NDArray[Any]"
 Launch = Callable[..., None]
+
+VIEWS = frozenset({"strided", "unaligned", "empty"})
+"""What PyTorch and oneDNN accept for every operator that takes the tensors as they are."""
+IN_PLACE_TOO = VIEWS | {"in_place"}
+DENSE = VIEWS - {"strided"}
 
 
 def floats_only(params: opmatrix.Params) -> bool:
@@ -29,12 +34,7 @@ def float32_sums(output: Array) -> Iterator[Array]:
             output[...] = sums
 
 
-def described(params: opmatrix.Params, library: Any) -> list[Any]:
-    """The inputs and then the output, as oneDNN's tensors."""
-    return [library.tensor(each.shape, each.dtype) for each in (*params.inputs().values(), params.output())]
-
-
-def of_one_rank(tensors: list[Any]) -> list[Any]:
+def of_one_rank(tensors: Sequence[Any]) -> list[Any]:
     return [each.with_rank(len(tensors[-1].shape)) for each in tensors]
 
 

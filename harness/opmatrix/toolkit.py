@@ -53,6 +53,7 @@ if TYPE_CHECKING:
     from opmatrix.base.process.recorder import Loaded as Loaded
     from opmatrix.base.process.symbols import loaded_libraries as loaded_libraries
     from opmatrix.base.process.symbols import provider as provider
+    from opmatrix.base.process.threads import in_new_thread as in_new_thread
     from opmatrix.base.process.worker import START_SECONDS as START_SECONDS
     from opmatrix.base.process.worker import Worker as Worker
     from opmatrix.base.process.worker import WorkerError as WorkerError

@@ -9,7 +9,7 @@ from ..libraries import Array, Launch, float32_sums, floats_only
 from .definition import Conv2d
 
 
-@opmatrix.library_kernel("conv2d", "mkl", supports=floats_only)
+@opmatrix.library_kernel("conv2d", "mkl", supports=floats_only, accepts="unaligned")
 def conv2d(params: Conv2d, library: Any) -> Launch:
     multiply = library.gemm(params.dtype)
     groups, terms, pixels = params.groups, params.arithmetic().terms, params.out_size[0] * params.out_size[1]

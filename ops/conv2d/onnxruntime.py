@@ -4,11 +4,12 @@ from typing import Any
 
 import opmatrix
 
+from ..libraries import DENSE
 from ..onnx_graphs import relaid
 from .definition import Conv2d
 
 
-@opmatrix.library_kernel("conv2d", "onnxruntime")
+@opmatrix.library_kernel("conv2d", "onnxruntime", accepts=DENSE)
 def conv2d(params: Conv2d, graph: Any) -> Any:
     data, weight, *bias = graph.inputs
     data = relaid(graph, data, params.layout, "NCHW")

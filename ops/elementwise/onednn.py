@@ -5,7 +5,7 @@ from typing import Any
 
 import opmatrix
 
-from ..libraries import described, of_one_rank
+from ..libraries import IN_PLACE_TOO, VIEWS, of_one_rank
 from .definition import Binary, Cast, Unary
 
 _ELTWISE = {"relu": "relu", "exp": "exp", "log": "log", "tanh": "tanh", "sigmoid": "logistic"}
@@ -13,18 +13,18 @@ _BINARY = {"add": "add", "multiply": "mul", "maximum": "max"}
 
 
 def unary(algorithm: str, params: Unary, library: Any) -> Any:
-    return library.eltwise(algorithm, *described(params, library))
+    return library.eltwise(algorithm, *library.tensors)
 
 
 def binary(algorithm: str, params: Binary, library: Any) -> Any:
-    return library.binary(algorithm, *of_one_rank(described(params, library)))
+    return library.binary(algorithm, *of_one_rank(library.tensors))
 
 
-@opmatrix.library_kernel("cast", "onednn")
+@opmatrix.library_kernel("cast", "onednn", accepts=VIEWS)
 def cast(params: Cast, library: Any) -> Any:
-    return library.reorder(*described(params, library))
+    return library.reorder(*library.tensors)
 
 
 for kernel, algorithms in ((unary, _ELTWISE), (binary, _BINARY)):
     for op, algorithm in algorithms.items():
-        opmatrix.library_kernel(op, "onednn")(partial(kernel, algorithm))
+        opmatrix.library_kernel(op, "onednn", accepts=IN_PLACE_TOO)(partial(kernel, algorithm))

@@ -5,6 +5,7 @@ from typing import Any
 
 import opmatrix
 
+from ..libraries import DENSE
 from .definition import Cast, Unary
 
 _NODES = {"add": "Add", "multiply": "Mul", "maximum": "Max"}
@@ -16,9 +17,9 @@ def elementwise(op_type: str, params: Unary, graph: Any) -> Any:
 
 
 for op, op_type in _NODES.items():
-    opmatrix.library_kernel(op, "onnxruntime")(partial(elementwise, op_type))
+    opmatrix.library_kernel(op, "onnxruntime", accepts=DENSE)(partial(elementwise, op_type))
 
 
-@opmatrix.library_kernel("cast", "onnxruntime")
+@opmatrix.library_kernel("cast", "onnxruntime", accepts=DENSE)
 def cast(params: Cast, graph: Any) -> Any:
     return graph.model(graph.node("Cast", *graph.inputs, to=graph.element_type(params.to)))

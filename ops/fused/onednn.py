@@ -4,22 +4,22 @@ from typing import Any
 
 import opmatrix
 
-from ..libraries import described, floats_only
+from ..libraries import floats_only
 from .definition import LogExpAdd, MatmulBiasRelu
 
 
-@opmatrix.library_kernel("log_exp_add", "onednn")
+@opmatrix.library_kernel("log_exp_add", "onednn", accepts="unaligned")
 def log_exp_add(params: LogExpAdd, library: Any) -> Any:
-    a, b, output = described(params, library)
+    a, b, output = library.tensors
     tensors = {"a": a, "b": b, "sum": output, "exp": output, "output": output}
     ops = [("Add", ["a", "b"], "sum", ()), ("Exp", ["sum"], "exp", ()), ("Log", ["exp"], "output", ())]
     return library.graph(tensors, ops, ["a", "b", "output"])
 
 
 # A graph's MatMul takes integers only through Dequantize, and then it has no int32 output.
-@opmatrix.library_kernel("matmul_bias_relu", "onednn", supports=floats_only)
+@opmatrix.library_kernel("matmul_bias_relu", "onednn", supports=floats_only, accepts="unaligned")
 def matmul_bias_relu(params: MatmulBiasRelu, library: Any) -> Any:
-    a, b, bias, output = described(params, library)
+    a, b, bias, output = library.tensors
     tensors = {"a": a, "b": b, "bias": bias, "product": output, "sum": output, "output": output}
     flags = [flag for flag in ("transpose_a", "transpose_b") if getattr(params, flag)]
     ops = [

@@ -9,7 +9,7 @@ from ..libraries import Array, Launch, float32_sums, floats_only
 from .definition import Matmul
 
 
-@opmatrix.library_kernel("matmul", "mkl", supports=floats_only)
+@opmatrix.library_kernel("matmul", "mkl", supports=floats_only, accepts={"strided", "unaligned"})
 def matmul(params: Matmul, library: Any) -> Launch:
     multiply = library.gemm(params.dtype)
 

@@ -4,13 +4,13 @@ from typing import Any
 
 import opmatrix
 
-from ..libraries import described, of_one_rank
+from ..libraries import VIEWS, of_one_rank
 from .definition import Matmul
 
 
-@opmatrix.library_kernel("matmul", "onednn")
+@opmatrix.library_kernel("matmul", "onednn", accepts=VIEWS)
 def matmul(params: Matmul, library: Any) -> Any:
-    a, b, output = of_one_rank(described(params, library))
+    a, b, output = of_one_rank(library.tensors)
     *batch, rows, columns = range(len(output.shape))
     return library.matmul(
         a.transpose(*batch, columns, rows) if params.transpose_a else a,

@@ -4,6 +4,7 @@ from typing import Any
 
 import opmatrix
 
+from ..libraries import DENSE
 from ..onnx_graphs import transposed
 from .definition import Matmul
 
@@ -18,7 +19,7 @@ def product(params: Matmul, graph: Any) -> Any:
     return graph.node("MatMulInteger" if params.dtype == "int8" else "MatMul", a, b)
 
 
-@opmatrix.library_kernel("matmul", "onnxruntime")
+@opmatrix.library_kernel("matmul", "onnxruntime", accepts=DENSE)
 def matmul(params: Matmul, graph: Any) -> Any:
     return graph.model(product(params, graph))
 

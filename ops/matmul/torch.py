@@ -4,6 +4,7 @@ from typing import Any
 
 import opmatrix
 
+from ..libraries import VIEWS
 from .definition import Matmul
 
 
@@ -17,7 +18,7 @@ def operands(params: Matmul, a: Any, b: Any) -> tuple[Any, Any]:
     return a.mT if params.transpose_a else a, b.mT if params.transpose_b else b
 
 
-@opmatrix.library_kernel("matmul", "torch", supports=expressible)
+@opmatrix.library_kernel("matmul", "torch", supports=expressible, accepts=VIEWS)
 def matmul(params: Matmul, a: Any, b: Any, out: Any) -> None:
     import torch
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import opmatrix
 
-from ..libraries import described
+from ..libraries import DENSE, IN_PLACE_TOO
 from .definition import LayerNorm, Softmax
 
 
-@opmatrix.library_kernel("softmax", "onednn")
+@opmatrix.library_kernel("softmax", "onednn", accepts=IN_PLACE_TOO)
 def softmax(params: Softmax, library: Any) -> Any:
-    return library.softmax(params.axis, *described(params, library))
+    return library.softmax(params.axis, *library.tensors)
 
 
 def _along_one_run(params: LayerNorm) -> bool:
@@ -19,7 +19,7 @@ def _along_one_run(params: LayerNorm) -> bool:
     return params.axis == tuple(range(params.axis[0], params.axis[-1] + 1))
 
 
-@opmatrix.library_kernel("layer_norm", "onednn", supports=_along_one_run)
+@opmatrix.library_kernel("layer_norm", "onednn", supports=_along_one_run, accepts=DENSE | {"in_place"})
 def layer_norm(params: LayerNorm, library: Any) -> Any:
     shape, first, end = params.shape, params.axis[0], params.axis[-1] + 1
     outer, length, inner = prod(shape[:first]), prod(shape[first:end]), prod(shape[end:])

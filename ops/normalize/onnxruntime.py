@@ -4,16 +4,17 @@ from typing import Any
 
 import opmatrix
 
+from ..libraries import DENSE
 from ..onnx_graphs import transposed
 from .definition import LayerNorm, Softmax
 
 
-@opmatrix.library_kernel("softmax", "onnxruntime")
+@opmatrix.library_kernel("softmax", "onnxruntime", accepts=DENSE)
 def softmax(params: Softmax, graph: Any) -> Any:
     return graph.model(graph.node("Softmax", *graph.inputs, axis=params.axis))
 
 
-@opmatrix.library_kernel("layer_norm", "onnxruntime")
+@opmatrix.library_kernel("layer_norm", "onnxruntime", accepts=DENSE)
 def layer_norm(params: LayerNorm, graph: Any) -> Any:
     """ONNX normalises only the last axes, so the chosen ones are moved there and back."""
     data, gamma, beta = graph.inputs

@@ -4,17 +4,18 @@ from typing import Any
 
 import opmatrix
 
+from ..libraries import VIEWS
 from .definition import LayerNorm, Softmax
 
 
-@opmatrix.library_kernel("softmax", "torch")
+@opmatrix.library_kernel("softmax", "torch", accepts=VIEWS)
 def softmax(params: Softmax, data: Any, out: Any) -> None:
     import torch
 
     torch.softmax(data, params.axis, out=out)
 
 
-@opmatrix.library_kernel("layer_norm", "torch")
+@opmatrix.library_kernel("layer_norm", "torch", accepts=VIEWS)
 def layer_norm(params: LayerNorm, data: Any, gamma: Any, beta: Any) -> Any:
     """PyTorch normalises only the last axes, so it gets a view in which the chosen ones are last."""
     from torch.nn import functional

@@ -4,11 +4,11 @@ from typing import Any
 
 import opmatrix
 
-from ..libraries import as_nchw, described
+from ..libraries import VIEWS, as_nchw
 from .definition import AvgPool2d, MaxPool2d, Pool2d
 
 
-@opmatrix.library_kernel("max_pool2d", "onednn")
+@opmatrix.library_kernel("max_pool2d", "onednn", accepts=VIEWS)
 def max_pool2d(params: MaxPool2d, library: Any) -> Any:
     return _pooling("max", params, library)
 
@@ -19,14 +19,14 @@ def _has_its_divisor(params: AvgPool2d) -> bool:
     return not (params.count_include_pad and overhangs)
 
 
-@opmatrix.library_kernel("avg_pool2d", "onednn", supports=_has_its_divisor)
+@opmatrix.library_kernel("avg_pool2d", "onednn", supports=_has_its_divisor, accepts=VIEWS)
 def avg_pool2d(params: AvgPool2d, library: Any) -> Any:
     algorithm = "avg_include_padding" if params.count_include_pad else "avg_exclude_padding"
     return _pooling(algorithm, params, library)
 
 
 def _pooling(algorithm: str, params: Pool2d, library: Any) -> Any:
-    tensors = [as_nchw(each, params.layout) for each in described(params, library)]
+    tensors = [as_nchw(each, params.layout) for each in library.tensors]
     padding = *params.padding[:2], *_reached(params)
     return library.pooling(algorithm, tensors, params.kernel, params.stride, params.dilation, padding)
 

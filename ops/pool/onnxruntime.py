@@ -4,6 +4,7 @@ from typing import Any
 
 import opmatrix
 
+from ..libraries import DENSE
 from ..onnx_graphs import relaid
 from .definition import AvgPool2d, MaxPool2d, Pool2d
 
@@ -13,12 +14,12 @@ def _takes_padding(params: Pool2d) -> bool:
     return all(padding < extent for padding, extent in zip(params.padding, params.kernel * 2, strict=True))
 
 
-@opmatrix.library_kernel("max_pool2d", "onnxruntime", supports=_takes_padding)
+@opmatrix.library_kernel("max_pool2d", "onnxruntime", supports=_takes_padding, accepts=DENSE)
 def max_pool2d(params: MaxPool2d, graph: Any) -> Any:
     return _model("MaxPool", params, graph)
 
 
-@opmatrix.library_kernel("avg_pool2d", "onnxruntime", supports=_takes_padding)
+@opmatrix.library_kernel("avg_pool2d", "onnxruntime", supports=_takes_padding, accepts=DENSE)
 def avg_pool2d(params: AvgPool2d, graph: Any) -> Any:
     return _model("AveragePool", params, graph, count_include_pad=params.count_include_pad)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import opmatrix
 
+from ..libraries import VIEWS
 from .definition import AvgPool2d, MaxPool2d, Pool2d
 
 
@@ -15,7 +16,7 @@ def _takes_padding(params: Pool2d) -> bool:
     return (top, left) == (bottom, right) and top <= params.kernel[0] // 2 and left <= params.kernel[1] // 2
 
 
-@opmatrix.library_kernel("max_pool2d", "torch")
+@opmatrix.library_kernel("max_pool2d", "torch", accepts=VIEWS)
 def max_pool2d(params: MaxPool2d, data: Any) -> Any:
     from torch.nn import functional
 
@@ -29,7 +30,7 @@ def _expressible(params: AvgPool2d) -> bool:
     )
 
 
-@opmatrix.library_kernel("avg_pool2d", "torch", supports=_expressible)
+@opmatrix.library_kernel("avg_pool2d", "torch", supports=_expressible, accepts=VIEWS)
 def avg_pool2d(params: AvgPool2d, data: Any) -> Any:
     from torch.nn import functional
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import opmatrix
 
+from ..libraries import DENSE
 from .definition import Reduction
 
 
@@ -14,4 +15,4 @@ def reduce(op_type: str, params: Reduction, graph: Any) -> Any:
 
 
 for op, op_type in (("sum", "ReduceSum"), ("max", "ReduceMax")):
-    opmatrix.library_kernel(op, "onnxruntime")(partial(reduce, op_type))
+    opmatrix.library_kernel(op, "onnxruntime", accepts=DENSE)(partial(reduce, op_type))

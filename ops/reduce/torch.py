@@ -5,6 +5,7 @@ from typing import Any
 
 import opmatrix
 
+from ..libraries import VIEWS
 from .definition import Reduction
 
 
@@ -15,4 +16,4 @@ def reduce(name: str, params: Reduction, data: Any, out: Any) -> None:
 
 
 for op, name in (("sum", "sum"), ("max", "amax")):
-    opmatrix.library_kernel(op, "torch")(partial(reduce, name))
+    opmatrix.library_kernel(op, "torch", accepts=VIEWS)(partial(reduce, name))

@@ -43,4 +43,13 @@ def bits(array: Array) -> Array:
 
 def holds(array: Array, filling: int) -> Array:
     """Return a mask of the elements whose every byte equals `filling`."""
-    return np.asarray(bits(array) == int.from_bytes(bytes([filling] * array.itemsize)))
+    return np.asarray(bits(array) == _pattern(array, filling))
+
+
+def fill_bits(array: Array, filling: int) -> None:
+    """Set every byte of the elements to `filling`, and leave any gaps between them alone."""
+    bits(array)[...] = _pattern(array, filling)
+
+
+def _pattern(array: Array, filling: int) -> int:
+    return int.from_bytes(bytes([filling] * array.itemsize))

@@ -3,6 +3,7 @@
     | margin | tensor, 64-byte aligned | gap under 64 bytes | guard page | margin ...
 
 A read past either end of an input meets NaNs or the guard page, and a write leaves a mark or faults.
+Under a condition a tensor may be a view, whose gaps are then filled as the fences are.
 """
 
 import ctypes
@@ -14,6 +15,8 @@ import numpy as np
 
 from opmatrix.api.arrays import OUTPUT_FENCE, POISON, Array, Fence, numpy_dtype
 from opmatrix.api.params import Params
+from opmatrix.api.views import placement, reach
+from opmatrix.base.conditions import OUTPUT, LaunchCondition, View
 from opmatrix.base.process.libc import libc
 
 _ALIGNMENT = 64
@@ -39,34 +42,42 @@ class Region(NamedTuple):
 class Buffers:
     """A case's inputs and output in shared memory, as `source.buffers` gives them to a session.
 
-    The layout follows from the parameters alone, so every process that maps the file sees the same tensors.
+    The layout follows from the arguments alone, so every process that maps the file sees the same tensors.
     """
 
-    def __init__(self, descriptor: int, params: Params) -> None:
+    def __init__(self, descriptor: int, params: Params, condition: LaunchCondition | None = None) -> None:
         inputs = params.inputs()
-        tensors = [*inputs.items(), ("the output", params.output())]
-        spans = [
-            _round_up(_LEAST_MARGIN + tensor.nbytes + _ALIGNMENT, mmap.PAGESIZE) for _, tensor in tensors
+        views = dict.fromkeys(condition.tensors, condition.view) if condition else {}
+        shared = next((name for name, view in views.items() if view is View.SHARED), None)
+        tensors = {**inputs} if shared else {**inputs, OUTPUT: params.output()}
+        placements = {name: placement(each.shape, views.get(name)) for name, each in tensors.items()}
+        lengths = [
+            reach(each.shape, placements[name]) * numpy_dtype(each.dtype).itemsize
+            for name, each in tensors.items()
         ]
+        spans = [_round_up(_LEAST_MARGIN + length + _ALIGNMENT, mmap.PAGESIZE) for length in lengths]
         size = sum(spans) + len(spans) * mmap.PAGESIZE
         memory = _map(descriptor, size)
 
         self.descriptor, self.size = descriptor, size
         self.regions: list[Region] = []
-        """The regions of the inputs, followed by that of the output."""
+        """The regions of the inputs, followed by that of the output, which may be one of them."""
         self.fences: list[Fence] = []
         margin = 0
-        for (name, tensor), span in zip(tensors, spans, strict=True):
-            guard = margin + span
-            start = guard - _round_up(tensor.nbytes, _ALIGNMENT)
-            end = start + tensor.nbytes
-            array = memory[start:end].view(numpy_dtype(tensor.dtype)).reshape(tensor.shape)
+        for (name, tensor), length, span in zip(tensors.items(), lengths, spans, strict=True):
+            guard, dtype, (strides, shift) = margin + span, numpy_dtype(tensor.dtype), placements[name]
+            aligned = guard - _round_up(length, _ALIGNMENT)
+            start, end = aligned + shift * dtype.itemsize, aligned + length
+            array: Array = np.ndarray(
+                tensor.shape, dtype, memory, start, [it * dtype.itemsize for it in strides]
+            )
             filling = POISON if name in inputs else OUTPUT_FENCE
             self.regions.append(Region(array, memory[margin:guard], start - margin, margin, name, filling))
             self.fences.append(Fence(f"before the start of {name}", memory[margin:start], filling))
             self.fences.append(Fence(f"past the end of {name}", memory[end:guard], filling))
             _forbid(memory[guard : guard + mmap.PAGESIZE])
             margin = guard + mmap.PAGESIZE
+        self.regions += [each for each in self.regions if each.name == shared]
         *arrays, self.output = (region.tensor for region in self.regions)
         self.inputs = dict(zip(inputs, arrays, strict=True))
 

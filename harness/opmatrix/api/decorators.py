@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from opmatrix.api.registry import PYTHON, REGISTRY, Kernel, KernelKey, Operator, Registered, Registration
+from opmatrix.base.conditions import accepted_words
 from opmatrix.base.errors import InputError, Location
 from opmatrix.machine.cpus import feature_names
 
@@ -87,15 +88,19 @@ def kernel(
     requires: str | Iterable[str] = (),
     inexact: float = 0.0,
     numerics: _Numerics = (),
+    accepts: str | Iterable[str] = (),
 ) -> Callable[[_Function], _Function]:
     """Register `function(params, *inputs) -> output`, on NumPy arrays, as `op` on the target `target`.
 
     `supports` says which workloads it takes, and `requires` which CPU features it needs. `inexact` is
     the relative error of each product in a kernel that is inexact by design: `2**-10` for TF32.
-    `numerics` says what else its arithmetic may do, with the keys of a matrix's `numerics`.
+    `numerics` says what else its arithmetic may do, with the keys of a matrix's `numerics`. `accepts`
+    names the unusual tensors that it takes: "strided", "unaligned", "in_place" and "empty".
     """
     _check_name("a kernel's target", target)
-    return _registrar([KernelKey(op, PYTHON, target)], supports, requires, inexact, numerics, _origin())
+    return _registrar(
+        [KernelKey(op, PYTHON, target)], supports, requires, inexact, numerics, accepts, _origin()
+    )
 
 
 def tvm_kernel(
@@ -107,6 +112,7 @@ def tvm_kernel(
     requires: str | Iterable[str] = (),
     inexact: float = 0.0,
     numerics: _Numerics = (),
+    accepts: str | Iterable[str] = (),
 ) -> Callable[[_Function], _Function]:
     """Register `function(params, target)`, which returns a PrimFunc or an IRModule, as `op` for TVM.
 
@@ -115,7 +121,9 @@ def tvm_kernel(
     `kinds` limits it to `llvm`, `cuda` or `opencl` targets. The other
     arguments are those of `kernel`.
     """
-    return _registrar(_keys(op, "tvm", name, kinds), supports, requires, inexact, numerics, _origin())
+    return _registrar(
+        _keys(op, "tvm", name, kinds), supports, requires, inexact, numerics, accepts, _origin()
+    )
 
 
 def library_kernel(
@@ -128,6 +136,7 @@ def library_kernel(
     requires: str | Iterable[str] = (),
     inexact: float = 0.0,
     numerics: _Numerics = (),
+    accepts: str | Iterable[str] = (),
 ) -> Callable[[_Function], _Function]:
     """Register a function as `op` for the backend called `library`, which decides how it is called.
 
@@ -135,7 +144,9 @@ def library_kernel(
     of the backend's kinds of target. The other arguments are those of `kernel`.
     """
     _check_name("the library's name", library)
-    return _registrar(_keys(op, library, name, kinds), supports, requires, inexact, numerics, _origin())
+    return _registrar(
+        _keys(op, library, name, kinds), supports, requires, inexact, numerics, accepts, _origin()
+    )
 
 
 def _keys(op: str, backend: str, name: str | None, kinds: str | Iterable[str]) -> list[KernelKey]:
@@ -152,6 +163,7 @@ def _registrar(
     requires: str | Iterable[str],
     inexact: float,
     numerics: _Numerics,
+    accepts: str | Iterable[str],
     origin: Registration,
 ) -> Callable[[_Function], _Function]:
     _check_name("the operator's name", keys[0].op)
@@ -163,13 +175,14 @@ def _registrar(
     if not (isinstance(declared, list | tuple) and all(isinstance(each, Mapping) for each in declared)):
         raise InputError("numerics= takes a dict such as {'subnormals': 'flush'}, or a list of them")
     features = feature_names([requires] if isinstance(requires, str) else requires)
+    accepted = accepted_words(accepts)
 
     def register(function: _Function) -> _Function:
         if not callable(function):
             raise InputError(f"a kernel must be callable, not {type(function).__name__}")
         for key in keys:
             REGISTRY.add_kernel(
-                Kernel(key, function, supports, features, float(inexact), tuple(declared), origin)
+                Kernel(key, function, supports, features, float(inexact), tuple(declared), accepted, origin)
             )
         return function
 

@@ -66,6 +66,7 @@ class Kernel:
     requires: frozenset[str]
     inexact: float
     numerics: tuple[Mapping[str, object], ...]
+    accepts: frozenset[str]
     origin: Registration
 
 

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from opmatrix.api.code import Code, MachineCode, Reuse
+from opmatrix.base.checks import MEMORY_CHECKS
+from opmatrix.base.conditions import LaunchCondition
 from opmatrix.machine.target import Resolved
 
 if TYPE_CHECKING:  # a description names these classes, and the planner does without NumPy
@@ -37,6 +39,19 @@ class Source:
     """A backend that caches code records here what its cache did. With `None`, it must compile anew."""
     _folder: Path | None = None
     _memory: int = -1
+    accepts: frozenset[str] = frozenset()
+    """The words of the kernel's `accepts`."""
+    _condition: LaunchCondition | None = None
+
+    @property
+    def condition(self) -> str:
+        """The name of the condition for which the session's last case is being built again, or ""."""
+        return self._condition.check if self._condition else ""
+
+    @property
+    def threads(self) -> int | None:
+        """Under the condition `threads`, the number that replaces the session's own."""
+        return (self._condition and self._condition.threads) or None
 
     def call(self, *arguments: object) -> Any:
         """Call the kernel with the workload's parameters, followed by these arguments."""
@@ -55,7 +70,7 @@ class Source:
         """The memory that every launch will use, with the fences around each tensor."""
         from opmatrix.api.buffers import Buffers
 
-        return Buffers(self._memory, self.params)
+        return Buffers(self._memory, self.params, self._condition)
 
 
 @dataclass(frozen=True)
@@ -69,10 +84,15 @@ class Built:
     """The name of the code that runs, in the library's own words."""
     numerics: Mapping[str, object] | None = None
     """What the device says of its own arithmetic in this workload's dtype, with a `reason`."""
+    accepts: Collection[str] = ()
+    """What the kernel accepts, if the session has learned that from the kernel's own code."""
 
 
 class Session(ABC):
     """Runs the cases of one target, one at a time. An exception fails the case."""
+
+    conditions: Collection[str] = MEMORY_CHECKS
+    """The conditions for which `build` can be called again. Add "threads" if the kernels use CPU threads."""
 
     @abstractmethod
     def libraries(self) -> Mapping[str, str]:
@@ -103,7 +123,7 @@ class WrongSignature(Exception):
 
 
 class Unsupported(Exception):
-    """Raise this if the library declines the workload. Only `build` and the first launch may do so."""
+    """Raise this if the library declines a workload or a condition, in `build` or in the first launch."""
 
 
 class Broken(Exception):

@@ -15,6 +15,12 @@ class Check(StrEnum):
     RANDOM = "random"
     SPECIAL = "special"
     EXHAUSTIVE = "exhaustive"
+    REPEAT = "repeat"
+    STRIDED = "strided"
+    UNALIGNED = "unaligned"
+    IN_PLACE = "in_place"
+    THREADS = "threads"
+    COLD = "cold"
     SIGNATURE = "signature"
     INPUTS = "inputs"
     BOUNDS = "bounds"
@@ -24,9 +30,15 @@ class Check(StrEnum):
 
 
 VALUE_CHECKS = frozenset({Check.EXACT, Check.RANDOM, Check.SPECIAL, Check.EXHAUSTIVE})
-"""The checks that compare an output with the reference."""
+"""The checks that make inputs of their own, and compare the outputs with the reference."""
+MEMORY_CHECKS = frozenset({Check.STRIDED, Check.UNALIGNED, Check.IN_PLACE})
+"""The conditions that a kernel gets only if it accepts them."""
+CONDITION_CHECKS = MEMORY_CHECKS | {Check.REPEAT, Check.THREADS, Check.COLD}
+"""The checks that launch a case's ordinary inputs again, in another way."""
+OUTPUT_CHECKS = VALUE_CHECKS | CONDITION_CHECKS
 PLAIN_CHECKS = frozenset({Check.EXACT, Check.RANDOM})
 """The checks on ordinary numbers. If known failures with no limits excuse both, the others are skipped."""
+ORDINARY_CHECKS = PLAIN_CHECKS | CONDITION_CHECKS
 STAGE_PATTERN = r"\(?(on the inputs of the \w+ check|while building the kernel|while starting)\)?"
 """The words in a finding's summary that say how far its case had come."""
 ENDING_PATTERN = r"SIG\w+|status \d+"
@@ -58,6 +70,12 @@ class Finding:
     def on(self, input_kind: str) -> "Finding":
         """Record the kind of input on which a finding that isn't about values came up."""
         return replace(self, symptom=Symptom(self.check, self.summary, input_kind))
+
+    def under(self, condition: str) -> "Finding":
+        """Add to the summary the words for the condition of the launch."""
+        summary = f"{self.summary}, {condition}"
+        symptom = self.symptom and replace(self.symptom, check=self.check, summary=summary)
+        return replace(self, summary=summary, symptom=symptom)
 
 
 @dataclass(frozen=True)

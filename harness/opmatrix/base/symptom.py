@@ -9,6 +9,8 @@ from opmatrix.base.numerics import STRICT
 
 WRONG, FLUSHED, NOT_NAN, NOT_INFINITE = "wrong", "flushed to zero", "should be NaN", "should be infinite"
 """The kinds of fault in an output's values."""
+DIFFERENT = "changed"
+"""The fault of a repeated launch whose result is right, and isn't that of the first."""
 ORDINARY = "ordinary"
 """The kind of the inputs that have no other name."""
 _SIZE = {"ge": 0, "allow_inf_nan": False}

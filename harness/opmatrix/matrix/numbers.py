@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 _WHOLE = r"[-+]?(?:0|[1-9][0-9]{0,99})"
 _LISTED = rf"\s*(?:{_WHOLE}\s*(?:,\s*{_WHOLE}\s*)*(?:,\s*)?)?"
-SEQUENCE = rf"^\s*(?:(?![-+]?0[xX]){_WHOLE}(?:\s*[xX\u00d7]\s*{_WHOLE})+|\({_LISTED}\)|\[{_LISTED}\])\s*$"
+SEQUENCE = rf"^\s*(?:{_WHOLE}(?:\s*[xX\u00d7]\s*{_WHOLE})+|\({_LISTED}\)|\[{_LISTED}\])\s*$"
 """Text that stands for a list of whole numbers, such as `9x14` or `(3, 3)`."""
 
 # A comma between up to three digits and exactly three, which may be a thousands separator.
@@ -15,7 +15,6 @@ _CAUSES = {
     r"\d[,._'\u2019\s]\d{3}(?!\d)": "write numbers without thousands separators, and a list as [a, b]",
     r"^[-+]?\d+\s*,": "a number has no comma; write a list as [a, b], and a fraction with a point",
     r"^[-+]?0[ob]\d|\d:\d": "numbers are decimal, so YAML's octal, binary and base-60 forms aren't read",
-    r"^[-+]?0[xX]\d": "numbers aren't hexadecimal; write a shape that starts with 0 as [0, n]",
     r"(?<![\d.])0\d": "write numbers without leading zeros",
 }
 

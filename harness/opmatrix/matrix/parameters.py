@@ -21,7 +21,12 @@ def read_params(operator: type[Params], values: Mapping[str, object]) -> Params:
         lists = {key: numbers for key in refused if (numbers := read_sequence(values.get(key))) is not None}
         if not lists:
             raise
-        return read_params(operator, {**values, **lists})
+        params = read_params(operator, {**values, **lists})
+        for key in (each for each in lists if str(values[each]).strip().lower().startswith("0x")):
+            if not all(tensor.size for tensor in (*params.inputs().values(), params.output())):
+                cause = f"numbers aren't hexadecimal; write an empty shape as {lists[key]}"
+                raise _refusal(params, key, values[key], cause) from None
+        return params
     for key, value in values.items():
         if isinstance(value, DottedReal | list):
             _refuse_dotted_count(params, key, value)
@@ -32,8 +37,12 @@ def _refuse_dotted_count(params: Params, key: str, value: object) -> None:
     """Refuse `1.000` for an integer parameter, where it may mean one or a thousand."""
     dotted = next((each for each in scalars(value) if isinstance(each, DottedReal)), None)
     if dotted and all(type(each) is int for each in scalars(getattr(params, key, None))):
-        cause = ValueError(f"{dotted.text} may mean {int(dotted)} or {dotted.text.replace('.', '')}")
-        raise ValidationError.from_exception_data(
-            type(params).__name__,
-            [{"type": "value_error", "loc": (key,), "input": value, "ctx": {"error": cause}}],
-        )
+        cause = f"{dotted.text} may mean {int(dotted)} or {dotted.text.replace('.', '')}"
+        raise _refusal(params, key, value, cause)
+
+
+def _refusal(params: Params, key: str, value: object, cause: str) -> ValidationError:
+    return ValidationError.from_exception_data(
+        type(params).__name__,
+        [{"type": "value_error", "loc": (key,), "input": value, "ctx": {"error": ValueError(cause)}}],
+    )

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
-from opmatrix.base.checks import VALUE_CHECKS, Allowance
+from opmatrix.base.checks import OUTPUT_CHECKS, Allowance
 from opmatrix.base.errors import InputError
 from opmatrix.matrix.document import Choices, Error, Filter, KnownFailureSection, Many, Text, Word
 from opmatrix.matrix.yaml_tree import YamlMapping
@@ -71,7 +71,7 @@ def read_allowances(entry: KnownFailureSection) -> Iterator[tuple[YamlMapping | 
         raise InputError(
             "'within' is empty, so anything would be excused; give limits", entry.source.at("within")
         )
-    for check in (each for each in entry.check if entry.within and each not in VALUE_CHECKS):
+    for check in (each for each in entry.check if entry.within and each not in OUTPUT_CHECKS):
         message = f"'within' limits wrong values, and the {check} check compares none; use 'match'"
         raise InputError(message, entry.source.at("within"))
     for within in map(Within.model_validate, entry.within):

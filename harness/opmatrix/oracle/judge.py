@@ -32,7 +32,7 @@ class OutputJudge:
     """Judges one case's outputs, under its numerics and against its known failures."""
 
     def __init__(self, params: Params, numerics: Numerics, known: Sequence[KnownFailure] = ()) -> None:
-        self._params, self._known = params, known
+        self._params, self.known = params, known
         self.numerics = numerics and in_effect(numerics, params)
         self.used = Numerics()
         """The choices without which some output would have been wrong."""
@@ -52,7 +52,7 @@ class OutputJudge:
         if not (wrong := ~trial.passes(got) | unwritten).any():
             return {}
         axes, findings, notes = self._params.output().axes, {}, list[str]()
-        known = [each for each in self._known if each.check is trial.check]
+        known = [each for each in self.known if each.check is trial.check]
         unlimited = [each for each in known if not each.within]
 
         def described(elements: Array) -> Iterator[_Described]:

@@ -180,7 +180,7 @@ class Closing:
             self._summary.lines[:0] = [*group_lines(groups), ""]
         hidden = failed - {each.smallest.id for each in groups}
         if hidden and self._config.option.opmatrix_failures != "all" and self._config.option.tbstyle != "no":
-            self._config.pluginmanager.register(OneFailureForEachCause(hidden))
+            self._config.pluginmanager.register(OneFailureForEachCause(failed, hidden))
 
     def _stale(self, results: list[CaseResult]) -> list[str]:
         """Names the intermittent known failures that are gone. For a job or a shard, the merge does."""

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import pytest
 
-from opmatrix.base.checks import Check
+from opmatrix.base.checks import CONDITION_CHECKS, Check
 from opmatrix.base.outcome import Outcome
 from opmatrix.base.project import Project
 from opmatrix.matrix import files
-from opmatrix.planning.plan import Plan, PlannedCase
+from opmatrix.planning.plan import Mode, Plan, PlannedCase
 from opmatrix.planning.request import Request
 from opmatrix.plugin.items import CaseItem
 from opmatrix.plugin.rootdir import locating_arguments
@@ -21,6 +21,7 @@ from opmatrix.results.repeat import repeat_command
 from opmatrix.results.result import identifying_fields, result_of
 from opmatrix.results.summary import counted
 from opmatrix.results.verdict import Verdict, decide
+from opmatrix.running.conditions import cold_cases
 from opmatrix.running.diagnosis.model import Diagnosis
 from opmatrix.running.execution import Execution
 from opmatrix.running.isolation import Dependence, Isolator
@@ -49,6 +50,9 @@ class Executor:
             keep=option.opmatrix_keep,
             save=option.opmatrix_save,
             wrapper=option.opmatrix_wrapper,
+            thorough=plan.mode is Mode.FULL,
+            cold=cold_cases(plan.cases, plan.mode is Mode.FULL),
+            conditions=CONDITION_CHECKS.intersection(option.opmatrix_conditions or CONDITION_CHECKS),
         )
         self._runner = Runner(project, self._settings)
         self._isolator = Isolator(

@@ -1,5 +1,6 @@
 """Keeps pytest from printing more than one full failure for each cause."""
 
+import copy
 from collections.abc import Generator, Set
 
 import pytest
@@ -8,8 +9,8 @@ import pytest
 class OneFailureForEachCause:
     """Hides some failed cases from pytest's FAILURES section, and from nothing else."""
 
-    def __init__(self, hidden: Set[str]) -> None:
-        self._hidden = hidden
+    def __init__(self, cases: Set[str], hidden: Set[str]) -> None:
+        self._cases, self._hidden = cases, hidden
         self._failed: list[pytest.TestReport] = []
 
     @pytest.hookimpl(wrapper=True, tryfirst=True, specname="pytest_terminal_summary")
@@ -28,3 +29,16 @@ class OneFailureForEachCause:
         terminalreporter.line(
             f"{len(self._hidden):,} more with the same causes; --matrix-failures=all shows them"
         )
+
+    @pytest.hookimpl(trylast=True, specname="pytest_terminal_summary")
+    def pytest_shorten_failures(self, terminalreporter: pytest.TerminalReporter) -> None:
+        """On a CI service, or under -vv, the short summary that comes next would hold each whole failure."""
+        terminalreporter.stats["failed"] = [
+            _shortened(each) if each.nodeid in self._cases else each for each in self._failed
+        ]
+
+
+def _shortened(report: pytest.TestReport) -> pytest.TestReport:
+    short = copy.copy(report)
+    short.longrepr = report.longreprtext.partition("\n")[0]
+    return short

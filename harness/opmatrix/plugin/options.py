@@ -95,6 +95,12 @@ def add_options(parser: pytest.Parser) -> None:
         "Show one full failure for each likely cause (the default), or all of them.",
         choices=("causes", "all"),
     )
+    add(
+        "--matrix-conditions",
+        "LIST",
+        "Launch cases again only under these conditions, such as 'repeat,strided', or 'none'.",
+        type=conditions,
+    )
     add("--matrix-keep", "DIR", "Keep each case's generated code in DIR/CASE.", type=folder)
     add("--matrix-save", "DIR", "Save each failure's arrays as .npz files in DIR/CASE.", type=folder)
     add(
@@ -175,6 +181,16 @@ def threads(text: str) -> int:
     if not (re.fullmatch(r"0*[1-9]\d{0,3}", text.strip()) and int(text) <= _MOST_THREADS):
         raise argparse.ArgumentTypeError(f"expected a whole number from 1 to {_MOST_THREADS}, not {text!r}")
     return int(text)
+
+
+def conditions(text: str) -> frozenset[str]:
+    from opmatrix.base.checks import CONDITION_CHECKS  # here, since most runs of pytest don't need it
+
+    words = frozenset(text.lower().replace(",", " ").split())
+    if words != {"none"} and not (words and words <= CONDITION_CHECKS):
+        names = ", ".join(sorted(CONDITION_CHECKS))
+        raise argparse.ArgumentTypeError(f"expected 'none', or some of {names}, not {text!r}")
+    return words
 
 
 def seconds(text: str) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from opmatrix.api.code import Reuse
-from opmatrix.base.checks import Happens
+from opmatrix.base.checks import VALUE_CHECKS, Happens
 from opmatrix.base.numerics import Declaration, Numerics
 from opmatrix.base.outcome import Outcome
 from opmatrix.base.picture import Picture
@@ -36,7 +36,9 @@ def result_of(planned: PlannedCase, execution: Execution, verdict: Verdict) -> C
         Outcome.COMPILED: planned.resolved.compile_only or "its backend built it, and can't launch it here",
         Outcome.UNSUPPORTED: execution.declined,
     }
-    passed = set(execution.judged) - {each.check for each in verdict.excuses if not each.within}
+    passed = VALUE_CHECKS.intersection(execution.judged) - {
+        each.check for each in verdict.excuses if not each.within
+    }
     emulator = " ".join(planned.resolved.emulator) if execution.launched else ""
     reuse, workload = execution.reuse or Reuse(), planned.case.workload
     pictures: dict[str, Picture] = {}

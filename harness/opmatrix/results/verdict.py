@@ -4,11 +4,11 @@ import datetime
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from opmatrix.base.checks import VALUE_CHECKS, Check, Finding, Happens, KnownFailure
+from opmatrix.base.checks import OUTPUT_CHECKS, VALUE_CHECKS, Check, Finding, Happens, KnownFailure
 from opmatrix.base.outcome import Outcome
 from opmatrix.running.execution import Execution
 
-_ON_EVERY_CASE = set(Check) - VALUE_CHECKS
+_ON_EVERY_CASE = set(Check) - OUTPUT_CHECKS
 
 
 @dataclass(frozen=True)

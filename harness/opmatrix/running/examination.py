@@ -9,7 +9,8 @@ from opmatrix.api.arrays import POISON, SECOND_POISON, Array, holds
 from opmatrix.api.buffers import Buffers
 from opmatrix.api.params import Params
 from opmatrix.api.registry import REGISTRY
-from opmatrix.base.checks import PLAIN_CHECKS, VALUE_CHECKS, Check, Finding
+from opmatrix.base.checks import OUTPUT_CHECKS, PLAIN_CHECKS, Check, Finding
+from opmatrix.base.conditions import OUTPUT
 from opmatrix.base.numerics import Numerics, combined
 from opmatrix.matrix.model import Workload
 from opmatrix.oracle.judge import OutputJudge, judge_fences, judge_inputs
@@ -17,7 +18,9 @@ from opmatrix.oracle.maker import joined
 from opmatrix.oracle.trial import Trial
 from opmatrix.oracle.trials import make_trials, untouched_trials
 from opmatrix.running.backlog import Backlog
+from opmatrix.running.conditions import conditions_for
 from opmatrix.running.messages import Progress, Task
+from opmatrix.running.relaunches import Relaunches
 
 _LEAST_KEPT_BYTES = 2**28
 _KEPT_BYTES_PER_ELEMENT = 16
@@ -64,7 +67,8 @@ class Examination:
         self.evidence: dict[Hashable, tuple[Trial, int, Array]] = {}
         """The launch behind each finding, by the finding's key."""
         self.latest: tuple[Trial, int, None]
-        self.abandoned = False
+        self.abandoned = self.declined = False
+        self._relaunches: Relaunches | None = None
         self._task = task
         self._outputs = OutputJudge(fixture.params, task.numerics, task.known)
         self.steps = self._steps()
@@ -80,6 +84,7 @@ class Examination:
         if not excused >= PLAIN_CHECKS:
             yield from self._check(each for each in task.checks if each not in PLAIN_CHECKS)
         yield from self._explain()
+        yield from self._under_conditions()
         yield self._progress(None)
 
     def _check(self, checks: Iterable[Check]) -> Iterator[Progress]:
@@ -104,6 +109,32 @@ class Examination:
                         symptom = replace(symptom, explained_by=own.choices)
                         self._findings[key] = replace(self._findings[key], symptom=symptom)
                 return
+
+    def _under_conditions(self) -> Iterator[Progress]:
+        """Launch under each condition. A check ends at its first failure, and a stray write ends them all."""
+        task, params = self._task, self._fixture.params
+        if not (relaunches := self._relaunches) or not (
+            relaunches.was_right or Check.REPEAT in task.conditions
+        ):
+            return
+        tensors, share = {**self._fixture.tensors, OUTPUT: params.output()}, task.workload.id
+        conditions = conditions_for(
+            task.conditions, tensors, params.arithmetic(), task.threads, None if task.thorough else share
+        )
+        for condition in conditions:
+            failed = {each.check for each in self._findings.values() if not each.excuse}
+            if failed & {Check.BOUNDS, Check.INPUTS, condition.check}:
+                continue
+            buffers = Buffers(task.memory, params, condition) if condition.view else self._fixture.buffers
+            relaunches.fill(buffers)
+            self.latest = relaunches.trial, 0, None
+            yield replace(self._progress(condition.check), condition=condition)
+            if not self.declined:
+                findings, output = relaunches.judge(condition, buffers)
+                if relaunches.wrong_anyway:
+                    return
+                self._judged[condition.check] = None
+                self._record(findings, relaunches.trial, 0, output)
 
     def _run(self, trials: Iterable[Trial], judge: _Judging) -> Iterator[Progress]:
         for batch in _batches(trials, self._fixture.backlog.room):
@@ -165,8 +196,17 @@ class Examination:
 
     def _judge(self, trial: Trial, outputs: Array, unwritten: Array) -> None:
         self._judged[trial.check] = None
-        for finding, launch in self._outputs.judge(trial, outputs, unwritten).items():
+        findings = self._outputs.judge(trial, outputs, unwritten)
+        for finding, launch in findings.items():
             self._record([finding], trial, launch, outputs[launch])
+        # Conditions get the first trial of `random`, whose sums show any change of order, or else of `exact`.
+        earlier = self._relaunches and self._relaunches.trial.check
+        if (
+            self._task.conditions
+            and trial.check in PLAIN_CHECKS
+            and earlier not in {trial.check, Check.RANDOM}
+        ):
+            self._relaunches = Relaunches(self._fixture.params, self._outputs, trial, outputs, not findings)
 
     def _record(self, findings: Sequence[Finding], trial: Trial, launch: int, output: Array) -> None:
         """Keep the first finding of each kind, so that a fault which shows in every launch counts once."""
@@ -174,7 +214,7 @@ class Examination:
             first = self._findings.setdefault(finding.key, finding)
             if first is finding and self._task.saving:
                 self.evidence[finding.key] = trial, launch, output
-            if first is not finding and first.symptom and finding.symptom and first.check in VALUE_CHECKS:
+            if first is not finding and first.symptom and finding.symptom and first.check in OUTPUT_CHECKS:
                 self._findings[finding.key] = replace(first, symptom=first.symptom + finding.symptom)
 
     def _progress(self, upcoming: Check | None, waiting: int = 0) -> Progress:

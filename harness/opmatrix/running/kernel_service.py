@@ -2,9 +2,11 @@
 
 import sys
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 
 from opmatrix.api.buffers import Buffers
+from opmatrix.api.code import Reuse
 from opmatrix.api.session import (
     Built,
     Died,
@@ -16,6 +18,7 @@ from opmatrix.api.session import (
     WrongSignature,
 )
 from opmatrix.base.checks import Check, Finding
+from opmatrix.base.conditions import LaunchCondition, accepted_words
 from opmatrix.base.numerics import Declaration
 from opmatrix.base.process import symbols
 from opmatrix.base.process.float_mode import DEFAULT_MODE, FloatMode, SavedEnvironment, current_mode
@@ -38,6 +41,7 @@ class _BuiltKernel:
     buffers: Buffers
     backlog: Backlog
     session: Session
+    source: Source
     launches: int = 0
     mode: FloatMode = field(default_factory=current_mode)
     """The floating-point mode after the kernel's libraries were loaded. No launch may change it."""
@@ -103,9 +107,17 @@ def build(task: Task) -> Answer:
         if current_mode().rounding != before.rounding:  # loading a library may only turn flushing on
             raise _changed_mode(before)
         if built.launch is not None:
-            _built.append(_BuiltKernel(built.launch, source.buffers, Backlog(source.buffers), session))
+            _built.append(
+                _BuiltKernel(built.launch, source.buffers, Backlog(source.buffers), session, source)
+            )
         implementation = _with_mode(str(built.implementation))
-        return Answer(compiled_only=not _built, implementation=implementation, declared=_declared(built))
+        accepted = {*source.accepts, *accepted_words(built.accepts), Check.THREADS}
+        return Answer(
+            compiled_only=not _built,
+            implementation=implementation,
+            declared=_declared(built),
+            conditions=frozenset(map(Check, accepted.intersection(session.conditions))),
+        )
 
     return replace(_answer(attempt), libraries=libraries, reuse=source.reuse)
 
@@ -137,6 +149,28 @@ def launch(waiting: int) -> Answer:
     if _versions[kernel.session][0] != len(sys.modules):
         return replace(answer, libraries=_libraries(kernel.session))
     return answer
+
+
+def launch_under(condition: LaunchCondition) -> Answer:
+    """Build the last kernel again for a condition, and launch it once. It may decline the condition."""
+    kernel = _built[0]
+    source = replace(kernel.source, _condition=condition, _folder=None, reuse=kernel.source.reuse and Reuse())
+
+    def attempt() -> None:
+        with _threads_of(source, kernel.libraries):
+            if (function := kernel.session.build(source).launch) is None:
+                raise Unsupported
+            replace(kernel, function=function, buffers=source.buffers).launch()
+
+    return _answer(attempt)
+
+
+def _threads_of(source: Source, libraries: int) -> AbstractContextManager[None]:
+    if not source.threads:
+        return nullcontext()
+    from opmatrix.running.thread_limit import thread_limit  # here, since only this condition needs it
+
+    return thread_limit(source.threads, source.resolved.thread_variables, libraries)
 
 
 def _libraries(session: Session) -> Mapping[str, str]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from opmatrix.api.code import Code, Reuse
 from opmatrix.base.checks import Check, Finding, KnownFailure
+from opmatrix.base.conditions import LaunchCondition
 from opmatrix.base.numerics import STRICT, Declaration, Numerics
 from opmatrix.machine.target import Resolved
 from opmatrix.matrix.model import Workload
@@ -31,6 +32,10 @@ class Task:
     known: tuple[KnownFailure, ...]
     """The known failures against whose limits the oracle tests each wrong element."""
     numerics: Numerics = STRICT
+    conditions: frozenset[Check] = frozenset()
+    thorough: bool = True
+    """Whether the case gets every view of its conditions, or only fast mode's share."""
+    threads: int = 1
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,8 @@ class Answer:
     runtime: Mapping[str, bytes] = field(default_factory=dict)
     declared: tuple[Declaration, ...] = ()
     """The numerics that the session has learned from its device."""
+    conditions: frozenset[Check] = frozenset()
+    """The conditions that both the kernel and its session can take."""
 
     @property
     def final(self) -> bool:
@@ -74,3 +81,5 @@ class Progress:
     """The kind of the inputs that are in the buffers now."""
     sampled: str = ""
     """If only part of each output is compared with the reference, a sentence that says which part."""
+    condition: LaunchCondition | None = None
+    """The condition of the next launch, if it has one."""

@@ -60,8 +60,9 @@ def _begin(task: Task) -> Progress:
     return advance()
 
 
-def advance() -> Progress:
-    """Judge the launches that have ended, and fill the buffers for the next."""
+def advance(declined: bool = False) -> Progress:
+    """Judge the launches that have ended, unless their condition was `declined`, and prepare the next."""
+    _current[0].declined = declined
     try:
         return next(_current[0].steps)
     finally:

@@ -32,6 +32,8 @@ class PooledWorker:
 
     worker: Worker
     threads: int
+    cold: bool = False
+    """Whether it is kept for the `cold` check."""
     loaded: set[Hashable] = field(default_factory=set)
     """The modules that it has imported, and the sessions that it has opened."""
     modules: tuple[str, ...] = ()
@@ -66,12 +68,15 @@ class Pool:
     def load_operator(self, implementation: Implementation, timeout: float | None) -> None:
         self._load(self._members[_ORACLE], "load", implementation.operator_module, timeout)
 
-    def backend(self, implementation: Implementation, resolved: Resolved, timeout: float | None) -> Worker:
+    def backend(
+        self, implementation: Implementation, resolved: Resolved, timeout: float | None, cold: int = 0
+    ) -> Worker:
+        """Return the kernel's worker. With `cold`, it is the one for that check, on so many threads."""
         # The kernel's file comes first, since it may choose which build of a library is imported.
         modules = implementation.module, implementation.operator_module
-        slot = self._slot(resolved, modules)
+        slot = self._slot(resolved, modules, cold)
         if not self._alive(slot):
-            self._start(slot, "kernel_service", resolved)
+            self._start(slot, "kernel_service", resolved, cold)
         self.current = member = self._members[slot]
         member.modules = modules
         self._load(member, "load", implementation.module, timeout)
@@ -101,6 +106,12 @@ class Pool:
         """End the current worker, so that the next case inherits nothing from it."""
         self._note_death(self.current)
         self.current.worker.kill()
+        self.retire_cold()
+
+    def retire_cold(self) -> None:
+        for member in self._members.values():
+            if member.cold:
+                member.worker.kill()
 
     def take_output(self) -> str:
         return "".join(each.worker.take_output() for each in self._members.values())
@@ -119,14 +130,14 @@ class Pool:
                 stack.callback(member.worker.close)
                 self._note_death(member)
 
-    def _slot(self, resolved: Resolved, modules: tuple[str, ...]) -> Hashable:
+    def _slot(self, resolved: Resolved, modules: tuple[str, ...], cold: int) -> Hashable:
         """Return the key of the worker that should run a kernel from these modules.
 
         A library built with -ffast-math changes the floating-point mode of the process that loads it. Its
         kernel is judged in that mode, as its users would run it, so it keeps that worker and others get a new
         one.
         """
-        shared = resolved.backend, resolved.worker, bool(resolved.emulator)
+        shared = resolved.backend, resolved.worker, bool(resolved.emulator), cold
         if (shared, modules) in self._members:
             return shared, modules
         member = self._members.get(shared)
@@ -137,11 +148,11 @@ class Pool:
     def _alive(self, slot: Hashable) -> bool:
         return slot in self._members and self._members[slot].worker.alive
 
-    def _start(self, slot: Hashable, service: str, resolved: Resolved | None = None) -> None:
+    def _start(self, slot: Hashable, service: str, resolved: Resolved | None = None, cold: int = 0) -> None:
         """Start a worker. One that runs kernels is given their target, and the others get one thread."""
         threads, environment = 1, thread_environment(1)
         if resolved:
-            threads = self.threads_for(resolved)
+            threads = cold or self.threads_for(resolved)
             defaults = {name: os.environ.get(name, value) for name, value in resolved.environment}
             environment = defaults | thread_environment(threads, resolved.thread_variables)
         if earlier := self._members.pop(slot, None):
@@ -155,7 +166,7 @@ class Pool:
             wrapper=self._wrapper if resolved else (),
             recorded=bool(resolved),
         )
-        self._members[slot] = PooledWorker(worker, threads)
+        self._members[slot] = PooledWorker(worker, threads, bool(cold))
 
     def _load(self, member: PooledWorker, function: str, module: str, timeout: float | None) -> None:
         if module and module not in member.loaded:

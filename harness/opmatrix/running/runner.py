@@ -2,18 +2,20 @@
 
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from opmatrix.api.code import Code
-from opmatrix.base.checks import ENDING_PATTERN, Check, Finding
+from opmatrix.base.checks import CONDITION_CHECKS, ENDING_PATTERN, Check, Finding
+from opmatrix.base.conditions import LaunchCondition
 from opmatrix.base.errors import InputError
 from opmatrix.base.numerics import combined
 from opmatrix.base.process.worker import START_SECONDS, CallRaised, Crashed, TimedOut, Worker, WorkerError
 from opmatrix.base.project import Project
 from opmatrix.planning.plan import Implementation, PlannedCase
+from opmatrix.running.conditions import is_threaded, takes_conditions
 from opmatrix.running.diagnosis.diagnose import diagnose
 from opmatrix.running.diagnosis.model import Diagnosis
 from opmatrix.running.execution import Execution
@@ -35,6 +37,11 @@ class Settings:
     cached: bool = True
     exact_threads: bool = False
     """True if the user chose `threads`, so that no environment variable lowers it."""
+    thorough: bool = True
+    """Whether each case gets every view of its conditions, and a new worker for `cold`."""
+    cold: Container[str] | None = None
+    """The ids of the cases that get the `cold` check. With `None`, all that are large enough do."""
+    conditions: frozenset[Check] = CONDITION_CHECKS
 
 
 class Unjudged(Exception):
@@ -47,7 +54,7 @@ class Runner:
         self._patience = None if settings.timeout is None else max(settings.timeout, START_SECONDS)
         self.pool = Pool(project, settings.threads, settings.exact_threads, settings.wrapper)
 
-    def run(self, planned: PlannedCase) -> Execution:
+    def run(self, planned: PlannedCase, conditions: frozenset[Check] = CONDITION_CHECKS) -> Execution:
         task, implementation = self._task(planned), planned.kernel
         if not planned.resolved.compile_only:
             self.pool.start_oracle()  # the two workers start side by side
@@ -60,13 +67,21 @@ class Runner:
             stage, start = "while building the kernel", time.monotonic()
             if not (built := (answer := kernel.call("build", task))).final:
                 numerics = combined(*(each.numerics for each in (*planned.numerics, *built.declared)))
-                progress = self._ask("begin", replace(task, numerics=numerics), operator_of=implementation)
-            while progress.upcoming and not answer.final:
+                task = replace(
+                    task, numerics=numerics, conditions=conditions & self._conditions(planned, built)
+                )
+                progress = self._ask("begin", task, operator_of=implementation)
+            while progress.upcoming and not progress.condition and not answer.final:
                 launched = True
                 answer = kernel.call("launch", progress.waiting)
                 libraries |= answer.libraries
                 if not answer.final:
                     progress = self._ask("advance")
+            while progress.condition and not answer.final:
+                if not (outcome := self._launch_under(progress.condition, task, kernel)).findings:
+                    progress = self._ask("advance", bool(outcome.declined))
+                else:
+                    answer = outcome
         except (WorkerError, InputError) as error:
             failure = error
         if progress.waiting:  # any launch in the backlog may be the one that failed
@@ -74,13 +89,16 @@ class Runner:
         if failure:
             stage = f"on the inputs of the {progress.upcoming} check" if launched else stage
             answer = Answer((self._finding(failure, stage),), poisoned=isinstance(failure, Crashed))
-        findings = sorted(
-            [*progress.findings, *(each.on(progress.input_kind) for each in answer.findings)],
-            key=lambda each: list(Check).index(each.check),
-        )
+        last = [each.on(progress.input_kind) for each in answer.findings]
+        last = [each.under(str(progress.condition)) for each in last] if progress.condition else last
+        findings = sorted([*progress.findings, *last], key=lambda each: list(Check).index(each.check))
         seconds = time.monotonic() - start - (kernel.untimed if kernel else 0)
         self.pool.current.served.append(ServedCase(planned, seconds))
-        if answer.poisoned or any(finding.check is Check.BOUNDS for finding in findings):
+        if (
+            self.pool.current.cold
+            or answer.poisoned
+            or any(finding.check is Check.BOUNDS for finding in findings)
+        ):
             self.pool.retire()
         return Execution(
             tuple(findings),
@@ -93,11 +111,36 @@ class Runner:
             libraries={**built.libraries, **libraries},
             seconds=seconds,
             reuse=built.reuse,
-            threads=self.pool.current.threads,
+            threads=task.threads,
             declared=(*planned.numerics, *built.declared) if launched else (),
             used=progress.used,
             sampled=progress.sampled,
         )
+
+    def _conditions(self, planned: PlannedCase, built: Answer) -> frozenset[Check]:
+        settings, workload = self.settings, planned.case.workload
+        chosen = is_threaded(workload) if settings.cold is None else planned.id in settings.cold
+        cold = [Check.COLD] * (chosen and Check.THREADS in built.conditions and not settings.wrapper)
+        possible = built.conditions.union([Check.REPEAT], cold) if takes_conditions(workload) else set()
+        return settings.conditions & possible
+
+    def _launch_under(self, condition: LaunchCondition, task: Task, kernel: "_Timed") -> Answer:
+        """Launch once under a condition. Each has the whole time limit, since it may build again."""
+        pool, timed = self.pool, _Timed(kernel.worker, self.settings.timeout)
+        if condition.check is Check.REPEAT:
+            return timed.call("launch", 0)
+        if condition.check is not Check.COLD:
+            return timed.call("launch_under", condition)
+        usual, start = pool.current, time.monotonic()
+        timed.worker = pool.backend(task.implementation, task.resolved, self._patience, condition.threads)
+        kernel.untimed += time.monotonic() - start
+        if not (answer := timed.call("build", replace(task, keep=None))).final:
+            answer = timed.call("launch", 0)
+        if not answer.findings:  # otherwise the diagnosis needs this worker
+            pool.current = usual
+            if self.settings.thorough:
+                pool.retire_cold()
+        return answer
 
     def export(
         self, planned: PlannedCase, with_runtime: bool
@@ -149,6 +192,8 @@ class Runner:
             saving=bool(settings.save),
             cached=settings.cached and not settings.keep,
             known=planned.known,
+            thorough=settings.thorough,
+            threads=self.pool.threads_for(planned.resolved),
         )
 
     def _ask(self, function: str, *arguments: object, operator_of: Implementation | None = None) -> Any:

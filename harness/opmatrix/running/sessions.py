@@ -39,9 +39,10 @@ def source_of(
     memory: int = -1,
 ) -> Source:
     key = implementation.key
+    kernel = REGISTRY.kernels[key] if implementation.module else None
     return Source(
         key.op,
-        REGISTRY.kernels[key].function if implementation.module else None,
+        kernel.function if kernel else None,
         REGISTRY.operators[key.op].params.model_validate_json(params),
         resolved,
         implementation.for_any_kind,
@@ -49,4 +50,5 @@ def source_of(
         Reuse() if cached else None,
         keep,
         memory,
+        kernel.accepts if kernel else frozenset(),
     )

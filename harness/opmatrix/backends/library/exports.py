@@ -31,7 +31,9 @@ class Exports:
         """Return a message if a function looks like a misnamed `OP_DTYPE` or `OP`, and "" otherwise."""
         name = f"{op}_{dtype.short}" if dtype else op
         spellings = [f"{op}_{each}" for each in (dtype.short, dtype.name, *dtype.aliases)] if dtype else [op]
-        taken = {PREFIX + each + suffix for each in operators for suffix in (*_SUFFIXES, "_params")}
+        taken = {
+            PREFIX + each + suffix for each in operators for suffix in (*_SUFFIXES, "_params", "_accepts")
+        }
         for found in self._names:
             if found == PREFIX + name:
                 remedy = 'declare it extern "C", with default visibility'

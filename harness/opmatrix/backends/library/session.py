@@ -11,16 +11,18 @@ import tvm_ffi
 
 from opmatrix import Broken, Built, Params, Resolved, Session, Source, Unsupported
 from opmatrix.backends.library.exports import PREFIX, Exports
-from opmatrix.toolkit import DTYPES, dlpack_capsule, unknown
+from opmatrix.toolkit import DTYPES, dlpack_capsule, in_new_thread, unknown
 
 _exports = functools.cache(Exports)
 
 
 class LibrarySession(Session):
+    conditions = (*Session.conditions, "threads")
+
     def __init__(self, resolved: Resolved) -> None:
         if resolved.mistake:
             raise Broken(resolved.mistake)
-        self._module = _load(resolved.target.text("path"))
+        self._module, self._uses_tvm = _load(resolved.target.text("path"))
 
     def libraries(self) -> Mapping[str, str]:
         return {"tvm-ffi": str(tvm_ffi.__version__)}
@@ -28,12 +30,11 @@ class LibrarySession(Session):
     def build(self, source: Source) -> Built:
         module, op = self._module, source.op
         name = _kernel_name(module, source)
-        wanted = module[f"{op}_params"]() if module.implements_function(f"{op}_params") else ""
-        values = [
-            it for each in str(wanted).replace(",", " ").split() for it in _values(source.params, each, op)
-        ]
+        values = [it for each in _words(module, f"{op}_params") for it in _values(source.params, each, op)]
         tensors = [tvm_ffi.from_dlpack(dlpack_capsule(region.tensor)) for region in source.buffers.regions]
         function = module[name]
+        if source.threads and self._uses_tvm:  # TVM reads its thread count once in each calling thread
+            function = functools.partial(in_new_thread, function)
 
         def launch(*_: object) -> None:
             try:
@@ -41,7 +42,12 @@ class LibrarySession(Session):
             except NotImplementedError as error:
                 raise Unsupported(str(error)) from None
 
-        return Built(launch, PREFIX + name)
+        return Built(launch, PREFIX + name, accepts=_words(module, f"{op}_accepts"))
+
+
+def _words(module: Any, name: str) -> list[str]:
+    """Return the words of the text that a function returns, or none if the library doesn't export it."""
+    return str(module[name]()).replace(",", " ").split() if module.implements_function(name) else []
 
 
 def _kernel_name(module: Any, source: Source) -> str:
@@ -72,13 +78,14 @@ def _values(params: Params, name: str, op: str) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _load(path: str) -> Any:
+def _load(path: str) -> tuple[Any, bool]:
+    """Return the library as a module, and whether it calls TVM's runtime."""
     tvm_ffi.register_error("NotImplementedError", NotImplementedError)
     try:
-        if b"TVMBackend" in Path(path).read_bytes():
+        if uses_tvm := b"TVMBackend" in Path(path).read_bytes():
             _load_tvm_runtime()
         ctypes.CDLL(path)  # binds every symbol now, so that a missing one is named here
-        return tvm_ffi.get_global_func("ffi.Module.load_from_file.so")(path, "so")
+        return tvm_ffi.get_global_func("ffi.Module.load_from_file.so")(path, "so"), uses_tvm
     except (OSError, RuntimeError) as error:
         raise Broken(f"can't load {path}: {error}") from None
 

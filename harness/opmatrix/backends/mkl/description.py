@@ -1,6 +1,6 @@
 """Describes `mkl`, with its threading layer and the limit on its instructions."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Annotated, Literal
 
@@ -65,6 +65,9 @@ class Mkl(opmatrix.Backend):
             return resolved
         limited = target.updated(instructions=best_level(INSTRUCTIONS, site.host.features))
         return replace(super().resolve(limited, site), identity=resolved.identity)
+
+    def numerics(self, resolved: Resolved) -> Iterable[Mapping[str, object]]:
+        yield {"repeats": "differ", "reason": "MKL promises equal results only in its reproducible mode"}
 
     def open(self, resolved: Resolved, threads: int) -> Session:
         from opmatrix.backends.mkl.session import MklSession

@@ -7,7 +7,7 @@ from ctypes import c_char_p, c_float, c_int, c_void_p
 
 import numpy as np
 
-from opmatrix import Broken, Built, Session, Source
+from opmatrix import Broken, Built, Session, Source, Unsupported
 from opmatrix.backends.mkl.description import INSTRUCTIONS, MKL, MklOptions
 from opmatrix.toolkit import Array, bind, intruder, open_library, provider
 
@@ -57,8 +57,9 @@ class MklLibrary:
             (a, a_order, a_step), (b, b_order, b_step) = _operand(a), _operand(b)
             (m, k), n = a.shape, b.shape[1]
             operands = a.ctypes.data, a_step, b.ctypes.data, b_step
-            result = product.ctypes.data, _row_step(product)
-            routine(_ROW_MAJOR, a_order, b_order, m, n, k, 1, *operands, 0, *result)
+            if not (step := _row_step(product)):
+                raise Unsupported("a GEMM writes only a product whose rows are contiguous")
+            routine(_ROW_MAJOR, a_order, b_order, m, n, k, 1, *operands, 0, product.ctypes.data, step)
 
         return multiply
 
@@ -66,6 +67,7 @@ class MklLibrary:
 class MklSession(Session):
     def __init__(self, options: MklOptions) -> None:
         self._layer = options.threading
+        self.conditions = (*Session.conditions, *["threads"] * (options.threading != "sequential"))
         self._dll, self._version, self._limit = _open(options.threading, options.instructions or "")
 
     def libraries(self) -> Mapping[str, str]:
@@ -96,6 +98,7 @@ def _open(layer: str, instructions: str) -> tuple[ctypes.CDLL, str, str]:
         )
     limit = instructions and _limit(dll, instructions)
     bind(dll, "MKL_Get_Max_Threads", [])()  # loads the layer, and its OpenMP runtime
+    bind(dll, "MKL_Set_Dynamic", [c_int], None)(0)  # or it would use no more threads than there are cores
     if layer != "sequential":
         _check_runtime(layer)
     text = ctypes.create_string_buffer(256)

@@ -29,8 +29,10 @@ Ints = Sequence[int]
 class Library:
     tensor = StridedTensor.dense
 
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: Runtime, tensors: Sequence[StridedTensor]) -> None:
         self.dll = runtime.dll
+        self.tensors = tensors
+        """The inputs and then the output, with the strides that they will have."""
         self.implementations: list[str] = []
         self._runtime = runtime
 

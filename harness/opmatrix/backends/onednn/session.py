@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping
 
-from opmatrix import Built, Session, Source
+from opmatrix import Built, Session, Source, Unsupported
 from opmatrix.backends.onednn.library import Library
 from opmatrix.backends.onednn.loading import open_runtime
+from opmatrix.backends.onednn.tensor import StridedTensor
 
 
 class OnednnSession(Session):
+    conditions = (*Session.conditions, "threads")
+
     def __init__(self, isa: str) -> None:
         self._runtime = open_runtime(isa)
 
@@ -15,7 +18,11 @@ class OnednnSession(Session):
         return {"onednn": self._runtime.version}
 
     def build(self, source: Source) -> Built:
-        self._runtime.empty_caches()
-        library = Library(self._runtime)
+        if not source.condition:
+            self._runtime.empty_caches()
+        first, *_, output = arrays = [each.tensor for each in source.buffers.regions]
+        if source.condition == "in_place" and output is not first:
+            raise Unsupported("oneDNN works in place only on its first source")
+        library = Library(self._runtime, [StridedTensor.of(each) for each in arrays])
         launch = source.call(library)
         return Built(lambda inputs, outputs: launch(*inputs, *outputs), "; ".join(library.implementations))

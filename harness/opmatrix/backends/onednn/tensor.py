@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from math import prod
 from typing import Self
 
+from opmatrix.toolkit import Array
+
 # dnnl_data_type_t
 _DATA_TYPES = {"float16": 1, "bfloat16": 2, "float32": 3, "int32": 4, "int8": 5}
 
@@ -24,6 +26,11 @@ class StridedTensor:
         extents = tuple(shape) or (1,)
         return cls(extents, tuple(prod(extents[axis + 1 :]) for axis in range(len(extents))), dtype)
 
+    @classmethod
+    def of(cls, array: Array) -> Self:
+        strides = tuple(each // array.itemsize for each in array.strides)
+        return cls(array.shape or (1,), strides or (1,), array.dtype.name)
+
     @property
     def data_type(self) -> int:
         return _DATA_TYPES[self.dtype]
@@ -35,6 +42,13 @@ class StridedTensor:
     def with_rank(self, rank: int) -> Self:
         """Add axes of extent 1 in front, since oneDNN broadcasts only between tensors of equal rank."""
         more = rank - len(self.shape)
+        outer = max(extent * stride for extent, stride in zip(self.shape, self.strides, strict=True))
+        return replace(self, shape=(1,) * more + self.shape, strides=(outer,) * more + self.strides)
+
+    def split(self, axis: int, parts: int) -> Self:
+        """Cut an axis into equal parts, which a new axis in front of it counts."""
+        extent, stride = self.shape[axis] // parts, self.strides[axis]
+        shape = (*self.shape[:axis], parts, extent, *self.shape[axis + 1 :])
         return replace(
-            self, shape=(1,) * more + self.shape, strides=(prod(self.shape),) * more + self.strides
+            self, shape=shape, strides=(*self.strides[:axis], extent * stride, *self.strides[axis:])
         )

@@ -31,6 +31,9 @@ class OnnxRuntimeSession(Session):
             raise Broken(cause)
         self._provider = next(each for each in available if short_name(each) == provider)
         self._threads = threads
+        self._session: onnxruntime.InferenceSession
+        """That of the last case, which serves its conditions too."""
+        self.conditions = ("unaligned", "in_place", "threads") if self._provider == _CPU else ()
         if self._provider != _CPU:
             self._try_provider()
 
@@ -41,7 +44,10 @@ class OnnxRuntimeSession(Session):
         model = as_model(source.call(GraphBuilder(source.params)))
         source.keep("model.onnx", model.SerializeToString)
         *input_names, output_name = checked_names(model, source.params)
-        session, nodes = self._prepare(model, source)
+        nodes = ""
+        if not source.condition:
+            self._session, nodes = self._prepare(model, source)
+        session = self._load(model, self._options(source.threads)) if source.threads else self._session
 
         def launch(inputs: Sequence[Array], outputs: Sequence[Array]) -> None:
             # A provider with memory of its own copies an input as it is bound, so each launch binds anew.
@@ -79,9 +85,9 @@ class OnnxRuntimeSession(Session):
             self._raise_refusal(error, source)
             raise
 
-    def _options(self) -> onnxruntime.SessionOptions:
+    def _options(self, threads: int | None = None) -> onnxruntime.SessionOptions:
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = self._threads
+        options.intra_op_num_threads = threads or self._threads
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # the oracle needs the cores
         options.log_severity_level = _LOG_ONLY_ERRORS
         return options

@@ -11,6 +11,7 @@ from opmatrix.toolkit import Region
 
 _ALIGNMENT = 512
 """PyTorch aligns its own allocations on a GPU to this many bytes, and a kernel may rely on that."""
+_BUFFER_ALIGNMENT = 64
 
 
 @dataclass(frozen=True)
@@ -41,19 +42,26 @@ def open_device(kind: str) -> Device:
 class DeviceBuffers:
     """One case's tensors on a device. Where they are copies, their fences are copied with them."""
 
-    def __init__(self, regions: Sequence[Region], device: Device) -> None:
+    def __init__(self, regions: Sequence[Region], device: Device, as_views: bool = False) -> None:
+        """With `as_views`, each tensor's storage starts at its fence, so that the tensor has an offset."""
         self._device = device
-        self._tensors: list[torch.Tensor] = []
         self._copies: list[tuple[torch.Tensor, torch.Tensor]] = []
-        for region in regions:
+        tensors = {}
+        for region in {each.offset: each for each in regions}.values():  # an output may share an input's
+            array = region.tensor
             memory = shared = torch.from_numpy(region.memory)
             if device.copies:
-                shift = -region.front % _ALIGNMENT
+                shift = -(region.front - region.front % _BUFFER_ALIGNMENT) % _ALIGNMENT
                 memory = torch.empty(shift + len(shared), dtype=torch.uint8, device=device.kind)[shift:]
                 self._copies.append((shared, memory))
             # DLPack gives the same bytes a storage of their own, so the tensor's offset is 0 as usual.
-            own = torch.from_dlpack(memory[region.front :][: region.tensor.nbytes])
-            self._tensors.append(own.view(getattr(torch, region.tensor.dtype.name)).view(region.tensor.shape))
+            own = torch.from_dlpack(memory if as_views else memory[region.front :][: array.nbytes])
+            tensors[region.offset] = own.view(getattr(torch, array.dtype.name)).as_strided(
+                array.shape,
+                [it // array.itemsize for it in array.strides],
+                region.front // array.itemsize * as_views,
+            )
+        self._tensors = [tensors[each.offset] for each in regions]
 
     @contextmanager
     def launching(self) -> Iterator[list[torch.Tensor]]:

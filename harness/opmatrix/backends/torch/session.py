@@ -20,6 +20,8 @@ _REFUSAL = re.compile(
 class TorchSession(Session):
     def __init__(self, device: Device, threads: int, compiled: bool) -> None:
         self._device, self._threads, self._compiled = device, threads, compiled
+        # Inductor would compile again for each condition, which takes seconds.
+        self.conditions = () if compiled else (*Session.conditions, *["threads"] * (device.kind == "cpu"))
         if compiled:
             self._reset_settings()
             start_inductor(device.kind)
@@ -28,10 +30,13 @@ class TorchSession(Session):
         return {"torch": str(torch.__version__), **(imported_packages() if foreign_modules() else {})}
 
     def build(self, source: Source) -> Built:
-        self._reset_settings()
-        buffers = DeviceBuffers(source.buffers.regions, self._device)
+        self._reset_settings(source.threads)
         assert source.kernel is not None
         fills = "out" in inspect.signature(source.kernel).parameters
+        if source.condition == "in_place" and not fills:
+            raise Unsupported("the kernel returns a new tensor")
+        as_views = source.condition in {"strided", "unaligned"}
+        buffers = DeviceBuffers(source.buffers.regions, self._device, as_views)
         function: Callable[..., object]
         if self._compiled:
             function = CompiledKernel(_on_tensors(source.kernel, traceable(source.params), fills))
@@ -54,9 +59,9 @@ class TorchSession(Session):
 
         return Built(launch, f"{'Inductor' if self._compiled else 'eager'}, {self._device.title}")
 
-    def _reset_settings(self) -> None:
+    def _reset_settings(self, threads: int | None = None) -> None:
         """Set the thread count and full precision. An earlier kernel, or an import, may have changed them."""
-        torch.set_num_threads(self._threads)
+        torch.set_num_threads(threads or self._threads)
         # PyTorch has an older and a newer set of switches, and it raises if they disagree.
         backends, products = torch.backends, torch.backends.cuda.matmul
         for each in (backends, backends.cudnn, backends.mkldnn.conv):

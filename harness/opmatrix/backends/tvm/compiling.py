@@ -1,7 +1,7 @@
 """The base class and helpers of the sessions that compile with TVM."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from opmatrix import Resolved, Session
@@ -11,6 +11,8 @@ from opmatrix.backends.tvm.reuse.facts import tvm_facts
 
 
 class CompilingSession(Session):
+    conditions: Collection[str] = ()
+
     def __init__(self, resolved: Resolved) -> None:
         self.resolved = resolved
 

@@ -14,13 +14,13 @@ from typing import Any
 
 import tvm_ffi
 
-from opmatrix import Built, Source
+from opmatrix import Built, Session, Source
 from opmatrix.backends.tvm.compiling import CompilingSession
 from opmatrix.backends.tvm.launcher.compiler import OWN_FUNCTIONS
 from opmatrix.backends.tvm.reuse import kernels
 from opmatrix.backends.tvm.reuse.facts import tvm_facts
 from opmatrix.backends.tvm.scratch import scratch_folder
-from opmatrix.toolkit import Code, dlpack_capsule, provider
+from opmatrix.toolkit import Code, dlpack_capsule, in_new_thread, provider
 
 _PACKED_CALL = b"TVMFFIEnvModLookupFromImports"
 _scratch = functools.cache(scratch_folder)
@@ -35,9 +35,18 @@ class _NoLibrary(Exception):
 
 
 class NativeSession(CompilingSession):
+    conditions = (*Session.conditions, "threads")
+    _function: Any
+    """That of the last case, which serves its conditions too."""
+
     def build(self, source: Source) -> Built:
-        function = _function(source)
+        if not source.condition:
+            self._function = None  # this unloads it, before its file is removed
+            self._function = _function(source)
+        function = self._function
         tensors = [tvm_ffi.from_dlpack(dlpack_capsule(region.tensor)) for region in source.buffers.regions]
+        if source.threads:  # each calling thread has a pool of its own, which reads TVM_NUM_THREADS once
+            return Built(lambda *_: in_new_thread(function, *tensors))
         return Built(lambda *_: function(*tensors))
 
 

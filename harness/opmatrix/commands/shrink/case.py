@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from opmatrix.base.checks import VALUE_CHECKS, Check, Finding
+from opmatrix.base.checks import CONDITION_CHECKS, OUTPUT_CHECKS, Check, Finding
 from opmatrix.commands.shrink.moves import Row
 from opmatrix.commands.shrink.search import Search, Sensitivity
 from opmatrix.matrix.model import Variant
@@ -44,7 +44,8 @@ class Shrinker:
         """Run the case and return the failure to shrink, preferring one that no known failure excuses."""
         self._first = execution = self._runner.run(self._original)
         unexcused = decide(execution, self._original.known, datetime.date.today()).findings
-        for finding in (*unexcused, *execution.findings):
+        # A fault of a worker's first launch shows under `cold` in every run, and elsewhere only in the first.
+        for finding in sorted((*unexcused, *execution.findings), key=lambda it: it.check is not Check.COLD):
             if check in {None, finding.check}:
                 return finding
         if execution.declined:
@@ -123,9 +124,17 @@ class Shrinker:
         planned = self._as_case(variant)
         if fault.check in {Check.EXACT, Check.RANDOM} and fault.check in planned.checks:
             planned = replace(planned, checks=(fault.check,))
-        execution = self._runner.run(planned)
+        execution = self._runner.run(planned, self._conditions(fault))
         self._runner.pool.take_output()  # discard it, or it would pile up
         return planned, execution
+
+    def _conditions(self, fault: Finding) -> frozenset[Check]:
+        """Keep the fault's condition. A crash or a stray write may have come under any of them."""
+        return (
+            CONDITION_CHECKS & {fault.check, Check.REPEAT}
+            if fault.check in OUTPUT_CHECKS
+            else CONDITION_CHECKS
+        )
 
     def _as_case(self, variant: Variant) -> PlannedCase:
         """Turn a variant into the case that a pinned row of it would give."""
@@ -143,4 +152,4 @@ def _like(fault: Finding, execution: Execution) -> list[Finding]:
 
 def _was_checked(check: Check, execution: Execution) -> bool:
     """Test whether the run could have failed this check. Not every workload has every value check."""
-    return execution.complete and (check not in VALUE_CHECKS or check in execution.judged)
+    return execution.complete and (check not in OUTPUT_CHECKS or check in execution.judged)

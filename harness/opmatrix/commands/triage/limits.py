@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from opmatrix.base.checks import PLAIN_CHECKS
+from opmatrix.base.checks import ORDINARY_CHECKS
 from opmatrix.base.numerics import ROUNDING, STATED_ERRORS
 from opmatrix.base.symptom import NOT_INFINITE, NOT_NAN, Symptom, rounded_up
 from opmatrix.results.causes.conditions import block_size
@@ -40,7 +40,7 @@ def limits_of(group: FailureGroup) -> list[_Limit]:
     for case, symptoms in group.failures:
         by_dtype[str(case.params.get("dtype"))] += symptoms
     if is_gross(group) and not _is_steady(
-        [it for it in group.symptoms if it.check in PLAIN_CHECKS], _VERY_STEADY
+        [it for it in group.symptoms if it.check in ORDINARY_CHECKS], _VERY_STEADY
     ):
         return list(_of_garbage(group.symptoms, place))
     limits = list(_of_values([each for each in group.symptoms if not _is_flushed_too(each)], place))
@@ -70,8 +70,8 @@ def _is_steady(symptoms: Sequence[Symptom], ratio: int) -> bool:
 
 def _of_garbage(symptoms: Sequence[Symptom], place: _Place | None) -> Iterator[_Limit]:
     """Yield the limits of a fault such as a lost term, whose size on one kind of input is mostly chance."""
-    plain = [each for each in symptoms if each.check in PLAIN_CHECKS]
-    special = [each for each in symptoms if each.check not in PLAIN_CHECKS]
+    plain = [each for each in symptoms if each.check in ORDINARY_CHECKS]
+    special = [each for each in symptoms if each.check not in ORDINARY_CHECKS]
     yield from _of_values(plain, place)
     yield from _beside_flushing(plain)
     if sized := list(filter(_is_sized, plain)):
@@ -162,7 +162,7 @@ def _measure(symptoms: Sequence[Symptom], dtype: str) -> tuple[str, float]:
 
 def _place(group: FailureGroup) -> _Place | None:
     """Find the end of an axis, such as a vector's tail, to which the fault keeps on ordinary inputs."""
-    plain = [each for each in group.symptoms if each.check in PLAIN_CHECKS]
+    plain = [each for each in group.symptoms if each.check in ORDINARY_CHECKS]
     block = max((block_size(each) for it in group.separators.values() for each in it.conditions), default=0)
     found: list[tuple[float, _Place]] = []
     axes: tuple[int | str, ...] = (-1, -2, -3, -4, "flat")

@@ -8,6 +8,7 @@ from opmatrix.api.dtypes import DTYPES
 from opmatrix.api.params import Params
 from opmatrix.api.registry import PYTHON, REGISTRY, Kernel, KernelKey
 from opmatrix.api.targets import backend_of_kind
+from opmatrix.base.conditions import EMPTY
 from opmatrix.base.errors import InputError, Location, located, unknown
 from opmatrix.base.project import Project
 from opmatrix.machine.target import Resolved
@@ -82,6 +83,8 @@ class Catalog:
             op, declared = case.workload.op, case.declared
             if (kernel := asked.get((op, id(declared)))) is None:
                 kernel = asked[op, id(declared)] = self._kernel_to_ask(op, declared, meaning(declared))
+            if case.workload.empty and (cause := self._why_no_empty(case, meaning(declared), swept_in)):
+                return cause
             if isinstance(kernel, str):
                 return kernel
             if (key := (kernel.key, swept_in, case.workload.id)) not in self._refusals:
@@ -89,6 +92,16 @@ class Catalog:
             return self._refusals[key]
 
         return refusal
+
+    def _why_no_empty(self, case: Case, resolved: Resolved, swept_in: bool) -> str:
+        """A project's kernel that doesn't accept empty tensors gets them only when someone asks for them."""
+        if (found := self.implementation(case.workload.op, resolved)) is None:
+            return ""
+        if (kernel := REGISTRY.kernels.get(found.key)) and EMPTY in kernel.accepts:
+            return ""
+        if found.bundled:
+            return "its library doesn't promise to take empty tensors"
+        return f"the kernel doesn't accept empty tensors; add --matrix={case.matrix} to try" * swept_in
 
     def _kernel_to_ask(self, op: str, declared: Declared, resolved: Resolved) -> Implementation | str:
         """Returns the kernel if it has to be asked about each workload, or else the answer for them all."""

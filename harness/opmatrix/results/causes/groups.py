@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from opmatrix.base.checks import PLAIN_CHECKS, VALUE_CHECKS
+from opmatrix.base.checks import ORDINARY_CHECKS, OUTPUT_CHECKS, VALUE_CHECKS
 from opmatrix.base.numerics import Numerics, combined
 from opmatrix.base.outcome import Outcome
 from opmatrix.base.symptom import Symptom
@@ -74,7 +74,9 @@ def _groups(cases: Sequence[CaseResult]) -> Iterator[FailureGroup]:
         others = [
             each
             for each in cases
-            if id(each) not in failed and each.checks and (checks - VALUE_CHECKS or checks & set(each.checks))
+            if id(each) not in failed
+            and each.checks
+            and (checks - OUTPUT_CHECKS or checks & set(each.checks))
         ]
         parts = _divided(failures, others) if kind is FaultKind.ORDINARY else [(failures, others)]
         for part, passing in parts:
@@ -122,6 +124,6 @@ def _tail(failures: Sequence[Failure]) -> int:
         )
         for each in failures
         for it in each.symptoms
-        if it.check in PLAIN_CHECKS
+        if it.check in ORDINARY_CHECKS
     )
     return max(tails, default=0)

@@ -7,7 +7,15 @@ from collections.abc import Collection, Hashable, Iterator, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from opmatrix.base.checks import ENDING_PATTERN, PLAIN_CHECKS, STAGE_PATTERN, VALUE_CHECKS
+from opmatrix.base.checks import (
+    CONDITION_CHECKS,
+    ENDING_PATTERN,
+    ORDINARY_CHECKS,
+    OUTPUT_CHECKS,
+    PLAIN_CHECKS,
+    STAGE_PATTERN,
+    VALUE_CHECKS,
+)
 from opmatrix.base.numerics import ROUNDING, STATED_ERRORS
 from opmatrix.base.symptom import Symptom
 from opmatrix.results.records import CaseResult
@@ -71,7 +79,7 @@ def by_kind(cases: Sequence[CaseResult]) -> Iterator[tuple[FaultKind, list[Failu
 
 def error_size(symptoms: Sequence[Symptom]) -> float:
     """How far a case is off on ordinary inputs, as a share of its largest result. Garbage counts as 1."""
-    plain = [each for each in symptoms if each.check in PLAIN_CHECKS] or symptoms
+    plain = [each for each in symptoms if each.check in ORDINARY_CHECKS] or symptoms
     sizes = (
         1.0 if it.of_largest is None or set(it.holds) - {"finite", "0"} else it.of_largest for it in plain
     )
@@ -80,8 +88,10 @@ def error_size(symptoms: Sequence[Symptom]) -> float:
 
 def _kind(case: CaseResult, symptom: Symptom, usual: float | None) -> FaultKind:
     """Classify a finding. `usual` is the operator's typical unexplained error on ordinary inputs, if any."""
-    if symptom.check not in VALUE_CHECKS:
+    if symptom.check not in OUTPUT_CHECKS:
         return FaultKind.BEHAVIOUR
+    if symptom.check in CONDITION_CHECKS:
+        return FaultKind.CHOICE if symptom.explained_by else FaultKind.ORDINARY
     choices, ordinary = _named_choices(symptom), _is_wrong_on_ordinary_inputs(case)
     if usual is None:
         return FaultKind.CHOICE if choices else FaultKind.SPECIAL
@@ -114,7 +124,10 @@ def _family(case: CaseResult) -> str:
 
 
 def _act(symptom: Symptom) -> tuple[str, str] | None:
-    return None if symptom.check in VALUE_CHECKS else (symptom.check, _gist(symptom.summary))
+    """Keep apart the faults of each condition, and each way in which a kernel misbehaves."""
+    if symptom.check in VALUE_CHECKS:
+        return None
+    return symptom.check, "" if symptom.check in CONDITION_CHECKS else _gist(symptom.summary)
 
 
 def _is_wrong_on_ordinary_inputs(case: CaseResult) -> bool:

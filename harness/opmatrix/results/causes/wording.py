@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from opmatrix.base.checks import PLAIN_CHECKS, Check
+from opmatrix.base.checks import ORDINARY_CHECKS, Check
 from opmatrix.base.numerics import Numerics
 from opmatrix.base.symptom import ORDINARY, Symptom
 from opmatrix.results.causes.groups import FailureGroup
@@ -56,7 +56,7 @@ def wrongness(group: FailureGroup) -> str:
 
 
 def _leading(group: FailureGroup) -> list[Symptom]:
-    return [each for each in group.symptoms if each.check in PLAIN_CHECKS] or group.symptoms
+    return [each for each in group.symptoms if each.check in ORDINARY_CHECKS] or group.symptoms
 
 
 def checks_of(group: FailureGroup) -> list[str]:

@@ -1,0 +1,107 @@
+"""Chooses the conditions under which a case is launched again."""
+
+import zlib
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+
+from opmatrix.api.arithmetic import Arithmetic, Elementwise, Normalization
+from opmatrix.api.dtypes import DTYPES
+from opmatrix.api.signature import Tensor
+from opmatrix.api.views import placement
+from opmatrix.base.checks import Check
+from opmatrix.base.conditions import OUTPUT, LaunchCondition, View
+from opmatrix.base.outcome import Outcome
+from opmatrix.matrix.model import Workload
+from opmatrix.planning.plan import PlannedCase
+
+UNEVEN_THREADS = 3
+_STRIDED = (View.SPACED, View.WINDOW, View.TRANSPOSED, View.CHANNELS_LAST)
+_MOST_ELEMENTS = 2**23
+_LEAST_THREADED_ELEMENTS = 2**11
+"""Libraries seldom start threads for a workload with fewer elements."""
+_FAST_VIEWS = {Check.STRIDED: 3, Check.UNALIGNED: 1, Check.IN_PLACE: 1}
+"""How many of each check's views a case gets in fast mode."""
+
+
+def takes_conditions(workload: Workload) -> bool:
+    return not workload.empty and workload.elements <= _MOST_ELEMENTS
+
+
+def is_threaded(workload: Workload) -> bool:
+    return takes_conditions(workload) and workload.elements >= _LEAST_THREADED_ELEMENTS
+
+
+def cold_cases(cases: Iterable[PlannedCase], thorough: bool) -> frozenset[str]:
+    """Return the ids of the cases that get the `cold` check: each kernel's largest, for each dtype.
+
+    Fast mode keeps only the most precise dtype, in which a loss of precision shows best.
+    """
+    chosen: dict[Hashable, tuple[tuple[int, int], str]] = {}
+    for each in cases:
+        if each.status is Outcome.RUN and is_threaded(workload := each.case.workload):
+            dtype = DTYPES[workload.dtype]
+            key = workload.op, each.resolved.identity, dtype if thorough else dtype.integer
+            rank = (dtype.precision, workload.elements), each.id
+            chosen[key] = max(chosen.get(key, rank), rank)
+    return frozenset(name for _, name in chosen.values())
+
+
+def conditions_for(
+    checks: Collection[Check],
+    tensors: Mapping[str, Tensor],
+    arithmetic: Arithmetic,
+    threads: int,
+    share_of: str | None,
+) -> Iterator[LaunchCondition]:
+    """Yield a case's conditions. Its worker has `threads`, and `tensors` ends in the output.
+
+    In fast mode `share_of` is the workload's id, which picks a few of the views.
+    """
+    if Check.REPEAT in checks:
+        yield LaunchCondition(Check.REPEAT)
+    views = {
+        Check.STRIDED: _each_and_all(Check.STRIDED, _STRIDED, tensors),
+        Check.UNALIGNED: _each_and_all(Check.UNALIGNED, [View.UNALIGNED], tensors),
+        Check.IN_PLACE: _in_place(tensors, arithmetic),
+    }
+    for check, found in views.items():
+        if check in checks:
+            yield from found if share_of is None else _share(list(found), _FAST_VIEWS[check], share_of)
+    if Check.THREADS in checks:
+        yield from (LaunchCondition(Check.THREADS, threads=it) for it in (1, UNEVEN_THREADS) if it != threads)
+    if Check.COLD in checks:
+        yield LaunchCondition(Check.COLD, threads=UNEVEN_THREADS)
+
+
+def _each_and_all(
+    check: Check, views: Sequence[View], tensors: Mapping[str, Tensor]
+) -> Iterator[LaunchCondition]:
+    """Give a view to each tensor alone, since kernels often test only one, and then to all together."""
+    seen: set[Hashable] = set()
+    for group in (*([name] for name in tensors), list(tensors)):
+        for view in views:
+            placed = {name: placement(tensors[name].shape, view) for name in group}
+            # A window always differs from a dense tensor, in that it starts inside a larger array.
+            moved = {
+                name: it
+                for name, it in placed.items()
+                if view is View.WINDOW or it != placement(tensors[name].shape)
+            }
+            if moved and (key := tuple(moved.items())) not in seen:
+                seen.add(key)
+                yield LaunchCondition(check, view, tuple(moved))
+
+
+def _in_place(tensors: Mapping[str, Tensor], arithmetic: Arithmetic) -> Iterator[LaunchCondition]:
+    """Only these kinds of operator can be done with an input before its place in the output is written."""
+    *inputs, _ = tensors
+    candidates = {Elementwise: inputs, Normalization: inputs[:1]}.get(type(arithmetic), [])
+    for name in candidates:
+        if (tensors[name].shape, tensors[name].dtype) == (tensors[OUTPUT].shape, tensors[OUTPUT].dtype):
+            yield LaunchCondition(Check.IN_PLACE, View.SHARED, (name,))
+
+
+def _share(conditions: Sequence[LaunchCondition], count: int, workload: str) -> list[LaunchCondition]:
+    """Take evenly spaced conditions, so that they are of different tensors, from a start that varies."""
+    start, total = zlib.crc32(workload.encode()), len(conditions)
+    places = {(start + step * total // count) % total for step in range(count if total else 0)}
+    return [conditions[place] for place in sorted(places)]
