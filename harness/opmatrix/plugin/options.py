@@ -102,6 +102,12 @@ def add_options(parser: pytest.Parser) -> None:
         "Show one full failure for each likely cause (the default), or all of them.",
         choices=("causes", "all"),
     )
+    add(
+        "--matrix-conditions",
+        "LIST",
+        "Launch cases again only under these conditions, such as 'repeat,strided', or 'none'.",
+        type=conditions,
+    )
     add("--matrix-keep", "DIR", "Keep each case's generated code in DIR/CASE.", type=folder)
     add("--matrix-save", "DIR", "Save each failure's arrays as .npz files in DIR/CASE.", type=folder)
     add(
@@ -202,6 +208,16 @@ def seed(text: str) -> int | str:
 def pick_seed(given: int | str | None) -> int:
     """Returns the number that a seed option stands for. Each call picks another for `random`."""
     return int.from_bytes(os.urandom(4)) if given == RANDOM else int(given or 0)
+
+
+def conditions(text: str) -> frozenset[str]:
+    from opmatrix.base.checks import CONDITION_CHECKS  # here, since most runs of pytest don't need it
+
+    words = frozenset(text.lower().replace(",", " ").split())
+    if words != {"none"} and not (words and words <= CONDITION_CHECKS):
+        names = ", ".join(sorted(CONDITION_CHECKS))
+        raise argparse.ArgumentTypeError(f"expected 'none', or some of {names}, not {text!r}")
+    return words
 
 
 def seconds(text: str) -> float:
