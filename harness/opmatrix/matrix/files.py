@@ -8,12 +8,14 @@ from opmatrix.base.errors import InputError, Location, unknown
 from opmatrix.base.project import SHARED, Project, bundled
 
 SUFFIXES = (".yaml", ".yml")
+_ONLY_BY_NAME = {"large"}
+"""The bundled matrices that `all` leaves out."""
 
 
 def find_matrices(wanted: str, project: Project, base: Path) -> list[Path]:
     """Return the files that `wanted` stands for: a name, a path relative to `base`, or `all`."""
     if wanted == "all":
-        return [find_named(name, project) for name in _names(project)]
+        return [find_named(name, project) for name in _names(project) if _is_in_all(name, project)]
     return [find_matrix(wanted, project, base)]
 
 
@@ -55,7 +57,8 @@ def file_for_every_matrix(project: Project) -> Path:
 def served_by(shared: Path, project: Project) -> list[str]:
     """Name the matrices that a shared file is taken to serve: the project's own, or else the bundled ones."""
     own = [] if is_bundled(shared) else _files(project.matrices)
-    return [path.stem for path in own or _files(bundled("matrices"))]
+    paths = own or _files(bundled("matrices"))
+    return [path.stem for path in paths if own or path.stem not in _ONLY_BY_NAME]
 
 
 def own_matrices(project: Project) -> list[Path]:
@@ -85,6 +88,10 @@ def find_named(name: str, project: Project, but: Path | None = None) -> Path:
     if but is not None and name == but.stem:
         raise InputError("a matrix can't extend itself")
     raise InputError(unknown("matrix", name, _names(project)))
+
+
+def _is_in_all(name: str, project: Project) -> bool:
+    return name not in _ONLY_BY_NAME or not is_bundled(find_named(name, project))
 
 
 def _files(folder: Path) -> list[Path]:

@@ -1,5 +1,6 @@
 """Decides which wrong elements lie within the limits that a known failure gives for its fault."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
@@ -12,6 +13,7 @@ from opmatrix.base.checks import Allowance, KnownFailure
 from opmatrix.base.numerics import Numerics
 from opmatrix.oracle import defects
 from opmatrix.oracle.describe import largest_reference
+from opmatrix.oracle.folding.tile import frame_of
 from opmatrix.oracle.maker import reference_of
 from opmatrix.oracle.numerics.permits import permits
 from opmatrix.oracle.numerics.scope import Inapplicable
@@ -61,20 +63,24 @@ def _chosen(within: Allowance, trial: Trial, chosen: Array) -> Array:
         finite = np.isfinite(trial.expected) & ("finite" in within.reference)
         chosen &= finite | _among(within.reference, rounded(trial.expected, trial.dtype), trial.dtype)
     for axis, count in within.first:
-        chosen &= _indices(axis, chosen.shape[1:])[0] < count
+        chosen &= _indices(axis, trial)[0] < count
     for axis, count in within.last:
-        indices, extent = _indices(axis, chosen.shape[1:])
+        indices, extent = _indices(axis, trial)
         chosen &= indices >= extent - count
     return chosen
 
 
-def _indices(axis: str, shape: tuple[int, ...]) -> tuple[Array, int]:
+def _indices(axis: str, trial: Trial) -> tuple[Array, int]:
     """Return each output's index on an axis, or in the flattened output, and how many indices there are."""
+    shape, origin = frame_of(trial)
+    own = np.indices(trial.expected.shape[1:], sparse=True)
+    indices = [each + start for each, start in zip(own, origin, strict=True)]
     if axis == "flat":
-        return np.arange(size := int(np.prod(shape))).reshape(shape), size
+        offsets = (each * math.prod(shape[place + 1 :]) for place, each in enumerate(indices))
+        return sum(offsets, np.zeros((), int)), math.prod(shape)
     if not -len(shape) <= int(axis) < len(shape):
         raise Inapplicable(f"the output has no axis {axis}")
-    return np.indices(shape, sparse=True)[int(axis)], shape[int(axis)]
+    return indices[int(axis)], shape[int(axis)]
 
 
 def _possible(

@@ -1,10 +1,13 @@
 """Describes a set of wrong elements, in words and as fields."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from opmatrix.api.arrays import POISON, Array, bits, holds
 from opmatrix.base.checks import Finding
 from opmatrix.base.symptom import WRONG, Symptom
+from opmatrix.oracle.folding.tile import Tile, TileFinding, frame_of
 from opmatrix.oracle.projection import picture_of
 from opmatrix.oracle.trial import Trial, ulp
 
@@ -23,10 +26,10 @@ def finding_of(
     distance = np.abs(got - expected)
     badness = distance / np.where(trial.error > 0, np.maximum(trial.error, high - low), 1)
     worst = launch, *index = argmax(np.where(wrong, badness, -1))  # a NaN is the worst
-    summary = f"{counted(wrong[launch])} {fault}{trial.theme and f' on {trial.theme} inputs'}"
-    if unwritten[launch].any():
-        summary += f"; {np.count_nonzero(unwritten[launch]):,} were never written"
-    comparison, against = f"worst: {index} is {number(got[worst])}, expected {number(expected[worst])}", ""
+    never_written = int(np.count_nonzero(unwritten[launch]))
+    summary = summary_of(counted(wrong[launch]), fault, trial.theme, never_written)
+    place = [start + each for start, each in zip(frame_of(trial)[1], index, strict=True)]
+    comparison, against = f"worst: {place} is {number(got[worst])}, expected {number(expected[worst])}", ""
     if 0 < distance[worst] < np.inf:
         bound = abs((low if got[worst] < low[worst] else high)[worst] - expected[worst])
         against = f"{comparison}: off by {distance[worst]:.3g} against a bound of {bound:.3g}"
@@ -59,7 +62,15 @@ def finding_of(
         **_sizes(trial, got, expected, wrong & ~unwritten),  # type: ignore[arg-type]
     )
     picture = picture_of("output", wrong[launch], axes)
-    return Finding(trial.check, summary, tuple(details), theme, picture, None, symptom, against), launch
+    finding = Finding(trial.check, summary, tuple(details), theme, picture, None, symptom, against)
+    if isinstance(trial, Tile):
+        finding = TileFinding(**vars(finding), wrong=wrong[launch, *trial.source, ...], unwritten=never_written)
+    return finding, launch
+
+
+def summary_of(amount: str, fault: str, theme: str, unwritten: int) -> str:
+    summary = f"{amount} {fault}{theme and f' on {theme} inputs'}"
+    return f"{summary}; {unwritten:,} were never written" if unwritten else summary
 
 
 def largest_reference(trial: Trial) -> float:
@@ -100,7 +111,11 @@ def _ulps(count: float) -> str:
 
 
 def counted(mask: Array) -> str:
-    return f"{np.count_nonzero(mask):,} of {mask.size:,} elements ({100 * mask.mean():.3g}%)"
+    return share_of(int(np.count_nonzero(mask)), mask.size)
+
+
+def share_of(count: int, size: int) -> str:
+    return f"{count:,} of {size:,} elements ({100 * (count / size):.3g}%)"
 
 
 def argmax(scores: Array) -> tuple[int, ...]:
@@ -127,14 +142,24 @@ def _hits(mask: Array) -> list[Array]:
     return [np.flatnonzero(mask.any(tuple(other for other in axes if other != axis))) for axis in axes]
 
 
+def runs_of(mask: Array) -> list[Array]:
+    """Return for each axis the runs of indices at which anything is marked, as rows of a first and a last."""
+    gaps = [(hit, np.diff(hit) > 1) for hit in _hits(mask)]
+    return [np.stack([hit[np.append(True, gap)], hit[np.append(gap, True)]], 1) for hit, gap in gaps]
+
+
 def places(mask: Array, axes: str) -> str:
+    return listed(runs_of(mask), mask.shape, axes)
+
+
+def listed(runs: Sequence[Array], shape: tuple[int, ...], axes: str) -> str:
     """List the indices on each axis at which anything is wrong, so that a tail or a border stands out."""
     parts = []
-    for axis, (extent, hit) in enumerate(zip(mask.shape, _hits(mask), strict=True)):
-        runs = np.split(hit, np.flatnonzero(np.diff(hit) > 1) + 1)
-        words = [f"{run[0]}" if len(run) == 1 else f"{run[0]}..{run[-1]}" for run in runs]
+    for axis, (extent, own) in enumerate(zip(shape, runs, strict=True)):
+        shown = [*own[:_MOST_RUNS_SHOWN], *own[_MOST_RUNS_SHOWN:][-1:]]
+        words = [f"{first}" if first == last else f"{first}..{last}" for first, last in shown]
         if len(words) > _MOST_RUNS_SHOWN:
             words[_MOST_RUNS_SHOWN - 1 : -1] = ["..."]
-        indices = "all" if len(hit) == extent else ", ".join(words)
+        indices = "all" if own[0, 1] - own[0, 0] + 1 == extent else ", ".join(words)
         parts.append(f"{axes[axis] if axes else f'axis {axis}'}: {indices} of {extent}")
     return "; ".join(parts) or "the only element"

@@ -5,21 +5,30 @@ from pathlib import Path
 import numpy as np
 
 from opmatrix.api.arrays import Array
+from opmatrix.oracle.folding.tile import Tile
 from opmatrix.oracle.trial import Trial
 
-_TAKEN = {"output", "reference", "lowest", "highest", "file", "allow_pickle"}
+_TAKEN = {"output", "reference", "lowest", "highest", "large_start", "small_start", "file", "allow_pickle"}
 
 
 def save_launch(path: Path, trial: Trial, launch: int, output: Array | None) -> None:
-    """Save a launch's inputs, reference and limits, and its output if the kernel returned one."""
+    """Save a launch's inputs, reference and limits, and its output if the kernel returned one.
+
+    Of a large case it saves the small workload's inputs, and one tile of the rest with the index of its start.
+    """
     arrays = {
         f"input_{name}" if name in _TAKEN else name: each[launch] for name, each in trial.inputs.items()
     }
     with np.errstate(all="ignore"):
         low, high = trial.limits
-    arrays |= {"reference": trial.expected[launch], "lowest": low[launch], "highest": high[launch]}
+    results = {"reference": trial.expected[launch], "lowest": low[launch], "highest": high[launch]}
     if output is not None:
-        arrays["output"] = output
+        results["output"] = output
+    if isinstance(trial, Tile):
+        results = {name: each[trial.source] for name, each in results.items()}
+        for name, box in {"large_start": trial.box, "small_start": trial.source}.items():
+            results[name] = np.array([each.start for each in box], np.int64)
+    arrays |= results
     path.parent.mkdir(parents=True, exist_ok=True)
     np.savez_compressed(path, allow_pickle=False, **{name: _loadable(each) for name, each in arrays.items()})
 

@@ -83,6 +83,8 @@ class PlannedCase(Numerous):
     stand_in: str = ""
     """For a duplicate, the id of the case that runs in its place."""
     numerics: tuple[Declaration, ...] = ()
+    memory: int = 0
+    """The bytes that it needs, if it fits its host only because it is checked in tiles."""
 
     @property
     def id(self) -> str:

@@ -4,17 +4,15 @@ import functools
 import re
 from collections.abc import Callable, Iterable, Sequence
 
-from opmatrix.base.checks import Check, KnownFailure
-from opmatrix.base.errors import InputError
+from opmatrix.base.checks import PLAIN_CHECKS, Check, KnownFailure
 from opmatrix.base.numerics import Declaration
 from opmatrix.base.outcome import Outcome
 from opmatrix.machine.host import Host
 from opmatrix.machine.target import Resolved
 from opmatrix.matrix.model import Case, Exclusion, Excuse, HostTest, Workload
+from opmatrix.planning.cost import is_heavy
 from opmatrix.planning.plan import Implementation, PlannedCase, activity
 
-# Inputs and references in float64, the shared buffers and a kernel's own copies all live at once.
-_BYTES_PER_ELEMENT = 64
 _MOST_SMALL_ELEMENTS = 2**16
 _MOST_SMALL_PRODUCTS = 2**21
 Fit = Callable[[Resolved, frozenset[str]], Resolved]
@@ -80,26 +78,14 @@ def with_case(placed: PlannedCase, case: Case, fast: bool) -> PlannedCase:
 def choose_checks(workload: Workload, implementation: Implementation, fast: bool) -> tuple[Check, ...]:
     """Chooses a case's checks. `special` takes many launches, so only small and fast-mode cases get it."""
     small = workload.elements <= _MOST_SMALL_ELEMENTS and workload.products <= _MOST_SMALL_PRODUCTS
-    return _checks(workload.checks, bool(implementation.inexact), fast or small)
+    checks = _checks(workload.checks, bool(implementation.inexact), fast or small)
+    return tuple(each for each in checks if each in PLAIN_CHECKS) if is_heavy(workload) else checks
 
 
 @functools.cache
 def _checks(checks: tuple[Check, ...], inexact: bool, special: bool) -> tuple[Check, ...]:
     left_out = {Check.EXACT: inexact and Check.RANDOM in checks, Check.SPECIAL: not special}
     return tuple(check for check in checks if not left_out.get(check))
-
-
-def refuse_too_big(cases: Iterable[PlannedCase], host: Host, workers: int) -> None:
-    allowed = host.memory_bytes // workers
-    for planned in cases:
-        needed = planned.case.workload.elements * _BYTES_PER_ELEMENT
-        if needed > allowed and planned.status.executes:
-            who = "this host has" if workers == 1 else f"each of {workers} workers can have"
-            raise InputError(
-                f"{planned.case.name} is too big: it needs about {-(-needed >> 30):,} GiB of memory, "
-                f"and {who} {allowed / 2**30:.1f} GiB; shrink it or exclude it",
-                planned.case.sources[0],
-            )
 
 
 def _holds(test: HostTest, resolved: Resolved, host: Host) -> bool:

@@ -14,6 +14,7 @@ from opmatrix.base.errors import InputError
 from opmatrix.base.process.worker import exit_with_parent
 from opmatrix.base.project import Project, bundled, python_files
 from opmatrix.planning.client import open_planner, unpickle_plan
+from opmatrix.planning.cost import BYTES_PER_ELEMENT, lacks_memory
 from opmatrix.planning.plan import Plan
 
 _PLAN, _REFUSED = "opmatrix", "opmatrix-refused"
@@ -99,14 +100,14 @@ def local_workers(config: pytest.Config) -> int:
 
 def _examine(project: Project, plan: Plan, neighbours: int) -> int:
     """Return this machine's cores, or raise `WorkerRefused` if it can't carry out the plan."""
-    from opmatrix.planning.select import refuse_too_big  # here, since few runs have a worker elsewhere
-
     try:
         with open_planner(project, with_ops=not any(each.resolved.packed for each in plan.cases)) as planner:
             host, causes = planner.shortcomings(plan)
-        refuse_too_big(plan.cases, host, neighbours)
     except InputError as error:
         raise WorkerRefused(str(error)) from None
+    needs = {it.case.name: it.memory or it.case.workload.elements * BYTES_PER_ELEMENT for it in plan.cases if it.status.executes}
+    if needs and (cause := lacks_memory(max(needs.values()), host, neighbours)):
+        causes = [*causes, f"{max(needs, key=needs.__getitem__)} is too big: {cause}"]
     if causes:
         raise WorkerRefused(*causes)
     return host.cores

@@ -1,16 +1,22 @@
 """The functions of the oracle's worker, which fills the buffers and judges what the kernel leaves there."""
 
 import functools
+import os
 from pathlib import Path
 
 from opmatrix.api import discovery
+from opmatrix.api.registry import REGISTRY
 from opmatrix.base.checks import Finding
 from opmatrix.base.process.float_mode import DEFAULT_MODE, SavedEnvironment, current_mode
 from opmatrix.base.process.inventory import inventory_from_here
 from opmatrix.base.process.libc import libc
 from opmatrix.base.project import Project
+from opmatrix.matrix.model import Workload
 from opmatrix.oracle.evidence import save_launch
+from opmatrix.oracle.folding.choice import choose_fold
+from opmatrix.planning.cost import HEAVY_BYTES, is_large
 from opmatrix.running.examination import Examination, WorkloadFixture
+from opmatrix.running.large_examination import LargeExamination, LargeFixture
 from opmatrix.running.messages import Progress, Task
 
 __all__ = ["abandon", "advance", "begin", "inventory", "load", "save"]
@@ -29,7 +35,6 @@ _reuse_freed_memory()
 
 inventory = inventory_from_here()
 _standard = SavedEnvironment()
-_fixture = functools.lru_cache(maxsize=1)(WorkloadFixture)
 _current: list[Examination] = []
 
 
@@ -56,8 +61,20 @@ def begin(task: Task) -> Progress:
 def _begin(task: Task) -> Progress:
     if _current:
         _current.pop().steps.close()  # break a reference cycle that holds the last case's large arrays
-    _current.append(Examination(task, _fixture(task.workload, task.seed, task.memory)))
+    fixture = _fixture(task.workload, task.seed, task.memory)
+    _current.append(LargeExamination(task, fixture) if isinstance(fixture, LargeFixture) else Examination(task, fixture))
     return advance()
+
+
+@functools.lru_cache(maxsize=1)
+def _fixture(workload: Workload, seed: int, memory: int) -> WorkloadFixture:
+    if (size := os.fstat(memory).st_size) > HEAVY_BYTES:  # give back the pages of an earlier case
+        os.ftruncate(memory, 0)
+        os.ftruncate(memory, size)
+    params = REGISTRY.operators[workload.op].params.model_validate_json(workload.params)
+    if is_large(workload) and (fold := choose_fold(params)):
+        return LargeFixture(workload, seed, memory, fold)
+    return WorkloadFixture(workload, seed, memory)
 
 
 def advance() -> Progress:

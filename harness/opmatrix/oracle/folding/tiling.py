@@ -28,7 +28,7 @@ class Repeated(NamedTuple):
         head, end = self.head, self.extent - self.tail
         if head:
             yield slice(0, head), slice(0, head)
-        for start in range(head, end, self.period):
+        for start in range(head, end, self.period or 1):
             length = min(self.period, end - start)
             yield slice(start, start + length), slice(head, head + length)
         if self.tail:
@@ -92,18 +92,20 @@ class Tiling:
 
     def hides(self, distance: int) -> bool:
         """Whether elements that lie this far apart in memory can be copies of the same one."""
+        if distance >= math.prod(self.shape):
+            return False
         carries = [0]
         for axis in reversed(self.axes):
             distance, step = divmod(distance, axis.extent)
             period = axis.period if isinstance(axis, Repeated) else axis.extent
             moves = [(step + carry - own * axis.extent, own) for carry in carries for own in (0, 1)]
             carries = [own for move, own in moves if move % period == 0 and abs(move) < axis.extent]
-        return not distance and 0 in carries
+        return 0 in carries
 
 
 def blocks(shape: tuple[int, ...]) -> Iterator[Box]:
     """Cut a shape into boxes whose temporaries stay small, in the order of memory."""
-    steps = [max(1, _BLOCK // math.prod(shape[axis + 1 :])) for axis in range(len(shape))]
+    steps = [max(1, _BLOCK // (math.prod(shape[axis + 1 :]) or 1)) for axis in range(len(shape))]
     return itertools.product(
         *(
             [slice(start, min(start + step, extent)) for start in range(0, extent, step)]

@@ -16,9 +16,9 @@ from opmatrix.planning.dedupe import dedupe
 from opmatrix.planning.fingerprint import Origin, digest
 from opmatrix.planning.plan import Plan, PlannedCase
 from opmatrix.planning.request import Request
-from opmatrix.planning.select import refuse_too_big
 from opmatrix.planning.shard import take_shard
 from opmatrix.planning.worker.catalog import Catalog
+from opmatrix.planning.worker.memory import within_memory
 from opmatrix.planning.worker.share import JobShare, RunShare
 
 
@@ -28,7 +28,8 @@ def plan_matrices(project: Project, request: Request, backends: Backends) -> Pla
     placer, chosen = share.placer, share.matrices
     placed = [it for each in chosen for it in placer.place(each)]
     demands = {each: placer.resolver.declared(each) for each in demanded}
-    cases = dedupe([each for each in placed if isinstance(each, PlannedCase)])
+    planned = (each for each in placed if isinstance(each, PlannedCase))
+    cases = dedupe(within_memory(planned, placer.host, request.workers))
     excluded = Counter(it for each in chosen if not each.by_id for it in each.expansion.excluded)
     excluded.update(each for each in placed if isinstance(each, Exclusion))
     digests = {each.matrix.name: digest(case.name for case in each.expansion.cases) for each in chosen}
@@ -60,7 +61,6 @@ def plan_matrices(project: Project, request: Request, backends: Backends) -> Pla
     for name in () if request.profile else {each.resolved.backend for each in cases if each.status.active}:
         if backends[name].checkout:
             refuse_other_copy(project, backends[name].checkout, backends[name].title)
-    refuse_too_big(plan.cases, plan.host, request.workers)
     return plan
 
 

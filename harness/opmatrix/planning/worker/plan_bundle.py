@@ -28,9 +28,10 @@ from opmatrix.planning.dedupe import dedupe
 from opmatrix.planning.plan import Implementation, Mode, Plan, PlannedCase, activity
 from opmatrix.planning.request import Request
 from opmatrix.planning.resolve import routed
-from opmatrix.planning.select import Fit, best_fit, refuse_too_big
+from opmatrix.planning.select import Fit, best_fit
 from opmatrix.planning.shard import take_shard
 from opmatrix.planning.worker.emulation import fit_for
+from opmatrix.planning.worker.memory import within_memory
 
 
 def plan_bundle(project: Project, request: Request, backends: Backends) -> Plan:
@@ -58,7 +59,7 @@ def plan_bundle(project: Project, request: Request, backends: Backends) -> Plan:
     ]
     if not planned:
         raise InputError("the options leave none of the bundle's cases", Location(str(path)))
-    planned = dedupe(planned)
+    planned = dedupe(within_memory(planned, host, request.workers))
     requirements = (
         *given,
         *(require.given_target(each, planned, identity="") for each in request.demanded),
@@ -69,9 +70,7 @@ def plan_bundle(project: Project, request: Request, backends: Backends) -> Plan:
     )
     costs = {each.case.id: _cost(backends, each.resolved.target) for each in planned}
     cases = [each.case for each in planned]
-    made = take_shard(whole, cases, request.shard, {}, lambda case: costs[case.id])
-    refuse_too_big(made.cases, host, request.workers)
-    return made
+    return take_shard(whole, cases, request.shard, {}, lambda case: costs[case.id])
 
 
 def _named(cases: Sequence[PlannedCase], request: Request) -> list[PlannedCase]:

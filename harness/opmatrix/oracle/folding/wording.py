@@ -1,0 +1,23 @@
+"""Says in a result how a large case was checked."""
+
+import math
+
+from opmatrix.oracle.folding.fold import Fold
+from opmatrix.oracle.folding.tiling import Sampled
+
+
+def how_checked(fold: Fold, launches: int | None) -> str:
+    """`launches` is how many each check was cut down to, if any was."""
+    tile = "x".join(map(str, fold.small.output().shape))
+    tiled = fold.small.output().shape != fold.output.shape
+    parts = ["every output was judged" + f", in blocks of up to {tile} whose inputs repeat" * tiled]
+    for name, tiling in fold.inputs.items():
+        if sampled := [each for each in tiling.axes if isinstance(each, Sampled)]:
+            kept, terms = math.prod(it.kept for it in sampled), math.prod(it.extent for it in sampled)
+            parts.append(
+                f"{name} holds {tiling.background:g} but for a sample of {kept:,} of each {terms:,} terms, "
+                "with every edge and both sides of 2^31 and 2^32 bytes and elements"
+            )
+    if launches:
+        parts.append(f"each check had only its first {launches} launches")
+    return "; ".join(parts)

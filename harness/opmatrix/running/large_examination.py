@@ -1,0 +1,100 @@
+"""Examines a large case: the trials are a small workload's, and are laid over the buffers as tiles."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from opmatrix.api.arrays import POISON, SECOND_POISON, Array
+from opmatrix.base.checks import Check
+from opmatrix.matrix.model import Workload
+from opmatrix.oracle.folding.fold import Fold
+from opmatrix.oracle.folding.judge import Blanks, LaunchJudge, MayBeUnwritten, blanks_of, changed_inputs, single
+from opmatrix.oracle.folding.tile import Tile, TileFinding
+from opmatrix.oracle.folding.wording import how_checked
+from opmatrix.oracle.judge import judge_fences
+from opmatrix.oracle.trial import Trial
+from opmatrix.planning.cost import is_heavy
+from opmatrix.running.examination import Examination, WorkloadFixture
+from opmatrix.running.messages import Progress, Task
+
+_HEAVY_LAUNCHES = 2
+"""The launches of each check that a heavy case gets. Two bring an elementwise operator both signs."""
+
+
+class LargeFixture(WorkloadFixture):
+    """Has the large workload's buffers, and the small one's parameters and trials."""
+
+    def __init__(self, workload: Workload, seed: int, memory: int, fold: Fold) -> None:
+        super().__init__(replace(workload, elements=0), seed, memory)
+        self.fold, self.params = fold, fold.small
+        self._arguments = fold.small, workload.id, seed
+
+
+class LargeExamination(Examination):
+    _fixture: LargeFixture
+
+    def __init__(self, task: Task, fixture: LargeFixture) -> None:
+        super().__init__(task, fixture)
+        self._in_tile: list[TileFinding] = []
+        self._poison_seen = self._shortened = False
+
+    def _check(self, checks: Iterable[Check]) -> Iterator[Progress]:
+        for check in checks:
+            yield from super()._check([check])
+
+    def _run(self, trials: Iterable[Trial], judge: Callable[[Trial, Array, Array], None]) -> Iterator[Progress]:
+        def judge_tile(tile: Tile, outputs: Array, unwritten: Array) -> list[TileFinding]:
+            self._in_tile = []
+            judge(tile, outputs, unwritten)
+            return self._in_tile
+
+        fold, output = self._fixture.fold, self._fixture.buffers.output
+        for trial in self._chosen(trials):
+            blanks: Blanks | None = None
+            while True:
+                if self._poison_seen:
+                    yield from self._launch(trial, SECOND_POISON)
+                    blanks = blanks_of(fold, output)
+                yield from self._launch(trial, POISON)
+                launch = LaunchJudge(fold, trial, judge_tile, self._task.known)
+                try:
+                    launch.judge(output, blanks)
+                    break
+                except MayBeUnwritten:
+                    self._poison_seen = True
+            for finding, tile, outputs in launch.findings():
+                self._record([finding], tile, 0, outputs)
+
+    def _chosen(self, trials: Iterable[Trial]) -> Iterator[Trial]:
+        """Yield each launch as a trial. A known failure may need any launch to show, so its check has all."""
+        fold, task = self._fixture.fold, self._task
+        launches = (single(trial, launch) for trial in trials for launch in range(trial.launches))
+        for count, trial in enumerate(launches):
+            limited = is_heavy(task.workload) and all(each.check is not trial.check for each in task.known)
+            if limited and count >= _HEAVY_LAUNCHES:
+                self._shortened = True
+                return
+            inputs = {name: fold.as_launched(name, each[0, ...])[None] for name, each in trial.inputs.items()}
+            yield replace(trial, inputs=inputs)
+
+    def _launch(self, trial: Trial, poison: int) -> Iterator[Progress]:
+        fold, buffers = self._fixture.fold, self._fixture.buffers
+        for name, values in trial.inputs.items():
+            fold.inputs[name].fill(buffers.inputs[name], values[0, ...])
+        buffers.output.reshape(-1).view(np.uint8).fill(poison)
+        for fence in buffers.fences:
+            fence.memory.fill(fence.filling)
+        self.latest = trial, 0, None
+        yield self._progress(trial.check)
+        for finding in (*changed_inputs(fold, trial, buffers.inputs), *judge_fences(buffers.fences)):
+            self._record([finding.on(trial.input_kind)], trial, 0, None)
+
+    def _judge(self, trial: Trial, outputs: Array, unwritten: Array) -> None:
+        self._judged[trial.check] = None
+        found = self._outputs.judge(trial, outputs, unwritten)
+        self._in_tile += [each for each in found if isinstance(each, TileFinding)]
+
+    def _progress(self, upcoming: Check | None, waiting: int = 0) -> Progress:
+        launches = _HEAVY_LAUNCHES if self._shortened else None
+        return replace(super()._progress(upcoming, waiting), sampled=how_checked(self._fixture.fold, launches))
