@@ -3,12 +3,17 @@
 TVM is imported inside the functions: planning imports every file here, and must stay quick.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import opmatrix
 
 from . import gpu
+from .gpu.stages import inline_injective
+
+_MOST_STORED_ELEMENTS = 2**25
+_MOST_INT32_ELEMENTS = 2**27
+"""It leaves room for a schedule's padding, and for the size in bytes of a tensor that is widened."""
 
 
 def accumulator_type(dtype: str) -> str:
@@ -26,12 +31,32 @@ def cpu_features(target: Any) -> set[str]:
     return set(map(str, llvm_get_cpu_features(target)))
 
 
-def direct(params: opmatrix.Params, target: Any, compute: Callable[..., Any]) -> Any:
-    """`compute` gets the inputs in their own dtypes."""
+def is_large(params: opmatrix.Params) -> bool:
+    """Whether intermediate tensors are too costly: a float32 copy of a 16-bit input triples the memory."""
+    return _most_elements(params) > _MOST_STORED_ELEMENTS
+
+
+def prim_func(params: opmatrix.Params, tensors: Sequence[Any]) -> Any:
+    """TVM computes indices in int32 unless it is told otherwise, and then refuses 2**31 elements."""
     from tvm import te
 
+    return te.create_prim_func(tensors, "int64" if _most_elements(params) > _MOST_INT32_ELEMENTS else None)
+
+
+def _most_elements(params: opmatrix.Params) -> int:
+    return max(params.scratch(), *(each.size for each in (*params.inputs().values(), params.output())))
+
+
+def direct(params: opmatrix.Params, target: Any, compute: Callable[..., Any]) -> Any:
+    """`compute` gets the inputs in their own dtypes."""
+    from tvm import s_tir, te
+
     inputs = [te.placeholder(each.shape, each.dtype, name=name) for name, each in params.inputs().items()]
-    return scheduled(te.create_prim_func([*inputs, compute(*inputs)]), target)
+    function = prim_func(params, [*inputs, compute(*inputs)])
+    if is_large(params):
+        inline_injective(plan := s_tir.Schedule(function))
+        function = plan.mod["main"]
+    return scheduled(function, target)
 
 
 def widened(params: opmatrix.Params, target: Any, compute: Callable[..., Any]) -> Any:

@@ -10,7 +10,7 @@ from typing import Any
 import opmatrix
 
 from .. import gpu
-from ..compute import accumulator_type
+from ..compute import accumulator_type, prim_func
 from .definition import Conv2d
 
 # TVM is imported inside the functions: planning imports this file, and must stay quick.
@@ -84,7 +84,7 @@ def _compute(params: Conv2d) -> Any:
             value = te.if_then_else(value < zero, zero, value)
         return value.astype(params.output().dtype)
 
-    return te.create_prim_func([*inputs.values(), te.compute(params.output().shape, result, name="output")])
+    return prim_func(params, [*inputs.values(), te.compute(params.output().shape, result, name="output")])
 
 
 def _unravel(flat: Any, extents: dict[str, int]) -> dict[str, Any]:

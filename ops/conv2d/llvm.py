@@ -12,7 +12,8 @@ from typing import Any
 
 import opmatrix
 
-from ..compute import accumulator_type, cpu_features, vector_lanes
+from ..compute import accumulator_type, cpu_features, is_large, prim_func, vector_lanes
+from . import topi
 from .definition import Conv2d
 
 # TVM is imported inside the functions: planning imports this file, and must stay quick.
@@ -26,7 +27,15 @@ class Tile:
 
 @opmatrix.tvm_kernel("conv2d", kinds="llvm")
 def conv2d(params: Conv2d, target: Any) -> Any:
-    return schedule(params, choose_tile(params, cpu_features(target)))
+    tile = choose_tile(params, cpu_features(target))
+    if is_large(params) and 2 * _channels(params) <= tile.channels:
+        return topi.conv2d(params, target)  # padded to whole tiles, the sums would take most of the memory
+    return schedule(params, tile)
+
+
+def _channels(params: Conv2d) -> int:
+    """How many output channels the lanes run across."""
+    return params.out_channels // (1 if params.depthwise else params.groups)
 
 
 def choose_tile(params: Conv2d, features: set[str]) -> Tile:
@@ -34,7 +43,7 @@ def choose_tile(params: Conv2d, features: set[str]) -> Tile:
     lanes = vector_lanes(features)
     # NEON multiplies by a lane, so each column's pixel takes a register too, and more than 8 columns spill.
     most_columns = 8 if "fp-armv8" in features else 14 if "avx512f" in features else 6
-    channels = params.out_channels // (1 if params.depthwise else params.groups)
+    channels = _channels(params)
     width = params.out_size[1]
     tiles = _ceil(width, most_columns)
     return Tile(channels=lanes if channels <= lanes else 2 * lanes, columns=_ceil(width, tiles))
@@ -56,7 +65,8 @@ def schedule(params: Conv2d, tile: Tile) -> Any:
     plan.vectorize(lane)
     plan.parallel(plan.fuse(image, group, block, row, outer))
     plan.decompose_reduction(sums, tap)
-    for stage in ("packed_data", "packed_weight", "output"):
+    # TVM can't always fuse loops of 2**31 steps, and a large case's time isn't LLVM's.
+    for stage in () if is_large(params) else ("packed_data", "packed_weight", "output"):
         plan.fuse(*plan.get_loops(plan.get_sblock(stage)))
     return plan.mod
 
@@ -125,7 +135,7 @@ def _compute(params: Conv2d, tile: Tile) -> Any:
         # TVM's max gives its second operand if either is NaN, so this order keeps a NaN.
         return (te.max(zero, value) if params.relu else value).astype(params.output().dtype)
 
-    return te.create_prim_func([*inputs.values(), te.compute(params.output().shape, result, name="output")])
+    return prim_func(params, [*inputs.values(), te.compute(params.output().shape, result, name="output")])
 
 
 def _ceil(dividend: int, divisor: int) -> int:

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from equipment import need
-from workspace import ROW, WORKLOAD, matrix_text, repeat_arguments, table
+from workspace import WORKLOAD, matrix_text, repeat_arguments, table
 
 TAIL = """
 @opmatrix.kernel("conv2d", target="tail")
@@ -157,13 +157,8 @@ def test_a_required_duplicate_counts_through_its_stand_in(workspace, host):
         (matrix_text(), ["-o", "opmatrix_ops=nowhere"], "opmatrix_ops: no folder at"),
         (matrix_text(suite="exclude: {op: conv2d}"), [], "matrices/m.yaml:5: the plan is empty"),
         ("targets: llvm\nsuites: []", [], "matrices/m.yaml:1: this matrix has no suites"),
-        (
-            matrix_text(rows=ROW.replace("[6, 7]", "1000000")),
-            [],
-            "matrices/m.yaml:4: conv2d-c3-1000000x1000000-o5-k3-fp32-llvm is too big: it needs about",
-        ),
     ],
-    ids=range(12),
+    ids=range(11),
 )
 def test_bad_input(workspace, matrix, options, message):
     workspace.write("matrices/m.yaml", matrix)

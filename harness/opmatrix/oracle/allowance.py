@@ -73,7 +73,7 @@ def _chosen(within: Allowance, trial: Trial, chosen: Array) -> Array:
 def _indices(axis: str, trial: Trial) -> tuple[Array, int]:
     """Return each output's index on an axis, or in the flattened output, and how many indices there are."""
     shape, origin = frame_of(trial)
-    own = np.indices(trial.expected.shape[1:], sparse=True)
+    own: Sequence[Array] = np.indices(trial.expected.shape[1:], sparse=True)
     indices = [each + start for each, start in zip(own, origin, strict=True)]
     if axis == "flat":
         offsets = (each * math.prod(shape[place + 1 :]) for place, each in enumerate(indices))

@@ -8,6 +8,7 @@ from opmatrix.api.arrays import POISON, Array, bits, holds
 from opmatrix.base.checks import Finding
 from opmatrix.base.symptom import WRONG, Symptom
 from opmatrix.oracle.folding.tile import Tile, TileFinding, frame_of
+from opmatrix.oracle.folding.tiling import part_of
 from opmatrix.oracle.projection import picture_of
 from opmatrix.oracle.trial import Trial, ulp
 
@@ -64,7 +65,9 @@ def finding_of(
     picture = picture_of("output", wrong[launch], axes)
     finding = Finding(trial.check, summary, tuple(details), theme, picture, None, symptom, against)
     if isinstance(trial, Tile):
-        finding = TileFinding(**vars(finding), wrong=wrong[launch, *trial.source, ...], unwritten=never_written)
+        finding = TileFinding(
+            **vars(finding), wrong=part_of(wrong[launch, ...], trial.source), unwritten=never_written
+        )
     return finding, launch
 
 

@@ -14,7 +14,7 @@ _TAKEN = {"output", "reference", "lowest", "highest", "large_start", "small_star
 def save_launch(path: Path, trial: Trial, launch: int, output: Array | None) -> None:
     """Save a launch's inputs, reference and limits, and its output if the kernel returned one.
 
-    Of a large case it saves the small workload's inputs, and one tile of the rest with the index of its start.
+    Of a large case it saves the small workload's inputs, and one tile of the rest with its first index.
     """
     arrays = {
         f"input_{name}" if name in _TAKEN else name: each[launch] for name, each in trial.inputs.items()

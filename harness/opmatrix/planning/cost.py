@@ -32,7 +32,9 @@ def lacks_memory(needed: int, host: Host, workers: int) -> str:
     whole, tenths = divmod(-(-10 * needed >> 30), 10)
     who = "this host has" if workers == 1 else f"each of {workers} workers can have"
     remedy = "; use fewer workers" * (needed <= host.memory_bytes)
-    return f"it needs about {whole:,}.{tenths} GiB of memory, and {who} {10 * allowed // 2**30 / 10} GiB{remedy}"
+    return (
+        f"it needs about {whole:,}.{tenths} GiB of memory, and {who} {10 * allowed // 2**30 / 10} GiB{remedy}"
+    )
 
 
 def milliseconds(workload: Workload, cost: Cost) -> int:

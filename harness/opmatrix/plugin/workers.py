@@ -105,7 +105,11 @@ def _examine(project: Project, plan: Plan, neighbours: int) -> int:
             host, causes = planner.shortcomings(plan)
     except InputError as error:
         raise WorkerRefused(str(error)) from None
-    needs = {it.case.name: it.memory or it.case.workload.elements * BYTES_PER_ELEMENT for it in plan.cases if it.status.executes}
+    needs = {
+        it.case.name: it.memory or it.case.workload.elements * BYTES_PER_ELEMENT
+        for it in plan.cases
+        if it.status.executes
+    }
     if needs and (cause := lacks_memory(max(needs.values()), host, neighbours)):
         causes = [*causes, f"{max(needs, key=needs.__getitem__)} is too big: {cause}"]
     if causes:

@@ -11,7 +11,7 @@ from opmatrix.results.changes import Change, Changes
 from opmatrix.results.merge import MergedReport, MergedShard
 from opmatrix.results.records import CaseResult
 from opmatrix.results.results_reader import RecordedRun
-from opmatrix.results.summary import counted, duration, sampled
+from opmatrix.results.summary import counted, duration, large_cases, sampled
 
 _ORDER = (
     *(Outcome.PASSED, Outcome.EMULATED, Outcome.FAILED, Outcome.NOT_RUN, Outcome.KNOWN_FAILURE),
@@ -44,6 +44,7 @@ def merged_text(merged: MergedReport, changes: Changes | None) -> list[str]:
     for title, listed in changes.titled().items() if changes else ():
         lines += [f"{title}: {counted(len(listed), 'case')}", *(f"    {_change(each)}" for each in listed)]
     lines += map(str, merged.allowed)
+    lines += [f"large: {each}" for each in large_cases(case for _, case in merged.cases)]
     lines += [f"not run: {each}" for each in merged.gaps]
     lines += [f"note: {each}" for each in merged.notes]
     return [*lines, *filter(None, [merged.provenance]), headline(merged)]
@@ -61,6 +62,8 @@ def merged_markdown(merged: MergedReport, changes: Changes | None) -> str:
         blocks.append(_more(len(merged.groups), _MOST_LISTED))
     if merged.allowed:
         blocks += ["### Allowed numerics", _bullets([str(each) for each in merged.allowed])]
+    if large := large_cases(case for _, case in merged.cases):
+        blocks += ["### Large cases", _bullets(large)]
     for title, listed in changes.titled().items() if changes else ():
         blocks += [
             f"### {title.capitalize()} ({len(listed):,})",

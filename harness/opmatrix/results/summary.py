@@ -26,8 +26,11 @@ _ONCE_DONE = {Outcome.EMULATE: Outcome.EMULATED, Outcome.COMPILE: Outcome.COMPIL
 def run_summary(plan: Plan, cases: Sequence[PlannedCase], results: Sequence[CaseResult]) -> list[str]:
     notes = [_note(*each) for each in zip(cases, results, strict=True)]
     allowed = map(str, allowed_choices(results))
+    large = (f"large: {each}" for each in large_cases(results))
     counts = table(((each.target, each.shown_as) for each in results), _RUN_COLUMNS)
-    return with_remarks(counts, [*_reasons(cases, notes), *allowed, *_left_out(plan), *_cache_lines(results)])
+    return with_remarks(
+        counts, [*_reasons(cases, notes), *allowed, *large, *_left_out(plan), *_cache_lines(results)]
+    )
 
 
 def plan_summary(plan: Plan) -> list[str]:
@@ -41,6 +44,15 @@ def scope(plan: Plan | MarkedPlan) -> str:
     what = f"{plan.mode} mode" if isinstance(plan, Plan) else "hand-written tests"
     parts = [what, plan.job and f"job {plan.job}", plan.shard and f"shard {plan.shard}"]
     return ", ".join(str(each) for each in parts if each)
+
+
+def large_cases(results: Iterable[CaseResult]) -> list[str]:
+    """Says how the large cases were checked. Those that were checked alike share a line."""
+    alike: dict[str, dict[str, None]] = defaultdict(dict)
+    for each in results:
+        if each.sampled:
+            alike[each.sampled][each.id.partition("::")[2]] = None
+    return [f"{sampled(names, len(names), 1)}: {how}" for how, names in alike.items()]
 
 
 def elsewhere_lines(places: Iterable[Elsewhere], noun: str) -> list[str]:

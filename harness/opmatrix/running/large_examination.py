@@ -9,7 +9,14 @@ from opmatrix.api.arrays import POISON, SECOND_POISON, Array
 from opmatrix.base.checks import Check
 from opmatrix.matrix.model import Workload
 from opmatrix.oracle.folding.fold import Fold
-from opmatrix.oracle.folding.judge import Blanks, LaunchJudge, MayBeUnwritten, blanks_of, changed_inputs, single
+from opmatrix.oracle.folding.judge import (
+    Blanks,
+    LaunchJudge,
+    MayBeUnwritten,
+    blanks_of,
+    changed_inputs,
+    single,
+)
 from opmatrix.oracle.folding.tile import Tile, TileFinding
 from opmatrix.oracle.folding.wording import how_checked
 from opmatrix.oracle.judge import judge_fences
@@ -43,7 +50,9 @@ class LargeExamination(Examination):
         for check in checks:
             yield from super()._check([check])
 
-    def _run(self, trials: Iterable[Trial], judge: Callable[[Trial, Array, Array], None]) -> Iterator[Progress]:
+    def _run(
+        self, trials: Iterable[Trial], judge: Callable[[Trial, Array, Array], None]
+    ) -> Iterator[Progress]:
         def judge_tile(tile: Tile, outputs: Array, unwritten: Array) -> list[TileFinding]:
             self._in_tile = []
             judge(tile, outputs, unwritten)
@@ -88,7 +97,7 @@ class LargeExamination(Examination):
         self.latest = trial, 0, None
         yield self._progress(trial.check)
         for finding in (*changed_inputs(fold, trial, buffers.inputs), *judge_fences(buffers.fences)):
-            self._record([finding.on(trial.input_kind)], trial, 0, None)
+            self._findings.setdefault(finding.key, finding.on(trial.input_kind))
 
     def _judge(self, trial: Trial, outputs: Array, unwritten: Array) -> None:
         self._judged[trial.check] = None
@@ -97,4 +106,6 @@ class LargeExamination(Examination):
 
     def _progress(self, upcoming: Check | None, waiting: int = 0) -> Progress:
         launches = _HEAVY_LAUNCHES if self._shortened else None
-        return replace(super()._progress(upcoming, waiting), sampled=how_checked(self._fixture.fold, launches))
+        return replace(
+            super()._progress(upcoming, waiting), sampled=how_checked(self._fixture.fold, launches)
+        )

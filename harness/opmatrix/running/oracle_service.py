@@ -62,14 +62,16 @@ def _begin(task: Task) -> Progress:
     if _current:
         _current.pop().steps.close()  # break a reference cycle that holds the last case's large arrays
     fixture = _fixture(task.workload, task.seed, task.memory)
-    _current.append(LargeExamination(task, fixture) if isinstance(fixture, LargeFixture) else Examination(task, fixture))
+    _current.append(
+        LargeExamination(task, fixture) if isinstance(fixture, LargeFixture) else Examination(task, fixture)
+    )
     return advance()
 
 
 @functools.lru_cache(maxsize=1)
 def _fixture(workload: Workload, seed: int, memory: int) -> WorkloadFixture:
-    if (size := os.fstat(memory).st_size) > HEAVY_BYTES:  # give back the pages of an earlier case
-        os.ftruncate(memory, 0)
+    if (size := os.fstat(memory).st_size) > workload.nbytes + HEAVY_BYTES:
+        os.ftruncate(memory, workload.nbytes)  # give back the pages of an earlier, larger case
         os.ftruncate(memory, size)
     params = REGISTRY.operators[workload.op].params.model_validate_json(workload.params)
     if is_large(workload) and (fold := choose_fold(params)):

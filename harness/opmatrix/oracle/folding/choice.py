@@ -91,7 +91,9 @@ def _confirmed(
         if isinstance(way, Period) and 2 * size_of(fold.small) <= _MOST_PROBED_ELEMENTS:
             longer = shortened(params, cuts | {dimension: max(0, cuts[dimension] - way.units)})
             if not _holds(longer, dimension, way):
-                return _confirmed(params, {it: each for it, each in edges.items() if it != dimension}, samples)
+                return _confirmed(
+                    params, {it: each for it, each in edges.items() if it != dimension}, samples
+                )
     return fold
 
 
@@ -102,7 +104,9 @@ def _with_periods(
     wanted = {each: each.units(params) for each in edges}
     least = {each: max(_least_period(params, each), edge) for each, edge in edges.items()}
     fold = folded(params, samples) if samples else None
-    while _is_large(fold.small if fold else params) and (spare := [it for it in wanted if wanted[it] > least[it]]):
+    while _is_large(fold.small if fold else params) and (
+        spare := [it for it in wanted if wanted[it] > least[it]]
+    ):
         halved = max(spare, key=lambda each: wanted[each] / least[each])
         wanted[halved] = max(least[halved], min(wanted[halved] // 2, WANTED_ELEMENTS))
         fold = next(_folds(params, wanted, edges, samples), fold)

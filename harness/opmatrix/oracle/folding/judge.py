@@ -13,7 +13,7 @@ from opmatrix.oracle.describe import argmax, number, summary_of
 from opmatrix.oracle.folding.fold import Fold
 from opmatrix.oracle.folding.tally import Marks, Tally
 from opmatrix.oracle.folding.tile import Tile, TileFinding
-from opmatrix.oracle.folding.tiling import Box, same_bits
+from opmatrix.oracle.folding.tiling import Box, part_of, same_bits
 from opmatrix.oracle.trial import Trial, rounded
 
 _REMEMBERED = 4
@@ -56,7 +56,7 @@ def single(trial: Trial, launch: int) -> Trial:
 
 
 def blanks_of(fold: Fold, output: Array) -> Blanks:
-    masks = (holds(output[*box, ...], SECOND_POISON) for box, _ in fold.output.tiles())
+    masks = (holds(part_of(output, box), SECOND_POISON) for box, _ in fold.output.tiles())
     return {place: np.packbits(mask) for place, mask in enumerate(masks) if mask.any()}
 
 
@@ -78,7 +78,7 @@ class LaunchJudge:
         tiles = self._fold.output.tiles()
         for place, (box, source) in enumerate(tiles):
             assert source is not None
-            values, unwritten = output[*box, ...], None
+            values, unwritten = part_of(output, box), None
             if blanks and place in blanks:
                 kept = np.unpackbits(blanks[place], count=values.size).view(bool).reshape(values.shape)
                 unwritten = kept & holds(values, POISON)
@@ -118,12 +118,14 @@ class LaunchJudge:
     ) -> list[tuple[TileFinding, Marks]]:
         """Judge a tile as a launch of the small workload, in which every other output is right."""
         trial, shape = self._trial, self._fold.output.shape
-        tile = Tile(**{it.name: getattr(trial, it.name) for it in fields(trial)}, shape=shape, box=box, source=source)
+        tile = Tile(
+            **{it.name: getattr(trial, it.name) for it in fields(trial)}, shape=shape, box=box, source=source
+        )
         vars(tile)["limits"] = trial.limits
         self._right = self._right.astype(values.dtype, copy=False)
         outputs, mask = self._right.copy(), np.zeros(self._right.shape, bool)
-        bits(outputs)[0, *source] = bits(values)
-        mask[0, *source] = False if unwritten is None else unwritten
+        part_of(bits(outputs)[0, ...], source)[...] = bits(values)
+        part_of(mask[0, ...], source)[...] = False if unwritten is None else unwritten
         found = self._judge(tile, outputs, mask)
         for each in found:
             fault = self._faults.setdefault(each.key, _Fault(Tally(shape), each, tile, outputs[0, ...]))

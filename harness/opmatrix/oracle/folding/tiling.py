@@ -75,11 +75,11 @@ class Tiling:
         """Yield the large tensor in blocks: each one's box, its elements, and what they should be."""
         background = np.array(self.background, small.dtype)
         for box, source in self.tiles():
-            tile = large[*box, ...]
-            wanted = np.broadcast_to(background, tile.shape) if source is None else small[*source, ...]
+            tile = part_of(large, box)
+            wanted = np.broadcast_to(background, tile.shape) if source is None else part_of(small, source)
             for part in blocks(tile.shape):
                 place = (slice(a.start + b.start, a.start + b.stop) for a, b in zip(box, part, strict=True))
-                yield tuple(place), tile[*part, ...], wanted[*part, ...]
+                yield tuple(place), part_of(tile, part), part_of(wanted, part)
 
     def fill(self, large: Array, small: Array) -> None:
         for _, block, wanted in self.pairs(large, small):
@@ -112,6 +112,11 @@ def blocks(shape: tuple[int, ...]) -> Iterator[Box]:
             for extent, step in zip(shape, steps, strict=True)
         )
     )
+
+
+def part_of(array: Array, box: Box) -> Array:
+    """Return a view, even of an array that has no axes."""
+    return array[box] if box else array
 
 
 def same_bits(one: Array, other: Array) -> bool:

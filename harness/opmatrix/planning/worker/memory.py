@@ -4,6 +4,7 @@ import functools
 from collections.abc import Iterable
 from dataclasses import replace
 
+from opmatrix.api.arithmetic import SumOfProducts
 from opmatrix.api.registry import REGISTRY
 from opmatrix.base.outcome import Outcome
 from opmatrix.machine.host import Host
@@ -36,7 +37,8 @@ def within_memory(cases: Iterable[PlannedCase], host: Host, workers: int) -> lis
 def _in_tiles(workload: Workload) -> int | None:
     """Estimates the memory of a case that is checked in tiles, or returns `None` if it can't be.
 
-    The kernel is allowed a copy of the largest tensor, such as its result or reordered weights.
+    The kernel is allowed a copy of the largest tensor, such as its result or reordered weights, or else
+    its scratch space and its sums in float32.
     """
     from opmatrix.oracle.folding.choice import choose_fold  # here, since it imports NumPy
     from opmatrix.oracle.folding.dimensions import size_of, tensors_of
@@ -44,5 +46,6 @@ def _in_tiles(workload: Workload) -> int | None:
     params = REGISTRY.operators[workload.op].params.model_validate_json(workload.params)
     if not (fold := choose_fold(params)):
         return None
-    kernel = max(params.scratch() * _SCRATCH_ITEMSIZE, *(each.nbytes for each in tensors_of(params)))
+    scratch = params.scratch() + params.output().size * isinstance(params.arithmetic(), SumOfProducts)
+    kernel = max(scratch * _SCRATCH_ITEMSIZE, *(each.nbytes for each in tensors_of(params)))
     return _PROCESSES + size_of(fold.small) * BYTES_PER_ELEMENT + workload.nbytes + kernel

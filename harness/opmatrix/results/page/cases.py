@@ -40,6 +40,7 @@ class CaseList:
             "resolved": lambda _, case: case.resolved,
             "emulated": lambda _, case: "emulated" if case.emulated else "",
             "reason": lambda _, case: _WHY_MISSING if case.outcome is Outcome.NOT_RUN else case.reason,
+            "checked": lambda _, case: case.sampled,
             "standIn": lambda _, case: case.duplicate_of or "",
         }
         return {

@@ -20,7 +20,7 @@ from opmatrix.results.page.drawing import distinct, draw, extents
 from opmatrix.results.page.grid import grid_of
 from opmatrix.results.page.legend import MARKS, RED, tally
 from opmatrix.results.page.text import plain
-from opmatrix.results.summary import counted, duration
+from opmatrix.results.summary import counted, duration, large_cases
 
 _BATCH = 50
 """How many failures are compressed together. The first batch is also in the page as plain HTML."""
@@ -47,6 +47,7 @@ def merged_page(merged: MergedReport, changes: Changes | None) -> str:
         cases=cases,
         counts=tally(case for _, case in merged.cases),
         grid=grid_of(merged),
+        large=large_cases(case for _, case in merged.cases),
         absent_shards=absent,
         longest=max((run.seconds for run in attempts), default=0) or 1,
         batch=_BATCH,

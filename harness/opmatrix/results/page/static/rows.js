@@ -28,7 +28,9 @@ function summaryOf(index) {
 
 async function bodyOf(index) {
   const body = element("div", "body");
-  const facts = { reason: "reason", "ran as": "standIn", resolved: "resolved", machine: "machine", file: "file" };
+  const facts = {
+    reason: "reason", checked: "checked", "ran as": "standIn", resolved: "resolved", machine: "machine", file: "file",
+  };
   if (field("outcome", index) === "failed") {
     body.innerHTML = await failureHtml(index);
     const button = body.querySelector(".repeat button");
