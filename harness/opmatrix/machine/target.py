@@ -67,12 +67,14 @@ class Packed:
 
 
 class Cost(NamedTuple):
-    """An estimate of a backend's speed on one core. The defaults fit a library that is compiled already."""
+    """A backend's speed on one core, and its memory. The defaults fit a library that is compiled already."""
 
     build: int = 12
     """The milliseconds that a case takes whatever its size, such as for compiling its kernel."""
     products: int = 7_000_000
     """The multiplications that fit in a millisecond, counting all of a case's launches and references."""
+    widens: bool = False
+    """Whether it computes on float32 copies of 16-bit tensors. A large case then needs more memory."""
 
 
 @dataclass(frozen=True)

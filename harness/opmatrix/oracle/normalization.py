@@ -16,6 +16,7 @@ _OUTPUTS_WANTED = 64
 _BEYOND_EXP = 128
 """The exponential of this number overflows float32."""
 _PEAKS = 8
+PEAKED = "peaked"
 
 
 def trials(make: TrialMaker, normalization: Normalization, paired: bool = False) -> Iterator[Trial]:
@@ -46,7 +47,7 @@ class _Rows:
         yield "offset", joined(self._offset(farthest), self._offset(farthest // 8))
         # With a few peaks, even a long row shows the loss of one. Both ends of the row are peaks.
         peaks = (self._random.random(self._shape) < _PEAKS / self._length) | self._ends(0) | self._ends(-1)
-        yield "peaked", self._with(self._noise() + _BEYOND_EXP * peaks)
+        yield PEAKED, self._with(self._noise() + _BEYOND_EXP * peaks)
         yield "sparse", self._with(self._noise() * _BEYOND_EXP * peaks)
 
     def paired(self) -> Iterator[tuple[str, Inputs]]:

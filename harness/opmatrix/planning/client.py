@@ -67,6 +67,9 @@ class Planner:
         """Returns the rows of parameters that the case's operator and kernel accept, as workloads."""
         return list(self._ask("variants", planned.kernel.key, rows))
 
+    def tiled_memory(self, planned: PlannedCase) -> int:
+        return int(self._ask("tiled_memory", planned.case.workload, planned.resolved.cost.widens))
+
     def _ask(self, function: str, *arguments: object) -> Any:
         return _call(self._worker, None, function, *arguments, timeout=None)
 

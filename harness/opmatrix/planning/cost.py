@@ -5,14 +5,16 @@ from opmatrix.machine.target import Cost
 from opmatrix.matrix.model import Workload
 
 LARGE_ELEMENTS = 2**25
-HEAVY_BYTES = 2**29
+_HEAVY_BYTES = 2**29
 BYTES_PER_ELEMENT = 64
 """Inputs and references in float64, the shared buffers and a kernel's own copies all live at once."""
 _ELEMENTS = 20_000
 """How many elements the oracle makes, copies and compares in a millisecond."""
 _LARGE_BYTES = 200_000
 """How many bytes of a large case's tensors take a millisecond, over all its launches."""
-_PATIENT_BYTES, _PATIENT_PRODUCTS = 2**28, 2**31
+_PATIENT_BYTES, _PATIENT_PRODUCTS = 2**30, 2**32
+"""How much of a case the default time limit is meant for."""
+_MOST_PATIENCE = 30
 
 
 def is_large(workload: Workload) -> bool:
@@ -22,19 +24,18 @@ def is_large(workload: Workload) -> bool:
 
 def is_heavy(workload: Workload) -> bool:
     """Whether a launch takes so long that the case gets only a few, on ordinary numbers."""
-    return workload.nbytes > HEAVY_BYTES
+    return workload.nbytes > _HEAVY_BYTES
 
 
-def lacks_memory(needed: int, host: Host, workers: int) -> str:
+def lacks_memory(workload: Workload, needed: int, host: Host, workers: int) -> str:
     """Says why so many bytes are too much for one of the host's workers, if they are."""
     if needed <= (allowed := host.memory_bytes // workers):
         return ""
     whole, tenths = divmod(-(-10 * needed >> 30), 10)
     who = "this host has" if workers == 1 else f"each of {workers} workers can have"
     remedy = "; use fewer workers" * (needed <= host.memory_bytes)
-    return (
-        f"it needs about {whole:,}.{tenths} GiB of memory, and {who} {10 * allowed // 2**30 / 10} GiB{remedy}"
-    )
+    has = f"{who} {10 * allowed // 2**30 / 10} GiB"
+    return f"{workload.id} needs about {whole:,}.{tenths} GiB of memory, and {has}{remedy}"
 
 
 def milliseconds(workload: Workload, cost: Cost) -> int:
@@ -43,6 +44,8 @@ def milliseconds(workload: Workload, cost: Cost) -> int:
     return int(cost.build + workload.products // cost.products + oracle)
 
 
-def patience(workload: Workload) -> float:
+def patience(workload: Workload) -> int:
     """Returns what the default time limit is multiplied by, so that a plain loop has time to finish."""
-    return min(max(1, workload.nbytes // _PATIENT_BYTES, workload.products // _PATIENT_PRODUCTS), 1000)
+    return min(
+        1 + max(workload.nbytes // _PATIENT_BYTES, workload.products // _PATIENT_PRODUCTS), _MOST_PATIENCE
+    )

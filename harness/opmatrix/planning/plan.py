@@ -13,6 +13,7 @@ from opmatrix.base.outcome import Outcome
 from opmatrix.machine.host import Host
 from opmatrix.machine.target import Resolved
 from opmatrix.matrix.model import Case, Declared, Exclusion, Numerous
+from opmatrix.planning.cost import BYTES_PER_ELEMENT
 from opmatrix.planning.fingerprint import Origin
 
 if TYPE_CHECKING:
@@ -83,8 +84,13 @@ class PlannedCase(Numerous):
     stand_in: str = ""
     """For a duplicate, the id of the case that runs in its place."""
     numerics: tuple[Declaration, ...] = ()
-    memory: int = 0
+    tiled_memory: int = 0
     """The bytes that it needs, if it fits its host only because it is checked in tiles."""
+
+    @property
+    def memory(self) -> int:
+        """An estimate of the bytes that it needs, over all processes."""
+        return self.tiled_memory or self.case.workload.elements * BYTES_PER_ELEMENT
 
     @property
     def id(self) -> str:

@@ -45,6 +45,7 @@ class Executor:
         self._settings = Settings(
             seed=request.seed,
             timeout=option.opmatrix_timeout or (None if option.opmatrix_wrapper else DEFAULT_TIMEOUT),
+            exact_timeout=bool(option.opmatrix_timeout),
             threads=option.opmatrix_threads or threads,
             exact_threads=bool(option.opmatrix_threads),
             keep=option.opmatrix_keep,
@@ -84,7 +85,11 @@ class Executor:
         finally:
             sys.stdout.write(self.pool.take_output())
         item.result = result = result_of(planned, execution, verdict)
-        extras = {"emulator": result.emulator, "implementation": result.implementation}
+        extras = {
+            "emulator": result.emulator,
+            "implementation": result.implementation,
+            "sampled": result.sampled,
+        }
         item.user_properties.append(("checks", " ".join(execution.judged)))
         item.user_properties += [(name, text) for name, text in extras.items() if text]
         if verdict.outcome is Outcome.UNSUPPORTED:

@@ -93,7 +93,7 @@ def add_options(parser: pytest.Parser) -> None:
     add(
         "--matrix-timeout",
         "SECONDS",
-        "The limit for one case (default 120; none under a wrapper).",
+        "The limit for one case (default 120, more for a large one; none under a wrapper).",
         type=seconds,
     )
     add(

@@ -14,7 +14,7 @@ from opmatrix.base.errors import InputError
 from opmatrix.base.process.worker import exit_with_parent
 from opmatrix.base.project import Project, bundled, python_files
 from opmatrix.planning.client import open_planner, unpickle_plan
-from opmatrix.planning.cost import BYTES_PER_ELEMENT, lacks_memory
+from opmatrix.planning.cost import lacks_memory
 from opmatrix.planning.plan import Plan
 
 _PLAN, _SEED, _REFUSED = "opmatrix", "opmatrix-seed", "opmatrix-refused"
@@ -111,13 +111,9 @@ def _examine(project: Project, plan: Plan, neighbours: int) -> int:
             host, causes = planner.shortcomings(plan)
     except InputError as error:
         raise WorkerRefused(str(error)) from None
-    needs = {
-        it.case.name: it.memory or it.case.workload.elements * BYTES_PER_ELEMENT
-        for it in plan.cases
-        if it.status.executes
-    }
-    if needs and (cause := lacks_memory(max(needs.values()), host, neighbours)):
-        causes = [*causes, f"{max(needs, key=needs.__getitem__)} is too big: {cause}"]
+    most = max((it for it in plan.cases if it.status.executes), key=lambda it: it.memory, default=None)
+    if most and (cause := lacks_memory(most.case.workload, most.memory, host, neighbours)):
+        causes = [*causes, cause]
     if causes:
         raise WorkerRefused(*causes)
     return host.cores

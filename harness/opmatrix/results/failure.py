@@ -45,6 +45,7 @@ def failure_text(
         ("emulated", [" ".join(planned.resolved.emulator)] if planned.resolved.emulator else []),
         ("kernel", [str(planned.kernel.where), *filter(None, [execution.implementation])]),
         *by_check.items(),
+        ("checked", execution.sampled.split("; ") if execution.sampled else []),
         *diagnosis_fields(diagnosis),
         ("explained", _explained(result)),
         *(("allowed", [f"{each.numerics}, by {each.where}"]) for each in execution.declared),

@@ -64,7 +64,7 @@ class Examination:
         self._fixture = fixture
         self._findings: dict[Hashable, Finding] = {}
         self._judged: dict[Check, None] = {}
-        self.evidence: dict[Hashable, tuple[Trial, int, Array]] = {}
+        self.evidence: dict[Hashable, tuple[Trial, int, Array | None]] = {}
         """The launch behind each finding, by the finding's key."""
         self.latest: tuple[Trial, int, None]
         self.abandoned = self.declined = False
@@ -208,7 +208,7 @@ class Examination:
         ):
             self._relaunches = Relaunches(self._fixture.params, self._outputs, trial, outputs, not findings)
 
-    def _record(self, findings: Sequence[Finding], trial: Trial, launch: int, output: Array) -> None:
+    def _record(self, findings: Sequence[Finding], trial: Trial, launch: int, output: Array | None) -> None:
         """Keep the first finding of each kind, so that a fault which shows in every launch counts once."""
         for finding in findings:
             first = self._findings.setdefault(finding.key, finding)

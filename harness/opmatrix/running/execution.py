@@ -34,4 +34,4 @@ class Execution:
     used: Numerics = STRICT
     """The choices among them without which some output would have been wrong."""
     sampled: str = ""
-    """If only part of each output was compared with the reference, a sentence that says which part."""
+    """For a large case, a sentence that says how it was checked."""

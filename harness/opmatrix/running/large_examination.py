@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from opmatrix.api.arrays import POISON, SECOND_POISON, Array
-from opmatrix.base.checks import Check
+from opmatrix.base.checks import PLAIN_CHECKS, Check, Happens
 from opmatrix.matrix.model import Workload
 from opmatrix.oracle.folding.fold import Fold
 from opmatrix.oracle.folding.judge import (
@@ -20,11 +20,14 @@ from opmatrix.oracle.folding.judge import (
 from opmatrix.oracle.folding.tile import Tile, TileFinding
 from opmatrix.oracle.folding.wording import how_checked
 from opmatrix.oracle.judge import judge_fences
+from opmatrix.oracle.normalization import PEAKED
 from opmatrix.oracle.trial import Trial
 from opmatrix.planning.cost import is_heavy
 from opmatrix.running.examination import Examination, WorkloadFixture
 from opmatrix.running.messages import Progress, Task
 
+_MOST_LAUNCHES = 12
+"""A fold with few outputs would get hundreds of launches for a check, each of them at the large size."""
 _HEAVY_LAUNCHES = 2
 """The launches of each check that a heavy case gets. Two bring an elementwise operator both signs."""
 
@@ -47,7 +50,7 @@ class LargeExamination(Examination):
         self._poison_seen = self._shortened = False
 
     def _check(self, checks: Iterable[Check]) -> Iterator[Progress]:
-        for check in checks:
+        for check in checks:  # one at a time, since each has its own limit of launches
             yield from super()._check([check])
 
     def _run(
@@ -76,14 +79,18 @@ class LargeExamination(Examination):
                 self._record([finding], tile, 0, outputs)
 
     def _chosen(self, trials: Iterable[Trial]) -> Iterator[Trial]:
-        """Yield each launch as a trial. A known failure may need any launch to show, so its check has all."""
+        """Yield each launch that the case can afford, as a trial."""
         fold, task = self._fixture.fold, self._task
+        # A known failure that doesn't happen is an error, and it may need a later launch.
+        awaited = {each.check for each in task.known if each.happens is Happens.ALWAYS}
         launches = (single(trial, launch) for trial in trials for launch in range(trial.launches))
         for count, trial in enumerate(launches):
-            limited = is_heavy(task.workload) and all(each.check is not trial.check for each in task.known)
-            if limited and count >= _HEAVY_LAUNCHES:
+            hurried = is_heavy(task.workload) and trial.check not in awaited
+            # Only on peaks does a long row show the loss of its last element.
+            optional = trial.check in PLAIN_CHECKS and trial.theme != PEAKED
+            if optional and count >= (_HEAVY_LAUNCHES if hurried else _MOST_LAUNCHES):
                 self._shortened = True
-                return
+                continue
             inputs = {name: fold.as_launched(name, each[0, ...])[None] for name, each in trial.inputs.items()}
             yield replace(trial, inputs=inputs)
 
@@ -97,7 +104,7 @@ class LargeExamination(Examination):
         self.latest = trial, 0, None
         yield self._progress(trial.check)
         for finding in (*changed_inputs(fold, trial, buffers.inputs), *judge_fences(buffers.fences)):
-            self._findings.setdefault(finding.key, finding.on(trial.input_kind))
+            self._record([finding.on(trial.input_kind)], trial, 0, None)
 
     def _judge(self, trial: Trial, outputs: Array, unwritten: Array) -> None:
         self._judged[trial.check] = None
@@ -105,7 +112,5 @@ class LargeExamination(Examination):
         self._in_tile += [each for each in found if isinstance(each, TileFinding)]
 
     def _progress(self, upcoming: Check | None, waiting: int = 0) -> Progress:
-        launches = _HEAVY_LAUNCHES if self._shortened else None
-        return replace(
-            super()._progress(upcoming, waiting), sampled=how_checked(self._fixture.fold, launches)
-        )
+        how = how_checked(self._fixture.fold, self._shortened)
+        return replace(super()._progress(upcoming, waiting), sampled=how)

@@ -80,6 +80,6 @@ class Progress:
     input_kind: str = ""
     """The kind of the inputs that are in the buffers now."""
     sampled: str = ""
-    """If only part of each output is compared with the reference, a sentence that says which part."""
+    """For a large case, a sentence that says how it is checked."""
     condition: LaunchCondition | None = None
     """The condition of the next launch, if it has one."""

@@ -1,7 +1,6 @@
 """The functions of the oracle's worker, which fills the buffers and judges what the kernel leaves there."""
 
 import functools
-import os
 from pathlib import Path
 
 from opmatrix.api import discovery
@@ -14,7 +13,7 @@ from opmatrix.base.project import Project
 from opmatrix.matrix.model import Workload
 from opmatrix.oracle.evidence import save_launch
 from opmatrix.oracle.folding.choice import choose_fold
-from opmatrix.planning.cost import HEAVY_BYTES, is_large
+from opmatrix.planning.cost import is_large
 from opmatrix.running.examination import Examination, WorkloadFixture
 from opmatrix.running.large_examination import LargeExamination, LargeFixture
 from opmatrix.running.messages import Progress, Task
@@ -70,9 +69,6 @@ def _begin(task: Task) -> Progress:
 
 @functools.lru_cache(maxsize=1)
 def _fixture(workload: Workload, seed: int, memory: int) -> WorkloadFixture:
-    if (size := os.fstat(memory).st_size) > workload.nbytes + HEAVY_BYTES:
-        os.ftruncate(memory, workload.nbytes)  # give back the pages of an earlier, larger case
-        os.ftruncate(memory, size)
     params = REGISTRY.operators[workload.op].params.model_validate_json(workload.params)
     if is_large(workload) and (fold := choose_fold(params)):
         return LargeFixture(workload, seed, memory, fold)

@@ -50,6 +50,8 @@ class Pool:
         self._threads, self._exact = threads, exact
         self._wrapper = wrapper
         self._members: dict[Hashable, PooledWorker] = {}
+        self._released = Inventory.of_all([])
+        """The code that the workers which `release` ended had loaded."""
         self.memory = anonymous_file()
         self.current: PooledWorker
         """The worker that `backend` returned most recently."""
@@ -108,6 +110,16 @@ class Pool:
         self.current.worker.kill()
         self.retire_cold()
 
+    def release(self) -> None:
+        """Give back a large case's memory. Libraries keep what they have freed, so its worker must end."""
+        if self.current.worker.alive and (loaded := self._ask_idle(self.current, "inventory")):
+            self._released = Inventory.of_all([self._released, loaded])
+        if not self._wrapper:  # a debugger or a profiler keeps its process
+            self.retire()
+        size = os.fstat(self.memory).st_size
+        os.ftruncate(self.memory, 0)
+        os.ftruncate(self.memory, size)  # the workers still map it
+
     def retire_cold(self) -> None:
         for member in self._members.values():
             if member.cold:
@@ -117,11 +129,11 @@ class Pool:
         return "".join(each.worker.take_output() for each in self._members.values())
 
     def inventory(self) -> Inventory:
-        """List the code that the living workers have loaded."""
+        """List the code that the living and the released workers have loaded."""
         answers = (
             self._ask_idle(each, "inventory") for slot, each in self._members.items() if slot != _DIAGNOSIS
         )
-        return Inventory.of_all(filter(None, answers))
+        return Inventory.of_all([self._released, *filter(None, answers)])
 
     def close(self) -> None:
         with ExitStack() as stack:

@@ -14,6 +14,7 @@ from opmatrix.base.errors import InputError
 from opmatrix.base.numerics import combined
 from opmatrix.base.process.worker import START_SECONDS, CallRaised, Crashed, TimedOut, Worker, WorkerError
 from opmatrix.base.project import Project
+from opmatrix.planning.cost import is_large, patience
 from opmatrix.planning.plan import Implementation, PlannedCase
 from opmatrix.running.conditions import is_threaded, takes_conditions
 from opmatrix.running.diagnosis.diagnose import diagnose
@@ -42,6 +43,8 @@ class Settings:
     cold: Container[str] | None = None
     """The ids of the cases that get the `cold` check. With `None`, all that are large enough do."""
     conditions: frozenset[Check] = CONDITION_CHECKS
+    exact_timeout: bool = True
+    """True if the user chose `timeout`, so that a large case gets no more."""
 
 
 class Unjudged(Exception):
@@ -52,10 +55,14 @@ class Runner:
     def __init__(self, project: Project, settings: Settings) -> None:
         self.settings = settings
         self._patience = None if settings.timeout is None else max(settings.timeout, START_SECONDS)
+        self._limit = settings.timeout
+        """The time limit of the case that ran last."""
         self.pool = Pool(project, settings.threads, settings.exact_threads, settings.wrapper)
 
     def run(self, planned: PlannedCase, conditions: frozenset[Check] = CONDITION_CHECKS) -> Execution:
         task, implementation = self._task(planned), planned.kernel
+        stretch = 1 if self.settings.exact_timeout else patience(task.workload)
+        self._limit = self.settings.timeout and self.settings.timeout * stretch
         if not planned.resolved.compile_only:
             self.pool.start_oracle()  # the two workers start side by side
         progress, built, answer = Progress(), Answer(), Answer()
@@ -63,7 +70,7 @@ class Runner:
         kernel, failure, libraries = None, None, dict[str, str]()
         try:
             worker = self.pool.backend(implementation, planned.resolved, self._patience)
-            kernel = _Timed(worker, self.settings.timeout)
+            kernel = _Timed(worker, self._limit)
             stage, start = "while building the kernel", time.monotonic()
             if not (built := (answer := kernel.call("build", task))).final:
                 numerics = combined(*(each.numerics for each in (*planned.numerics, *built.declared)))
@@ -100,6 +107,8 @@ class Runner:
             or any(finding.check is Check.BOUNDS for finding in findings)
         ):
             self.pool.retire()
+        if is_large(task.workload) and not planned.resolved.compile_only:
+            self.pool.release()
         return Execution(
             tuple(findings),
             progress.judged,
@@ -126,7 +135,7 @@ class Runner:
 
     def _launch_under(self, condition: LaunchCondition, task: Task, kernel: "_Timed") -> Answer:
         """Launch once under a condition. Each has the whole time limit, since it may build again."""
-        pool, timed = self.pool, _Timed(kernel.worker, self.settings.timeout)
+        pool, timed = self.pool, _Timed(kernel.worker, self._limit)
         if condition.check is Check.REPEAT:
             return timed.call("launch", 0)
         if condition.check is not Check.COLD:
@@ -198,7 +207,7 @@ class Runner:
 
     def _ask(self, function: str, *arguments: object, operator_of: Implementation | None = None) -> Any:
         """Call the oracle. Only a case's first call, which names its operator, may start a new one."""
-        limit = None if self._patience is None else 10 * self._patience
+        limit = None if self._patience is None else 10 * max(self._patience, self._limit or 0)
         try:
             if operator_of:
                 self.pool.start_oracle()
@@ -214,7 +223,7 @@ class Runner:
 
     def _finding(self, error: Exception, stage: str) -> Finding:
         if isinstance(error, TimedOut):
-            limit = self._patience if stage == "while starting" else self.settings.timeout
+            limit = self._patience if stage == "while starting" else self._limit
             return Finding(Check.TIMEOUT, f"timed out {stage}: the limit is {limit:g} s (--matrix-timeout)")
         if isinstance(error, CallRaised | InputError):
             first, *rest = str(error).splitlines()

@@ -68,7 +68,7 @@ class OnnxRuntime(opmatrix.Backend):
 
     def cost(self, target: Target) -> Cost:
         """On an Intel Ice Lake, a small case took 1.3 times as long as oneDNN's, and a large one as long."""
-        return Cost(16)
+        return Cost(16, widens=True)
 
     def open(self, resolved: Resolved, threads: int) -> Session:
         import_module("onnxruntime")

@@ -10,6 +10,7 @@ from opmatrix.commands.shrink.moves import Row
 from opmatrix.commands.shrink.search import Search, Sensitivity
 from opmatrix.matrix.model import Variant
 from opmatrix.planning.client import Planner
+from opmatrix.planning.cost import is_large
 from opmatrix.planning.plan import PlannedCase
 from opmatrix.planning.select import choose_checks
 from opmatrix.results.verdict import decide
@@ -18,6 +19,9 @@ from opmatrix.running.runner import Runner, Unjudged
 
 _ALWAYS_AFFORDABLE = 2**20
 """A variant may have this many elements, even if the case had fewer: a simpler row can be larger."""
+_QUICK_ELEMENTS = 2**22
+_SLOW_SHARE = 4
+"""The slower variants of a large case may together take so many times its own memory."""
 
 
 class Unshrinkable(Exception):
@@ -34,11 +38,16 @@ class Shrunk:
     """What other values of each parameter did. It is empty until the result has been confirmed."""
     saved: Sequence[str]
     interrupted: bool
+    untried: int
+    """How many variants of a large case weren't run, for want of time or memory."""
 
 
 class Shrinker:
     def __init__(self, planner: Planner, runner: Runner, planned: PlannedCase) -> None:
         self._planner, self._runner, self._original = planner, runner, planned
+        self._memory = self._memory_of(planned)
+        self._budget = _SLOW_SHARE * self._memory
+        self._untried = 0
 
     def first_finding(self, check: Check | None) -> Finding:
         """Run the case and return the failure to shrink, preferring one that no known failure excuses."""
@@ -81,7 +90,7 @@ class Shrinker:
 
         def fails(variant: Variant) -> bool | None:
             if (name := variant.workload.params) not in failing:
-                failing[name] = run(variant)
+                failing[name] = run(variant) if self._affords(variant) else None
             return failing[name]
 
         def confirm(variant: Variant, expected: bool) -> None:
@@ -112,13 +121,28 @@ class Shrinker:
                 saved = self._runner.save(planned, execution, _like(fault, execution))
             interrupted = False
         finding = findings[best.workload.params]
-        return Shrunk(self._as_case(best), best, finding, runs, evidence, saved, interrupted)
+        return Shrunk(self._as_case(best), best, finding, runs, evidence, saved, interrupted, self._untried)
 
     def _validate(self, rows: Sequence[Row]) -> list[Variant]:
         most = max(self._original.case.workload.elements, _ALWAYS_AFFORDABLE)
         return [
             each for each in self._planner.variants(self._original, rows) if each.workload.elements <= most
         ]
+
+    def _affords(self, variant: Variant) -> bool:
+        """Charge a variant to a large case's budget. A smaller one that has no tiles may need more memory."""
+        if not is_large(self._original.case.workload) or variant.workload.elements <= _QUICK_ELEMENTS:
+            return True
+        most = min(self._budget, self._memory)
+        if variant.workload.nbytes > most or (needed := self._memory_of(self._as_case(variant))) > most:
+            self._untried += 1
+            return False
+        self._budget -= needed
+        return True
+
+    def _memory_of(self, planned: PlannedCase) -> int:
+        tiled = self._planner.tiled_memory(planned) if is_large(planned.case.workload) else 0
+        return replace(planned, tiled_memory=tiled).memory
 
     def _run(self, fault: Finding, variant: Variant) -> tuple[PlannedCase, Execution]:
         planned = self._as_case(variant)

@@ -35,7 +35,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("resolve", "SPEC", "what the case's target must resolve to")
     add_exploration(parser)
     add("threads", "N", "the threads that the kernel may use (default: all cores)", type=threads)
-    add("timeout", "SECONDS", "the limit for one run (default 120)", type=seconds, default=DEFAULT_TIMEOUT)
+    add("timeout", "SECONDS", "the limit for one run (default 120, more for a large one)", type=seconds)
     add("save", "DIR", "save the smallest failure's arrays in DIR/CASE", type=folder)
     add_emulation(parser)
     parser.set_defaults(locating=[])
@@ -71,10 +71,11 @@ def _shrink(arguments: argparse.Namespace, interrupts: Interrupts) -> CommandOut
         threads = arguments.threads or plan.host.cores
         settings = Settings(
             request.seed,
-            arguments.timeout,
+            arguments.timeout or DEFAULT_TIMEOUT,
             threads,
             save=arguments.save,
             exact_threads=bool(arguments.threads),
+            exact_timeout=bool(arguments.timeout),
         )
         runner = Runner(project, settings)
         with closing(runner.pool):

@@ -30,6 +30,8 @@ def shrunk_text(shrunk: Shrunk, seed: int) -> list[str]:
             if each.failing and not each.passing
         ],
         "unknown": _listed([key for key, each in evidence.items() if not (each.failing or each.passing)]),
+        "untried": [f"{counted(shrunk.untried, 'large variant')}, to save time and memory"]
+        * bool(shrunk.untried),
         "saved": shrunk.saved,
     }
     ending = "interrupted" if shrunk.interrupted else "shrunk"

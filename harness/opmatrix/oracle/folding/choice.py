@@ -7,7 +7,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from opmatrix.api.arithmetic import Selection, SumOfProducts
 from opmatrix.api.dtypes import DTYPES
 from opmatrix.api.params import Params
-from opmatrix.oracle.folding.dimensions import Dimension, dimensions_of, shortened, size_of, tensors_of
+from opmatrix.oracle.folding.dimensions import (
+    Dimension,
+    dimensions_of,
+    shortened,
+    size_of,
+    tensors_of,
+    with_numbers_near,
+)
 from opmatrix.oracle.folding.fold import Fold, Period, Sample, folded
 
 WANTED_ELEMENTS = 2**21
@@ -17,7 +24,11 @@ MOST_ELEMENTS = 2**25
 _WANTED_PRODUCTS = 2**31
 _MOST_PROBED_ELEMENTS = 2**23
 _WRAPS = 2**31, 2**32
-_LEAST_PERIOD = 3
+_PROBED_PERIOD = 3
+_LEAST_PERIOD = 11
+"""A shorter one would divide the usual sizes of a kernel's blocks, and so hide a block that is misplaced."""
+_GRID_LIMIT = 2**32 - 1
+"""No period divides this, nor therefore 65,535, at which a GPU kernel must split its grid."""
 _LEAST_INNERMOST = 31
 """Shorter runs of memory are slow to copy."""
 _EDGES = 4, 32, 256
@@ -30,9 +41,9 @@ def choose_fold(params: Params) -> Fold | None:
     """Return the fold that is just small enough, or the smallest there is. It depends on nothing else."""
     candidates = dimensions_of(params)
     edges = _repeatable(params, candidates)
-    fold = _confirmed(params, edges, {})
+    fold = _confirmed(params, candidates, edges, {})
     if size_of(fold.small if fold else params) > MOST_ELEMENTS and (samples := _samples(params, candidates)):
-        return _confirmed(params, edges, samples) or fold
+        return _confirmed(params, candidates, edges, samples) or fold
     return fold
 
 
@@ -43,8 +54,8 @@ def _repeatable(params: Params, candidates: Sequence[Dimension]) -> dict[Dimensi
     for dimension in candidates:
         if dimension.in_output and not any(map(dimension.overlaps, edges)):
             for edge in (0, *sliding):
-                way, units = Period(_LEAST_PERIOD, edge), 2 * edge + 4 * _LEAST_PERIOD - 1
-                if _holds(_tiny(params, candidates, dimension, units), dimension, way):
+                way, units = Period(_PROBED_PERIOD, edge), 2 * edge + 4 * _PROBED_PERIOD - 1
+                if _holds_when_short(_tiny(params, candidates, dimension, units), dimension, way):
                     edges[dimension] = edge
                     break
     return edges
@@ -57,7 +68,11 @@ def _samples(params: Params, candidates: Sequence[Dimension]) -> dict[Dimension,
         found: list[Dimension] = []
         for each in (it for it in candidates if not it.in_output):
             way = Sample(((0, 2), (5, 7)), background)
-            if not any(map(each.overlaps, found)) and _holds(_tiny(params, candidates, each, 9), each, way):
+            if (
+                not any(map(each.overlaps, found))
+                and _holds_when_short(_tiny(params, candidates, each, 9), each, way)
+                and _holds_when_long(params, candidates, each, way)
+            ):
                 found.append(each)
         ways = {it: Sample(_stretches(params, it, len(found)), background) for it in found}
         if ways := {it: way for it, way in ways.items() if way.stretches != ((0, it.units(params)),)}:
@@ -81,19 +96,25 @@ def _stretches(params: Params, dimension: Dimension, among: int) -> tuple[tuple[
 
 
 def _confirmed(
-    params: Params, edges: Mapping[Dimension, int], samples: Mapping[Dimension, Sample]
+    params: Params,
+    candidates: Sequence[Dimension],
+    edges: Mapping[Dimension, int],
+    samples: Mapping[Dimension, Sample],
 ) -> Fold | None:
     """Choose the periods, and test each at its real length. Do without a dimension that fails."""
     if not (fold := _with_periods(params, edges, samples)):
         return None
     cuts = {each: each.units(params) - each.units(fold.small) for each in fold.ways}
     for dimension, way in fold.ways.items():
-        if isinstance(way, Period) and 2 * size_of(fold.small) <= _MOST_PROBED_ELEMENTS:
-            longer = shortened(params, cuts | {dimension: max(0, cuts[dimension] - way.units)})
-            if not _holds(longer, dimension, way):
-                return _confirmed(
-                    params, {it: each for it, each in edges.items() if it != dimension}, samples
-                )
+        if isinstance(way, Sample):
+            continue
+        longer = shortened(params, cuts | {dimension: max(0, cuts[dimension] - way.units)})
+        affordable = 2 * size_of(fold.small) <= _MOST_PROBED_ELEMENTS
+        if (affordable and not _holds(longer, dimension, way)) or not _holds_when_long(
+            params, candidates, dimension, way
+        ):
+            others = {it: edge for it, edge in edges.items() if it != dimension}
+            return _confirmed(params, candidates, others, samples)
     return fold
 
 
@@ -124,7 +145,7 @@ def _folds(
         periods: dict[Dimension, Period] = {}
         for each in (it for it in wanted if wanted[it] < it.units(params)):
             taken = {way.units for way in periods.values()}
-            primes = (it for it in itertools.count(wanted[each]) if it not in taken and _is_prime(it))
+            primes = (it for it in itertools.count(wanted[each]) if it not in taken and _is_period(it))
             period = next(itertools.islice(primes, skipped, None))
             if each.units(params) > period + (period + 2 * edges[each] if edges[each] else 0):
                 periods[each] = Period(period, edges[each])
@@ -142,6 +163,29 @@ def _tiny(params: Params, candidates: Sequence[Dimension], probed: Dimension, un
         if not any(map(each.overlaps, cuts)) and shortened(params, more):
             cuts = more
     return shortened(params, cuts)
+
+
+def _holds_when_short(tiny: Params | None, dimension: Dimension, way: Period | Sample) -> bool:
+    if not tiny:
+        return False
+    tensor, axis, _ = dimension.slopes[-1]
+    middle = tensors_of(tiny)[tensor].shape[axis] // 2
+    return all(_holds(each, dimension, way) for each in (tiny, *with_numbers_near(tiny, middle)))
+
+
+def _holds_when_long(
+    params: Params, candidates: Sequence[Dimension], dimension: Dimension, way: Period | Sample
+) -> bool:
+    """Test a dimension at its real length, or as near to it as is quick. The others are cut short."""
+    units = dimension.units(params)
+    while (long := _tiny(params, candidates, dimension, units)) and size_of(long) > _MOST_PROBED_ELEMENTS:
+        if not (units := units // 2):
+            return False
+    if isinstance(way, Sample):
+        way = way._replace(stretches=((0, 2), (units - 2, units)))
+    else:
+        way = way._replace(units=max(_PROBED_PERIOD, (units - 2 * way.edge) // 8 | 1))
+    return _holds(long, dimension, way)
 
 
 def _holds(params: Params | None, dimension: Dimension, way: Period | Sample) -> bool:
@@ -165,5 +209,6 @@ def _wraps(dtype: str) -> set[int]:
     return {each // size for each in _WRAPS for size in (1, DTYPES[dtype].itemsize)}
 
 
-def _is_prime(number: int) -> bool:
-    return all(number % each for each in range(2, math.isqrt(number) + 1))
+def _is_period(number: int) -> bool:
+    is_prime = all(number % each for each in range(2, math.isqrt(number) + 1))
+    return is_prime and _GRID_LIMIT % number != 0

@@ -11,6 +11,8 @@ from opmatrix.api.signature import Tensor
 _Path = tuple[str | int, ...]
 _LEAST_VALUE = 4
 _MOST_FIELDS = 3
+_MOST_NUMBERS = 12
+"""Only a workload's largest numbers are tried, since a list may hold hundreds."""
 _USUAL_STEPS = (1, 2, 3, 4, 8, 16, 32, 64, 128, 256)
 
 
@@ -44,7 +46,8 @@ def dimensions_of(params: Params) -> list[Dimension]:
     """List what moves some extents in proportion. Whether the operator treats all units alike isn't known."""
     numbers = dict(_numbers(params.model_dump(mode="json"), ()))
     steps = sorted({*_USUAL_STEPS, *(each for each in numbers.values() if each > 0)})
-    large = [path for path, value in numbers.items() if value >= _LEAST_VALUE]
+    largest = sorted(numbers, key=numbers.__getitem__, reverse=True)[:_MOST_NUMBERS]
+    large = [path for path, value in numbers.items() if value >= _LEAST_VALUE and path in largest]
     found: list[Dimension] = []
     for count in range(1, _MOST_FIELDS + 1):
         for paths in itertools.combinations(large, count):
@@ -70,6 +73,17 @@ def shortened(params: Params, cuts: Mapping[Dimension, int]) -> Params | None:
             shapes[tensor][axis] -= cut * slope
     made = _lowered(params, [(path, cut * step) for it, cut in cuts.items() for path, step in it.steps])
     return made if made and [list(each.shape) for each in tensors_of(made)] == shapes else None
+
+
+def with_numbers_near(params: Params, place: int) -> Iterator[Params]:
+    """Yield the workload with each larger number that moves no extent brought down to `place`.
+
+    Such a number may be an index, like the end of a mask, that a short workload would never reach.
+    """
+    for path, value in _numbers(params.model_dump(mode="json"), ()):
+        made = abs(value) > place and _lowered(params, [(path, value - (place if value > 0 else -place))])
+        if made and tensors_of(made) == tensors_of(params):
+            yield made
 
 
 def _measured(params: Params, steps: tuple[tuple[_Path, int], ...]) -> Dimension | None:

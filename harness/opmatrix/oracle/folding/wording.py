@@ -6,8 +6,8 @@ from opmatrix.oracle.folding.fold import Fold
 from opmatrix.oracle.folding.tiling import Sampled
 
 
-def how_checked(fold: Fold, launches: int | None) -> str:
-    """`launches` is how many each check was cut down to, if any was."""
+def how_checked(fold: Fold, shortened: bool) -> str:
+    """`shortened` says whether some check had fewer launches than the small workload would get."""
     tile = "x".join(map(str, fold.small.output().shape))
     tiled = fold.small.output().shape != fold.output.shape
     parts = ["every output was judged" + f", in blocks of up to {tile} whose inputs repeat" * tiled]
@@ -18,6 +18,6 @@ def how_checked(fold: Fold, launches: int | None) -> str:
                 f"{name} holds {tiling.background:g} but for a sample of {kept:,} of each {terms:,} terms, "
                 "with every edge and both sides of 2^31 and 2^32 bytes and elements"
             )
-    if launches:
-        parts.append(f"each check had only its first {launches} launches")
+    if shortened:
+        parts.append("the checks had only a few of their launches")
     return "; ".join(parts)

@@ -17,13 +17,14 @@ from opmatrix.planning.backends import Backends
 from opmatrix.planning.plan import Plan
 from opmatrix.planning.request import Request
 from opmatrix.planning.worker.make_plan import plan_matrices
+from opmatrix.planning.worker.memory import tiled_memory
 from opmatrix.planning.worker.variants import describe, variants
 
 if TYPE_CHECKING:
     from opmatrix.planning.jobs.model import Job
     from opmatrix.planning.survey import Survey
 
-__all__ = ["describe", "load", "variants"]
+__all__ = ["describe", "load", "tiled_memory", "variants"]
 
 # A plan's many objects all survive, so collecting less often saves 6% of `plan` in `make bench`.
 gc.set_threshold(200_000)
