@@ -8,6 +8,8 @@ LARGE_ELEMENTS = 2**25
 _HEAVY_BYTES = 2**29
 BYTES_PER_ELEMENT = 64
 """Inputs and references in float64, the shared buffers and a kernel's own copies all live at once."""
+OF_MEMORY = " GiB of memory, and "
+"""The words by which a report knows that an unavailable case was too big."""
 _ELEMENTS = 20_000
 """How many elements the oracle makes, copies and compares in a millisecond."""
 _LARGE_BYTES = 200_000
@@ -35,7 +37,7 @@ def lacks_memory(workload: Workload, needed: int, host: Host, workers: int) -> s
     who = "this host has" if workers == 1 else f"each of {workers} workers can have"
     remedy = "; use fewer workers" * (needed <= host.memory_bytes)
     has = f"{who} {10 * allowed // 2**30 / 10} GiB"
-    return f"{workload.id} needs about {whole:,}.{tenths} GiB of memory, and {has}{remedy}"
+    return f"{workload.id} needs about {whole:,}.{tenths}{OF_MEMORY}{has}{remedy}"
 
 
 def milliseconds(workload: Workload, cost: Cost) -> int:

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from opmatrix.base.outcome import Outcome
+from opmatrix.planning.cost import OF_MEMORY
 from opmatrix.results.results_reader import RecordedRun
 from opmatrix.results.summary import counted
 
@@ -25,7 +27,7 @@ class Gap:
 
 def find_gaps(runs: Sequence[RecordedRun], demanded: Sequence[str]) -> list[Gap]:
     """Lists the absent jobs, unrun cases and idle tests. `demanded` are the jobs that `--job` names."""
-    return [*_absent_jobs(runs, demanded), *_holes(runs), *_idle_tests(runs)]
+    return [*_absent_jobs(runs, demanded), *_holes(runs), *_too_big(runs), *_idle_tests(runs)]
 
 
 def _absent_jobs(runs: Sequence[RecordedRun], demanded: Sequence[str]) -> Iterator[Gap]:
@@ -49,6 +51,15 @@ def _holes(runs: Sequence[RecordedRun]) -> Iterator[Gap]:
             yield Gap(
                 "the project's matrices", "", f"no job could tell whether they all run: {cause}", "mend that"
             )
+
+
+def _too_big(runs: Sequence[RecordedRun]) -> Iterator[Gap]:
+    """Yields the cases that lacked memory, unless another run has executed them."""
+    cases = [case for run in runs for case in run.records]
+    executed = {each.id for each in cases if each.executed}
+    left = (it for it in cases if it.outcome is Outcome.UNAVAILABLE and it.id not in executed)
+    for each in {it.id: it for it in left if OF_MEMORY in it.reason}.values():
+        yield Gap(each.target, "", each.reason)
 
 
 def _idle_tests(runs: Sequence[RecordedRun]) -> Iterator[Gap]:
