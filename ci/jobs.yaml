@@ -61,6 +61,15 @@ jobs:
           sudo apt-get install -qq --no-install-recommends qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
         fi
 
+  large:
+    host: x86-avx2  # with 16 GB
+    runner: {github: ubuntu-24.04, jenkins: x86-avx2}
+    matrices: [large]
+    mode: {pull_request: skip, nightly: full}
+    env: {PYTEST_XDIST_AUTO_NUM_WORKERS: 1}  # its cases need all the memory
+    setup: pip install onednn-cpu-gomp
+    libraries: [onednn]
+
 merge:
   runner: {github: ubuntu-24.04, jenkins: x86-avx2}
   timeout_minutes: 15

@@ -336,9 +336,60 @@ jobs:
         with:
           path: '.opmatrix-cache'
           key: opmatrix.aarch64-emulated.${{ matrix.shard }}.${{ github.run_id }}.${{ github.run_attempt }}
+  large:
+    name: large ${{ matrix.shard }}/1
+    if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
+    strategy:
+      fail-fast: false
+      matrix:
+        shard: [1]
+    runs-on: ubuntu-24.04
+    timeout-minutes: 75
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: '3.11'
+      - uses: actions/cache/restore@v5
+        with:
+          path: '.opmatrix-cache'
+          key: opmatrix.large.${{ matrix.shard }}.${{ github.run_id }}.${{ github.run_attempt }}
+          restore-keys: |
+            opmatrix.large.${{ matrix.shard }}.
+            opmatrix.large.
+      - name: Set up and test
+        timeout-minutes: 60
+        env:
+          OPMATRIX_SHARD: ${{ matrix.shard }}
+        run: |
+          rm -rf opmatrix-results
+          mkdir opmatrix-results
+          export OPMATRIX_CACHE_DIR="$PWD/.opmatrix-cache"
+          export PYTEST_XDIST_AUTO_NUM_WORKERS=1
+          opmatrix_rootdir=$PWD
+          python3 -m venv --clear .venv-ci
+          source .venv-ci/bin/activate
+          export PIP_CONSTRAINT="$PWD/constraints.txt"
+          pip install --editable '.[dev]'
+          pip install onednn-cpu-gomp
+          cd "$opmatrix_rootdir"
+          pytest --matrix-job=large --matrix-shard="$OPMATRIX_SHARD"/1 --full --matrix-explore=50 --matrix-seed="$OPMATRIX_SEED" -n auto --matrix-results=opmatrix-results/large."$OPMATRIX_SHARD".jsonl --junitxml=opmatrix-results/large."$OPMATRIX_SHARD".xml
+      - if: always()
+        uses: actions/upload-artifact@v7
+        with:
+          name: opmatrix-results.large.${{ matrix.shard }}.${{ github.run_attempt }}
+          path: opmatrix-results
+          if-no-files-found: error
+      - if: ${{ !cancelled() }}
+        uses: actions/cache/save@v5
+        with:
+          path: '.opmatrix-cache'
+          key: opmatrix.large.${{ matrix.shard }}.${{ github.run_id }}.${{ github.run_attempt }}
   merge:
     name: opmatrix merge
-    needs: [x86-avx2, x86-avx512, aarch64, macos-arm64, cuda, aarch64-emulated]
+    needs: [x86-avx2, x86-avx512, aarch64, macos-arm64, cuda, aarch64-emulated, large]
     if: always()
     runs-on: ubuntu-24.04
     timeout-minutes: 30
@@ -369,7 +420,11 @@ jobs:
           pip install --editable '.[dev]'
           cd "$opmatrix_rootdir"
           status=0
-          opmatrix report opmatrix-results --html=opmatrix-report/index.html --markdown=opmatrix-report/summary.md --job=x86-avx2 --job=x86-avx512 --job=aarch64 --job=macos-arm64 --job=cuda --job=aarch64-emulated || status=$?
+          if [[ $OPMATRIX_EVENT == nightly ]]; then
+            opmatrix report opmatrix-results --html=opmatrix-report/index.html --markdown=opmatrix-report/summary.md --job=x86-avx2 --job=x86-avx512 --job=aarch64 --job=macos-arm64 --job=cuda --job=aarch64-emulated --job=large || status=$?
+          else
+            opmatrix report opmatrix-results --html=opmatrix-report/index.html --markdown=opmatrix-report/summary.md --job=x86-avx2 --job=x86-avx512 --job=aarch64 --job=macos-arm64 --job=cuda --job=aarch64-emulated || status=$?
+          fi
           opmatrix ci github --check || status=$?
           exit "$status"
       - name: Show the summary
@@ -386,7 +441,11 @@ jobs:
         env:
           ENDINGS: ${{ join(needs.*.result, ' ') }}
         run: |
-          expected=6
+          if [[ $OPMATRIX_EVENT == nightly ]]; then
+            expected=7
+          else
+            expected=6
+          fi
           passed=$(tr ' ' '\n' <<< "$ENDINGS" | grep -cx success || true)
           echo "$passed of $expected jobs passed"
           [[ $passed == "$expected" ]]

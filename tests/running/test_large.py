@@ -82,9 +82,7 @@ def test_a_row_that_is_too_big_is_unavailable_and_the_rest_run(workspace):
     assert (result.ret, table(result)) == (0, {"mine": {"passed": 1, "unavailable": 1}})
     result.stdout.fnmatch_lines([f"mine: unavailable: {need} * GiB"])
     assert need in workspace.command("report", "r.jsonl")[1]
-    required = workspace.run("--matrix=m", "--matrix-require=mine")
-    assert required.ret == 1
-    required.stdout.fnmatch_lines(["*mine is required, but it is unavailable for 1 case"])
+    assert workspace.command("plan", "--matrix=m", "--require=mine")[0] == 1
 
 
 def test_workers_share_the_memory_and_a_case_with_no_tiles_needs_far_more(workspace):

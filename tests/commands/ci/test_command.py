@@ -65,6 +65,8 @@ def test_our_own_pipelines_are_fresh_and_our_jobs_are_those_that_init_writes(wor
     assert shlex.split(started["merge"]["setup"][-1]) == ["pip", "install", source]
     monkeypatch.chdir(ROOT / "docs")
     ours = listing(workspace)
+    assert ours["jobs"].pop()["name"] == "large"  # a new project has no such job
+    ours["merge"]["commands"]["nightly"] = ours["merge"]["commands"]["nightly"].replace(" --job=large", "")
     for each in (started, ours):
         for job in (*each["jobs"], each["merge"]):
             job["setup"] = job["setup"][len(each["merge"]["setup"]) :]

@@ -28,8 +28,8 @@ def test_a_build_is_green_only_with_every_shard(workspace, hostile, host):
     assert done.returncode == 0, done.stderr
     ours, mishaps, pull_request, nightly, dropped, broken = json.loads(done.stdout).values()
 
-    assert ours["stage"][-3:] == ["cuda 1/1", "aarch64-emulated 1/1", "Merge"]
-    assert len(ours["sh"]) == len(ours["stage"]) - 1
+    assert ours["stage"][-3:] == ["aarch64-emulated 1/1", "large 1/1", "Merge"]
+    assert len(ours["sh"]) == len(ours["stage"]) - 2  # one holds the others, and `large` waits for the night
     assert ours["cron"] == ["TZ=UTC\n17 3 * * *"]
 
     # The build's result, and whether the merge ran.
