@@ -78,7 +78,7 @@ def test_a_large_failure_is_placed_reported_saved_and_triaged(workspace):
 def test_a_row_that_is_too_big_is_unavailable_and_the_rest_run(workspace):
     declare(workspace, [7, 2**44])
     result = workspace.run("--matrix=m", "--matrix-results=r.jsonl")
-    need = f"relu-{2**44}-bf16 needs about 98,304.6 GiB of memory, and this host has"
+    need = f"relu-{2**44}-bf16 needs about 98,304.9 GiB of memory, and this host has"
     assert (result.ret, table(result)) == (0, {"mine": {"passed": 1, "unavailable": 1}})
     result.stdout.fnmatch_lines([f"mine: unavailable: {need} * GiB"])
     assert need in workspace.command("report", "r.jsonl")[1]
@@ -97,14 +97,16 @@ def test_workers_share_the_memory_and_a_case_with_no_tiles_needs_far_more(worksp
     matmul, relu, softmax = make_plan(place, request).cases
     assert (matmul.status, relu.status) == (Outcome.RUN, Outcome.RUN)
     assert matmul.memory < 3 * matmul.case.workload.nbytes
-    assert softmax.reason.endswith("needs about 17.9 GiB of memory, and this host has 16.0 GiB")
+    assert softmax.reason.endswith(
+        "17.9 GiB of memory, and this host has 16.0 GiB; it can't be checked in blocks"
+    )
     assert [patience(each.case.workload) for each in (matmul, relu)] == [1, 9]
     assert patience(replace(relu.case.workload, products=2**50)) == 30
 
     matmul, relu, _ = make_plan(place, replace(request, workers=2)).cases
     assert (matmul.status, relu.status) == (Outcome.RUN, Outcome.UNAVAILABLE)
     assert relu.reason.endswith(
-        "12.6 GiB of memory, and each of 2 workers can have 8.0 GiB; use fewer workers"
+        "12.9 GiB of memory, and each of 2 workers can have 8.0 GiB; use fewer workers"
     )
 
 

@@ -14,7 +14,7 @@ from opmatrix.matrix.model import Workload
 from opmatrix.planning.cost import BYTES_PER_ELEMENT, is_large, lacks_memory
 from opmatrix.planning.plan import PlannedCase
 
-_PROCESSES = 2**29
+_PROCESSES = 3 * 2**28
 """What pytest, the oracle and a worker with its library take before they have a case."""
 
 
@@ -28,6 +28,8 @@ def within_memory(cases: Iterable[PlannedCase], host: Host, workers: int) -> lis
         if is_large(workload):
             planned = replace(planned, tiled_memory=tiled_memory(workload, planned.resolved.cost.widens))
         if cause := lacks_memory(workload, planned.memory, host, workers):
+            if is_large(workload) and not planned.tiled_memory:
+                cause += "; it can't be checked in blocks"
             return PlannedCase(planned.case, planned.resolved, Outcome.UNAVAILABLE, cause)
         return planned
 
