@@ -5,10 +5,8 @@ import os
 import re
 import shlex
 import tempfile
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from opmatrix.base.errors import InputError, Location, unknown
 from opmatrix.base.outcome import Outcome
@@ -18,7 +16,7 @@ from opmatrix.base.stored import write_whole
 from opmatrix.commands.importing.formats import read_source
 from opmatrix.commands.importing.layer import Source
 from opmatrix.commands.importing.onednn.drivers import NAMES
-from opmatrix.commands.importing.tally import Tally, make_tally
+from opmatrix.commands.importing.tally import make_tally
 from opmatrix.commands.importing.text import account, matrix_text
 from opmatrix.commands.output import CommandOutput, inert
 from opmatrix.matrix.files import SUFFIXES
@@ -40,7 +38,12 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--force", action="store_true", help="replace the matrix if it exists")
     add("--target", metavar="SPEC", action="append", default=[], help="a target of the matrix; repeats")
     add(
-        "--dim", metavar="NAME=N", action="append", default=[], type=_size, help="set a dynamic size; repeats"
+        "--dim",
+        metavar="NAME=SIZE",
+        action="append",
+        default=[],
+        type=_size,
+        help="set a dynamic size; repeats",
     )
     add("--driver", metavar="NAME", choices=NAMES, default="", help="benchdnn's driver, such as conv or pool")
 
@@ -68,14 +71,11 @@ def import_(arguments: argparse.Namespace) -> CommandOutput:
             raise InputError("\n".join(["nothing can be imported, so no matrix is written", *account(tally)]))
         planner = Planner(worker, project)
         targets = list(dict.fromkeys(map(str.strip, arguments.target))) or [_default_target(planner)]
-        excludes = _plan_draft(planner, tally, targets, output.name)
-    write_whole(output, str(output), matrix_text(tally, targets, excludes))
+        _check_plan(planner, text := matrix_text(tally, targets), output.name)
+    _check_output(output, arguments.force)  # again, since reading a large file takes a while
+    write_whole(output, str(output), text)
     by_name = output.resolve().parent == project.matrices.resolve() and output.stem != "all"
     closing = [
-        *(
-            f"excluded, for want of a kernel on {it['target']}: {', '.join(it['op'])} in {it['dtype']}"
-            for it in excludes
-        ),
         f"wrote {output}: {counted(len(tally.variants), 'row')} on {', '.join(targets)}",
         f"Run it with: pytest --matrix={shlex.quote(output.stem if by_name else str(output))} --fast",
     ]
@@ -88,6 +88,8 @@ def _check_output(output: Path, force: bool) -> None:
         raise InputError(f"a matrix is called NAME.yaml, with no '{SHARED}', '::' or '[' in NAME", where)
     if os.path.lexists(output) and not force:
         raise InputError("this file exists; choose another name, or replace it with --force", where)
+    for twin in filter(os.path.lexists, {output.with_suffix(each) for each in SUFFIXES} - {output}):
+        raise InputError(f"{twin.name} is a matrix of the same name; choose another name", where)
 
 
 def _read(files: Sequence[Path], sizes: Mapping[str, int], driver: str) -> dict[str, Source]:
@@ -103,27 +105,16 @@ def _default_target(planner: Planner) -> str:
     return next((target for library, target in _DEFAULT_TARGETS.items() if libraries.get(library)), "llvm")
 
 
-def _plan_draft(planner: Planner, tally: Tally, targets: Sequence[str], name: str) -> list[dict[str, Any]]:
-    """Plan a draft of the matrix, and return excludes for the operators and dtypes that a target lacks."""
+def _check_plan(planner: Planner, text: str, name: str) -> None:
+    """Plan a draft of the matrix, so that one which can't run is never written."""
     with tempfile.TemporaryDirectory() as folder:
-        write_whole(draft := Path(folder, name), name, matrix_text(tally, targets))
+        write_whole(draft := Path(folder, name), name, text)
         try:
             plan = planner.plan(Request(Path.cwd(), "--", matrices=(str(draft),)))
         except InputError as error:
             if error.where and error.where.source == planner.project.show(draft):
                 raise InputError(f"the matrix wouldn't run, so it isn't written: {error.message}") from None
             raise
-    cells = defaultdict(list)
-    for each in plan.cases:
-        cell = each.case.declared.spelling, each.case.workload.op, each.case.workload.dtype
-        cells[cell].append(each.status is Outcome.UNSUPPORTED)
-    declined = [cell for cell, unsupported in cells.items() if all(unsupported)]
-    for target in {cell[0] for cell in declined} - {cell[0] for cell in cells.keys() - declined}:
+    served = {each.case.declared.spelling for each in plan.cases if each.status is not Outcome.UNSUPPORTED}
+    for target in sorted({each.case.declared.spelling for each in plan.cases} - served):
         raise InputError(f"{target} has no kernel for any of the rows; choose another", Location("--target"))
-    ops = defaultdict(list)
-    for target, op, dtype in declined:
-        ops[target, dtype].append(op)
-    return [
-        {"target": target, "dtype": dtype, "op": names, "reason": "the target has no kernel for them"}
-        for (target, dtype), names in ops.items()
-    ]

@@ -34,7 +34,8 @@ def _read(path: Path, sizes: Mapping[str, int], driver: str) -> Source:
         return read_archive(path, sizes)
     if path.suffix.lower() == ".onnx" or re.match(rb"\x08[\x01-\x1f][\x12\x1a\x22\x28\x32\x3a]", start):
         return _read_onnx(path, sizes)
-    with path.open(encoding="utf-8-sig", errors="replace") as lines:
+    # A progress bar's carriage returns end no line, so that lines have the numbers that grep gives them.
+    with path.open(encoding="utf-8-sig", errors="replace", newline="\n") as lines:
         if any(MARK.search(line) and not _COMMENT.match(line) for line in lines):
             lines.seek(0)
             return read_log(lines)

@@ -10,7 +10,6 @@ SCALED = "the row lacks the layer's alpha or beta"
 QUANTISED = "it has scales or zero points"
 _LAYOUT = "the row's tensors are plain, and the layer's are blocked, permuted or strided"
 _CHANNELS_LAST = (0, 2, 3, 1)
-_HWIO = (2, 3, 1, 0)
 
 
 class Window(NamedTuple):
@@ -78,10 +77,12 @@ def matmul(a: Tensor, b: Tensor, out: Tensor, bias: Tensor | None = None, relu: 
 
 
 def transposed(matrix: Tensor) -> Tensor:
-    """Return the same memory with its two axes swapped."""
-    rows, columns = matrix.shape
-    order = (0, 1) if matrix.order is None else matrix.order
-    return Tensor((columns, rows), matrix.dtype, tuple(1 - axis for axis in order))
+    """Return the same memory with its last two axes swapped. A vector stays as it is."""
+    if (rank := len(matrix.shape)) < 2:
+        return matrix
+    swap = (*range(rank - 2), rank - 1, rank - 2)
+    order = range(rank) if matrix.order is None else matrix.order
+    return Tensor(tuple(matrix.shape[it] for it in swap), matrix.dtype, tuple(swap[it] for it in order))
 
 
 def convolution(
@@ -101,8 +102,9 @@ def convolution(
     if len(weight.shape) == 3:
         weight = weight.with_axis(2)
     params = {"out_channels": weight.shape[0], "groups": groups, "bias": bool(bias), "relu": relu}
+    name, order = ("HWIO", (2, 3, 1, 0)) if row.params["layout"] == "NHWC" else ("OIHW", None)
     return row._replace(params={**row.params, **params}).but(
-        not weight.is_stored(_HWIO if row.params["layout"] == "NHWC" else None) and _LAYOUT,
+        not weight.is_stored(order) and f"the row's weights are {name}, and the layer's are stored otherwise",
         bias and _bias_dtype(bias, out),
     )
 

@@ -26,14 +26,12 @@ def account(tally: Tally) -> list[str]:
     return list(map(inert, lines))
 
 
-def matrix_text(tally: Tally, targets: Sequence[str], excludes: Sequence[Mapping[str, object]] = ()) -> str:
+def matrix_text(tally: Tally, targets: Sequence[str]) -> str:
     lines = [*map(_comment, ["Written by `opmatrix import`.", "", *account(tally)]), ""]
     lines += ["targets:", *(f"  - {flow(each)}" for each in targets), ""]
     # All of them, so that the matrix also holds for a library that --matrix-target names later.
     shared = sorted(each.stem.removesuffix(SHARED) for each in bundled("matrices").glob(f"*{SHARED}.yaml"))
     lines += ["# The known failures and numerics of the bundled kernels.", f"include: {flow(shared)}", ""]
-    if excludes:
-        lines += ["exclude:", *(f"  - {flow(each)}" for each in excludes), ""]
     suites: dict[str, list[str]] = defaultdict(list)
     for name, variant in tally.variants.items():
         row = flow({"dtype": variant.workload.dtype, **variant.spelled})

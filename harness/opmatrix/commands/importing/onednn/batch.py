@@ -37,6 +37,8 @@ def read_batch(path: Path, driver: str) -> Source:
                 f"with its options crossed, the file has over {_MOST_PROBLEMS:,} problems; import a part"
             )
             raise InputError(message, Location(str(path)))
+    if not problems:
+        raise InputError("this file holds no model, and no benchdnn problem or oneDNN log outside # comments")
     layers: list[Layer] = []
     assumed: dict[str, None] = {}
     for problem in problems:

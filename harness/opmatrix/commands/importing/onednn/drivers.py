@@ -29,13 +29,13 @@ DRIVERS = {
     "deconv": _driver("deconvolution", "convolution", f"dir=FWD_B mb=0 alg= {_WEIGHTED}"),
     "ip": _driver("inner_product", "channels", f"dir=FWD_B mb=0 {_WEIGHTED}"),
     "pool": _driver("pooling", "window", "dir=FWD_D mb=0 dt=f32 cfg= tag=abx alg=max"),
-    "matmul": _driver("matmul", "shapes", f"{_WEIGHTED} bia-mask=2 runtime-dims-masks= encoding= grouped="),
+    "matmul": _driver("matmul", "shapes", f"{_WEIGHTED} bia-mask=2 encoding= grouped="),
     "binary": _driver("binary", "shapes", f"{_PAIR} alg=add strides="),
     "reduction": _driver("reduction", "shapes", f"{_PAIR} alg=sum p= eps="),
     "eltwise": _driver("eltwise", "shape", "dir=FWD_D mb=0 dt=f32 tag=abx alg=relu alpha=0 beta=0"),
     "softmax": _driver("softmax", "shape", f"dir=FWD_D mb=0 {_PAIR} dt= tag= alg=softmax axis=1"),
-    "lnorm": _driver("layer_normalization", "shape", "dir=FWD_D dt=f32 tag=abx stat-tag= ss-dt=f32 flags="),
-    "reorder": _driver("reorder", "shape", f"{_PAIR} dtag=abx strides= oflag= runtime-dim-mask="),
+    "lnorm": _driver("layer_normalization", "shape", "dir=FWD_D dt=f32 tag=abx ss-dt=f32 flags="),
+    "reorder": _driver("reorder", "shape", f"{_PAIR} dtag=abx strides= oflag="),
 }
 _OTHERS = "bnorm brgemm concat gnorm graph lrn prelu resampling rnn sdpa shuffle sum zeropad"
 NAMES = (*DRIVERS, *_OTHERS.split())

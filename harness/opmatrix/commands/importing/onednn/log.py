@@ -64,7 +64,8 @@ def _read_fields(fields: str) -> Row:
     if not fields:
         raise LeftOut(_GARBLED)
     _, kind, _, direction, memories, attributes, auxiliary, problem = fields.split(",")
-    if not re.fullmatch(r"undef|(for|back)ward\w*", direction):
+    whole = all(each.count(":") >= 4 for each in memories.split())
+    if not (whole and re.fullmatch(r"undef|(for|back)ward\w*", direction)):
         raise LeftOut(_GARBLED)
     if "*" in problem:
         raise LeftOut("its sizes are given only at run time")

@@ -18,7 +18,14 @@ skip-nonlinear start stream-kind summary verbose
 """
 IGNORED = frozenset(_OF_THE_RUN.split())
 """The options that say how benchdnn runs its problems, and not what they are."""
-_WITHOUT_EFFECT = {"inplace", "ctx-init", "ctx-exe", "cross-engine"}
+_NOT_IN_A_ROW = {
+    "inplace": "false",
+    "cross-engine": "none",
+    "stat-tag": "any|undef",
+    **dict.fromkeys(("ctx-init", "ctx-exe"), "auto(:auto)*"),
+    **dict.fromkeys(("runtime-dims-masks", "runtime-dim-mask"), "0(:0)*"),
+}
+"""The options that change how a primitive is called and not its result, each with its usual values."""
 _WHOLE = r"\d{1,18}", "a whole number"
 _VALUES = {
     "dir": (r"(?i)FWD_[BDI]|BWD_(D|W|WB|DW)", "FWD_B, FWD_D, FWD_I, BWD_D, BWD_W, BWD_WB or BWD_DW"),
@@ -51,7 +58,7 @@ def read_problem(name: str, chosen: Mapping[str, str], problem: str) -> Row:
     driver = DRIVERS[name]
     attributes = {key[5:]: value for key, value in chosen.items() if key.startswith("attr-")}
     for key in chosen:
-        if key not in driver.defaults and key not in _WITHOUT_EFFECT and not key.startswith("attr-"):
+        if key not in driver.defaults and key not in _NOT_IN_A_ROW and not key.startswith("attr-"):
             raise LeftOut(f"its option --{key} isn't known for {name}")
     if "encoding" in chosen or "grouped" in chosen:
         raise LeftOut("it has a sparse tensor")
@@ -64,7 +71,11 @@ def read_problem(name: str, chosen: Mapping[str, str], problem: str) -> Row:
         memories["bia"] = Memory("f32")
     settings = options | {"mask": options.get("bia-mask", "")}
     forward = direction.startswith("FWD")
-    return read_primitive(Primitive(driver.kind, forward, memories, settings, attributes, problem))
+    row = read_primitive(Primitive(driver.kind, forward, memories, settings, attributes, problem))
+    unusual = (
+        it for it, usual in _NOT_IN_A_ROW.items() if it in chosen and not re.fullmatch(usual, chosen[it])
+    )
+    return row.but(*(f"the row lacks the layer's --{key}" for key in unusual))
 
 
 def _memories(driver: str, options: Mapping[str, str]) -> dict[str, Memory]:

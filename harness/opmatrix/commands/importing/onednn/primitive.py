@@ -100,7 +100,7 @@ def _convolution(it: Primitive) -> Row:
         groups,
         it.bias([keys["oc"]]),
         it.relu,
-    )
+    ).but("wino" in it.settings["alg"].lower() and "the row doesn't ask for Winograd's algorithm")
 
 
 def _pooling(it: Primitive) -> Row:

@@ -30,19 +30,31 @@ def read_model(path: Path, given: Mapping[str, int]) -> Source:
         model = shape_inference.infer_shapes(model, data_prop=True)
     unknown = "shape inference doesn't give its shapes"
     if unset:
-        unknown = f"its sizes aren't fixed; set them with {' '.join(f'--dim {name}=N' for name in unset)}"
+        unknown = f"its sizes aren't fixed; set them with {' '.join(f'--dim {name}=SIZE' for name in unset)}"
+
+    impossible: list[str] = []
 
     def layers(graph: Any, outer: Scope | None) -> Iterator[Layer]:
         scope = Scope(graph, {each.domain: each.version for each in model.opset_import}, outer)
         for proto in graph.node:
             scope.advance(proto)
-            first = next(iter(proto.output), "")
-            node = Node(proto, scope, unknown, activations.get(first, ""))
-            yield Layer(str(proto.name or first), row_or_reason(read_node, node))
+            node = Node(proto, scope, unknown, activations.get(next(iter(proto.output), ""), ""))
+            yield Layer(_name(proto), row_or_reason(read_node, node))
+            if not outer and scope.is_impossible(proto):
+                impossible.append(_name(proto))
             for each in _subgraphs(proto):
                 yield from layers(each, scope)
 
-    return Source("an ONNX model", "node", list(layers(model.graph, None)), remarks, dimensions)
+    found = list(layers(model.graph, None))
+    remarks += [
+        f"it can't run at these sizes: the Reshape {name!r} is for others, and so are the rows after it"
+        for name in impossible[:1]
+    ]
+    return Source("an ONNX model", "node", found, remarks, dimensions)
+
+
+def _name(node: Any) -> str:
+    return str(node.name or next(iter(node.output), ""))
 
 
 def _subgraphs(node: Any) -> list[Any]:
@@ -67,9 +79,21 @@ def _inlined(model: Any) -> Any:
             sizes[key] = size(functions[key])
         return sum(sizes.get(key, 1) for key in calls)
 
+    def paths(body: Any) -> Iterator[str]:
+        for node in body.node:
+            if function := functions.get((node.domain, node.op_type, node.overload)):
+                yield from (f"{_name(node)}: {each}" for each in paths(function))
+            else:
+                yield _name(node)
+
     if size(model.graph) > _MOST_NODES:
         raise InputError(f"its functions call themselves, or expand to over {_MOST_NODES:,} nodes")
-    return inliner.inline_local_functions(model, convert_version=False)
+    inlined = inliner.inline_local_functions(model, convert_version=False)
+    # The inliner's names don't tell a function's calls apart. It passes over a function of another opset.
+    if len(names := list(paths(model.graph))) == len(inlined.graph.node):
+        for node, name in zip(inlined.graph.node, names, strict=True):
+            node.name = name
+    return inlined
 
 
 def _set_sizes(graph: Any, given: Mapping[str, int]) -> tuple[list[str], list[str]]:

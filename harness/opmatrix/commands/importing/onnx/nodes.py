@@ -74,6 +74,8 @@ def read_node(node: Node) -> Row:
     return _READERS[node.proto.op_type](node).but(
         any(node.proto.output[1:]) and rows.FURTHER_OUTPUTS,
         node.activation not in {"", "Relu"} and f"the row lacks the layer's fused {node.activation}",
+        not node.scope.dequantised.isdisjoint(node.proto.input)
+        and "the layer follows a DequantizeLinear, so a runtime may compute it in integers",
     )
 
 

@@ -2,6 +2,7 @@
 
 Inference over a whole model stops at most shapes that the graph computes, as a transformer does for each
 Reshape. So the small tensors of that arithmetic are worked out here, and inference goes on node by node.
+What it finds replaces what the file states, which is stale in a model whose inputs were edited.
 """
 
 import math
@@ -22,6 +23,8 @@ Unsqueeze Where
 """
 _SHAPE_ARITHMETIC = frozenset(_OPERATORS.split())
 _MOST_ELEMENTS = 64
+_LEAST_OPSETS = {"MaxPool": 22, "AveragePool": 22}
+"""Before these, inference counts a `ceil_mode` window that starts in the padding, which runtimes drop."""
 
 
 def shape_of(described: Any) -> Shape | None:
@@ -44,6 +47,7 @@ class Scope:
         self.opsets = opsets
         self.types: ChainMap[str, Any] = outer.types.new_child() if outer else ChainMap()
         self.constants: ChainMap[str, Any] = outer.constants.new_child() if outer else ChainMap()
+        self.dequantised: set[str] = outer.dequantised if outer else set()
         for each in (*graph.output, *graph.value_info, *graph.input):
             if shape_of(self.types.get(each.name)) is None:
                 self.types[each.name] = each.type
@@ -54,17 +58,25 @@ class Scope:
 
     def advance(self, node: Any) -> None:
         """Learn what can be known of a node's outputs. Nodes must come in the graph's order."""
-        # ONNX raises errors of many types. After any of them, the outputs just stay unknown.
+        if node.op_type == "DequantizeLinear":
+            self.dequantised.update(node.output)
+        # ONNX raises errors of many types. After any of them, the outputs just stay as they were.
         with suppress(Exception):
-            if any(shape_of(self.types.get(name)) is None for name in node.output if name):
-                found = self._inferred(node).items()
-                self.types.update({it: new for it, new in found if shape_of(self.types.get(it)) is None})
+            for name, found in self._inferred(node).items():
+                if shape_of(found) is not None or shape_of(self.types.get(name)) is None:
+                    self.types[name] = found
         with suppress(Exception):
             if not node.domain and all(_is_small(self.types[name]) for name in node.output):
                 self._fold(node)
 
+    def is_impossible(self, node: Any) -> bool:
+        """Whether the node is a Reshape that changes the number of elements, which inference lets pass."""
+        shapes = [shape_of(self.types.get(name)) for name in (*node.input[:1], *node.output)]
+        return node.op_type == "Reshape" and len({math.prod(it) for it in shapes if it is not None}) > 1
+
     def _inferred(self, node: Any) -> Any:
-        schema = onnx.defs.get_schema(node.op_type, self.opsets[node.domain], node.domain)
+        version = max(self.opsets[node.domain], _LEAST_OPSETS.get(node.op_type, 0))
+        schema = onnx.defs.get_schema(node.op_type, version, node.domain)
         types = {name: self.types[name] for name in node.input if name}
         constants = {name: self.constants[name] for name in types if name in self.constants}
         opsets = [helper.make_opsetid(*each) for each in self.opsets.items()]

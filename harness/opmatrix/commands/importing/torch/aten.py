@@ -62,8 +62,7 @@ def _product(a: str, b: str, bias: str, node: Node) -> Row:
 
 def _linear(node: Node) -> Row:
     weight, bias = node.factor("weight"), node.factor("bias") if node.has("bias") else None
-    b = rows.transposed(weight) if len(weight.shape) == 2 else weight
-    return rows.matmul(node.factor("input"), b, node.out, bias)
+    return rows.matmul(node.factor("input"), rows.transposed(weight), node.out, bias)
 
 
 def _unary(op: str, node: Node) -> Row:

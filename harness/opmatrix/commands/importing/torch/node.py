@@ -47,7 +47,8 @@ class Node:
         own = fields.get("name") or next(iter(self._outputs), self.op)
         # Each entry of the stack is a key, the module's path and its class.
         module = fields.get("metadata", {}).get("nn_module_stack", "").rpartition(";")[2].split(",")[1:2]
-        self.name = f"{module[0]}: {own}" if any(module) else str(own)
+        named = any(module) and not module[0].startswith("_empty_nn_module_stack")
+        self.name = f"{module[0]}: {own}" if named else str(own)
 
     def has(self, name: str) -> bool:
         return "as_none" not in self._arguments.get(name, {"as_none": True})
