@@ -52,4 +52,4 @@ suites:
     workloads: {dtype: int8, m: 2, k: 131071, n: 3, pinned: true}
 
 # The libraries' known failures and numerics, from the files NAME.shared.yaml.
-include: [onednn]
+include: [onednn, pytorch]

@@ -106,3 +106,9 @@ known_failures:
     within: {relative: 1.8e-7}   # it rounds the sum, the bias and the result, by 2**-24 each
     happens: rarely
     reason: oneDNN passes a sum through float32, which rounds a result beyond 2**24
+
+  - where: {<<: *dnnl, op: matmul, m: 1}
+    check: error
+    match: "dnnl_primitive_execute: invalid arguments (on the inputs of the strided check)"
+    happens: rarely
+    reason: oneDNN's matmul accepts a single row of output whose stride is 1, and then refuses to execute

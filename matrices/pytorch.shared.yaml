@@ -24,3 +24,15 @@ known_failures:
     within: {accumulator: dtype}
     happens: rarely
     reason: PyTorch's sum of a whole tensor rounds each thread's part to 16 bits
+
+  - where: {kind: torch, op: matmul, batch: {at: product, min: 2}, b_batch: []}
+    check: error
+    match: at non-singleton dimension 1 (on the inputs of the strided check)
+    happens: rarely
+    reason: PyTorch's matmul of a batch with one matrix can't fill a view whose batch and rows don't flatten
+
+  - where: {kind: torch, dtype: int8, cpu: avx512_vnni, op: [matmul, matmul_bias_relu], k: 1}
+    check: [exact, special, strided]
+    within: {output: unwritten}
+    happens: rarely
+    reason: with a k of 1 and a transposed b, PyTorch's int8 product leaves its output unwritten

@@ -73,9 +73,8 @@ class Finding:
 
     def under(self, condition: str) -> "Finding":
         """Add to the summary the words for the condition of the launch."""
-        summary = f"{self.summary}, {condition}"
-        symptom = self.symptom and replace(self.symptom, check=self.check, summary=summary)
-        return replace(self, summary=summary, symptom=symptom)
+        symptom = self.symptom and replace(self.symptom, check=self.check, condition=condition)
+        return replace(self, summary=f"{self.summary}, {condition}", symptom=symptom)
 
 
 @dataclass(frozen=True)

@@ -50,4 +50,4 @@ class LaunchCondition:
         if self.check is Check.REPEAT:
             return "when the same inputs are launched again"
         threads = f"on {self.threads} thread{'s' * (self.threads > 1)}"
-        return f"in a new worker's first launch, {threads}" if self.check is Check.COLD else threads
+        return f"in its first launch in another worker, {threads}" if self.check is Check.COLD else threads

@@ -34,6 +34,7 @@ class Symptom:
     span: tuple[tuple[int, int], ...] = ()
     """The first and the last wrong index on each axis, and then in the flattened output."""
     explained_by: Mapping[str, str | float] = field(default_factory=dict)
+    condition: str = ""
 
     def __post_init__(self) -> None:
         """Refuse what a damaged results file could hold."""

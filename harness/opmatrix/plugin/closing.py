@@ -178,9 +178,10 @@ class Closing:
         groups = group_failures(results)
         if len(failed) > 1:  # a lone failure has just been shown in full
             self._summary.lines[:0] = [*group_lines(groups), ""]
-        hidden = failed - {each.smallest.id for each in groups}
-        if hidden and self._config.option.opmatrix_failures != "all" and self._config.option.tbstyle != "no":
-            self._config.pluginmanager.register(OneFailureForEachCause(failed, hidden))
+        option = self._config.option
+        shown = failed if option.opmatrix_failures == "all" else {each.smallest.id for each in groups}
+        if option.tbstyle != "no":
+            self._config.pluginmanager.register(OneFailureForEachCause(failed, failed - shown))
 
     def _stale(self, results: list[CaseResult]) -> list[str]:
         """Names the intermittent known failures that are gone. For a job or a shard, the merge does."""

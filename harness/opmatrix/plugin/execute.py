@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from opmatrix.base.checks import CONDITION_CHECKS, Check
+from opmatrix.base.checks import CONDITION_CHECKS, VALUE_CHECKS, Check
 from opmatrix.base.outcome import Outcome
 from opmatrix.base.project import Project
 from opmatrix.matrix import files
@@ -103,7 +103,10 @@ class Executor:
         today, checks = datetime.date.today(), planned.case.workload.checks
         verdict = decide(execution, known, today, checks)
         if planned.case.explored:  # a drawn shape that escapes a bug doesn't show that the bug is gone
-            verdict = decide(execution, verdict.excuses, today, checks)
+            return decide(execution, verdict.excuses, today, checks)
+        if self._settings.conditions != CONDITION_CHECKS:  # a crash may need a condition that was left out
+            known = tuple(each for each in known if each.check in VALUE_CHECKS or each in verdict.excuses)
+            return decide(execution, known, today, checks)
         return verdict
 
     def _explained(

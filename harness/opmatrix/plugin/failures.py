@@ -7,7 +7,7 @@ import pytest
 
 
 class OneFailureForEachCause:
-    """Hides some failed cases from pytest's FAILURES section, and from nothing else."""
+    """Hides some failed cases from pytest's FAILURES section, and gives each one line in the summary."""
 
     def __init__(self, cases: Set[str], hidden: Set[str]) -> None:
         self._cases, self._hidden = cases, hidden
@@ -26,9 +26,8 @@ class OneFailureForEachCause:
     @pytest.hookimpl(tryfirst=True)
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         terminalreporter.stats["failed"] = self._failed
-        terminalreporter.line(
-            f"{len(self._hidden):,} more with the same causes; --matrix-failures=all shows them"
-        )
+        if count := len(self._hidden):
+            terminalreporter.line(f"{count:,} more with the same causes; --matrix-failures=all shows them")
 
     @pytest.hookimpl(trylast=True, specname="pytest_terminal_summary")
     def pytest_shorten_failures(self, terminalreporter: pytest.TerminalReporter) -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from opmatrix.api.arrays import POISON, Array, bits, fill_bits
+from opmatrix.api.arrays import SECOND_POISON, Array, bits, fill_bits, holds
 from opmatrix.api.buffers import Buffers
 from opmatrix.api.params import Params
 from opmatrix.base.checks import Check, Finding, KnownFailure
@@ -41,7 +41,7 @@ class Relaunches:
     def fill(self, buffers: Buffers) -> None:
         for region in buffers.regions:
             region.memory.fill(region.filling)
-        fill_bits(buffers.output, POISON)
+        fill_bits(buffers.output, SECOND_POISON)  # the first poison may be copied from a gap in an input
         for name, values in self.trial.inputs.items():
             buffers.inputs[name][...] = values[0]
 
@@ -77,7 +77,9 @@ class Relaunches:
         own = self.trial.check
         borrowed = {replace(each, check=check): each for each in self._judge.known if each.check is own}
         judge = OutputJudge(self._params, self._judge.numerics, [*self._judge.known, *borrowed])
-        findings = list(judge.judge(replace(self.trial, check=check), outputs))
+        right = self.trial.passes(converted(outputs, self.trial.limits[0].dtype))
+        unwritten = holds(outputs, SECOND_POISON) & ~holds(self._first, SECOND_POISON) & ~right
+        findings = list(judge.judge(replace(self.trial, check=check), outputs, unwritten))
         self._judge.used |= judge.used
         for index, finding in enumerate(findings):
             if entry := next((it for stand_in, it in borrowed.items() if stand_in.excuses(finding)), None):

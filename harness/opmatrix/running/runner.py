@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from opmatrix.api.code import Code
-from opmatrix.base.checks import CONDITION_CHECKS, ENDING_PATTERN, Check, Finding
+from opmatrix.base.checks import CONDITION_CHECKS, ENDING_PATTERN, VALUE_CHECKS, Check, Finding
 from opmatrix.base.conditions import LaunchCondition
 from opmatrix.base.errors import InputError
 from opmatrix.base.numerics import combined
@@ -60,7 +60,7 @@ class Runner:
             self.pool.start_oracle()  # the two workers start side by side
         progress, built, answer = Progress(), Answer(), Answer()
         stage, launched, start = "while starting", False, time.monotonic()
-        kernel, failure, libraries = None, None, dict[str, str]()
+        kernel, failure, libraries, raised = None, None, dict[str, str](), dict[str, Finding]()
         try:
             worker = self.pool.backend(implementation, planned.resolved, self._patience)
             kernel = _Timed(worker, self.settings.timeout)
@@ -78,20 +78,27 @@ class Runner:
                 if not answer.final:
                     progress = self._ask("advance")
             while progress.condition and not answer.final:
-                if not (outcome := self._launch_under(progress.condition, task, kernel)).findings:
-                    progress = self._ask("advance", bool(outcome.declined))
-                else:
+                try:
+                    outcome = self._launch_under(progress.condition, task, kernel)
+                except CallRaised as error:  # the worker can still take the other conditions
+                    outcome = Answer((self._finding(error, _stage(progress)),))
+                if outcome.poisoned:
                     answer = outcome
+                else:
+                    for each in outcome.findings:
+                        raised.setdefault(each.summary, _placed(each, progress))
+                    progress = self._ask("advance", outcome.final)
         except (WorkerError, InputError) as error:
             failure = error
         if progress.waiting:  # any launch in the backlog may be the one that failed
             progress = self._ask("abandon")
         if failure:
-            stage = f"on the inputs of the {progress.upcoming} check" if launched else stage
+            stage = _stage(progress) if launched else stage
             answer = Answer((self._finding(failure, stage),), poisoned=isinstance(failure, Crashed))
-        last = [each.on(progress.input_kind) for each in answer.findings]
-        last = [each.under(str(progress.condition)) for each in last] if progress.condition else last
-        findings = sorted([*progress.findings, *last], key=lambda each: list(Check).index(each.check))
+        findings = sorted(
+            [*progress.findings, *raised.values(), *(_placed(each, progress) for each in answer.findings)],
+            key=lambda each: list(Check).index(each.check),
+        )
         seconds = time.monotonic() - start - (kernel.untimed if kernel else 0)
         self.pool.current.served.append(ServedCase(planned, seconds))
         if (
@@ -192,7 +199,8 @@ class Runner:
             saving=bool(settings.save),
             cached=settings.cached and not settings.keep,
             known=planned.known,
-            thorough=settings.thorough,
+            # A known failure may need any one of the views.
+            thorough=settings.thorough or any(each.check not in VALUE_CHECKS for each in planned.known),
             threads=self.pool.threads_for(planned.resolved),
         )
 
@@ -224,6 +232,16 @@ class Runner:
             )
         cause = re.search(ENDING_PATTERN, str(error))
         return Finding(Check.CRASH, f"{error} {stage}", theme=cause[0] if cause else "")
+
+
+def _stage(progress: Progress) -> str:
+    return f"on the inputs of the {progress.upcoming} check"
+
+
+def _placed(finding: Finding, progress: Progress) -> Finding:
+    """Add the inputs and the condition of the launch on which a worker's finding came up."""
+    finding = finding.on(progress.input_kind)
+    return finding.under(str(progress.condition)) if progress.condition else finding
 
 
 @dataclass

@@ -18,9 +18,10 @@ class OnednnSession(Session):
         return {"onednn": self._runtime.version}
 
     def build(self, source: Source) -> Built:
-        if not source.condition:
-            self._runtime.empty_caches()
+        self._runtime.empty_caches()
         first, *_, output = arrays = [each.tensor for each in source.buffers.regions]
+        if output.size and not all(each.size for each in arrays):
+            raise Unsupported("oneDNN doesn't define an output with elements for an input that has none")
         if source.condition == "in_place" and output is not first:
             raise Unsupported("oneDNN works in place only on its first source")
         library = Library(self._runtime, [StridedTensor.of(each) for each in arrays])

@@ -11,9 +11,10 @@ from opmatrix.backends.torch.device import Device, DeviceBuffers
 from opmatrix.backends.torch.inductor import CompiledKernel, start_inductor, traceable
 from opmatrix.toolkit import Array, check_result, foreign_modules, imported_packages
 
-# How PyTorch says that an operator lacks a dtype, and that its int8 product on a GPU lacks a shape.
+# How PyTorch says that an operator lacks a dtype, and that its int8 product lacks a shape or a layout.
 _REFUSAL = re.compile(
     r"not implemented for '|size\(\d\) needs to be greater than|CUBLAS_STATUS_NOT_SUPPORTED"
+    r"|Expected result to be contiguous"
 )
 
 

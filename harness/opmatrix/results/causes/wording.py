@@ -31,6 +31,15 @@ def title_of(group: FailureGroup) -> str:
 
 
 def fault(group: FailureGroup) -> str:
+    """Say what goes wrong. If it only does so under conditions, name that of the smallest case."""
+    conditions = {each.condition for each in group.symptoms}
+    if not (conditions and all(conditions)):
+        return _fault(group)
+    own = next(it.condition for case, found in group.failures if case is group.smallest for it in found)
+    return f"{_fault(group)}, {'for example ' * (len(conditions) > 1)}{own}"
+
+
+def _fault(group: FailureGroup) -> str:
     symptoms = group.symptoms
     if group.kind is FaultKind.NO_FINDING:
         return "; ".join([group.smallest.reason, *group.smallest.stale[:1]])
