@@ -57,7 +57,7 @@ def conditions_for(
     In fast mode `share_of` is the workload's id, which picks a few of the views.
     """
     if Check.REPEAT in checks:
-        yield LaunchCondition(Check.REPEAT)
+        yield from [LaunchCondition(Check.REPEAT)] * 2  # once after other inputs, and once after the same
     views = {
         Check.STRIDED: _each_and_all(Check.STRIDED, _STRIDED, tensors),
         Check.UNALIGNED: _each_and_all(Check.UNALIGNED, [View.UNALIGNED], tensors),
