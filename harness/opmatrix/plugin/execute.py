@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from opmatrix.base.checks import CONDITION_CHECKS, Check
+from opmatrix.base.checks import CONDITION_CHECKS, VALUE_CHECKS, Check
 from opmatrix.base.outcome import Outcome
 from opmatrix.base.project import Project
 from opmatrix.matrix import files
@@ -45,6 +45,7 @@ class Executor:
         self._settings = Settings(
             seed=request.seed,
             timeout=option.opmatrix_timeout or (None if option.opmatrix_wrapper else DEFAULT_TIMEOUT),
+            exact_timeout=bool(option.opmatrix_timeout),
             threads=option.opmatrix_threads or threads,
             exact_threads=bool(option.opmatrix_threads),
             keep=option.opmatrix_keep,
@@ -84,7 +85,11 @@ class Executor:
         finally:
             sys.stdout.write(self.pool.take_output())
         item.result = result = result_of(planned, execution, verdict)
-        extras = {"emulator": result.emulator, "implementation": result.implementation}
+        extras = {
+            "emulator": result.emulator,
+            "implementation": result.implementation,
+            "sampled": result.sampled,
+        }
         item.user_properties.append(("checks", " ".join(execution.judged)))
         item.user_properties += [(name, text) for name, text in extras.items() if text]
         if verdict.outcome is Outcome.UNSUPPORTED:
@@ -103,7 +108,10 @@ class Executor:
         today, checks = datetime.date.today(), planned.case.workload.checks
         verdict = decide(execution, known, today, checks)
         if planned.case.explored:  # a drawn shape that escapes a bug doesn't show that the bug is gone
-            verdict = decide(execution, verdict.excuses, today, checks)
+            return decide(execution, verdict.excuses, today, checks)
+        if self._settings.conditions != CONDITION_CHECKS:  # a crash may need a condition that was left out
+            known = tuple(each for each in known if each.check in VALUE_CHECKS or each in verdict.excuses)
+            return decide(execution, known, today, checks)
         return verdict
 
     def _explained(
