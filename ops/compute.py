@@ -14,6 +14,8 @@ from .gpu.stages import inline_injective
 _MOST_STORED_ELEMENTS = 2**25
 _MOST_INT32_ELEMENTS = 2**27
 """It leaves room for a schedule's padding, and for the size in bytes of a tensor that is widened."""
+_LONGEST_LOOP = 2**28
+"""TVM's unrolling miscounts the steps of a far longer reduction, as `docs/tvm-faults.md` shows."""
 
 
 def accumulator_type(dtype: str) -> str:
@@ -98,4 +100,7 @@ def vectorized(function: Any, target: Any) -> Any:
         spatial = all(each.iter_type == tirx.IterVar.DataPar for each in plan.get(stage).iter_vars)
         if loops and spatial and int(plan.get(loops[-1]).extent) % lanes == 0:
             plan.vectorize(plan.split(loops[-1], [None, lanes])[1])
+        for loop in () if spatial else loops:
+            if int(plan.get(loop).extent) > _LONGEST_LOOP:
+                plan.split(loop, [None, _LONGEST_LOOP])
     return plan.mod
