@@ -60,7 +60,8 @@ def examined(params, kernel, only=None, heavy=True, known=(), numerics=STRICT):
     with mock.patch.dict(REGISTRY.operators, op=SimpleNamespace(params=type(params))):
         fixture = LargeFixture(workload, 0, memory, fold)
     os.close(memory)
-    for progress in LargeExamination(task, fixture).steps:
+    for launch, progress in enumerate(LargeExamination(task, fixture).steps):
+        assert launch or not progress.sampled  # of a kernel that crashes at once, nothing was judged
         if progress.upcoming:
             with np.errstate(all="ignore"):
                 kernel(fixture.buffers.output, *fixture.buffers.inputs.values())

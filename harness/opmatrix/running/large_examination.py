@@ -112,5 +112,5 @@ class LargeExamination(Examination):
         self._in_tile += [each for each in found if isinstance(each, TileFinding)]
 
     def _progress(self, upcoming: Check | None, waiting: int = 0) -> Progress:
-        how = how_checked(self._fixture.fold, self._shortened)
+        how = how_checked(self._fixture.fold, self._shortened) if self._judged else ""
         return replace(super()._progress(upcoming, waiting), sampled=how)
