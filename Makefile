@@ -37,7 +37,7 @@ lint: $(READY)
 	$(BIN)/lint-imports --no-logo
 
 faults: $(READY)
-	$(BIN)/python tests/support/score.py --seeds=$(SEEDS) $(if $(NUMERICS),--numerics)
+	$(BIN)/python tests/support/score.py --seeds=$(SEEDS) $(if $(NUMERICS),--numerics) $(if $(UNSEEN),--unseen)
 
 bench: $(READY)
 	$(BIN)/python -m bench $(if $(ROWS),--rows=$(ROWS)) $(if $(ONLY),--only=$(ONLY))

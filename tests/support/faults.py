@@ -7,9 +7,15 @@ from opmatrix.api.discovery import find_modules, load
 from opmatrix.base.project import Project
 
 KERNELS = Path(__file__).resolve().parents[1] / "faults" / "kernels"
+UNSEEN = KERNELS.with_name("unseen")
 
-_project = Project(KERNELS.parent, KERNELS.parent, KERNELS, ())
-for _module in find_modules(_project):
-    load(_project, _module)
-_catalog = importlib.import_module("kernels.catalog")
+
+def catalog_of(folder):
+    project = Project(folder.parent, folder.parent, folder, ())
+    for module in find_modules(project):
+        load(project, module)
+    return importlib.import_module(f"{folder.name}.catalog")
+
+
+_catalog = catalog_of(KERNELS)
 FAULTY, RIGHT = _catalog.FAULTY, _catalog.RIGHT

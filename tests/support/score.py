@@ -15,14 +15,14 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from declarations import DECLARATIONS
-from faults import FAULTY, KERNELS, RIGHT
+from faults import FAULTY, KERNELS, RIGHT, UNSEEN, catalog_of
 from opmatrix.machine.detect import count_cores
 
 # An exception or a wrong shape would be a slip in the kernel, and not the fault that it was written to have.
 SLIPS = {"error", "signature"}
 
 
-def run(*arguments):
+def run(*arguments, kernels=KERNELS):
     """pytest's exit status, how many cases were executed, and the headline of each failure."""
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report.xml")
@@ -36,7 +36,7 @@ def run(*arguments):
             f"--junitxml={report}",
         ]
         command += ["--noconftest", "--assert=plain"]  # the tests' conftest and its imports take a second
-        command += ["-o", f"opmatrix_ops={KERNELS}", "-o", f"cache_dir={folder}", *arguments]
+        command += ["-o", f"opmatrix_ops={kernels}", "-o", f"cache_dir={folder}", *arguments]
         done = subprocess.run(command, capture_output=True, text=True, cwd=KERNELS.parents[2], check=False)
         if not report.exists():
             sys.exit(done.stdout + done.stderr)
@@ -47,8 +47,8 @@ def run(*arguments):
     return done.returncode, len(cases), failures
 
 
-def caught_by(entry):
-    _, _, failures = run(f"--matrix-target={entry.target}", "-x", "-k", entry.op)
+def caught_by(entry, *arguments, kernels=KERNELS):
+    _, _, failures = run(f"--matrix-target={entry.target}", "-x", "-k", entry.op, *arguments, kernels=kernels)
     check = next(iter(failures.values()), "").partition(":")[0].partition(",")[0]
     print(f"{check or 'MISSED':<12}{entry.target}", flush=True)
     return check
@@ -75,13 +75,30 @@ def score_under(declaration, allowed):
     return missed == allowed
 
 
+def score_unseen():
+    """Score the kernels that nothing was tuned to. A miss is expected, so only a false alarm fails this."""
+    missed = everything = catalog_of(UNSEEN).FAULTY
+    for options in ([], ["--matrix-explore=200"]):
+        with ThreadPoolExecutor(count_cores()) as pool:
+            checks = [pool.submit(caught_by, entry, *options, kernels=UNSEEN) for entry in missed]
+        missed = [entry for entry, it in zip(missed, checks, strict=True) if it.result() in {"", *SLIPS}]
+        caught = f"{len(everything) - len(missed)} of {len(everything)}"
+        print(f"\ncaught by {' '.join(['--fast', *options])}: {caught}\n")
+    status, executed, failures = run("--matrix-target=unseen-right", kernels=UNSEEN)
+    print(f"false alarms: {len(failures)} in {executed:,} cases", *failures.items(), sep="\n")
+    return status
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=20, help="for the right kernels")
     parser.add_argument(
         "--numerics", action="store_true", help="score the faulty kernels under each declaration"
     )
+    parser.add_argument("--unseen", action="store_true", help="score the kernels that nothing was tuned to")
     arguments = parser.parse_args()
+    if arguments.unseen:
+        return score_unseen()
     if arguments.numerics:
         return [score_under(*each) for each in DECLARATIONS].count(False)
     seeds = arguments.seeds
