@@ -1,4 +1,4 @@
-"""Batch files. The expected rows agree with what benchdnn 3.11 lists for the same problems."""
+"""benchdnn's batch files."""
 
 import pytest
 
