@@ -29,6 +29,14 @@ suites:
       - {in_channels: 3, size: 8, out_channels: 6, kernel: 3, padding: [0, 1, 1, 1], groups: 3}
       - {in_channels: 3, size: 2, out_channels: 1031, kernel: 1, bias: true}
       - {in_channels: 3, size: [2, 1031], out_channels: 2, kernel: 3, padding: 1}
+      # Single channels, padding at one end or wider than a block, a kernel as large as the image, many pixels
+      - {in_channels: 1, size: [32, 64], out_channels: 1, kernel: [2, 4], stride: [2, 1], padding: [0, 1, 0, 2]}
+      - {batch: 2, in_channels: 5, size: [7, 19], out_channels: 1, kernel: 3, dilation: 2, padding: [2, 1, 0, 0], bias: true}
+      - {in_channels: 1, size: [12, 19], out_channels: 16, kernel: 3, stride: 2, padding: [0, 0, 1, 1], relu: true}
+      - {in_channels: 2, size: 4, out_channels: 2, kernel: 2, padding: [0, 0, 1, 1]}
+      - {in_channels: 16, size: [3, 5], out_channels: 17, kernel: 3, padding: [1, 67], bias: true}
+      - {batch: 2, in_channels: 6, size: [5, 7], out_channels: 6, kernel: [5, 7], groups: 6, bias: true}
+      - {in_channels: 1, size: [1, 65539], out_channels: 1, kernel: [1, 3], padding: [0, 1], bias: true}
 
   - op: matmul
     name: reduction_lengths
@@ -59,6 +67,10 @@ suites:
       - {batch: 2, m: 80, k: 64, n: 96, transpose_b: true}
       - {m: 128, k: 768, n: 768}
       - {batch: 12, m: 128, k: 64, n: 128, transpose_b: true}
+      - {batch: 3, m: 1, k: 35, n: 1}
+      - {m: 17, k: 1, n: 19}
+      - {m: 65539, k: 2, n: 1}
+      - {m: 1, k: 2, n: 65539}
 
   - &binary
     op: add
@@ -119,6 +131,8 @@ suites:
       - {shape: [2, 1, 9, 1], axis: 2}
       - {shape: [70, 3, 21]}
       - {shape: [12, 128, 128]}
+      - {shape: 65539}
+      - {shape: [65539, 2]}
   - op: layer_norm
     axes: *dtype
     workloads:
@@ -132,6 +146,8 @@ suites:
       - {shape: [2, 1, 9, 1], axis: [2, 3]}
       - {shape: [70, 3, 21], epsilon: 1e-12}
       - {shape: [128, 768]}
+      - {shape: 65539}
+      - {shape: [65539, 2]}
   - &reduction
     op: sum
     axes: *dtype
@@ -148,6 +164,7 @@ suites:
       - {shape: [3, 5, 7], axis: [1, 2]}
       - {shape: [3, 4, 9], axis: [0, 2], keepdims: true}
       - {shape: [2, 1, 9, 1], axis: [2, 3]}
+      - {shape: [65539, 2], axis: 1}
   - {<<: *reduction, op: max}
 
   - op: max_pool2d
@@ -167,6 +184,10 @@ suites:
       - {channels: 2, size: [1031, 3], kernel: 3, padding: 1}
       - {channels: 1, size: [1, 35], kernel: [1, 3], padding: SAME}
       - {channels: 4, size: [5, 7], kernel: 1, stride: 2}
+      - {channels: 2, size: 4, kernel: 2, padding: [0, 0, 1, 1]}
+      - {batch: 2, channels: 1, size: [9, 18], kernel: 3, stride: 2, padding: [1, 1, 0, 0]}
+      - {channels: 3, size: [2, 70], kernel: [1, 131], stride: [1, 3], padding: [0, 65]}
+      - {channels: 1, size: [1, 65541], kernel: [1, 3]}
   - op: avg_pool2d
     axes: {<<: *dtype, layout: [NCHW, NHWC], count_include_pad: [false, true]}
     workloads: *pools

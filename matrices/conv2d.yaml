@@ -184,6 +184,10 @@ suites:
       - {in_channels: 3, size: 4, out_channels: 5, kernel: 3, padding: [3, 1]}
       - {in_channels: 3, size: 96, out_channels: 16, kernel: 1, stride: 2}
       - {in_channels: 3, size: 17, out_channels: 16, kernel: 1}
+      - {in_channels: 16, size: 4, out_channels: 64, kernel: 10, padding: SAME, relu: true}
+      - {in_channels: 16, size: 4, out_channels: 64, kernel: 10, padding: SAME, bias: true}
+      - {in_channels: 16, size: 4, out_channels: 64, kernel: 10, dilation: 2, padding: SAME, bias: true, relu: true}
+      - {in_channels: 16, size: 3, out_channels: 65, kernel: 3, padding: 1}
 
   # Fast mode keeps two layers at full size: their images and weights outgrow a 16-bit index.
   - op: conv2d
@@ -243,6 +247,46 @@ suites:
       - {in_channels: 2, size: [3, 1031], out_channels: 3, kernel: 3, padding: 1}
       - {in_channels: 2, size: [1031, 3], out_channels: 3, kernel: 3, padding: 1}
       - {batch: 35, in_channels: 2, size: [3, 4], out_channels: 3, kernel: 2}
+
+  # The kinds of shape that public reports of wrong results have, each crossed with the other parameters.
+  - op: conv2d
+    name: edges
+    axes: {dtype: *dtypes, layout: [NCHW, NHWC]}
+    workloads:
+      # One channel in and out, then one out, then one in
+      - {in_channels: 1, size: [32, 64], out_channels: 1, kernel: [2, 4], stride: [2, 1], padding: [0, 1, 0, 2]}
+      - {batch: 2, in_channels: 1, size: [11, 18], out_channels: 1, kernel: 3, stride: 2, dilation: 2, padding: [0, 0, 1, 1], bias: true, relu: true}
+      - {in_channels: 5, size: [7, 19], out_channels: 1, kernel: 3, padding: 1, bias: true}
+      - {batch: 3, in_channels: 16, size: 6, out_channels: 1, kernel: 1, bias: true, relu: true}
+      - {batch: 2, in_channels: 1, size: [12, 19], out_channels: 16, kernel: 3, stride: 2, padding: [1, 1, 0, 0], relu: true}
+      # Padding at one end
+      - {in_channels: 8, size: [5, 17], out_channels: 8, kernel: 3, padding: [0, 0, 0, 2], groups: 8, bias: true}
+      - {in_channels: 16, size: 7, out_channels: 32, kernel: 1, padding: [0, 0, 1, 1], groups: 2}
+      # Padding wider than a block: beyond the kernel's reach, within its dilation, and within its taps
+      - {in_channels: 16, size: [3, 5], out_channels: 17, kernel: 3, padding: [1, 67], bias: true}
+      - {in_channels: 2, size: 4, out_channels: 3, kernel: 1, stride: 2, padding: 66, relu: true}
+      - {in_channels: 3, size: [9, 90], out_channels: 1, kernel: [2, 3], stride: [2, 1], dilation: [1, 40], padding: [1, 80, 0, 0]}
+      - {in_channels: 4, size: [2, 70], out_channels: 4, kernel: [1, 131], padding: [0, 65], groups: 4}
+      # A kernel as large as the image
+      - {in_channels: 3, size: 8, out_channels: 16, kernel: 8, stride: 8}
+      - {batch: 2, in_channels: 19, size: 7, out_channels: 19, kernel: 7, groups: 19, bias: true}
+      - {in_channels: 1, size: [5, 16], out_channels: 3, kernel: [5, 16], padding: [1, 2]}
+      # More than 2**16 pixels, channels or images
+      - {in_channels: 1, size: [1, 65539], out_channels: 2, kernel: [1, 3], padding: [0, 1], bias: true}
+      - {in_channels: 2, size: [65541, 1], out_channels: 1, kernel: [3, 1]}
+      - {in_channels: 1, size: [257, 259], out_channels: 1, kernel: 3, padding: 1, bias: true}
+      - {in_channels: 2, size: 1, out_channels: 65539, kernel: 1, bias: true}
+  # A library's shortcut for the plainest case needs every other parameter at its default, which no pair ensures.
+  - op: conv2d
+    name: edges
+    axes: {layout: [NCHW, NHWC]}
+    workloads:
+      - {in_channels: 2, size: 4, out_channels: 2, kernel: 2, padding: [0, 0, 1, 1], pinned: true}
+      - {in_channels: 3, size: 5, out_channels: 1, kernel: 3, bias: true, pinned: true}
+  # Kernels that loop over images in Python are slow on this row, so it has one dtype and one layout.
+  - op: conv2d
+    name: edges
+    workloads: {batch: 65539, in_channels: 1, size: [1, 2], out_channels: 1, kernel: [1, 2]}
 
 # The libraries' known failures and numerics, from the files NAME.shared.yaml.
 include: [tvm, onednn, mkl, pytorch]

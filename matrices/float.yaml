@@ -42,6 +42,10 @@ suites:
       - {batch: 2, m: 80, k: 64, n: 96, transpose_b: true}
       - {m: 128, k: 768, n: 768}
       - {batch: 12, m: 128, k: 64, n: 128, transpose_b: true}
+      - {batch: 3, m: 1, k: 35, n: 1}
+      - {m: 17, k: 1, n: 19}
+      - {m: 65539, k: 2, n: 1}
+      - {m: 1, k: 2, n: 65539}
 
   - &binary
     op: add
@@ -102,6 +106,8 @@ suites:
       - {shape: [2, 1, 9, 1], axis: 2}
       - {shape: [70, 3, 21]}
       - {shape: [12, 128, 128]}
+      - {shape: 65539}
+      - {shape: [65539, 2]}
   - op: layer_norm
     axes: *dtype
     workloads:
@@ -115,6 +121,8 @@ suites:
       - {shape: [2, 1, 9, 1], axis: [2, 3]}
       - {shape: [70, 3, 21], epsilon: 1e-12}
       - {shape: [128, 768]}
+      - {shape: 65539}
+      - {shape: [65539, 2]}
   - &reduction
     op: sum
     axes: *dtype
@@ -131,6 +139,7 @@ suites:
       - {shape: [3, 5, 7], axis: [1, 2]}
       - {shape: [3, 4, 9], axis: [0, 2], keepdims: true}
       - {shape: [2, 1, 9, 1], axis: [2, 3]}
+      - {shape: [65539, 2], axis: 1}
   - {<<: *reduction, op: max}
 
   - op: max_pool2d
@@ -150,6 +159,10 @@ suites:
       - {channels: 2, size: [1031, 3], kernel: 3, padding: 1}
       - {channels: 1, size: [1, 35], kernel: [1, 3], padding: SAME}
       - {channels: 4, size: [5, 7], kernel: 1, stride: 2}
+      - {channels: 2, size: 4, kernel: 2, padding: [0, 0, 1, 1]}
+      - {batch: 2, channels: 1, size: [9, 18], kernel: 3, stride: 2, padding: [1, 1, 0, 0]}
+      - {channels: 3, size: [2, 70], kernel: [1, 131], stride: [1, 3], padding: [0, 65]}
+      - {channels: 1, size: [1, 65541], kernel: [1, 3]}
   - op: avg_pool2d
     axes: {<<: *dtype, layout: [NCHW, NHWC], count_include_pad: [false, true]}
     workloads: *pools

@@ -39,6 +39,9 @@ suites:
       - {m: 3, k: 1031, n: 7, transpose_b: true}
       - {batch: 3, m: 17, k: 9, n: 7}
       - {batch: 2, b_batch: [], m: 3, k: 64, n: 16}
+      - {batch: 2, m: 19, k: 16, n: 1}
+      - {m: 17, k: 1, n: 19}
+      - {m: 65539, k: 2, n: 1}
 
 exclude: {target: onnxruntime, dtype: bfloat16, reason: its CPU provider has no bfloat16 arithmetic}
 

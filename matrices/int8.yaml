@@ -29,6 +29,14 @@ suites:
       - {in_channels: 3, size: 8, out_channels: 6, kernel: 3, padding: [0, 1, 1, 1], groups: 3}
       - {in_channels: 3, size: 2, out_channels: 1031, kernel: 1, bias: true}
       - {in_channels: 3, size: [2, 1031], out_channels: 2, kernel: 3, padding: 1}
+      # Single channels, padding at one end or wider than a block, a kernel as large as the image, many pixels
+      - {in_channels: 1, size: [32, 64], out_channels: 1, kernel: [2, 4], stride: [2, 1], padding: [0, 1, 0, 2], pinned: true}
+      - {batch: 2, in_channels: 5, size: [7, 19], out_channels: 1, kernel: 3, dilation: 2, padding: [2, 1, 0, 0], bias: true}
+      - {in_channels: 1, size: [12, 19], out_channels: 16, kernel: 3, stride: 2, padding: [0, 0, 1, 1], relu: true}
+      - {in_channels: 2, size: 4, out_channels: 2, kernel: 2, padding: [0, 0, 1, 1]}
+      - {in_channels: 16, size: [3, 5], out_channels: 17, kernel: 3, padding: [1, 67], bias: true}
+      - {batch: 2, in_channels: 6, size: [5, 7], out_channels: 6, kernel: [5, 7], groups: 6, bias: true}
+      - {in_channels: 1, size: [1, 65539], out_channels: 1, kernel: [1, 3], padding: [0, 1], bias: true}
 
   # A dot-product instruction takes 4 bytes a lane, and a vector 16, 32 or 64.
   - op: matmul
@@ -47,6 +55,13 @@ suites:
       - {batch: 3, m: 17, k: 9, n: 7}
       - {batch: 2, b_batch: [], m: 3, k: 35, n: 16}
       - {batch: [2, 3], b_batch: [2, 1], m: 2, k: 7, n: 3}
+  - op: matmul
+    axes: {dtype: int8}
+    workloads:
+      - {batch: 3, m: 1, k: 35, n: 1}
+      - {m: 17, k: 1, n: 19}
+      - {m: 65539, k: 2, n: 1}
+      - {m: 1, k: 2, n: 65539}
   - op: matmul
     name: largest_sum
     workloads: {dtype: int8, m: 2, k: 131071, n: 3, pinned: true}

@@ -55,6 +55,11 @@ def long_axes(**extents: int) -> str | None:
     return " ".join(name for name, extent in extents.items() if extent > 1024 and extent % 2) or None
 
 
+def huge_axes(**extents: int) -> str | None:
+    """Those that outgrow a 16-bit counter, and the second and third dimensions of a GPU's grid."""
+    return " ".join(name for name, extent in extents.items() if extent > 2**16) or None
+
+
 def row_traits(shape: tuple[int, ...], axes: tuple[int, ...]) -> dict[str, Hashable]:
     """For an operator that works along these axes. Those of extent 1 change no address."""
     along = [axis in axes for axis, extent in enumerate(shape) if extent > 1]
@@ -67,6 +72,7 @@ def row_traits(shape: tuple[int, ...], axes: tuple[int, ...]) -> dict[str, Hasha
         if along[-1:] == [False]
         else None,
         "long": long_axes(outer=math.prod(shape[: min(axes)]), inner=math.prod(shape[max(axes) + 1 :])),
+        "huge": huge_axes(length=length, rows=math.prod(shape) // max(length, 1)),
         "many long rows": (length > 1024 and math.prod(shape) > 64 * length) or None,
         "unit axis": 1 in shape or None,
         # Where extents are equal, a kernel can take the wrong axis and still give the right shape.

@@ -10,6 +10,8 @@ from .labels import label_of
 
 Pair = tuple[int, int]
 Slices = tuple[slice, slice]
+_WIDEST_BLOCK = 64
+"""In pixels. Kernels often take it for granted that only their first and last blocks meet the padding."""
 
 
 @dataclass(frozen=True)
@@ -105,8 +107,22 @@ class Window:
                 if (top, left) != (bottom, right)
                 else _by_axis((top + 1, left + 1))
             ),
+            "padded end": self._padded_end(),
+            "wide padding": max(self.padding) > _WIDEST_BLOCK or None,
+            "kernel against image": self._against_image(),
             "pixels left over": any(spare) if self.stride != (1, 1) else None,
         }
+
+    def _padded_end(self) -> str | None:
+        before, after = self.padding[:2], self.padding[2:]
+        if any(before) == any(after):
+            return None
+        return "start" if any(before) else "end of both axes" if all(after) else "end of one axis"
+
+    def _against_image(self) -> str | None:
+        if any(extent > size for extent, size in zip(self.kernel_extent, self.size, strict=True)):
+            return "larger"
+        return "as large" if self.kernel_extent == self.size != (1, 1) else None
 
     def label(self) -> str:
         top, left, bottom, right = self.padding

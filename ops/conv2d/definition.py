@@ -11,7 +11,7 @@ from .. import draws
 from ..labels import accumulator_label, label_of, shape_label
 from ..lazy import np
 from ..spellings import Accumulator, Count, Extent, Layout, Padding, Pair, check_accumulator
-from ..tensors import Reals, against_vectors, laid_out, long_axes, sum_dtype
+from ..tensors import Reals, against_vectors, huge_axes, laid_out, long_axes, sum_dtype
 from ..window import Window, window_of
 from .reference import convolve
 
@@ -124,10 +124,16 @@ class Conv2d(opmatrix.Params):
                 self.in_channels if depthwise else self.in_channels // self.groups
             ),
             "out channels": against_vectors(self.out_channels if depthwise else per_group),
+            "single channel": {(True, False): "in", (False, True): "out", (True, True): "both"}.get(
+                (self.in_channels == 1, self.out_channels == 1)
+            ),
             "many channels": self.out_channels >= 64,
             "width": against_vectors(self.out_size[1]),
             "large image": self.out_size[0] * self.out_size[1] > 1024,
             "long": long_axes(channels=self.out_channels, height=self.out_size[0], width=self.out_size[1]),
+            "huge": huge_axes(
+                batch=self.batch, channels=self.out_channels, pixels=self.out_size[0] * self.out_size[1]
+            ),
             "large batch": self.batch > 16 or None,
             "long reduction": self.arithmetic().terms > 1024,
             "epilogue": (self.bias, self.relu),

@@ -11,7 +11,16 @@ from .. import draws
 from ..labels import accumulator_label, label_of, shape_label
 from ..lazy import np
 from ..spellings import DERIVED, SHAPE_SCHEMA, Accumulator, Extent, Shape, check_accumulator, shape_like
-from ..tensors import Reals, against_vectors, broadcast, length_class, long_axes, repetition, sum_dtype
+from ..tensors import (
+    Reals,
+    against_vectors,
+    broadcast,
+    huge_axes,
+    length_class,
+    long_axes,
+    repetition,
+    sum_dtype,
+)
 
 
 @opmatrix.operator("matmul")
@@ -68,6 +77,7 @@ class Matmul(opmatrix.Params):
             "m": "1" if self.m == 1 else against_vectors(self.m),
             "n": "1" if self.n == 1 else against_vectors(self.n),
             "long": long_axes(m=self.m, n=self.n),
+            "huge": huge_axes(m=self.m, n=self.n),
             "many blocks": min(self.m, self.n) > 64 or None,
             # Where extents are equal, a kernel can confuse them and still give the right shape.
             "square": (self.transpose_a, self.transpose_b) if self.m == self.k == self.n > 1 else None,

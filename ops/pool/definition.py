@@ -12,7 +12,7 @@ from .. import draws
 from ..labels import label_of, shape_label
 from ..lazy import np
 from ..spellings import Count, Extent, Layout, Padding, Pair
-from ..tensors import Reals, against_vectors, laid_out, long_axes
+from ..tensors import Reals, against_vectors, huge_axes, laid_out, long_axes
 from ..window import Window, window_of
 
 
@@ -71,6 +71,8 @@ class Pool2d(opmatrix.Params):
             "ceil_mode": ("adds a window" if overhangs else "adds none") if self.ceil_mode else "off",
             "global": self.out_size == (1, 1) or None,
             "long": long and f"{long} in {self.layout}",  # each layout has its own loops
+            "huge": huge_axes(planes=self.batch * self.channels, pixels=self.out_size[0] * self.out_size[1]),
+            "single channel": self.channels == 1 or None,
             "innermost": against_vectors(innermost),
         }
 

@@ -1,7 +1,6 @@
 """Fast mode: a cheap subset that keeps every pair of trait values that full mode has."""
 
 import functools
-import heapq
 import itertools
 import operator
 from collections import defaultdict
@@ -59,33 +58,24 @@ def cover(
 ) -> frozenset[str]:
     """Returns the ids of the pinned workloads and of enough others to hold every pair.
 
-    It greedily takes the workload with the most new pairs for its cost, and then drops any that later
-    choices have made redundant.
+    It goes through the workloads from the costliest down, and drops each one whose pairs the others still
+    hold. That order doesn't depend on what has been chosen. So a new workload that isn't kept changes
+    nothing, and one that is kept displaces little but those that it makes redundant.
     """
     pairs_in = pairs_in or _Pairs()
     cheapest: dict[int, Workload] = {}
     # A hash breaks ties. If names did, every tie would go to the same dtype.
     for workload in sorted(workloads, key=lambda each: (cost(each), sha256(each.id.encode()).digest())):
         cheapest.setdefault(pairs_in.of(workload.traits), workload)
-    given = _union([pairs_in.of(each.traits) for each in workloads if each.id in pinned])
-
-    covered, chosen = given, []
-    queue = [(-1.0, rank, pairs) for rank, pairs in enumerate(cheapest)]
-    while queue:
-        # A workload's worth only falls, so one whose queued worth is still right is the best.
-        queued, rank, pairs = heapq.heappop(queue)
-        if new := (pairs & ~covered).bit_count():
-            worth = -new / min(cost(cheapest[pairs]), 10**30)
-            if worth == queued:
-                chosen.append(pairs)
-                covered |= pairs
-            else:
-                heapq.heappush(queue, (worth, rank, pairs))
-    for pairs in sorted(chosen, key=lambda each: -cost(cheapest[each])):
-        if not pairs & ~_union([given, *(other for other in chosen if other != pairs)]):
-            chosen.remove(pairs)
-    return pinned | {cheapest[pairs].id for pairs in chosen}
-
-
-def _union(sets: Sequence[int]) -> int:
-    return functools.reduce(operator.or_, sets, 0)
+    firsts, seen = [], 0
+    for pairs, workload in cheapest.items():
+        if new := pairs & ~seen:  # the pairs that no cheaper workload has
+            firsts.append((workload, pairs, new))
+            seen |= new
+    chosen = set(pinned)
+    held = functools.reduce(operator.or_, [pairs_in.of(it.traits) for it in workloads if it.id in pinned], 0)
+    for workload, pairs, new in reversed(firsts):
+        if new & ~held:
+            chosen.add(workload.id)
+            held |= pairs
+    return frozenset(chosen)

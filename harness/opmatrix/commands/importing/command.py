@@ -72,7 +72,10 @@ def import_(arguments: argparse.Namespace) -> CommandOutput:
     write_whole(output, str(output), matrix_text(tally, targets, excludes))
     by_name = output.resolve().parent == project.matrices.resolve() and output.stem != "all"
     closing = [
-        *(f"excluded, for want of a kernel on {it['target']}: {', '.join(it['op'])} in {it['dtype']}" for it in excludes),
+        *(
+            f"excluded, for want of a kernel on {it['target']}: {', '.join(it['op'])} in {it['dtype']}"
+            for it in excludes
+        ),
         f"wrote {output}: {counted(len(tally.variants), 'row')} on {', '.join(targets)}",
         f"Run it with: pytest --matrix={shlex.quote(output.stem if by_name else str(output))} --fast",
     ]
