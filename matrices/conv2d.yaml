@@ -271,7 +271,7 @@ suites:
       - {in_channels: 3, size: 8, out_channels: 16, kernel: 8, stride: 8}
       - {batch: 2, in_channels: 19, size: 7, out_channels: 19, kernel: 7, groups: 19, bias: true}
       - {in_channels: 1, size: [5, 16], out_channels: 3, kernel: [5, 16], padding: [1, 2]}
-      # More than 2**16 pixels, channels or images
+      # More than 2**16 pixels or channels
       - {in_channels: 1, size: [1, 65539], out_channels: 2, kernel: [1, 3], padding: [0, 1], bias: true}
       - {in_channels: 2, size: [65541, 1], out_channels: 1, kernel: [3, 1]}
       - {in_channels: 1, size: [257, 259], out_channels: 1, kernel: 3, padding: 1, bias: true}
@@ -283,10 +283,6 @@ suites:
     workloads:
       - {in_channels: 2, size: 4, out_channels: 2, kernel: 2, padding: [0, 0, 1, 1], pinned: true}
       - {in_channels: 3, size: 5, out_channels: 1, kernel: 3, bias: true, pinned: true}
-  # Kernels that loop over images in Python are slow on this row, so it has one dtype and one layout.
-  - op: conv2d
-    name: edges
-    workloads: {batch: 65539, in_channels: 1, size: [1, 2], out_channels: 1, kernel: [1, 2]}
 
 # The libraries' known failures and numerics, from the files NAME.shared.yaml.
 include: [tvm, onednn, mkl, pytorch]

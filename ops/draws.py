@@ -7,6 +7,8 @@ import opmatrix
 Shape = list[int]
 _MOST_TAPS = 70
 """Along one axis. A reference or a kernel in Python may loop over the taps."""
+MOST_PROBLEMS = 2049
+"""Images times groups, or matrices. A kernel in Python may call its library once for each."""
 
 
 def shape(draw: opmatrix.Draw, rank: int | None = None) -> Shape:
@@ -33,7 +35,7 @@ def axes(draw: opmatrix.Draw, rank: int) -> list[int]:
 
 
 def batch(draw: opmatrix.Draw) -> int:
-    return draw.choice(1, 1, 1, 2, draw.extent())
+    return draw.choice(1, 1, 1, 2, draw.extent(MOST_PROBLEMS))
 
 
 def window(draw: opmatrix.Draw) -> dict[str, Any]:

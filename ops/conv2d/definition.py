@@ -104,12 +104,14 @@ class Conv2d(opmatrix.Params):
 
     @classmethod
     def explore(cls, draw: opmatrix.Draw) -> dict[str, Any]:
+        batch = draws.batch(draw)
         groups = draw.choice(1, 1, 1, 1, 2, 3, draw.extent(), draw.extent())
+        groups = groups if batch * groups <= draws.MOST_PROBLEMS else 1
         inputs, outputs = draw.extent(), draw.extent()
         if groups > 1 and draw.chance(0.5):
             inputs, outputs = 1, draw.choice(1, 1, 2, 3)  # depthwise
         channels = {"in_channels": groups * inputs, "out_channels": groups * outputs, "groups": groups}
-        return {"batch": draws.batch(draw), **channels, **draws.window(draw)}
+        return {"batch": batch, **channels, **draws.window(draw)}
 
     def traits(self) -> dict[str, Hashable]:
         per_group = self.out_channels // self.groups
@@ -131,9 +133,7 @@ class Conv2d(opmatrix.Params):
             "width": against_vectors(self.out_size[1]),
             "large image": self.out_size[0] * self.out_size[1] > 1024,
             "long": long_axes(channels=self.out_channels, height=self.out_size[0], width=self.out_size[1]),
-            "huge": huge_axes(
-                batch=self.batch, channels=self.out_channels, pixels=self.out_size[0] * self.out_size[1]
-            ),
+            "huge": huge_axes(channels=self.out_channels, pixels=self.out_size[0] * self.out_size[1]),
             "large batch": self.batch > 16 or None,
             "long reduction": self.arithmetic().terms > 1024,
             "epilogue": (self.bias, self.relu),

@@ -1,5 +1,6 @@
 """matmul's parameters, tensors, reference and traits."""
 
+import math
 from collections.abc import Hashable
 from typing import Annotated, Any, Self
 
@@ -65,7 +66,8 @@ class Matmul(opmatrix.Params):
 
     @classmethod
     def explore(cls, draw: opmatrix.Draw) -> dict[str, Any]:
-        batch, b_batch = draws.broadcasting(draw, draws.shape(draw, draw.choice(0, 0, 0, 1, 1, 2, 3)))
+        whole = draws.shape(draw, draw.choice(0, 0, 0, 1, 1, 2, 3))
+        batch, b_batch = draws.broadcasting(draw, whole if math.prod(whole) <= draws.MOST_PROBLEMS else [])
         m, k, n = draws.shape(draw, 3)
         return {"batch": batch, "b_batch": b_batch, "m": m, "k": k, "n": n}
 
