@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from opmatrix.api.code import Code
-from opmatrix.base.checks import CONDITION_CHECKS, ENDING_PATTERN, Check, Finding
+from opmatrix.base.checks import CONDITION_CHECKS, ENDING_PATTERN, VALUE_CHECKS, Check, Finding
 from opmatrix.base.conditions import LaunchCondition
 from opmatrix.base.errors import InputError
 from opmatrix.base.numerics import combined
 from opmatrix.base.process.worker import START_SECONDS, CallRaised, Crashed, TimedOut, Worker, WorkerError
 from opmatrix.base.project import Project
+from opmatrix.planning.cost import is_large, patience
 from opmatrix.planning.plan import Implementation, PlannedCase
 from opmatrix.running.conditions import is_threaded, takes_conditions
 from opmatrix.running.diagnosis.diagnose import diagnose
@@ -42,6 +43,8 @@ class Settings:
     cold: Container[str] | None = None
     """The ids of the cases that get the `cold` check. With `None`, all that are large enough do."""
     conditions: frozenset[Check] = CONDITION_CHECKS
+    exact_timeout: bool = True
+    """True if the user chose `timeout`, so that a large case gets no more."""
 
 
 class Unjudged(Exception):
@@ -52,18 +55,22 @@ class Runner:
     def __init__(self, project: Project, settings: Settings) -> None:
         self.settings = settings
         self._patience = None if settings.timeout is None else max(settings.timeout, START_SECONDS)
+        self._limit = settings.timeout
+        """The time limit of the case that ran last."""
         self.pool = Pool(project, settings.threads, settings.exact_threads, settings.wrapper)
 
     def run(self, planned: PlannedCase, conditions: frozenset[Check] = CONDITION_CHECKS) -> Execution:
         task, implementation = self._task(planned), planned.kernel
+        stretch = 1 if self.settings.exact_timeout else patience(task.workload)
+        self._limit = self.settings.timeout and self.settings.timeout * stretch
         if not planned.resolved.compile_only:
             self.pool.start_oracle()  # the two workers start side by side
         progress, built, answer = Progress(), Answer(), Answer()
         stage, launched, start = "while starting", False, time.monotonic()
-        kernel, failure, libraries = None, None, dict[str, str]()
+        kernel, failure, libraries, raised = None, None, dict[str, str](), dict[str, Finding]()
         try:
             worker = self.pool.backend(implementation, planned.resolved, self._patience)
-            kernel = _Timed(worker, self.settings.timeout)
+            kernel = _Timed(worker, self._limit)
             stage, start = "while building the kernel", time.monotonic()
             if not (built := (answer := kernel.call("build", task))).final:
                 numerics = combined(*(each.numerics for each in (*planned.numerics, *built.declared)))
@@ -78,20 +85,27 @@ class Runner:
                 if not answer.final:
                     progress = self._ask("advance")
             while progress.condition and not answer.final:
-                if not (outcome := self._launch_under(progress.condition, task, kernel)).findings:
-                    progress = self._ask("advance", bool(outcome.declined))
-                else:
+                try:
+                    outcome = self._launch_under(progress.condition, task, kernel)
+                except CallRaised as error:  # the worker can still take the other conditions
+                    outcome = Answer((self._finding(error, _stage(progress)),))
+                if outcome.poisoned:
                     answer = outcome
+                else:
+                    for each in outcome.findings:
+                        raised.setdefault(each.summary, _placed(each, progress))
+                    progress = self._ask("advance", outcome.final)
         except (WorkerError, InputError) as error:
             failure = error
         if progress.waiting:  # any launch in the backlog may be the one that failed
             progress = self._ask("abandon")
         if failure:
-            stage = f"on the inputs of the {progress.upcoming} check" if launched else stage
+            stage = _stage(progress) if launched else stage
             answer = Answer((self._finding(failure, stage),), poisoned=isinstance(failure, Crashed))
-        last = [each.on(progress.input_kind) for each in answer.findings]
-        last = [each.under(str(progress.condition)) for each in last] if progress.condition else last
-        findings = sorted([*progress.findings, *last], key=lambda each: list(Check).index(each.check))
+        findings = sorted(
+            [*progress.findings, *raised.values(), *(_placed(each, progress) for each in answer.findings)],
+            key=lambda each: list(Check).index(each.check),
+        )
         seconds = time.monotonic() - start - (kernel.untimed if kernel else 0)
         self.pool.current.served.append(ServedCase(planned, seconds))
         if (
@@ -100,6 +114,8 @@ class Runner:
             or any(finding.check is Check.BOUNDS for finding in findings)
         ):
             self.pool.retire()
+        if is_large(task.workload) and not planned.resolved.compile_only:
+            self.pool.release()
         return Execution(
             tuple(findings),
             progress.judged,
@@ -126,7 +142,7 @@ class Runner:
 
     def _launch_under(self, condition: LaunchCondition, task: Task, kernel: "_Timed") -> Answer:
         """Launch once under a condition. Each has the whole time limit, since it may build again."""
-        pool, timed = self.pool, _Timed(kernel.worker, self.settings.timeout)
+        pool, timed = self.pool, _Timed(kernel.worker, self._limit)
         if condition.check is Check.REPEAT:
             return timed.call("launch", 0)
         if condition.check is not Check.COLD:
@@ -192,13 +208,14 @@ class Runner:
             saving=bool(settings.save),
             cached=settings.cached and not settings.keep,
             known=planned.known,
-            thorough=settings.thorough,
+            # A known failure may need any one of the views.
+            thorough=settings.thorough or any(each.check not in VALUE_CHECKS for each in planned.known),
             threads=self.pool.threads_for(planned.resolved),
         )
 
     def _ask(self, function: str, *arguments: object, operator_of: Implementation | None = None) -> Any:
         """Call the oracle. Only a case's first call, which names its operator, may start a new one."""
-        limit = None if self._patience is None else 10 * self._patience
+        limit = None if self._patience is None else 10 * max(self._patience, self._limit or 0)
         try:
             if operator_of:
                 self.pool.start_oracle()
@@ -214,7 +231,7 @@ class Runner:
 
     def _finding(self, error: Exception, stage: str) -> Finding:
         if isinstance(error, TimedOut):
-            limit = self._patience if stage == "while starting" else self.settings.timeout
+            limit = self._patience if stage == "while starting" else self._limit
             return Finding(Check.TIMEOUT, f"timed out {stage}: the limit is {limit:g} s (--matrix-timeout)")
         if isinstance(error, CallRaised | InputError):
             first, *rest = str(error).splitlines()
@@ -224,6 +241,16 @@ class Runner:
             )
         cause = re.search(ENDING_PATTERN, str(error))
         return Finding(Check.CRASH, f"{error} {stage}", theme=cause[0] if cause else "")
+
+
+def _stage(progress: Progress) -> str:
+    return f"on the inputs of the {progress.upcoming} check"
+
+
+def _placed(finding: Finding, progress: Progress) -> Finding:
+    """Add the inputs and the condition of the launch on which a worker's finding came up."""
+    finding = finding.on(progress.input_kind)
+    return finding.under(str(progress.condition)) if progress.condition else finding
 
 
 @dataclass
