@@ -96,14 +96,18 @@ known_failures:
   - where: {<<: *dnnl, dtype: int8, op: conv2d, isa: [sse41, avx, avx2, avx512_core]}
     check: [exact, special]
     match: wrong
-    within: {halved: weight, relative: 1.8e-7}   # it also passes through float32, as below
+    within:   # it also passes through float32, as below
+      - {halved: weight, relative: 1.8e-7}
+      - {halved: weight, relative: 1.8e-7, absolute: 256, where: &may_cancel {bias: true, traits: {long reduction: true}}}
     happens: sometimes
     reason: without VNNI, oneDNN's convolution halves its weights and loses their last bit
 
   - where: {<<: *dnnl, dtype: int8, op: [conv2d, matmul]}
     check: [exact, special]
     match: wrong
-    within: {relative: 1.8e-7}   # it rounds the sum, the bias and the result, by 2**-24 each
+    within:   # it rounds the sum, the bias and the result, by 2**-24 each
+      - {relative: 1.8e-7}
+      - {relative: 1.8e-7, absolute: 256, where: *may_cancel}   # a sum of up to 2**31, and a bias that cancels it
     happens: rarely
     reason: oneDNN passes a sum through float32, which rounds a result beyond 2**24
 

@@ -130,7 +130,8 @@ def _flushed(
 def _saturated(params: Params, sums: SumOfProducts, trial: Trial) -> Iterator[tuple[Array, Array]]:
     """Any neighbouring pair of products may saturate at 16 bits, as in x86's `pmaddubsw`.
 
-    That instruction needs one unsigned factor, so a kernel may add 128 to either factor first.
+    That instruction needs one unsigned factor, so a kernel may add 128 to either factor first. A pair may
+    start at any term, since a kernel may cut the sum into blocks of odd length.
     """
     shapes = [trial.inputs[name].shape[1:] for name in sums.factors]
     long = [[axis for axis, extent in enumerate(shape) if extent == sums.terms] for shape in shapes]
@@ -144,7 +145,8 @@ def _saturated(params: Params, sums: SumOfProducts, trial: Trial) -> Iterator[tu
         ):
             totals[launch, outputs] = (first * second).sum(1)
             for index, (one, other) in enumerate(shifts):
-                pairs = np.add.reduceat((first + one) * (second + other), np.arange(0, sums.terms, 2), 1)
+                products = (first + one) * (second + other)
+                pairs = products[:, :-1] + products[:, 1:]
                 pairs -= pairs.clip(_INT16.min, _INT16.max)
                 lost[index, launch, outputs], sizes[index, launch, outputs] = pairs.sum(1), abs(pairs).sum(1)
         if (totals.reshape(shape := trial.expected.shape) == trial.expected).all():
