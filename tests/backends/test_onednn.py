@@ -108,6 +108,24 @@ def test_the_bundled_kernels_run_in_onednn(workspace, monkeypatch):
     assert set(implementations(workspace)) - {name for _, name in executed} == {"graph: MatMul+BiasAdd+ReLU"}
 
 
+def test_the_bundled_entries_cover_long_int8_sums(workspace):
+    """oneDNN 3.2 cuts this product's sum at an odd term, and here the convolution's bias cancels a sum."""
+    workspace.write(
+        "matrices/m.yaml",
+        f"""
+        targets: [{AVX2}]
+        include: onednn
+        suites:
+          - op: matmul
+            workloads: {{dtype: int8, m: 8, k: 318, n: 2, transpose_a: true}}
+          - op: conv2d
+            workloads: {{dtype: int8, in_channels: 93, size: [97, 5], out_channels: 3, kernel: [70, 1],
+                        stride: [13, 2], padding: [0, 0, 4, 0], bias: true}}
+        """,
+    )
+    workspace.run("--matrix=m", "--matrix-seed=11").assert_outcomes(passed=1, xfailed=1)
+
+
 def test_the_cap_chooses_the_implementation(workspace, monkeypatch):
     monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX")
     workspace.matrix(f"onednn -isa=sse41, {AVX2}", "{in_channels: 16, size: 8, out_channels: 16, kernel: 3}")

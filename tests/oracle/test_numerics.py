@@ -81,11 +81,13 @@ def tf32(carry):
     return lambda params, a, b: cut(a) @ cut(b)
 
 
-def saturating(first=0, second=0, narrow=lambda pairs: pairs.clip(-(2**15), 2**15 - 1)):
+def saturating(first=0, second=0, narrow=lambda pairs: pairs.clip(-(2**15), 2**15 - 1), alone=0):
+    """The first `alone` products are a block of their own."""
+
     def kernel(params, a, b):
         a, b = a.astype("i4"), b.astype("i4")
         products = (a[:, :, None] + first) * (b + second)
-        pairs = narrow(np.add.reduceat(products, np.arange(0, params.k, 2), 1))
+        pairs = narrow(np.add.reduceat(products, [*range(0, alone, 2), *range(alone, params.k, 2)], 1))
         return (pairs.sum(1) - first * b.sum(0) - second * a.sum(1)[:, None]).astype("i4")
 
     return kernel
@@ -159,6 +161,7 @@ CHOOSERS = [
     (TF32, Matmul(m=5, k=300, n=9), tf32(0x1000)),
     (PAIRS, Matmul(m=5, k=33, n=9, dtype="int8"), saturating(first=128)),
     (PAIRS, Matmul(m=5, k=33, n=9, dtype="int8"), saturating(second=128)),
+    (PAIRS, Matmul(m=5, k=34, n=9, dtype="int8"), saturating(first=128, alone=17)),
     (Numerics(ulps=40), Tanh(shape=99), off_by(39)),
     (Numerics(absolute=2e-7), Sigmoid(shape=99), lambda _, x: (1 + np.tanh(x / 2)) / 2),
 ]
