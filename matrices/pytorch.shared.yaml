@@ -27,7 +27,7 @@ known_failures:
 
   - where: {kind: torch, op: matmul, batch: {at: product, min: 2}, b_batch: []}
     check: error
-    match: at non-singleton dimension 1 (on the inputs of the strided check)
+    match: on the inputs of the strided check   # its own words depend on the rank and on m
     happens: rarely
     reason: PyTorch's matmul of a batch with one matrix can't fill a view whose batch and rows don't flatten
 
