@@ -30,11 +30,11 @@ suites:
       - {in_channels: 3, size: 2, out_channels: 1031, kernel: 1, bias: true}
       - {in_channels: 3, size: [2, 1031], out_channels: 2, kernel: 3, padding: 1}
       # Single channels, padding at one end or wider than a block, a kernel as large as the image, many pixels
-      - {in_channels: 1, size: [32, 64], out_channels: 1, kernel: [2, 4], stride: [2, 1], padding: [0, 1, 0, 2]}
+      - {in_channels: 1, size: [16, 64], out_channels: 1, kernel: [2, 4], stride: [2, 1], padding: [0, 1, 0, 2]}
       - {batch: 2, in_channels: 5, size: [7, 19], out_channels: 1, kernel: 3, dilation: 2, padding: [2, 1, 0, 0], bias: true}
       - {in_channels: 1, size: [12, 19], out_channels: 16, kernel: 3, stride: 2, padding: [0, 0, 1, 1], relu: true}
       - {in_channels: 2, size: 4, out_channels: 2, kernel: 2, padding: [0, 0, 1, 1]}
-      - {in_channels: 16, size: [3, 5], out_channels: 17, kernel: 3, padding: [1, 67], bias: true}
+      - {in_channels: 16, size: [4, 5], out_channels: 17, kernel: 3, padding: [1, 67], bias: true}
       - {batch: 2, in_channels: 6, size: [5, 7], out_channels: 6, kernel: [5, 7], groups: 6, bias: true}
       - {in_channels: 1, size: [1, 65539], out_channels: 1, kernel: [1, 3], padding: [0, 1], bias: true}
 

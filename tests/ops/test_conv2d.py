@@ -106,7 +106,7 @@ def test_the_matrix_has_116_network_shapes_in_three_dtypes():
         for case in expand_file(bundled("matrices") / "conv2d.yaml")[0].cases
         if case.name.endswith("-llvm")
     ]
-    assert len([case for case in cases if set(case.suites) - {"awkward", "miniatures"}]) == 116 * 3
+    assert len([case for case in cases if set(case.suites) - {"awkward", "edges", "miniatures"}]) == 116 * 3
 
 
 @pytest.mark.parametrize(
