@@ -126,7 +126,7 @@ def test_no_worker_leaves_its_openmp_runtimes_file_behind(workspace):
     )
     workspace.matrix("mkl", suite="axes: {batch: [1, 2, 3]}")
     workspace.run("--matrix=m").assert_outcomes(failed=2, passed=1)
-    files = (workspace.path / "files").read_text().split()
+    files = set((workspace.path / "files").read_text().split())
     assert (len(files), [each for each in files if Path("/dev/shm", each).exists()]) == (3, [])
 
 

@@ -177,7 +177,7 @@ def test_a_case_leaves_no_handles_behind(workspace):
     workspace.matrix(AVX2, "{in_channels: 3, out_channels: 5, kernel: 3}", "axes: {size: [5, 6, 7]}")
     result = workspace.run("--matrix=m", "-rP")
     engine_and_stream = "handles: 2"
-    assert [line for line in result.outlines if line.startswith("handles:")] == [engine_and_stream] * 3
+    assert result.outlines.count(engine_and_stream) == 3  # a case keeps its own while a condition builds
 
 
 def test_a_stale_copy_on_the_search_path(workspace, monkeypatch, stale):

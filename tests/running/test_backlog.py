@@ -29,7 +29,7 @@ def run(workspace, body, shape=5):
             return out
         """
     )
-    workspace.run("--matrix=m", "--matrix-results=r.jsonl", "--matrix-save=out")
+    workspace.run("--matrix=m", "--matrix-results=r.jsonl", "--matrix-save=out", "--matrix-conditions=none")
     (record,) = results(workspace.path / "r.jsonl").values()
     return record
 

@@ -70,7 +70,7 @@ def test_workers_are_long_lived_and_each_python_target_has_its_own(workspace):
             """,
             name=name,
         )
-    result = workspace.run("--matrix=m", "-n2", "-rP")
+    result = workspace.run("--matrix=m", "-n2", "-rP", "--matrix-conditions=none")
     result.assert_outcomes(passed=6)
     seen = {tuple(line.split()[1:]) for line in result.outlines if line.startswith("worker ")}
     assert len(seen) <= 4

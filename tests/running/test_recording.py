@@ -27,7 +27,7 @@ def test_a_failure_that_needs_its_threads_repeats_and_shrinks_with_them(workspac
     assert only_result(workspace, *repeat_arguments(run))[1]["outcome"] == "failed"
     assert workspace.command("shrink", *repeat_arguments(run))[0] == 0
     _, record = only_result(workspace, "--matrix=m")
-    assert (record["outcome"], record["threads"]) == ("passed", 1)
+    assert (record["reason"].partition(":")[0], record["threads"]) == ("threads", 1)
 
 
 @pytest.mark.parametrize("count", ["0", "1025", "two"])

@@ -48,7 +48,8 @@ def test_arm_code_runs_through_the_same_checks_and_is_called_emulated(workspace)
         "qemu-aarch64 -cpu cortex-a53",
         "qemu-aarch64 -cpu max",
     ]
-    assert (native["emulated"], baseline["emulated"], baseline["checks"]) == (False, True, native["checks"])
+    assert (native["emulated"], baseline["emulated"]) == (False, True)
+    assert [*baseline["checks"], "threads"] == native["checks"]
 
 
 def test_wrong_values_overruns_and_hangs_fail_under_the_emulator(workspace):
