@@ -116,3 +116,20 @@ known_failures:
     match: "dnnl_primitive_execute: invalid arguments (on the inputs of the strided check)"
     happens: rarely
     reason: oneDNN's matmul accepts a single row of output whose stride is 1, and then refuses to execute
+
+  - where: {<<: *dnnl, op: [add, multiply, maximum], shape: {at: product, max: 1}, b_shape: {at: product, max: 1}}
+    check: crash
+    match: SIGSEGV (Segmentation fault) on the inputs of the strided check
+    happens: rarely
+    reason: oneDNN 3.2's binary primitive crashes on vectors of one element if only the second has a stride
+
+  - where: &six_axes {<<: *dnnl, op: [relu, exp, log, tanh, sigmoid], shape: {at: 5, min: 1}}
+    check: strided
+    within: {output: unwritten}
+    happens: rarely
+    reason: on a view with gaps, oneDNN's eltwise indexes only five axes
+  - where: *six_axes
+    check: [bounds, crash]
+    match: [the inputs of the strided check, "outside the elements of the output, with data and the output"]
+    happens: rarely
+    reason: on a view with gaps, oneDNN's eltwise indexes only five axes, and takes one's length for another's

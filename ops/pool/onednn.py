@@ -14,9 +14,13 @@ def max_pool2d(params: MaxPool2d, library: Any) -> Any:
 
 
 def _has_its_divisor(params: AvgPool2d) -> bool:
-    """oneDNN counts all of the padding or none, and to it what `ceil_mode` adds is padding."""
-    overhangs = any(reached > own for reached, own in zip(_reached(params), params.padding[2:], strict=True))
-    return not (params.count_include_pad and overhangs)
+    """oneDNN counts all of the padding or none, and to it what `ceil_mode` adds is padding.
+
+    To count none, it refuses taps that are further apart than the image is long, lest a divisor be 0.
+    """
+    if not params.count_include_pad:
+        return all(apart <= size for apart, size in zip(params.dilation, params.size, strict=True))
+    return all(reached <= own for reached, own in zip(_reached(params), params.padding[2:], strict=True))
 
 
 @opmatrix.library_kernel("avg_pool2d", "onednn", supports=_has_its_divisor, accepts=VIEWS)

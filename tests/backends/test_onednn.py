@@ -126,6 +126,20 @@ def test_the_bundled_entries_cover_long_int8_sums(workspace):
     workspace.run("--matrix=m", "--matrix-seed=11").assert_outcomes(passed=1, xfailed=1)
 
 
+def test_the_bundled_entries_cover_views_and_an_average_is_declined_where_onednn_refuses_it(workspace):
+    workspace.write(
+        "matrices/m.yaml",
+        f"""
+        targets: [{AVX2}]
+        include: onednn
+        suites:
+          - {{op: tanh, workloads: {{shape: [2, 2, 2, 2, 2, 2]}}}}
+          - {{op: avg_pool2d, workloads: {{channels: 1, size: [1, 3], kernel: [1, 3], dilation: [2, 1]}}}}
+        """,
+    )
+    assert table(workspace.run("--matrix=m")) == {AVX2: {"known": 1, "unsupported": 1}}
+
+
 def test_the_cap_chooses_the_implementation(workspace, monkeypatch):
     monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX")
     workspace.matrix(f"onednn -isa=sse41, {AVX2}", "{in_channels: 16, size: 8, out_channels: 16, kernel: 3}")

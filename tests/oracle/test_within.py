@@ -97,7 +97,13 @@ WORSE = {
 @pytest.mark.parametrize("path", sorted(bundled("matrices").glob("*.yaml")), ids=lambda path: path.stem)
 def test_every_bundled_entry_has_limits_and_lasts(path):
     for each in read_yaml(path, path.name).get("known_failures", []):
-        assert each.get("within") or each["check"] == "error" or "bias twice" in each["reason"], each.where
+        checks = {each["check"]} if isinstance(each["check"], str) else set(each["check"])
+        matched = each.get("match") and checks <= {
+            "error",
+            "crash",
+            "bounds",
+        }  # these have no values to limit
+        assert each.get("within") or matched or "bias twice" in each["reason"], each.where
         assert "flaky_until" not in each, each.where
         assert not re.search(r"\d", str(each.get("match"))), each.where
 
