@@ -108,6 +108,38 @@ def test_the_bundled_kernels_run_in_onednn(workspace, monkeypatch):
     assert set(implementations(workspace)) - {name for _, name in executed} == {"graph: MatMul+BiasAdd+ReLU"}
 
 
+def test_the_bundled_entries_cover_long_int8_sums(workspace):
+    """oneDNN 3.2 cuts this product's sum at an odd term, and here the convolution's bias cancels a sum."""
+    workspace.write(
+        "matrices/m.yaml",
+        f"""
+        targets: [{AVX2}]
+        include: onednn
+        suites:
+          - op: matmul
+            workloads: {{dtype: int8, m: 8, k: 318, n: 2, transpose_a: true}}
+          - op: conv2d
+            workloads: {{dtype: int8, in_channels: 93, size: [97, 5], out_channels: 3, kernel: [70, 1],
+                        stride: [13, 2], padding: [0, 0, 4, 0], bias: true}}
+        """,
+    )
+    workspace.run("--matrix=m", "--matrix-seed=11").assert_outcomes(passed=1, xfailed=1)
+
+
+def test_the_bundled_entries_cover_views_and_an_average_is_declined_where_onednn_refuses_it(workspace):
+    workspace.write(
+        "matrices/m.yaml",
+        f"""
+        targets: [{AVX2}]
+        include: onednn
+        suites:
+          - {{op: tanh, workloads: {{shape: [2, 2, 2, 2, 2, 2]}}}}
+          - {{op: avg_pool2d, workloads: {{channels: 1, size: [1, 3], kernel: [1, 3], dilation: [2, 1]}}}}
+        """,
+    )
+    assert table(workspace.run("--matrix=m")) == {AVX2: {"known": 1, "unsupported": 1}}
+
+
 def test_the_cap_chooses_the_implementation(workspace, monkeypatch):
     monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX")
     workspace.matrix(f"onednn -isa=sse41, {AVX2}", "{in_channels: 16, size: 8, out_channels: 16, kernel: 3}")
@@ -159,7 +191,7 @@ def test_a_case_leaves_no_handles_behind(workspace):
     workspace.matrix(AVX2, "{in_channels: 3, out_channels: 5, kernel: 3}", "axes: {size: [5, 6, 7]}")
     result = workspace.run("--matrix=m", "-rP")
     engine_and_stream = "handles: 2"
-    assert [line for line in result.outlines if line.startswith("handles:")] == [engine_and_stream] * 3
+    assert result.outlines.count(engine_and_stream) == 3  # a case keeps its own while a condition builds
 
 
 def test_a_stale_copy_on_the_search_path(workspace, monkeypatch, stale):
