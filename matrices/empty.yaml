@@ -55,5 +55,7 @@ suites:
     axes: *dtype
     workloads: {shape: [0, 19], axis: 1}
 
+exclude: {target: onednn, op: [log_exp_add, matmul_bias_relu], reason: its Graph API doesn't promise to take empty tensors}
+
 # The libraries' known failures and numerics, from the files NAME.shared.yaml.
 include: [onednn, pytorch, onnxruntime]

@@ -36,7 +36,7 @@ def test_every_option_is_documented(workspace):
 @pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(DOCS.glob("*.md"))], ids=lambda page: page.name)
 def test_links(page):
     prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
-    for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", prose):
+    for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", prose):
         linked = page.parent / file if file else page
         assert linked.exists()
         if anchor:

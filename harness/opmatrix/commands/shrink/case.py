@@ -124,9 +124,12 @@ class Shrinker:
         return Shrunk(self._as_case(best), best, finding, runs, evidence, saved, interrupted, self._untried)
 
     def _validate(self, rows: Sequence[Row]) -> list[Variant]:
-        most = max(self._original.case.workload.elements, _ALWAYS_AFFORDABLE)
+        """Keep the variants that are affordable. An empty tensor would be another kind of case."""
+        own = self._original.case.workload
+        most = max(own.elements, _ALWAYS_AFFORDABLE)
+        variants = self._planner.variants(self._original, rows)
         return [
-            each for each in self._planner.variants(self._original, rows) if each.workload.elements <= most
+            it for it in variants if it.workload.elements <= most and (own.empty or not it.workload.empty)
         ]
 
     def _affords(self, variant: Variant) -> bool:
