@@ -133,3 +133,9 @@ known_failures:
     match: [the inputs of the strided check, "outside the elements of the output, with data and the output"]
     happens: rarely
     reason: on a view with gaps, oneDNN's eltwise indexes only five axes, and takes one's length for another's
+
+  - where: {<<: *dnnl, op: softmax, shape: {at: 1, max: 1}}
+    check: strided
+    within: {output: [unwritten, 0..1]}   # one row's results land in another's place
+    happens: rarely
+    reason: oneDNN's softmax steps between rows by the stride of an axis of length 1

@@ -134,10 +134,11 @@ def test_the_bundled_entries_cover_views_and_an_average_is_declined_where_onednn
         include: onednn
         suites:
           - {{op: tanh, workloads: {{shape: [2, 2, 2, 2, 2, 2]}}}}
+          - {{op: softmax, workloads: {{shape: [5, 1, 16]}}}}
           - {{op: avg_pool2d, workloads: {{channels: 1, size: [1, 3], kernel: [1, 3], dilation: [2, 1]}}}}
         """,
     )
-    assert table(workspace.run("--matrix=m")) == {AVX2: {"known": 1, "unsupported": 1}}
+    assert table(workspace.run("--matrix=m")) == {AVX2: {"known": 2, "unsupported": 1}}
 
 
 def test_the_cap_chooses_the_implementation(workspace, monkeypatch):
