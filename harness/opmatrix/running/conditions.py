@@ -18,7 +18,7 @@ _STRIDED = (View.SPACED, View.WINDOW, View.TRANSPOSED, View.CHANNELS_LAST)
 _MOST_ELEMENTS = 2**23
 _LEAST_THREADED_ELEMENTS = 2**11
 """Libraries seldom start threads for a workload with fewer elements."""
-_FAST_VIEWS = {Check.STRIDED: 3, Check.UNALIGNED: 1, Check.IN_PLACE: 1}
+_FAST_VIEWS = {Check.STRIDED: 2, Check.UNALIGNED: 1, Check.IN_PLACE: 1}
 """How many of each check's views a case gets in fast mode."""
 
 
@@ -67,7 +67,9 @@ def conditions_for(
         if check in checks:
             yield from found if share_of is None else _share(list(found), _FAST_VIEWS[check], share_of)
     if Check.THREADS in checks:
-        yield from (LaunchCondition(Check.THREADS, threads=it) for it in (1, UNEVEN_THREADS) if it != threads)
+        small = share_of and sum(each.size for each in tensors.values()) < _LEAST_THREADED_ELEMENTS
+        counts = [UNEVEN_THREADS] if small else [1, UNEVEN_THREADS]
+        yield from (LaunchCondition(Check.THREADS, threads=it) for it in counts if it != threads)
     if Check.COLD in checks:
         yield LaunchCondition(Check.COLD, threads=UNEVEN_THREADS)
 
