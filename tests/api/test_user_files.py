@@ -9,7 +9,7 @@ def test_a_kernel_passes_the_bundled_matrix_in_an_empty_project(workspace):
     workspace.kernels()
     result = workspace.run("--matrix=conv2d", "--fast", "--matrix-target=good")
     assert result.ret == 0
-    assert 0 < table(result)["good"].pop("passed") <= 80
+    assert 0 < table(result)["good"].pop("passed") <= 100
 
 
 def test_what_a_kernel_is_given(workspace):

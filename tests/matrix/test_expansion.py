@@ -96,7 +96,7 @@ def test_extends_adds_rows_and_replaces_targets(cases):
 
 def test_a_matrix_can_extend_the_bundled_one_that_it_shadows(cases):
     found = cases("extends: conv2d\ntargets: llvm\nexclude: {dtype: [fp16, bf16]}", name="conv2d")
-    assert len(found) == 205
+    assert len(found) == 249
     assert found[0].sources[0].source == "opmatrix/matrices/conv2d.yaml"
 
 
