@@ -1,7 +1,7 @@
 """Defines a trial: the inputs of a few launches on one theme, and the outputs that pass."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -59,6 +59,13 @@ class Trial:
             directly = rounded(_to_odd(low), self.dtype), rounded(_to_odd(high), self.dtype)
             return np.minimum(limits[0], directly[0]), np.maximum(limits[1], directly[1])
         return limits
+
+    def only(self, launch: int) -> "Trial":
+        """Return one of the launches as a trial."""
+        own = slice(launch, launch + 1)
+        error = np.broadcast_to(self.error, self.expected.shape)[own] if self.error.ndim else self.error
+        inputs = {name: each[own] for name, each in self.inputs.items()}
+        return replace(self, inputs=inputs, expected=self.expected[own], error=error)
 
     def passes(self, got: Array) -> Array:
         """A mask of the right elements among outputs that have been converted to the type of the limits."""

@@ -15,7 +15,6 @@ from opmatrix.oracle.folding.judge import (
     MayBeUnwritten,
     blanks_of,
     changed_inputs,
-    single,
 )
 from opmatrix.oracle.folding.tile import Tile, TileFinding
 from opmatrix.oracle.folding.wording import how_checked
@@ -83,7 +82,7 @@ class LargeExamination(Examination):
         fold, task = self._fixture.fold, self._task
         # A known failure that doesn't happen is an error, and it may need a later launch.
         awaited = {each.check for each in task.known if each.happens is Happens.ALWAYS}
-        launches = (single(trial, launch) for trial in trials for launch in range(trial.launches))
+        launches = (trial.only(launch) for trial in trials for launch in range(trial.launches))
         for count, trial in enumerate(launches):
             hurried = is_heavy(task.workload) and trial.check not in awaited
             # Only on peaks does a long row show the loss of its last element.

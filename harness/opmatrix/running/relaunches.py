@@ -28,13 +28,7 @@ class Relaunches:
     ) -> None:
         self._params, self._judge, self.was_right = params, judge, was_right
         self._first = outputs[:1].copy()
-        self.trial = replace(
-            trial,
-            theme="",
-            inputs={name: each[:1] for name, each in trial.inputs.items()},
-            expected=trial.expected[:1],
-            error=np.broadcast_to(trial.error, trial.expected.shape)[:1] if trial.error.ndim else trial.error,
-        )
+        self.trial = replace(trial.only(0), theme="")
         self.wrong_anyway = False
         """Whether the kernel gets these inputs wrong under no condition, so that none can be blamed."""
 

@@ -47,14 +47,6 @@ class _Fault:
     unwritten: int = 0
 
 
-def single(trial: Trial, launch: int) -> Trial:
-    """Return one of a trial's launches as a trial."""
-    own = slice(launch, launch + 1)
-    error = np.broadcast_to(trial.error, trial.expected.shape)[own] if trial.error.ndim else trial.error
-    inputs = {name: each[own] for name, each in trial.inputs.items()}
-    return replace(trial, inputs=inputs, expected=trial.expected[own], error=error)
-
-
 def blanks_of(fold: Fold, output: Array) -> Blanks:
     masks = (holds(part_of(output, box), SECOND_POISON) for box, _ in fold.output.tiles())
     return {place: np.packbits(mask) for place, mask in enumerate(masks) if mask.any()}
