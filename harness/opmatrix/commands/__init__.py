@@ -3,9 +3,13 @@
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import TextIO
+
+from rich.console import Console
 
 from opmatrix.base.errors import InputError
+from opmatrix.base.styled import BAD, Styled, painted
 from opmatrix.commands.output import CommandOutput
 from opmatrix.commands.parser import BAD_INPUT, make_parser
 from opmatrix.planning.jobs.model import Unfit
@@ -16,7 +20,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return _show(arguments.command(arguments))
     except InputError as error:
-        print(f"opmatrix: error: {error}", file=sys.stderr)
+        _write([Styled("opmatrix: ", ("error:", BAD), f" {error}")], sys.stderr)
         return 1 if isinstance(error, Unfit) else BAD_INPUT
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
@@ -24,10 +28,16 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _show(result: CommandOutput) -> int:
     try:
-        sys.stdout.writelines(f"{line}\n" for line in result.lines)
-        sys.stdout.flush()
+        _write(result.lines, sys.stdout)
     except BrokenPipeError:  # `| head` is no error
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes again as it exits
-    for problem in result.problems:
-        print(f"opmatrix: {problem}", file=sys.stderr)
+    _write((Styled(("opmatrix:", BAD), f" {each}") for each in result.problems), sys.stderr)
     return 1 if result.problems else 0
+
+
+def _write(lines: Iterable[str], stream: TextIO) -> None:
+    """Writes lines, in colour if rich finds that the stream and the environment ask for it."""
+    console = Console(file=stream)
+    coloured = console.color_system and not console.no_color
+    stream.writelines(f"{painted(line) if coloured else line}\n" for line in lines)
+    stream.flush()

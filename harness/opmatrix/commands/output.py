@@ -18,4 +18,5 @@ def as_json(document: object) -> list[str]:
 def inert(line: str) -> str:
     """Escape what a terminal or GitHub's log would obey: control characters, and a leading `::`."""
     text = "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in line)
-    return re.sub(r"^(\s*):(?=:)", r"\1\\:", text)
+    text = re.sub(r"^(\s*):(?=:)", r"\1\\:", text)
+    return line if text == line else text  # an unchanged line keeps its colours

@@ -9,6 +9,7 @@ from opmatrix.commands.audit import command as audit
 from opmatrix.commands.ci import command as ci
 from opmatrix.commands.doctor import command as doctor
 from opmatrix.commands.importing import command as importing
+from opmatrix.commands.overview import command as overview
 from opmatrix.commands.shrink import command as shrink
 from opmatrix.commands.triage import command as triage
 
@@ -31,6 +32,7 @@ def make_parser() -> argparse.ArgumentParser:
     for function, add_options, summary in (
         (init.init, init.add_options, "start a project with a matrix, a kernel, a schedule and an operator"),
         (importing.import_, importing.add_options, "write a matrix from a model, a log or a batch file"),
+        (overview.list_, overview.add_options, "show the matrices, operators and targets that exist"),
         (host.host, host.add_options, "show what this machine has"),
         (plan.plan, plan.add_options, "show what would run, and why the rest would not"),
         (

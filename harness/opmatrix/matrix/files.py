@@ -15,7 +15,7 @@ _ONLY_BY_NAME = {"large"}
 def find_matrices(wanted: str, project: Project, base: Path) -> list[Path]:
     """Return the files that `wanted` stands for: a name, a path relative to `base`, or `all`."""
     if wanted == "all":
-        return [find_named(name, project) for name in _names(project) if _is_in_all(name, project)]
+        return [path for name in _names(project) if is_in_all(path := find_named(name, project))]
     return [find_matrix(wanted, project, base)]
 
 
@@ -90,8 +90,13 @@ def find_named(name: str, project: Project, but: Path | None = None) -> Path:
     raise InputError(unknown("matrix", name, _names(project)))
 
 
-def _is_in_all(name: str, project: Project) -> bool:
-    return name not in _ONLY_BY_NAME or not is_bundled(find_named(name, project))
+def every_matrix(project: Project) -> list[Path]:
+    """Return the file of each matrix that has a name, even if `all` leaves it out."""
+    return [*{it.stem: it for top in (bundled("matrices"), project.matrices) for it in _files(top)}.values()]
+
+
+def is_in_all(path: Path) -> bool:
+    return path.stem not in _ONLY_BY_NAME or not is_bundled(path)
 
 
 def _files(folder: Path) -> list[Path]:

@@ -16,6 +16,7 @@ from opmatrix.planning.request import Request
 
 if TYPE_CHECKING:
     from opmatrix.planning.jobs.model import Job
+    from opmatrix.planning.overview import Overview, Section
     from opmatrix.planning.survey import Survey
 
 _SERVICE = "opmatrix.planning.worker.service"
@@ -36,6 +37,10 @@ class Planner:
     def survey(self, request: Request, profiles: Sequence[str], proving: bool) -> "Survey":
         survey: Survey = self._ask("survey", self.project, request, profiles, proving)
         return survey
+
+    def overview(self, request: Request, sections: Sequence["Section"], names: Sequence[str]) -> "Overview":
+        overview: Overview = self._ask("overview", self.project, request, sections, names)
+        return overview
 
     def host(self, profile: str | None) -> Host:
         host: Host = self._ask("host", profile)
@@ -93,15 +98,39 @@ def unpickle_plan(pickled: bytes) -> Plan:
 
 
 @contextmanager
-def open_planner(project: Project, with_ops: bool = True) -> Iterator[Planner]:
-    """Starts the planning worker. Without `with_ops`, it knows the installed backends and no operator."""
+def open_planner(
+    project: Project, with_ops: bool = True, unloaded: dict[str, InputError] | None = None
+) -> Iterator[Planner]:
+    """Starts the planning worker. Without `with_ops`, it knows the installed backends and no operator.
+
+    A file under `ops/` that can't be imported raises an error. If `unloaded` is given, the error is put
+    there under the module's name, and the worker goes on without that file.
+    """
     environment = {"OPENBLAS_NUM_THREADS": "1"}  # NumPy's BLAS would start a thread for each core
-    with Worker(_SERVICE, python_path=project.python_path, environment=environment) as worker:
-        modules = _call(worker, None, "find_modules", project, timeout=START_SECONDS) if with_ops else {}
-        # One call for each file, so that a crash or a hang is blamed on the right one.
-        for module, path in modules.items():
+    while True:
+        with Worker(_SERVICE, python_path=project.python_path, environment=environment) as worker:
+            if not with_ops or _load_ops(worker, project, unloaded):
+                yield Planner(worker, project)
+                return
+
+
+def _load_ops(worker: Worker, project: Project, unloaded: dict[str, InputError] | None) -> bool:
+    """Imports each file in a call of its own, so that a crash or a hang is blamed on the right one.
+
+    Returns whether the worker is still alive.
+    """
+    for module, path in _call(worker, None, "find_modules", project, timeout=START_SECONDS).items():
+        if module in (unloaded or ()):
+            continue
+        try:
             _call(worker, Location(project.show(path)), "load", project, module, timeout=START_SECONDS)
-        yield Planner(worker, project)
+        except InputError as error:
+            if unloaded is None:
+                raise
+            unloaded[module] = error
+            if not worker.alive:
+                return False
+    return True
 
 
 def _call(

@@ -25,7 +25,10 @@ from opmatrix.planning.worker.declared import DeclaredInCode, read_rules
 class Catalog:
     """The operators, kernels and backends that the planning worker has imported for a project."""
 
-    def __init__(self, project: Project, backends: Backends) -> None:
+    def __init__(
+        self, project: Project, backends: Backends, mistakes: list[InputError] | None = None
+    ) -> None:
+        """A kernel that is wrongly registered raises an error, or adds it to `mistakes` if that is given."""
         self.project, self.backends = project, backends
         self.declared = DeclaredInCode(project, backends)
         self._params: dict[str, Params] = {}
@@ -38,12 +41,18 @@ class Catalog:
             and not kernel.origin.bundled
             and (key.op, key.backend, key.name) in REGISTRY.bundled_kernels
         }
-        self._implementations = {
-            key: self._describe(kernel)
-            for key, kernel in REGISTRY.kernels.items()
-            if not kernel.origin.bundled
-            or not (REGISTRY.operators[key.op].unlike_bundled or (key.backend, key.name) in taken)
-        }
+        self._implementations: dict[KernelKey, Implementation] = {}
+        for key, kernel in REGISTRY.kernels.items():
+            if kernel.origin.bundled and (
+                REGISTRY.operators[key.op].unlike_bundled or (key.backend, key.name) in taken
+            ):
+                continue
+            try:
+                self._implementations[key] = self._describe(kernel)
+            except InputError as error:
+                if mistakes is None:
+                    raise
+                mistakes.append(error)
 
     def named_kernels(self) -> dict[str, str]:
         """Return the spelling of the target that selects each named kernel, with that kernel's name."""

@@ -22,6 +22,7 @@ from opmatrix.planning.worker.variants import describe, variants
 
 if TYPE_CHECKING:
     from opmatrix.planning.jobs.model import Job
+    from opmatrix.planning.overview import Overview, Section
     from opmatrix.planning.survey import Survey
 
 __all__ = ["describe", "load", "tiled_memory", "variants"]
@@ -59,6 +60,15 @@ def survey(project: Project, request: Request, profiles: Sequence[str], proving:
 
     with Backends() as backends:
         return make_survey(project, request, backends, profiles, proving)
+
+
+def overview(
+    project: Project, request: Request, sections: Sequence["Section"], names: Sequence[str]
+) -> "Overview":
+    from opmatrix.planning.worker.make_overview import Lister
+
+    with Backends() as backends:
+        return Lister(project, request, backends).overview(sections, names)
 
 
 def schema() -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""`opmatrix list`: the matrices, operators and targets that a project can use."""
