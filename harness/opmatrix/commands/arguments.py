@@ -26,7 +26,10 @@ def add_matrices(parser: argparse.ArgumentParser, required: bool) -> None:
 def add_modes(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(mode="full")
     parser.add_argument(
-        "--mode", choices=("fast", "full"), help="a covering subset, or every case (the default)"
+        "--mode",
+        "--matrix-mode",
+        choices=("fast", "full"),
+        help="a covering subset, or every case (the default)",
     )
     for mode in Mode:
         parser.add_argument(
@@ -44,6 +47,7 @@ def add_selection(parser: argparse.ArgumentParser, needs_matrix: bool = True) ->
     add_modes(parser)
     parser.add_argument(
         "--target",
+        "--matrix-target",
         metavar="SPEC",
         action="append",
         default=[],

@@ -4,12 +4,13 @@ import argparse
 import importlib.metadata
 from typing import NoReturn
 
-from opmatrix.commands import bundle, cache, host, init, plan, report, schema
+from opmatrix.commands import bundle, cache, host, init, report, schema
 from opmatrix.commands.audit import command as audit
 from opmatrix.commands.ci import command as ci
 from opmatrix.commands.doctor import command as doctor
 from opmatrix.commands.importing import command as importing
 from opmatrix.commands.overview import command as overview
+from opmatrix.commands.plan import command as plan
 from opmatrix.commands.shrink import command as shrink
 from opmatrix.commands.triage import command as triage
 

@@ -15,7 +15,7 @@ from opmatrix.matrix.explore import Exploration, Explorer
 from opmatrix.matrix.filters import Filter
 from opmatrix.matrix.load import Matrix, Suite, refuse_oversized
 from opmatrix.matrix.matching import Matcher
-from opmatrix.matrix.model import EXPLORED, Case, Declared, Exclusion, Expansion, HostTest
+from opmatrix.matrix.model import EXPLORED, Case, Declared, ExcludedCase, Exclusion, Expansion, HostTest
 from opmatrix.matrix.review import Review
 from opmatrix.matrix.workloads import ExpandedRow, count_rows, expand_rows
 
@@ -66,11 +66,11 @@ def expand(
     expansion = expander.result()
     if review:
         expansion = replace(expansion, repeats=tuple(review.repeats), entries=review.entries(refused))
-    excluded = (*expansion.excluded, *(exclusion for each in unfit.values() for exclusion in each))
+    excluded = (*expansion.excluded, *(each for cases in unfit.values() for each in cases))
     return replace(expansion, excluded=excluded, unexplored=unexplored), expander.params
 
 
-def _unfit(suite: Suite) -> list[Exclusion]:
+def _unfit(suite: Suite) -> list[ExcludedCase]:
     """Excludes every case of a bundled suite if the project's own operator of that name refuses its rows."""
     try:
         if not suite.borrowed or all(expand_rows(suite.declaration, suite.operator)):
@@ -79,7 +79,7 @@ def _unfit(suite: Suite) -> list[Exclusion]:
         pass
     reason = f"this project's own {suite.operator.name} doesn't take these workloads"
     exclusion = Exclusion(HostTest(), reason, suite.declaration.source.where)
-    return [exclusion] * count_rows(suite.declaration) * len(suite.targets)
+    return [ExcludedCase(exclusion)] * count_rows(suite.declaration) * len(suite.targets)
 
 
 class _Expander:
@@ -99,7 +99,7 @@ class _Expander:
         self.matched: set[Filter] = set()
         self.params: dict[str, Params] = {}
         self._cases: dict[str, dict[str, Case]] = {}
-        self._excluded: dict[tuple[str, str], Exclusion] = {}
+        self._excluded: dict[tuple[str, str], ExcludedCase] = {}
         self._label = functools.cache(lambda target: target.label)
 
     def add(self, suite: Suite, rows: Iterable[ExpandedRow], explored: bool = False) -> None:
@@ -159,7 +159,8 @@ class _Expander:
         taken = {case.name for case in siblings.values()}
         for declared, label, matching, left_out, conditions, excuses in columns:
             if left_out:
-                self._excluded[workload.id, declared.spelling] = left_out
+                excluded = ExcludedCase(left_out, f"{workload.id}-{label}", names, declared.spelling)
+                self._excluded[workload.id, declared.spelling] = excluded
                 if self._review:
                     self._review.see_excluded(matching)
                 continue
@@ -176,8 +177,8 @@ class _Expander:
         return Expansion(
             cases=tuple(case for siblings in self._cases.values() for case in siblings.values()),
             excluded=tuple(
-                exclusion
-                for (workload, spelling), exclusion in self._excluded.items()
+                each
+                for (workload, spelling), each in self._excluded.items()
                 if spelling not in self._cases[workload]
             ),
         )

@@ -97,6 +97,19 @@ class Exclusion(NamedTuple):
     reason: str
     where: Location
 
+    def sentence(self, cases: str) -> str:
+        return f"{self.where} excludes {cases}{self.reason and f': {self.reason}'}"
+
+
+class ExcludedCase(NamedTuple):
+    """A case that an exclude removes on every host."""
+
+    exclusion: Exclusion
+    name: str = ""
+    """The name that the case would have. It is empty if the operator refuses the workload."""
+    suites: tuple[str, ...] = ()
+    spelling: str = ""
+
 
 class Condition(NamedTuple):
     """The CPU features that one declaration of a case requires, and the excludes that hosts decide."""
@@ -166,8 +179,7 @@ class FilterEntry(NamedTuple):
 @dataclass(frozen=True)
 class Expansion:
     cases: tuple[Case, ...]
-    excluded: tuple[Exclusion, ...]
-    """For each case that is left out on every host, the exclude that does it."""
+    excluded: tuple[ExcludedCase, ...]
     repeats: tuple[Repeat, ...] = ()
     entries: tuple[FilterEntry, ...] = ()
     """Only a lenient expansion, for the audit, fills in `repeats` and `entries`."""

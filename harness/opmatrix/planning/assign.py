@@ -1,13 +1,14 @@
 """Gives each case and each marked test, on each resolved target, to one CI job."""
 
-from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic
 
 from opmatrix.base.outcome import Outcome
 from opmatrix.machine.target import Resolved
 from opmatrix.matrix.model import Declared, Exclusion
-from opmatrix.planning.plan import Elsewhere, Mode, Planned, PlannedCase, activity
+from opmatrix.planning.plan import Absence, Elsewhere, Mode, Omitted, Planned, PlannedCase, activity
 
 _BEST_FIRST = (Outcome.RUN, Outcome.EMULATE, Outcome.COMPILE)
 LineUp = Mapping[str, str]
@@ -39,8 +40,8 @@ class Division:
 
     offered: Sequence[Bid[PlannedCase]]
     """A bid for each case of each job's matrices that isn't excluded on that job's host."""
-    excluded: Mapping[str, Sequence[Exclusion]]
-    """For each job, an entry for each case that is excluded on its host."""
+    excluded: Mapping[str, Mapping[str, Exclusion]]
+    """For each job, the ids of the cases that are excluded on its host, each with the entry that does it."""
     listed: Mapping[str, Mapping[str, Declared]]
     """The targets that each job lists, by their identities."""
 
@@ -59,6 +60,27 @@ class Division:
         able = {bid.item.id for bid in self.offered if not bid.resolved.unavailable}
         ids = (bid.item.id for bid in self.offered if bid.job == job)
         return {it: Elsewhere.JOB if it in able else Elsewhere.NOWHERE for it in ids if it not in share}
+
+    def given_away(self, job: str, line_ups: Iterable[LineUp]) -> Iterator[Omitted]:
+        """Yields the cases that the job bids for and wins in none of these runs, with the jobs that do."""
+        owners: dict[Hashable, dict[str, None]] = defaultdict(dict)
+        for bid in (bid for each in line_ups for bid in self.granted(each)):
+            owners[bid.item.id][bid.job] = owners[bid.work, bid.resolved.identity][bid.job] = None
+        able: dict[str, list[str]] = defaultdict(list)
+        for bid in (bid for bid in self.offered if not bid.resolved.unavailable):
+            able[bid.item.id].append(bid.job)
+        for bid in (bid for bid in self.offered if bid.job == job and job not in owners[bid.item.id]):
+            absence, id = Absence.OTHER_JOB, bid.item.id
+            if winners := owners[id]:
+                reason = f"the job {' or '.join(winners)} has it"
+            elif winners := owners[bid.work, bid.resolved.identity]:
+                reason = f"the job {' or '.join(winners)} runs the same code under another target"
+            elif able[id]:
+                reason = f"the job {' or '.join(able[id])} can run it, but not in this job's pipeline runs"
+            else:
+                absence = Absence.NO_JOB
+                reason = f"no job can run it; on this job's host: {bid.resolved.unavailable}"
+            yield Omitted.of(bid.item.case, absence, reason)
 
 
 def assign(bids: Sequence[Bid[Planned]]) -> list[Bid[Planned]]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar
 
 from opmatrix.api.registry import KernelKey
 from opmatrix.base.checks import PLAIN_CHECKS, Check, KnownFailure
@@ -12,7 +12,7 @@ from opmatrix.base.numerics import Declaration
 from opmatrix.base.outcome import Outcome
 from opmatrix.machine.host import Host
 from opmatrix.machine.target import Resolved
-from opmatrix.matrix.model import Case, Declared, Exclusion, Numerous
+from opmatrix.matrix.model import Case, Declared, Exclusion, Numerous, matrix_id
 from opmatrix.planning.cost import BYTES_PER_ELEMENT
 from opmatrix.planning.fingerprint import Origin
 
@@ -97,6 +97,10 @@ class PlannedCase(Numerous):
         return self.case.id
 
     @property
+    def matrix(self) -> str:
+        return self.case.matrix
+
+    @property
     def declared(self) -> Declared:
         return self.case.declared
 
@@ -118,6 +122,43 @@ class PlannedCase(Numerous):
         excused = {each.check for each in self.known if not each.within}
         sure_to_run = PLAIN_CHECKS.intersection(self.checks) or self.checks
         return not excused.isdisjoint(_ENDS_A_CASE) or excused.issuperset(sure_to_run)
+
+
+class Absence(StrEnum):
+    """Why a plan doesn't have one of its matrices' cases. `opmatrix plan` prints these words."""
+
+    FULL_ONLY = "full only"
+    EXCLUDED = "excluded"
+    OTHER_JOB = "other job"
+    NO_JOB = "no job"
+    OTHER_SHARD = "other shard"
+
+
+class Omitted(NamedTuple):
+    """A case that a plan doesn't have, with enough of it for `-k` to match."""
+
+    matrix: str
+    name: str
+    suites: tuple[str, ...]
+    spelling: str
+    """Its target, as the matrix declares it."""
+    absence: Absence
+    reason: str
+    status: Outcome | None = None
+    """What would become of it on the plan's host, if that is known."""
+    exclusion: Exclusion | None = None
+
+    @classmethod
+    def of(cls, case: Case, absence: Absence, reason: str, status: Outcome | None = None) -> Self:
+        return cls(case.matrix, case.name, case.suites, case.declared.spelling, absence, reason, status)
+
+    @classmethod
+    def excluded(cls, case: Case, exclusion: Exclusion) -> Self:
+        return cls.of(case, Absence.EXCLUDED, exclusion.sentence("it"))._replace(exclusion=exclusion)
+
+    @property
+    def id(self) -> str:
+        return f"{matrix_id(self.matrix)}::{self.name}"
 
 
 def activity(resolved: Resolved) -> tuple[Outcome, str]:
@@ -155,6 +196,8 @@ class Plan:
     shard: Shard | None = None
     elsewhere: Mapping[str, Elsewhere] = field(default_factory=dict)
     """The ids of the cases that the job or the shard leaves out, and where each belongs."""
+    omitted: tuple[Omitted, ...] = ()
+    """The cases that the plan doesn't have, as far as `Request.count_beyond` and `Request.explain` ask."""
     idle: bool = False
     """Whether every runnable case went to other shards, so that this shard may execute none."""
     fingerprint: str = ""
@@ -166,3 +209,7 @@ class Plan:
     """The names of the libraries that belong to the machine, such as a GPU's driver."""
     imported: tuple[str, ...] = ()
     """The files under the rootdir that its operators and kernels import."""
+
+    @property
+    def with_omitted(self) -> list[PlannedCase | Omitted]:
+        return [*self.cases, *self.omitted]

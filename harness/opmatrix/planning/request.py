@@ -45,6 +45,10 @@ class Request:
     seed: int = 0
     explore: int = 0
     """How many workloads to draw from the seed for each operator."""
+    count_beyond: bool = False
+    """Whether a fast plan lists, in `Plan.omitted`, the cases that only full mode has."""
+    explain: bool = False
+    """Whether `Plan.omitted` lists every case that is left out. A node id may then name such a case."""
     remembered: bool = False
     """Whether a bare `pytest --lf` took this request from an earlier run."""
 

@@ -11,7 +11,7 @@ from opmatrix.machine.target import Cost
 from opmatrix.matrix.model import Case
 from opmatrix.planning.cost import milliseconds
 from opmatrix.planning.fingerprint import digest
-from opmatrix.planning.plan import Elsewhere, Plan, Planned, PlannedCase, Requirement, Shard
+from opmatrix.planning.plan import Absence, Elsewhere, Omitted, Plan, Planned, PlannedCase, Requirement, Shard
 
 _OWING_NOTHING = {Outcome.UNSUPPORTED, Outcome.SKIPPED, Outcome.EXCLUDED}
 
@@ -22,8 +22,12 @@ def take_shard(
     shard: Shard | None,
     durations: Mapping[str, int],
     cost_of: Callable[[Case], Cost],
+    explain: bool = False,
 ) -> Plan:
-    """Narrow the plan to one shard, and set its fingerprint. `cases` include those that a host excludes."""
+    """Narrows the plan to one shard, and sets its fingerprint. `cases` include those that a host excludes.
+
+    With `explain`, the plan also says which shard has each of the other cases.
+    """
     if shard:
         shards = cut(cases, weigh(cases, durations, cost_of), shard.total)
     else:
@@ -36,9 +40,16 @@ def take_shard(
         return plan
     own = tuple(each for each in plan.cases if shards[each.case.workload.id] == shard.number)
     others = [each for each in plan.cases if shards[each.case.workload.id] != shard.number]
+    omitted = (
+        Omitted.of(
+            each.case, Absence.OTHER_SHARD, f"shard {shards[each.work]}/{shard.total} has it", each.status
+        )
+        for each in others
+    )
     return replace(
         plan,
         cases=own,
+        omitted=(*omitted, *plan.omitted) if explain else plan.omitted,
         shard=shard,
         requirements=shared_with(others, plan.requirements),
         elsewhere={**plan.elsewhere, **{each.id: Elsewhere.SHARD for each in others}},

@@ -17,6 +17,7 @@ from opmatrix.planning.request import Request
 from opmatrix.plugin import last_failed
 from opmatrix.plugin.failures import OneFailureForEachCause
 from opmatrix.plugin.items import REPORT_ATTRIBUTE
+from opmatrix.plugin.keywords import matching
 from opmatrix.plugin.marked.hooks import HandWritten
 from opmatrix.plugin.options import only_lists
 from opmatrix.plugin.recording import begin_results
@@ -27,7 +28,7 @@ from opmatrix.results.listing import plan_header
 from opmatrix.results.marked import CasesBeside
 from opmatrix.results.records import CaseResult, RunEnd
 from opmatrix.results.results_file import ResultsFile
-from opmatrix.results.summary import counted, elsewhere_lines, run_summary, scope
+from opmatrix.results.summary import beyond_lines, counted, elsewhere_lines, run_summary, scope
 
 _parsed = lru_cache(maxsize=1)(CaseResult.from_json)  # two hooks in turn read each report
 
@@ -38,6 +39,11 @@ class Aftermath(NamedTuple):
     deaths: Sequence[str]
     """A message for each kernel worker that died between two cases."""
     inventory: Inventory
+
+
+def can_count_beyond(config: pytest.Config) -> bool:
+    """Whether the summary can say what full mode would add. Only real items can answer `-m` and `--lf`."""
+    return not (only_lists(config) or config.option.markexpr or config.getoption("lf", False))
 
 
 class Closing:
@@ -149,16 +155,20 @@ class Closing:
         rerun = config.getoption("lf", False)
         emptied = f"{self._filters()} leaves none of the plan's {counted(len(plan.cases), 'case')}"
         nothing = session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED
+        if plan.omitted:
+            beyond = matching(plan.omitted, config.option.keyword, config.option.deselect or ())
+            plan = replace(plan, omitted=tuple(beyond))
         if not plan.cases:
-            summary.lines = elsewhere_lines(plan.elsewhere.values(), "case")
+            summary.lines = [*elsewhere_lines(plan.elsewhere.values(), "case"), *beyond_lines(plan)]
             if nothing and sharded:
                 summary.lines.append("this shard is empty")
                 session.exitstatus = pytest.ExitCode.OK
         elif nothing and not (cases or rerun):
+            summary.lines = beyond_lines(plan)
             summary.fail(session, [emptied], pytest.ExitCode.USAGE_ERROR)
         elif not only_lists(config):
             results = list(all_results(cases, self._reported))
-            summary.lines = run_summary(plan, cases, results) if cases else [emptied]
+            summary.lines = run_summary(plan, cases, results) if cases else [emptied, *beyond_lines(plan)]
             if rerun and (others := last_failed.failed_ids(config) - {each.id for each in plan.cases}):
                 summary.lines.append(
                     f"--lf left out {counted(len(others), 'failure')} of other matrices or targets"

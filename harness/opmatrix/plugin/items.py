@@ -4,52 +4,78 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, Self
 
 import pytest
 
 from opmatrix.base.outcome import Outcome
-from opmatrix.planning.plan import PlannedCase
+from opmatrix.matrix.model import matrix_id
+from opmatrix.planning.plan import Omitted, PlannedCase
 from opmatrix.results.records import CaseResult, to_json
 
 REPORT_ATTRIBUTE = "opmatrix"
+_Execute = Callable[["CaseItem"], None]
 
 
 class MatrixNode(pytest.Collector):
     """Collects a matrix's cases. It isn't a `pytest.File`, since `--lf` skips files outside the rootdir."""
 
-    def __init__(
-        self, *, cases: Sequence[PlannedCase], execute: Callable[["CaseItem"], None], **node: Any
-    ) -> None:
+    def __init__(self, *, cases: Sequence[PlannedCase], execute: _Execute | None, **node: Any) -> None:
         super().__init__(**node)
-        self._cases = cases
-        self.execute = execute
+        self._cases, self._execute = cases, execute
         self.hooks = _RootHooks(self.config)
+
+    @classmethod
+    def named(
+        cls,
+        matrix: str,
+        session: pytest.Session,
+        cases: Sequence[PlannedCase] = (),
+        execute: _Execute | None = None,
+    ) -> Self:
+        nodeid = matrix_id(matrix)
+        path = session.config.rootpath / nodeid
+        return cls.from_parent(
+            session, name=path.name, nodeid=nodeid, path=path, cases=cases, execute=execute
+        )
 
     def collect(self) -> Iterator["CaseItem"]:
         for planned in self._cases:
-            yield CaseItem.from_parent(self, name=planned.case.name, planned=planned)
+            yield CaseItem.like(planned, self, planned=planned, execute=self._execute)
 
 
-class CaseItem(pytest.Item):
+class FindableItem(pytest.Item):
+    """A node with all that `-k` sees of a case: its name, its matrix, its suites and its marker."""
+
+    @classmethod
+    def like(cls, case: PlannedCase | Omitted, parent: MatrixNode, **more: Any) -> Self:
+        known, spelling = (
+            (case, case.spelling) if isinstance(case, Omitted) else (case.case, case.declared.spelling)
+        )
+        item = cls.from_parent(parent, name=known.name, **more)
+        item.extra_keyword_matches.update(known.suites)
+        if case.status is Outcome.UNSUPPORTED:
+            item.add_marker(pytest.mark.skip(reason=f"unsupported on {spelling}: {case.reason}"))
+        return item
+
+    def runtest(self) -> None:
+        raise RuntimeError(f"{self.nodeid} isn't part of this run")
+
+
+class CaseItem(FindableItem):
     parent: MatrixNode
 
-    def __init__(self, *, planned: PlannedCase, **node: Any) -> None:
+    def __init__(self, *, planned: PlannedCase, execute: _Execute, **node: Any) -> None:
         super().__init__(**node)
-        self.planned = planned
+        self.planned, self._execute = planned, execute
         self.result: CaseResult | None = None
-        self.extra_keyword_matches.update(planned.case.suites)
-        if planned.status is Outcome.UNSUPPORTED:
-            self.add_marker(
-                pytest.mark.skip(reason=f"unsupported on {planned.case.declared.spelling}: {planned.reason}")
-            )
 
     @property
     def ihook(self) -> Any:
         return self.parent.hooks
 
     def runtest(self) -> None:
-        self.parent.execute(self)
+        self._execute(self)
 
     def annotate(self, report: pytest.TestReport) -> None:
         """Attaches the case's result to its report as text, which xdist carries to the controller."""
@@ -63,13 +89,6 @@ class CaseItem(pytest.Item):
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, (self.planned.case.sources[0].line or 1) - 1, self.name
-
-
-class AbsentItem(pytest.Item):
-    """A case of another job or shard, which is there only to be counted as deselected."""
-
-    def runtest(self) -> None:
-        raise RuntimeError(f"{self.nodeid} belongs to another job or shard")
 
 
 class _RootHooks:

@@ -49,7 +49,7 @@ def locating_arguments(config: pytest.Config) -> list[str]:
 
 
 def find_project(locating: Sequence[str] = ()) -> Project:
-    return _outside_a_run(read_project, locating)
+    return outside_a_run(read_project, locating)
 
 
 def project_to_start(folder: Path) -> tuple[Project, bool]:
@@ -60,17 +60,17 @@ def project_to_start(folder: Path) -> tuple[Project, bool]:
         matrices, ops = (config.getini(f"opmatrix_{name}") if own else name for name in ("matrices", "ops"))
         return Project(folder, folder / matrices, folder / ops, ()), own
 
-    return _outside_a_run(read, [str(folder)])
+    return outside_a_run(read, [str(folder)])
 
 
 def rootdir_of(folder: Path) -> Path:
     """Returns the rootdir that a bare `pytest` has when it is run in this folder."""
     with chdir(folder):
-        return _outside_a_run(lambda config: config.rootpath, ())
+        return outside_a_run(lambda config: config.rootpath, ())
 
 
-def _outside_a_run(read: Callable[[pytest.Config], _Result], locating: Sequence[str]) -> _Result:
-    """Starts pytest, and stops it before it loads a conftest."""
+def outside_a_run(read: Callable[[pytest.Config], _Result], locating: Sequence[str]) -> _Result:
+    """Starts pytest, calls `read` with its configuration, and stops it before it loads a conftest."""
     arguments = ["--disable-plugin-autoload", "--assert=plain", "-o", "addopts=", "-o", "required_plugins="]
     try:
         pytest.main([*arguments, *locating], plugins=[_Finder(read)])

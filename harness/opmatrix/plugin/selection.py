@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -39,17 +40,21 @@ def _matrix_arguments(config: pytest.Config) -> list[str]:
 
 
 def _matrices_in(config: pytest.Config, word: str) -> list[str]:
-    """Returns the matrices under an argument that is the project's folder of matrices, or a folder in it.
+    if config.args_source is pytest.Config.ArgsSource.INVOCATION_DIR:
+        return []
+    top, ignored = config.rootpath / config.getini("opmatrix_matrices"), config.getoption("ignore", None)
+    return matrices_under(word, config.invocation_params.dir, top, ignored or ())
+
+
+def matrices_under(word: str, cwd: Path, matrices: Path, ignore: Iterable[str] = ()) -> list[str]:
+    """Returns the matrices under an argument that is the project's folder of `matrices`, or a folder in it.
 
     A subfolder with Python files is taken to hold tests, and its YAML files to be their data.
     """
-    cwd, given = config.invocation_params.dir, Path(os.path.realpath(config.invocation_params.dir / word))
-    top = (config.rootpath / config.getini("opmatrix_matrices")).resolve()
-    if config.args_source is pytest.Config.ArgsSource.INVOCATION_DIR or not given.is_relative_to(top):
+    given, top = Path(os.path.realpath(cwd / word)), matrices.resolve()
+    if not (given.is_relative_to(top) and os.path.isdir(given)):  # noqa: PTH112 - Path's raises for a long name
         return []
-    if not os.path.isdir(given):  # noqa: PTH112 - Path's raises for a long name
-        return []
-    ignored = [(cwd / each).resolve() for each in config.getoption("ignore", None) or ()]
+    ignored = [(cwd / each).resolve() for each in ignore]
     return [
         os.path.relpath(each, cwd)
         for each in sorted([*given.rglob("*.yaml"), *given.rglob("*.yml")])

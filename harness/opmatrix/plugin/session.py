@@ -20,14 +20,13 @@ from opmatrix.base.errors import InputError
 from opmatrix.base.outcome import Outcome
 from opmatrix.base.process.inventory import Inventory, loaded_files
 from opmatrix.base.project import Project
-from opmatrix.matrix.model import matrix_id
 from opmatrix.planning.client import make_plan
 from opmatrix.planning.dedupe import dedupe
 from opmatrix.planning.jobs.model import Unfit
 from opmatrix.planning.plan import Plan, PlannedCase
 from opmatrix.planning.request import Request
-from opmatrix.plugin.closing import Aftermath, Closing
-from opmatrix.plugin.items import AbsentItem, CaseItem, MatrixNode
+from opmatrix.plugin.closing import Aftermath, Closing, can_count_beyond
+from opmatrix.plugin.items import CaseItem, FindableItem, MatrixNode
 from opmatrix.plugin.last_failed import with_last_seed
 from opmatrix.plugin.marked.hooks import HandWritten
 from opmatrix.plugin.options import RANDOM
@@ -82,7 +81,9 @@ class MatrixRun:
             if narrowed:
                 self._plan = replace(self._plan, origin=replace(self._plan.origin, narrowed=True))
             threads = self._plan.host.cores
-            config.pluginmanager.register(PlanSender(self._project, self._plan, request.seed))
+            config.pluginmanager.register(
+                PlanSender(self._project, replace(self._plan, omitted=()), request.seed)
+            )
             self._closing = Closing(
                 config, self._project, request, self._plan, self._selected_cases, results, tests
             )
@@ -104,7 +105,12 @@ class MatrixRun:
             executor.pool.close()
 
     def _make_plan(self, request: Request, recording: bool) -> Plan:
-        request = replace(request, workers=local_workers(self._config), beside_tests=bool(self._config.args))
+        request = replace(
+            request,
+            workers=local_workers(self._config),
+            beside_tests=bool(self._config.args),
+            count_beyond=can_count_beyond(self._config),
+        )
         try:
             return (plan_with_holes if recording and request.job else make_plan)(self._project, request)
         except Unfit as error:
@@ -127,14 +133,7 @@ class MatrixRun:
         report = yield
         if isinstance(collector, pytest.Session):
             for name, cases in itertools.groupby(self._plan.cases, lambda each: each.case.matrix):
-                node = MatrixNode.from_parent(
-                    collector,
-                    name=f"{name}.yaml",
-                    nodeid=matrix_id(name),
-                    path=self._config.rootpath / matrix_id(name),
-                    cases=list(cases),
-                    execute=lambda item: self._executor(item),
-                )
+                node = MatrixNode.named(name, collector, list(cases), lambda item: self._executor(item))
                 report.result.append(node)
         return report
 
@@ -151,7 +150,7 @@ class MatrixRun:
             item for item in items.values() if item.planned.status in {Outcome.DUPLICATE, Outcome.UNAVAILABLE}
         )
         session.items[:] = [item for item in session.items if item not in idle]
-        absent = [AbsentItem.from_parent(session, name=each, nodeid=each) for each in self._plan.elsewhere]
+        absent = [FindableItem.from_parent(session, name=each, nodeid=each) for each in self._plan.elsewhere]
         if absent:  # pytest takes the number of deselected items from the number that it has collected
             report = pytest.CollectReport("opmatrix-elsewhere", "passed", None, list(absent))
             self._config.hook.pytest_collectreport(report=report)

@@ -4,6 +4,8 @@ from collections.abc import Generator, Iterable
 
 import pytest
 
+from opmatrix.base.styled import painted
+
 GREEN = {pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED}
 
 
@@ -32,6 +34,6 @@ class Summary:
         if self.lines or self.problems:
             terminalreporter.section(f"opmatrix: {self._title}")
         for line in self.lines:
-            terminalreporter.line(line)
+            terminalreporter.line(painted(line) if terminalreporter.hasmarkup else line)
         for problem in self.problems:
             terminalreporter.line(f"ERROR: {problem}", red=True, bold=True)

@@ -8,7 +8,7 @@ from opmatrix.base.outcome import Outcome
 from opmatrix.planning.marked.model import MarkedPlan
 from opmatrix.planning.plan import Elsewhere
 from opmatrix.results.account import Account, outcome_of
-from opmatrix.results.summary import counted, elsewhere_lines, table, with_remarks
+from opmatrix.results.summary import counted, elsewhere_lines, reason_lines, table, with_remarks
 
 _COLUMNS = (
     *(Outcome.PASSED, Outcome.FAILED, Outcome.SKIPPED, Outcome.DUPLICATE, Outcome.UNAVAILABLE),
@@ -59,10 +59,10 @@ class Tally:
         """Counts each target's tests by outcome, and gives a line for each reason why a test didn't run."""
         targeted = [each for each in self._own if each.declared.spelling]
         rows = [(each.declared.spelling, outcome_of(each, self._reported)) for each in targeted if with_table]
-        reasons = {f"{it.declared.spelling}: {it.status}: {it.reason}" for it in targeted if not it.kept}
+        reasons = {(it.declared.spelling, it.status, it.reason) for it in targeted if not it.kept}
         skips = Counter(each.reason for each in self._own if each.status is Outcome.SKIPPED)
         remarks = [
-            *sorted(reasons),
+            *reason_lines(sorted(reasons)),
             *(f"skipped {counted(count, 'test')}: {reason}" for reason, count in sorted(skips.items())),
             *elsewhere_lines((each.elsewhere for each in self._plan.tests if each.elsewhere), "test"),
         ]

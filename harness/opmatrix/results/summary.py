@@ -5,8 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from opmatrix.base.outcome import Outcome
+from opmatrix.base.styled import BAD, CAUTION, GOOD, QUIET, Styled, aligned, heading
 from opmatrix.planning.marked.model import MarkedPlan
-from opmatrix.planning.plan import Elsewhere, Plan, PlannedCase
+from opmatrix.planning.plan import Absence, Elsewhere, Plan, PlannedCase
 from opmatrix.results.allowed import allowed_choices
 from opmatrix.results.records import CaseResult
 
@@ -21,11 +22,16 @@ _SHOWN_WHEN_ZERO = {
     *(Outcome.SKIPPED, Outcome.DUPLICATE, Outcome.UNAVAILABLE),
 }
 _ONCE_DONE = {Outcome.EMULATE: Outcome.EMULATED, Outcome.COMPILE: Outcome.COMPILED}
+_STYLES = {
+    **dict.fromkeys([Outcome.RUN, Outcome.EMULATE, Outcome.PASSED, Outcome.EMULATED], GOOD),
+    **dict.fromkeys([Outcome.FAILED, Outcome.NOT_RUN], BAD),
+    **dict.fromkeys([Outcome.DUPLICATE, Outcome.UNSUPPORTED, Outcome.EXCLUDED], QUIET),
+}
 
 
 def run_summary(plan: Plan, cases: Sequence[PlannedCase], results: Sequence[CaseResult]) -> list[str]:
     notes = [_note(*each) for each in zip(cases, results, strict=True)]
-    allowed = map(str, allowed_choices(results))
+    allowed = (str(each) for each in allowed_choices(results) if each.needed)
     large = (f"large: {each}" for each in large_cases(results))
     counts = table(((each.target, each.shown_as) for each in results), _RUN_COLUMNS)
     return with_remarks(
@@ -36,7 +42,7 @@ def run_summary(plan: Plan, cases: Sequence[PlannedCase], results: Sequence[Case
 def plan_summary(plan: Plan) -> list[str]:
     notes = [(each.status, each.reason) for each in plan.cases]
     counts = table(((it.case.declared.spelling, it.status) for it in plan.cases), _PLAN_COLUMNS)
-    return with_remarks(counts, [*_reasons(plan.cases, notes), *_left_out(plan)])
+    return with_remarks(counts if plan.cases else [], [*_reasons(plan.cases, notes), *_left_out(plan)])
 
 
 def scope(plan: Plan | MarkedPlan) -> str:
@@ -61,6 +67,33 @@ def elsewhere_lines(places: Iterable[Elsewhere], noun: str) -> list[str]:
     return [
         f"deselected {counted(count, noun)} that {nowhere if place is Elsewhere.NOWHERE else f'{place} have'}"
         for place, count in sorted(Counter(places).items())
+    ]
+
+
+def beyond_lines(plan: Plan) -> list[str]:
+    """Counts the cases that the same command would add with `--full`, in all its shards together."""
+    if not (beyond := [each.status for each in plan.omitted if each.absence is Absence.FULL_ONLY]):
+        return []
+    line = f"full mode has {counted(len(beyond), 'more case')}"
+    if plan.shard and plan.shard.total > 1:
+        line += f" over all {plan.shard.total} shards"
+    if (able := sum(bool(each and each.executes) for each in beyond)) < len(beyond):
+        line += f", of which {able:,} can run here" if able else ", of which none can run here"
+    return [line]
+
+
+def style_of(outcome: Outcome) -> str:
+    return _STYLES.get(outcome, CAUTION)
+
+
+def reason_lines(notes: Iterable[tuple[str, Outcome, str]]) -> list[str]:
+    """Gives each reason one line, with all its targets. A note is a target, an outcome and a reason."""
+    targets: dict[tuple[Outcome, str], dict[str, None]] = defaultdict(dict)
+    for target, outcome, reason in notes:
+        targets[outcome, reason][target] = None
+    return [
+        Styled(f"{', '.join(names)}: ", (outcome.label, style_of(outcome)), f": {reason}")
+        for (outcome, reason), names in targets.items()
     ]
 
 
@@ -89,15 +122,16 @@ def table(cases: Iterable[tuple[str, Outcome]], columns: Sequence[Outcome]) -> l
     for target, outcome in cases:
         counts[target][outcome] += 1
     shown = [it for it in columns if it in _SHOWN_WHEN_ZERO or any(row[it] for row in counts.values())]
-    width = max(map(len, ["target", *counts]))
-    lines = ["  ".join(["target".ljust(width), *(each.column for each in shown)])]
-    for target, row in counts.items():
-        lines.append("  ".join([target.ljust(width), *(str(row[it]).rjust(len(it.column)) for it in shown)]))
-    return lines
+    rows = [
+        [target, *(Styled((str(row[it]), style_of(it) if row[it] else QUIET)) for it in shown)]
+        for target, row in counts.items()
+    ]
+    titles = [heading(each) for each in ("target", *(each.column for each in shown))]
+    return aligned([titles, *rows], right=range(1, len(titles)))
 
 
 def _note(planned: PlannedCase, result: CaseResult) -> tuple[Outcome, str]:
-    """The heading and the text, which may be empty, of what the summary says of a case under its table."""
+    """Returns the outcome and the reason that the summary gives for a case. Most cases have no reason."""
     if result.shown_as is Outcome.UNCHECKED:
         return Outcome.UNCHECKED, "known failures left no check of the values to pass"
     if result.outcome in {Outcome.UNSUPPORTED, Outcome.COMPILED}:
@@ -106,11 +140,8 @@ def _note(planned: PlannedCase, result: CaseResult) -> tuple[Outcome, str]:
 
 
 def _left_out(plan: Plan) -> list[str]:
-    excluded = [
-        f"{exclusion.where} excludes {counted(count, 'case')}{exclusion.reason and f': {exclusion.reason}'}"
-        for exclusion, count in plan.excluded.items()
-    ]
-    return [*excluded, *elsewhere_lines(plan.elsewhere.values(), "case")]
+    excluded = [exclusion.sentence(counted(count, "case")) for exclusion, count in plan.excluded.items()]
+    return [*excluded, *elsewhere_lines(plan.elsewhere.values(), "case"), *beyond_lines(plan)]
 
 
 def _cache_lines(results: Iterable[CaseResult]) -> list[str]:
@@ -132,11 +163,14 @@ def _cache_lines(results: Iterable[CaseResult]) -> list[str]:
 
 
 def _reasons(cases: Sequence[PlannedCase], notes: Sequence[tuple[Outcome, str]]) -> list[str]:
-    """Gives each note a line. Notes that differ only by the operator at their end share one."""
-    endings: dict[str, dict[str, None]] = defaultdict(dict)
+    """Says each reason once. A target's reasons that differ only in a final operator or dtype are joined."""
+    endings: dict[tuple[str, Outcome, str], set[str]] = defaultdict(set)
     for planned, (outcome, reason) in zip(cases, notes, strict=True):
         if reason:
-            case = planned.case
-            op = case.workload.op if reason.endswith(f" for {case.workload.op}") else ""
-            endings[f"{case.declared.spelling}: {outcome.label}: {reason.removesuffix(op)}"][op] = None
-    return [start + ", ".join(ops) for start, ops in endings.items()]
+            workload, last = planned.case.workload, reason.rpartition(" for ")[2]
+            ending = last if last in {workload.op, workload.dtype} else ""
+            endings[planned.declared.spelling, outcome, reason.removesuffix(ending)].add(ending)
+    return reason_lines(
+        (target, outcome, start + ", ".join(sorted(ends)))
+        for (target, outcome, start), ends in endings.items()
+    )

@@ -21,7 +21,7 @@ def divide(
     """Collects every job's bids. Each matrix is divided on its own, so a job need load only its own."""
     catalog.backends.check_libraries(jobs)
     bids, lists = [], {}
-    excluded: dict[str, list[Exclusion]] = {job.name: [] for job in jobs}
+    excluded: dict[str, dict[str, Exclusion]] = {job.name: {} for job in jobs}
     for job in jobs:
         placer = Placer.on_job_host(catalog, request, job)
         own = [replace(it, swept_in=it.file in job.swept_in) for it in chosen if it.file in job.matrices]
@@ -31,9 +31,9 @@ def divide(
         complete = len(own) == len(job.matrices) and not job.tests
         listed = lists[job.name] = _listed(job, placer, declared, complete)
         for each in own:
-            for placed in placer.place(each):
+            for case, placed in zip(each.cases, placer.place(each), strict=True):
                 if isinstance(placed, Exclusion):
-                    excluded[job.name].append(placed)
+                    excluded[job.name][case.id] = placed
                 else:
                     work, fast = (placed.case.matrix, placed.work), placed.case.name in each.fast
                     bids.append(Bid(job.name, placed, work, placed.resolved.identity in listed, fast))

@@ -144,6 +144,7 @@ class Lister:
         for name in (each for each in names if " " in each or "/" in each):
             if name not in {each.name for each in listed}:
                 declared = declare(name, Location(name))
+                self._placer.resolver.declared(declared)  # a mistake on the command line is bad input
                 alike = found.get(declared.target) or found.get(Target(declared.target.kind))
                 provider = alike[1] if alike else Provider.BUNDLED
                 listed.append(self._target(declared, provider, tuple(users.get(declared.target, ()))))

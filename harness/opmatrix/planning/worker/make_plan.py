@@ -14,11 +14,12 @@ from opmatrix.planning import require
 from opmatrix.planning.backends import Backends
 from opmatrix.planning.dedupe import dedupe
 from opmatrix.planning.fingerprint import Origin, digest
-from opmatrix.planning.plan import Plan, PlannedCase
+from opmatrix.planning.plan import Mode, Plan, PlannedCase
 from opmatrix.planning.request import Request
 from opmatrix.planning.shard import take_shard
 from opmatrix.planning.worker.catalog import Catalog
 from opmatrix.planning.worker.memory import within_memory
+from opmatrix.planning.worker.omissions import find_omitted
 from opmatrix.planning.worker.share import JobShare, RunShare
 
 
@@ -30,7 +31,7 @@ def plan_matrices(project: Project, request: Request, backends: Backends) -> Pla
     demands = {each: placer.resolver.declared(each) for each in demanded}
     planned = (each for each in placed if isinstance(each, PlannedCase))
     cases = dedupe(within_memory(planned, placer.host, request.workers))
-    excluded = Counter(it for each in chosen if not each.by_id for it in each.expansion.excluded)
+    excluded = Counter(it.exclusion for each in chosen for it in each.excluded)
     excluded.update(each for each in placed if isinstance(each, Exclusion))
     digests = {each.matrix.name: digest(case.name for case in each.expansion.cases) for each in chosen}
     plan = Plan(
@@ -46,6 +47,8 @@ def plan_matrices(project: Project, request: Request, backends: Backends) -> Pla
         imported=imported_files(project),
     )
     plan = share.complete(plan)
+    if request.explain or (request.count_beyond and request.mode is Mode.FAST):
+        plan = replace(plan, omitted=tuple(find_omitted(share, request)))
     by_id = {each.matrix.name for each in chosen if each.by_id}
     requirements = (
         *(require.given_target(each, cases) for each in given if len(by_id) < len(chosen)),
@@ -56,7 +59,12 @@ def plan_matrices(project: Project, request: Request, backends: Backends) -> Pla
     durations = _durations(project, plan.job) if request.shard else {}
     declared = [case for each in chosen for case in each.cases]
     plan = take_shard(
-        replace(plan, requirements=requirements), declared, request.shard, durations, share.cost
+        replace(plan, requirements=requirements),
+        declared,
+        request.shard,
+        durations,
+        share.cost,
+        request.explain,
     )
     for name in () if request.profile else {each.resolved.backend for each in cases if each.status.active}:
         if backends[name].checkout:

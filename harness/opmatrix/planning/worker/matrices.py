@@ -1,8 +1,9 @@
 """Loads the matrices that `--matrix` and node ids ask for, and chooses their cases."""
 
 import functools
+import heapq
 import re
-from collections.abc import Iterable, Iterator, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from opmatrix.base.errors import InputError, Location, located, suggestion
 from opmatrix.base.project import Project
 from opmatrix.matrix import files
 from opmatrix.matrix.load import Matrix, declare, load_matrix
-from opmatrix.matrix.model import Case, Expansion
+from opmatrix.matrix.model import Case, ExcludedCase, Expansion
 from opmatrix.planning.fast import select_fast
 from opmatrix.planning.plan import Mode
 from opmatrix.planning.request import Request
@@ -36,11 +37,16 @@ class ChosenMatrix:
     cases: Sequence[Case]
     fast: Set[str]
     """The names of the cases that fast mode has."""
+    excluded: Sequence[ExcludedCase]
+    """The cases that the request would select if no exclude removed them."""
 
     def in_mode(self, mode: Mode) -> "ChosenMatrix":
         if mode is Mode.FULL or self.by_id:
             return self
-        return replace(self, cases=[each for each in self.cases if each.name in self.fast])
+        return self.only(lambda case: case.name in self.fast)
+
+    def only(self, wanted: Callable[[Case], bool]) -> "ChosenMatrix":
+        return replace(self, cases=list(filter(wanted, self.cases)))
 
 
 def choose_matrices(
@@ -50,7 +56,11 @@ def choose_matrices(
     lenient: bool = False,
     of_jobs: Iterable[Path] = (),
 ) -> list[ChosenMatrix]:
-    """`of_jobs` has the matrices of all CI jobs, which share the explored workloads as one run does."""
+    """Loads and expands the request's matrices.
+
+    `of_jobs` has the files of all CI jobs' matrices. The explored workloads are shared among those, so that
+    every job gives a matrix the same ones.
+    """
     load = functools.cache(lambda path: load_matrix(path, catalog.project, REGISTRY.operators))
     found = list(_find_files(catalog.project, request))
     peers = [*of_jobs] or [path for path, *_ in found]
@@ -64,8 +74,14 @@ def choose_matrices(
         expansion = catalog.expand(matrix, lenient)
         refusal = catalog.refusals(resolved.__getitem__, swept_in)
         fast = {case.name for case in select_fast(expansion.cases, lambda case: not refusal(case))}
-        cases = _named(names, matrix, expansion.cases) if names else expansion.cases
-        return ChosenMatrix(matrix, path.resolve(), given, bool(names), swept_in, expansion, cases, fast)
+        cases, excluded = (
+            _named(names, matrix, expansion, request.explain)
+            if names
+            else (expansion.cases, expansion.excluded)
+        )
+        return ChosenMatrix(
+            matrix, path.resolve(), given, bool(names), swept_in, expansion, cases, fast, excluded
+        )
 
     return [choose(*each).in_mode(request.mode) for each in found]
 
@@ -105,16 +121,31 @@ def _find_files(project: Project, request: Request) -> Iterator[tuple[Path, str,
         yield path, given.get(stem, ""), asked, stem not in by_name and not asked
 
 
-def _named(names: Sequence[str], matrix: Matrix, cases: Sequence[Case]) -> list[Case]:
-    found = {case.name: case for case in cases if case.name in names}
+def _named(
+    names: Sequence[str], matrix: Matrix, expansion: Expansion, explain: bool
+) -> tuple[Sequence[Case], Sequence[ExcludedCase]]:
+    """Finds the named cases. An excluded one is an error, unless the plan is to `explain` it."""
+    wanted = set(names)
+    found = {case.name: case for case in expansion.cases if case.name in wanted}
+    missing = wanted - found.keys()
+    excluded = {each.name: each for each in expansion.excluded if each.name in missing}
     for name in (each for each in names if each not in found):
-        hint = suggestion(name, [case.name for case in cases[:5000]])
-        message = (
-            f"no case {name}; {hint} (a case on an undeclared target also needs its --matrix-target, "
-            "and an explored one its --matrix-explore and --matrix-seed)"
-        )
-        raise InputError(message, Location(matrix.where.source))
-    return list(found.values())
+        if name not in excluded:
+            raise InputError(_no_such_case(name, expansion), Location(matrix.where.source))
+        if not explain:
+            raise InputError(excluded[name].exclusion.sentence(f"the case {name}"))
+    return list(found.values()), list(excluded.values())
+
+
+def _no_such_case(name: str, expansion: Expansion) -> str:
+    """Words the error for a mistyped name. Comparing letters is slow, so names are first ranked by words."""
+    words = set(name.lower().split("-"))
+    names = (each.name for each in expansion.cases)
+    alike = heapq.nsmallest(100, names, key=lambda each: len(words.symmetric_difference(each.split("-"))))
+    return (
+        f"no case {name}; {suggestion(name, alike)} (a case on an undeclared target also needs its "
+        "--matrix-target, and an explored one its --matrix-explore and --matrix-seed)"
+    )
 
 
 def _with_kernels_in(names: Sequence[str], matrix: Matrix, catalog: Catalog) -> Matrix:

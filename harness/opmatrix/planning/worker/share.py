@@ -1,9 +1,11 @@
 """The part of its matrices that a run takes: all that it asks for, or one CI job's share."""
 
+import copy
 import functools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import Self
 
 from opmatrix.base.errors import InputError
 from opmatrix.machine.target import Cost
@@ -13,7 +15,7 @@ from opmatrix.planning.assign import rank
 from opmatrix.planning.fingerprint import Origin, digest
 from opmatrix.planning.jobs.model import Job, line_ups, line_ups_of
 from opmatrix.planning.jobs.promise import hold_to_promise
-from opmatrix.planning.plan import Elsewhere, Mode, Plan
+from opmatrix.planning.plan import Elsewhere, Mode, Omitted, Plan
 from opmatrix.planning.request import Request
 from opmatrix.planning.worker.catalog import Catalog
 from opmatrix.planning.worker.division import divide
@@ -36,8 +38,23 @@ class RunShare:
                 catalog, request, host.with_software_of(host_of()) if request.packing else host, job
             )
         of_jobs = sorted({path for each in jobs for path in each.matrices})
-        self.matrices = choose_matrices(request, catalog, self.placer.resolver, of_jobs=of_jobs)
+        whole = replace(request, mode=Mode.FULL)
+        self._whole = choose_matrices(whole, catalog, self.placer.resolver, of_jobs=of_jobs)
         self._resolved = functools.cache(self.placer.resolver.declared)
+        self._may_be_empty = request.explain and any(each.by_id for each in self._whole)
+        self._take(request.mode)
+
+    def _take(self, mode: Mode) -> None:
+        self.matrices = [each.in_mode(mode) for each in self._whole]
+
+    def in_full_mode(self) -> Self:
+        """Returns the share that the same request would have in full mode."""
+        (other := copy.copy(self))._take(Mode.FULL)
+        return other
+
+    def given_away(self, actual: Self) -> Iterable[Omitted]:
+        """Yields the cases that only a CI job's share leaves out. `actual` is the share in the run's mode."""
+        return ()
 
     def cost(self, case: Case) -> Cost:
         """Returns the speed of a case's target, by which shards are cut."""
@@ -45,7 +62,7 @@ class RunShare:
 
     def complete(self, plan: Plan) -> Plan:
         """Checks the plan of these cases, and adds what only the share knows."""
-        if not plan.cases:
+        if not (plan.cases or self._may_be_empty):
             raise InputError("the plan is empty: every case is excluded", next(iter(plan.excluded)).where)
         return replace(plan, origin=self._explored(plan.origin))
 
@@ -65,19 +82,31 @@ class JobShare(RunShare):
         if request.targets or request.resolve is not None:
             option = f"{request.option_prefix}{'target' if request.targets else 'resolve'}"
             raise InputError(f"{job.where.source} gives a job its targets; drop {option}")
+        self._divide = functools.partial(divide, jobs, catalog=catalog, request=request)
         wanted = request.matrices if request.matrices or request.ids else job.wanted
         super().__init__(
             catalog, replace(request, matrices=wanted, emulate=request.emulate or job.emulate), job, jobs
         )
-        for each in (each for each in self.matrices if each.file not in job.matrices):
-            raise InputError(f"the job {name!r} doesn't run the matrix {each.matrix.name}", job.where)
-        self._division = divide(jobs, self.matrices, catalog, request)
-        self._promised = self._division.share(name, line_ups_of(name, request.mode, jobs))
+
+    def _take(self, mode: Mode) -> None:
+        job = self._job
+        for each in (each for each in self._whole if each.file not in job.matrices):
+            raise InputError(f"the job {job.name!r} doesn't run the matrix {each.matrix.name}", job.where)
+        super()._take(mode)
+        self._division, self._line_ups = self._divide(self.matrices), line_ups_of(job.name, mode, self._jobs)
+        self._promised = self._division.share(job.name, self._line_ups)
         """The job's cases by id, as the host that it promises would run them."""
-        self.matrices = [
-            replace(each, cases=[it for it in each.cases if it.id in self._promised])
-            for each in self.matrices
-        ]
+        self.matrices = [each.only(lambda case: case.id in self._promised) for each in self.matrices]
+
+    def given_away(self, actual: Self) -> Iterator[Omitted]:
+        name = self._job.name
+        # A case may go to another job in a fast run than in a full one, and the run's own answer counts.
+        shares = dict.fromkeys([self, actual])
+        away = {it.id: it for each in shares for it in each._division.given_away(name, each._line_ups)}
+        yield from away.values()
+        excluded = self._division.excluded[name]
+        cases = (case for each in self._whole for case in each.cases)
+        yield from (Omitted.excluded(case, excluded[case.id]) for case in cases if case.id in excluded)
 
     def cost(self, case: Case) -> Cost:
         return self._promised[case.id].resolved.cost
@@ -90,7 +119,7 @@ class JobShare(RunShare):
             if (here := each.resolved).mistake or rank(here) > rank(self._promised[each.id].resolved)
         )
         hold_to_promise(job, lacks, plan.host)
-        if not (plan.cases or job.tests):
+        if not (plan.cases or job.tests or self._may_be_empty):
             cause = (
                 "each is another job's, or its host can't run it; list its targets, or give it the mode skip"
             )
@@ -100,7 +129,7 @@ class JobShare(RunShare):
         return replace(
             plan,
             job=job.name,
-            excluded=Counter(plan.excluded) + Counter(self._division.excluded[job.name]),
+            excluded=Counter(plan.excluded) + Counter(self._division.excluded[job.name].values()),
             requirements=require.promised_targets(self._promised.values()),
             elsewhere=elsewhere,
             origin=self._origin(plan.origin, dict(Counter(each.partition("::")[0] for each in nowhere))),

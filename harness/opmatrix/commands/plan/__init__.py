@@ -1,0 +1,1 @@
+"""`opmatrix plan`: what would run, why the rest would not, and how long it would take."""
