@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from opmatrix.api.arrays import POISON as POISON
     from opmatrix.api.arrays import Array as Array
     from opmatrix.api.arrays import numpy_dtype as numpy_dtype
+    from opmatrix.api.backend import Packages as Packages
     from opmatrix.api.buffers import Buffers as Buffers
     from opmatrix.api.buffers import Region as Region
     from opmatrix.api.code import Code as Code

@@ -34,6 +34,16 @@ class Site:
     """True if the real CPU may have more features than the host lists. A library must then be limited."""
 
 
+@dataclass(frozen=True)
+class Packages:
+    """The packages with which pip installs a library. Naming them says that GitHub's runners lack it."""
+
+    requirements: tuple[str, ...]
+    """What `opmatrix ci init` installs. The first is the library, and the others must go with it."""
+    alternatives: tuple[str, ...] = ()
+    """The names of other packages that also have the library."""
+
+
 class Backend(ABC):
     """Describes a kind of target, and opens the sessions that run its cases. Only `open` is required.
 
@@ -59,6 +69,8 @@ class Backend(ABC):
     """The libraries in a session's list that belong to the machine, and so may differ between shards."""
     remedy: ClassVar[str] = ""
     """The advice for a host that lacks the libraries. The default is to install them with pip."""
+    packages: ClassVar[Mapping[str, Packages]] = {}
+    """How a CI job installs each library. All targets need one that `promises` doesn't mention."""
     checkout: ClassVar[str] = ""
     """The path of the package in the library's own repository. A run there refuses to test another copy."""
 

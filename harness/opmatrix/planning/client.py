@@ -16,6 +16,7 @@ from opmatrix.planning.request import Request
 
 if TYPE_CHECKING:
     from opmatrix.planning.jobs.model import Job
+    from opmatrix.planning.jobs.needs import JobNeeds, Libraries
     from opmatrix.planning.survey import Survey
 
 _SERVICE = "opmatrix.planning.worker.service"
@@ -43,6 +44,15 @@ class Planner:
 
     def check_libraries(self, jobs: Sequence["Job"]) -> None:
         self._ask("check_libraries", jobs)
+
+    def libraries(self) -> "Libraries":
+        libraries: Libraries = self._ask("libraries")
+        return libraries
+
+    def job_needs(self, project: Project) -> tuple["Survey", dict[str, "JobNeeds"]]:
+        """`project` may differ from the planner's own in its jobs file."""
+        survey, needs = self._ask("job_needs", project)
+        return survey, needs
 
     def shortcomings(self, plan: Plan) -> tuple[Host, list[str]]:
         """Return this machine, and why it can't carry out a plan that was made on another."""

@@ -1,9 +1,13 @@
+import importlib.metadata
 import json
 import os
 import shlex
+import subprocess
 import sys
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -75,3 +79,22 @@ def hostile(workspace, monkeypatch):
         "PYTEST_ADDOPTS": "-p opmatrix -p xdist",
     }
     return Hostile(workspace.path.parent, workspace.path, environment)
+
+
+@pytest.fixture
+def checkout(workspace):
+    """A git repository with a stand-in for opmatrix's wheel, which has the real one's metadata."""
+
+    def git(*arguments):
+        subprocess.run(["git", *arguments], cwd=workspace.path, check=True, capture_output=True)
+
+    git("init", "--initial-branch=trunk")
+    workspace.write("pytest.ini", "[pytest]\n")
+    (workspace.path / "vendor").mkdir()
+    with zipfile.ZipFile(workspace.path / "vendor/opmatrix-1-py3-none-any.whl", "w") as wheel:
+        wheel.writestr(
+            "opmatrix-1.dist-info/METADATA",
+            "Name: opmatrix\n"
+            + "".join(f"Requires-Dist: {each}\n" for each in importlib.metadata.requires("opmatrix")),
+        )
+    return SimpleNamespace(git=git, wheel="./vendor/opmatrix-1-py3-none-any.whl")

@@ -55,23 +55,9 @@ def test_a_hand_written_file_is_left_alone(workspace, kind, name):
     assert f"{name}: opmatrix didn't write this file" in err
 
 
-def test_our_own_pipelines_are_fresh_and_our_jobs_are_those_that_init_writes(workspace, monkeypatch):
+def test_a_project_with_no_jobs_file_is_told_how_to_get_one(workspace):
     assert "'opmatrix ci init'" in workspace.command("ci", "github")[2]
     assert "--from=SOURCE" in workspace.command("ci", "init")[2]
-    source = "opmatrix @ file:///my wheels/opmatrix.whl#a: b"
-    assert workspace.command("ci", "init", f"--from={source}")[0] == 0
-    assert "exists already" in workspace.command("ci", "init", "--from=other")[2]
-    started = listing(workspace)
-    assert shlex.split(started["merge"]["setup"][-1]) == ["pip", "install", source]
-    monkeypatch.chdir(ROOT / "docs")
-    ours = listing(workspace)
-    assert ours["jobs"].pop()["name"] == "large"  # a new project has no such job
-    ours["merge"]["commands"]["nightly"] = ours["merge"]["commands"]["nightly"].replace(" --job=large", "")
-    for each in (started, ours):
-        for job in (*each["jobs"], each["merge"]):
-            job["setup"] = job["setup"][len(each["merge"]["setup"]) :]
-    assert started == ours
-    assert [workspace.command("ci", kind, "--check")[0] for kind in FILES] == [0, 0]
 
 
 def test_a_minimal_file_gets_its_runners_from_its_hosts(workspace):
@@ -166,7 +152,7 @@ def test_bad_input(workspace, keys, top, expected):
 
 
 def test_a_script_too_long_for_an_expression_is_refused(workspace):
-    write_jobs(workspace, "setup: echo '${{' " + "a" * 21_000)
+    write_jobs(workspace, "setup: run '${{' " + "a" * 21_000)
     assert "ci/jobs.yaml:3: GitHub takes no script this long" in workspace.command("ci", "github")[2]
 
 

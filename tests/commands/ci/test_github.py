@@ -204,7 +204,8 @@ BOX = {"image": "it's ${{ a }}", "options": "--gpus all"}
     ids=["another job's machine", "its own image", "the default set-up"],
 )
 def test_the_merge_of_a_fork_leaves_a_self_hosted_runner(workspace, others, top, usual, for_forks, setup):
-    workspace.write("requirements.txt", "./vendor/opmatrix")
+    workspace.write("requirements.txt", "git+https://example.invalid/opmatrix.git\n-e ./more")
+    workspace.write("more/setup.py", "")
     project = generate(workspace, {"a": {"runner": "gpu", "container": BOX, "setup": "./a"}} | others, top)
     assert Runner(project, "pull_request").started()["merge"] == usual
     runner = Runner(project, "pull_request", "them/project")

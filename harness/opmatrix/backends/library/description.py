@@ -4,11 +4,12 @@ import platform
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from types import MappingProxyType
 
 import opmatrix
 from opmatrix import InputError, Resolved, Session, Site, Target
 from opmatrix.backends.library.header import NotALibrary, built_for
-from opmatrix.toolkit import Triple, arch_name, parse_triple, withholding
+from opmatrix.toolkit import Packages, Triple, arch_name, parse_triple, withholding
 
 
 class LibraryOptions(opmatrix.Options):
@@ -19,6 +20,7 @@ class LibraryOptions(opmatrix.Options):
 class CompiledLibrary(opmatrix.Backend):
     options = LibraryOptions
     has_own_kernels = True
+    packages = MappingProxyType({"tvm_ffi": Packages(("apache-tvm-ffi",), ("apache-tvm",))})
     environment = withholding("torch", "tvm_ffi", "tvm.relax.base_py_module")  # it brings an OpenMP runtime
     thread_variables = ("OMP_NUM_THREADS", "TVM_NUM_THREADS")
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from types import MappingProxyType
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 import opmatrix
 from opmatrix import Host, Resolved, Session, Site, Target
-from opmatrix.toolkit import NativeLibrary, best_level
+from opmatrix.toolkit import NativeLibrary, Packages, best_level
 
 MKL = NativeLibrary("MKL", "mkl_rt", (3, 2), ("mkl",))
 
@@ -39,6 +40,7 @@ class Mkl(opmatrix.Backend):
     options = MklOptions
     follows_host = ("instructions",)
     libraries = ("mkl",)
+    packages = MappingProxyType({"mkl": Packages(MKL.distributions)})
     thread_variables = ("MKL_NUM_THREADS", "OMP_NUM_THREADS")
 
     def find_library(self, name: str) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from types import MappingProxyType
 from typing import Literal
 
 from pydantic import Field
@@ -10,7 +11,7 @@ import opmatrix
 from opmatrix import Host, Resolved, Session
 from opmatrix.backends.onednn import stale
 from opmatrix.backends.onednn.stale import ONEDNN
-from opmatrix.toolkit import Diagnoses, Loaded, best_level
+from opmatrix.toolkit import Diagnoses, Loaded, Packages, best_level
 
 _AVX512 = "avx512f avx512cd avx512dq avx512bw avx512vl"
 _BF16 = f"{_AVX512} avx512_vnni avx512_bf16"
@@ -43,6 +44,7 @@ class Onednn(opmatrix.Backend, Diagnoses):
     options = OnednnOptions
     follows_host = ("isa",)
     libraries = ("onednn",)
+    packages = MappingProxyType({"onednn": Packages(ONEDNN.distributions[:1], ONEDNN.distributions[1:])})
 
     def find_library(self, name: str) -> str:
         return copy.label if (copy := ONEDNN.preferred()) else ""

@@ -13,7 +13,7 @@ from types import MappingProxyType
 import opmatrix
 from opmatrix import Cost, Host, InputError, Resolved, Session, Site, Target
 from opmatrix.backends.onnxruntime.providers import short_name, why_absent
-from opmatrix.toolkit import START_SECONDS, Worker, WorkerError, import_module
+from opmatrix.toolkit import START_SECONDS, Packages, Worker, WorkerError, import_module
 
 _ON_NVIDIA = {"cuda", "tensorrt"}
 
@@ -33,6 +33,9 @@ class OnnxRuntime(opmatrix.Backend):
     title = "ONNX Runtime"
     options = OnnxRuntimeOptions
     libraries = ("onnxruntime", "onnx")
+    packages = MappingProxyType(
+        {"onnxruntime": Packages(("onnxruntime",), ("onnxruntime-gpu",)), "onnx": Packages(("onnx",))}
+    )
     thread_variables = ()
     # Without this, the official builds report each session to Microsoft. They read it as they are imported.
     environment = MappingProxyType({"ORT_DISABLE_TELEMETRY": "1"})

@@ -5,11 +5,12 @@ import re
 import shutil
 from collections.abc import Iterable
 from dataclasses import replace
+from types import MappingProxyType
 from typing import Literal
 
 import opmatrix
 from opmatrix import Cost, Host, Resolved, Session, Site, Target
-from opmatrix.toolkit import import_module
+from opmatrix.toolkit import Packages, import_module
 
 # On an Intel Ice Lake, an eager case took as long as one of oneDNN's, and a compiled one a median of 1.4 s.
 # No GPU's times have been measured.
@@ -26,6 +27,7 @@ class Torch(opmatrix.Backend):
     title = "PyTorch"
     options = TorchOptions
     libraries = ("torch",)
+    packages = MappingProxyType({"torch": Packages(("torch",))})
     thread_variables = ("OMP_NUM_THREADS", "MKL_NUM_THREADS")
 
     def usual_libraries(self, profile: Host) -> Iterable[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from types import MappingProxyType
 
 import opmatrix
 from opmatrix import Cost, Host, Resolved, Session, Site, Target
@@ -11,7 +12,16 @@ from opmatrix.backends.tvm.targets import for_tests, gpu, spelling
 from opmatrix.backends.tvm.targets.devices import Devices, unpromised
 from opmatrix.backends.tvm.targets.resolve import resolve_target
 from opmatrix.backends.tvm.toolchain.tables import WITHOUT_TORCH, Toolchain
-from opmatrix.toolkit import Archive, Bundles, Emulates, Emulator, ServesTests, ShowsCode, WrittenOptions
+from opmatrix.toolkit import (
+    Archive,
+    Bundles,
+    Emulates,
+    Emulator,
+    Packages,
+    ServesTests,
+    ShowsCode,
+    WrittenOptions,
+)
 
 # These are least-squares fits to the times of the bundled matrices on an AMD EPYC (Zen 3). No real GPU's
 # times have been measured.
@@ -28,6 +38,13 @@ class Tvm(opmatrix.Backend, Bundles, Emulates, ServesTests, ShowsCode):
     gpu_kinds = ("cuda", "rocm", "metal", "vulkan", "opencl")
     compilers = ("tvm", "llvm")
     drivers = ("cuda driver", "opencl")
+    packages = MappingProxyType(
+        {
+            "tvm": Packages(("apache-tvm", "apache-tvm-ffi")),
+            "nvcc": Packages(("cuda-toolkit[cccl,crt,cudart,nvcc,nvvm]==13.2.*",), ("nvidia-cuda-nvcc",)),
+            "pyopencl": Packages(("pyopencl",)),
+        }
+    )
     checkout = "python/tvm"
     reserves_kinds = True
     thread_variables = ("TVM_NUM_THREADS",)

@@ -8,17 +8,18 @@ from opmatrix.base.errors import InputError
 from opmatrix.base.project import Project
 from opmatrix.commands.ci.files import GeneratedFile
 from opmatrix.commands.ci.github import workflow, workflow_path
-from opmatrix.commands.ci.install import starter_jobs
 from opmatrix.commands.ci.jenkins import jenkinsfile
 from opmatrix.commands.ci.listing import pipeline_json
 from opmatrix.commands.ci.pipeline import MERGE, Pipeline, read_pipeline
+from opmatrix.commands.ci.refusals import idle_jobs, is_known, refuse_bad_setups, refuse_unmet_needs
+from opmatrix.commands.ci.starter.command import start_jobs
 from opmatrix.commands.output import CommandOutput, as_json
 from opmatrix.matrix.files import own_matrices
 from opmatrix.planning.backends import Backends
 from opmatrix.planning.client import open_planner
 from opmatrix.planning.jobs.model import Job
 from opmatrix.plugin.rootdir import find_project
-from opmatrix.results.findings.unrun import unrun_cases
+from opmatrix.results.findings.unrun import holes_in
 
 _WRITERS = {"github": workflow, "jenkins": jenkinsfile}
 
@@ -43,31 +44,38 @@ def ci(arguments: argparse.Namespace) -> CommandOutput:
     if kind == "init":
         if arguments.check:
             raise InputError("--check goes with github, jenkins or json")
-        (output := GeneratedFile(project.jobs)).write(starter_jobs(project, arguments.source))
-        advice = "Delete the jobs that you have no runner for, then run 'opmatrix ci github' or 'jenkins'."
-        return CommandOutput([f"wrote {output.shown}", "", advice])
+        return start_jobs(project, arguments.source)
     if arguments.source is not None:
         raise InputError("--from goes with init; a jobs file has 'setup'")
-    result = _pipeline(project, kind, arguments.check)
-    return CommandOutput(result.lines, [*result.problems, *_unrun(project)])
+    pipeline = read_pipeline(project)
+    _check_libraries(project, pipeline.file.jobs)
+    refuse_bad_setups(pipeline, kind)
+    unrun = _examine_cases(project, pipeline, kind)
+    result = _generate(project, pipeline, kind, arguments.check)
+    return CommandOutput(result.lines, [*result.problems, *unrun])
 
 
-def _unrun(project: Project) -> list[str]:
-    """Describe the cases that no job runs. Finding them may need TVM, so a failure is only a warning."""
+def _examine_cases(project: Project, pipeline: Pipeline, kind: str) -> list[str]:
+    """Refuse a job that can't run its cases, and describe the cases that no job runs.
+
+    Planning may need TVM and whatever the project's files import, so a failure to plan is only a warning.
+    """
     try:
-        if not own_matrices(project):
+        if not (own_matrices(project) or any(is_known(pipeline, it, kind) for it in pipeline.file.jobs)):
             return []
         with open_planner(project) as planner:
-            holes = unrun_cases(planner)
+            libraries, (survey, needs) = planner.libraries(), planner.job_needs(project)
+        holes = holes_in(survey, project)
     except InputError as error:
         print(f"opmatrix: warning: can't tell whether a job runs every case: {error}", file=sys.stderr)
         return []
+    refuse_unmet_needs(pipeline, kind, project, needs, libraries)
+    for each in idle_jobs(pipeline, needs):
+        print(f"opmatrix: warning: {each}", file=sys.stderr)
     return [f"{it.where}: {it.message}, so the merge will fail; {it.remedy}" for it in holes if it.remedy]
 
 
-def _pipeline(project: Project, kind: str, check: bool) -> CommandOutput:
-    pipeline = read_pipeline(project)
-    _check_libraries(project, pipeline.file.jobs)
+def _generate(project: Project, pipeline: Pipeline, kind: str, check: bool) -> CommandOutput:
     outputs = {
         "github": GeneratedFile(workflow_path(pipeline)),
         "jenkins": GeneratedFile(project.jobs.with_name("Jenkinsfile")),

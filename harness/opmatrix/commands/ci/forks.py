@@ -15,10 +15,14 @@ _GITHUB_LABEL = re.compile(
 _FALLBACK_LABEL = "ubuntu-24.04"
 
 
-def takes_forks(machine: Machine) -> bool:
-    """Whether the machine is one of GitHub's own, or the jobs file opens it to forks."""
+def is_hosted(machine: Machine) -> bool:
+    """Whether the machine is one of GitHub's own."""
     labels = machine.github_labels
-    return machine.allow_forks or (len(labels) == 1 and bool(_GITHUB_LABEL.fullmatch(labels[0])))
+    return len(labels) == 1 and bool(_GITHUB_LABEL.fullmatch(labels[0]))
+
+
+def takes_forks(machine: Machine) -> bool:
+    return machine.allow_forks or is_hosted(machine)
 
 
 def closed_jobs(pipeline: Pipeline) -> list[Job]:
@@ -40,5 +44,5 @@ def merge_machine_for_forks(pipeline: Pipeline) -> Machine:
         return replace(
             merge, github_labels=(_FALLBACK_LABEL,), container=Container(merge.container.image, "")
         )
-    setup = merge.setup or default_setup(pipeline.repository / pipeline.folder)
+    setup = merge.setup or default_setup(pipeline.rootdir)
     return replace(merge, github_labels=(_FALLBACK_LABEL,), setup=setup)

@@ -1,16 +1,13 @@
 """Finds out from a project's files how it installs opmatrix, which is never fetched from an index by name."""
 
-import json
 import re
 import shlex
 import tomllib
-from importlib import resources
 from pathlib import Path
 
 from opmatrix.base.errors import InputError, Location
-from opmatrix.base.project import Project
-from opmatrix.planning.jobs.load import find_file
 
+NEW_ENVIRONMENT = ("python3 -m venv --clear .venv-ci", "source .venv-ci/bin/activate")
 # `opmatrix @ URL`, or a path or URL with a part that starts with the name.
 _BY_LOCATION = re.compile(r"(?im)^\s*(opmatrix\s*(\[[^]]*\])?\s*@|(-e\s+|--editable[ =])?[^\s#]*/opmatrix\b)")
 
@@ -19,20 +16,10 @@ def default_setup(root: Path) -> tuple[str, ...] | None:
     """Return the commands that install opmatrix, or `None` if the project doesn't say where it comes from."""
     if (arguments := pip_arguments(root)) is None:
         return None
-    return ("python3 -m venv --clear .venv-ci", "source .venv-ci/bin/activate", _install_command(arguments))
+    return (*NEW_ENVIRONMENT, install_command(arguments))
 
 
-def starter_jobs(project: Project, source: str | None) -> str:
-    """Return the text of a first jobs file, whose jobs have pip install opmatrix from `source`."""
-    if path := find_file(project):
-        raise InputError("this exists already, so nothing was written", Location(project.show(path)))
-    if (arguments := [source] if source else pip_arguments(project.root)) is None:
-        raise InputError("say where the runners get opmatrix: --from=SOURCE, a path or URL that pip installs")
-    template = resources.files("opmatrix.commands.ci").joinpath("starter.yaml").read_text("utf-8")
-    return template.replace("INSTALL", json.dumps(_install_command(arguments), ensure_ascii=False))
-
-
-def _install_command(arguments: list[str]) -> str:
+def install_command(arguments: list[str]) -> str:
     return shlex.join(["pip", "install", *arguments])
 
 

@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from opmatrix.base.errors import InputError, Location
 from opmatrix.base.project import Project
 from opmatrix.commands.ci.install import default_setup
+from opmatrix.commands.ci.repository import Repository
 from opmatrix.planning.jobs.load import read_jobs_file
 from opmatrix.planning.jobs.model import Event, JobsFile, Machine
 
@@ -25,6 +26,10 @@ class Pipeline:
     """The path of pytest's rootdir, relative to the repository's root."""
 
     @property
+    def rootdir(self) -> Path:
+        return self.repository / self.folder
+
+    @property
     def name(self) -> str:
         """The pipeline's name, which differs for each project in a repository."""
         return f"opmatrix-{identifier(str(self.folder))}" if self.folder.parts else "opmatrix"
@@ -32,7 +37,7 @@ class Pipeline:
 
 def read_pipeline(project: Project) -> Pipeline:
     if (file := read_jobs_file(project)) is None:
-        message = "there is no such file; 'opmatrix ci init' writes one with six jobs to choose from"
+        message = "there is no such file; 'opmatrix ci init' writes one"
         raise InputError(message, Location(project.show(project.jobs)))
     _refuse_unrunnable(file)
 
@@ -41,11 +46,7 @@ def read_pipeline(project: Project) -> Pipeline:
 
     jobs = tuple(replace(job, machine=prepared(job.machine)) for job in file.jobs)
     root = project.root.resolve()
-    # A checkout in a container with no git has no .git.
-    marked = (
-        each for mark in (".git", ".github") for each in (root, *root.parents) if (each / mark).exists()
-    )
-    repository = next(marked, root)
+    repository = Repository.around(root).root
     return Pipeline(
         replace(file, jobs=jobs, merge=prepared(file.merge)),
         repository,

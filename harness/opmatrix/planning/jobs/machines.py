@@ -16,7 +16,7 @@ from opmatrix.planning.jobs.model import Container, Event, Machine
 SELF_HOSTED = "self-hosted"
 DEFAULT_MINUTES = 60
 # The most that each of GitHub's standard runners promises. Only some of its x86 machines have AVX-512.
-_HOSTED = {"x86-avx2": "ubuntu-24.04", "aarch64-sve": "ubuntu-24.04-arm", "macos-arm64": "macos-15"}
+HOSTED = {"x86-avx2": "ubuntu-24.04", "aarch64-sve": "ubuntu-24.04-arm", "macos-arm64": "macos-15"}
 
 _Section = TypeVar("_Section", bound=Section)
 
@@ -76,7 +76,7 @@ def _read_env(source: YamlMapping) -> dict[str, str]:
 
 
 def _github_labels(host: Host, label: str) -> list[str]:
-    for profile, hosted in _HOSTED.items():
+    for profile, hosted in HOSTED.items():
         most = PROFILES[profile]
         alike = (host.os, host.arch) == (most.os, most.arch)
         if alike and {*host.features} <= {*most.features} and {*host.gpus} <= {*most.gpus}:

@@ -22,6 +22,7 @@ from opmatrix.planning.worker.variants import describe, variants
 
 if TYPE_CHECKING:
     from opmatrix.planning.jobs.model import Job
+    from opmatrix.planning.jobs.needs import JobNeeds, Libraries
     from opmatrix.planning.survey import Survey
 
 __all__ = ["describe", "load", "tiled_memory", "variants"]
@@ -75,6 +76,22 @@ def host(profile: str | None) -> Host:
 def check_libraries(jobs: Sequence["Job"]) -> None:
     with Backends() as backends:
         backends.check_libraries(jobs)
+
+
+def libraries() -> "Libraries":
+    from opmatrix.planning.jobs.needs import describe_libraries
+
+    with Backends() as backends:
+        return describe_libraries(backends)
+
+
+def job_needs(project: Project) -> tuple["Survey", dict[str, "JobNeeds"]]:
+    from opmatrix.planning.jobs.needs import find_needs
+    from opmatrix.planning.worker.make_survey import make_survey
+
+    with Backends() as backends:
+        found = make_survey(project, Request(project.root, "--"), backends, (), proving=False)
+        return found, find_needs(found, backends, project.root)
 
 
 def shortcomings(plan: Plan) -> tuple[Host, list[str]]:

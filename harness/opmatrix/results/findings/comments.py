@@ -51,6 +51,8 @@ class Comments:
         source, line = finding.where.source, finding.where.line or 1
         near = self._at(source, line)
         self._near += near if source.endswith(".py") else []
+        if finding.jobs_file:
+            near += [each for each in self._in(finding.jobs_file) if each.topic is not None]
         covering = [each for each in near if self._covers(each, finding)]
         self._used.update(covering)
         return covering[0].acceptance if covering else None
@@ -86,8 +88,7 @@ class Comments:
 
     def unused(self, sources: Iterable[str]) -> list[Comment]:
         """Lists the comments that accepted nothing, in these files or beside a finding in any other."""
-        places = ((source, number + 1) for source in sources for number in range(len(self._lines(source))))
-        everything = [*(each for place in places for each in self._on(*place)), *self._near]
+        everything = [*(each for source in sources for each in self._in(source)), *self._near]
         return [
             each
             for each in dict.fromkeys(everything)
@@ -95,6 +96,9 @@ class Comments:
             # Only a merged report can tell whether a test's not-executed comment is needed.
             if not (each.kind is Kind.NOT_EXECUTED and each.acceptance.where.source.endswith(".py"))
         ]
+
+    def _in(self, source: str) -> list[Comment]:
+        return [each for index in range(len(self._lines(source))) for each in self._on(source, index + 1)]
 
     def _on(self, source: str, number: int) -> Iterator[Comment]:
         where = Location(source, number)

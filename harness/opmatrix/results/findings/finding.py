@@ -49,6 +49,8 @@ class AuditFinding:
     """The cases whose time it wastes."""
     ids: tuple[str, ...] = ()
     """The ids of its cases, if the matrices can't show which they are."""
+    jobs_file: str = ""
+    """For a target that the jobs leave out, their file. A comment anywhere in it can accept the finding."""
 
 
 @dataclass(frozen=True)

@@ -119,6 +119,7 @@ def _hole(
         remedy=f"give {matrices} to a job with {host} in {survey.jobs[0].where.source}, or {otherwise}",
         cases=len(cases),
         scope=scope_of_cases(cases),
+        jobs_file=survey.jobs[0].where.source,
     )
 
 

@@ -1,18 +1,22 @@
 """Lists the cases that no job runs, and whether a comment accepts that. A job's results record this."""
 
-from opmatrix.base.project import BUNDLED_MATRICES
+from opmatrix.base.project import BUNDLED_MATRICES, Project
 from opmatrix.planning.client import Planner
 from opmatrix.planning.fingerprint import Hole
 from opmatrix.planning.request import Request
+from opmatrix.planning.survey import Survey
 from opmatrix.results.findings.comments import Comments
 from opmatrix.results.findings.finding import AuditFinding, Kind
 from opmatrix.results.findings.holes import find_holes
 
 
 def unrun_cases(planner: Planner) -> tuple[Hole, ...]:
-    survey = planner.survey(Request(planner.project.root, "--"), (), proving=False)
+    return holes_in(planner.survey(Request(planner.project.root, "--"), (), proving=False), planner.project)
+
+
+def holes_in(survey: Survey, project: Project) -> tuple[Hole, ...]:
     findings = list(find_holes(survey, ()))
-    comments = Comments(planner.project, findings)
+    comments = Comments(project, findings)
     # A report already shows each declined case, so only a target that takes no case at all is a hole.
     cases = (each for placed in survey.placed.values() for each in placed)
     working = {(it.case.declared.where, it.case.declared.spelling) for it in cases if it.status.active}
