@@ -14,7 +14,7 @@ from .tensors import zero_points_of
 
 _MOST_STORED_ELEMENTS = 2**25
 _MOST_INT32_ELEMENTS = 2**27
-"""It leaves room for a schedule's padding, and for the size in bytes of a tensor that is widened."""
+"""Larger tensors get int64 indices. The margin covers a schedule's padding and a widened tensor's bytes."""
 _LONGEST_LOOP = 2**28
 """TVM's unrolling miscounts the steps of a far longer reduction, as `docs/tvm-faults.md` shows."""
 
@@ -29,7 +29,7 @@ def centred(value: Any, zero_point: int) -> Any:
 
 
 def vector_lanes(features: set[str]) -> int:
-    """Of float32."""
+    """Return the number of float32 lanes in a vector on a CPU with these features."""
     return 16 if "avx512f" in features else 8 if "avx" in features else 4
 
 
@@ -45,7 +45,7 @@ def is_large(params: opmatrix.Params) -> bool:
 
 
 def prim_func(params: opmatrix.Params, tensors: Sequence[Any]) -> Any:
-    """TVM computes indices in int32 unless it is told otherwise, and then refuses 2**31 elements."""
+    """Create the PrimFunc, with int64 indices if it is large. In int32, TVM refuses 2**31 elements."""
     from tvm import te
 
     return te.create_prim_func(tensors, "int64" if _most_elements(params) > _MOST_INT32_ELEMENTS else None)
@@ -56,7 +56,7 @@ def _most_elements(params: opmatrix.Params) -> int:
 
 
 def direct(params: opmatrix.Params, target: Any, compute: Callable[..., Any]) -> Any:
-    """`compute` gets the inputs in their own dtypes, and returns the output or a sequence of the outputs."""
+    """Build a kernel from `compute`, which takes the inputs in their own dtypes and returns the outputs."""
     from tvm import s_tir, te
 
     stored = {name: each.stored for name, each in params.inputs().items()}
@@ -72,7 +72,7 @@ def direct(params: opmatrix.Params, target: Any, compute: Callable[..., Any]) ->
 
 
 def widened(params: opmatrix.Params, target: Any, compute: Callable[..., Any]) -> Any:
-    """TOPI sums in its inputs' dtype. So `compute` gets them as the accumulator's, and is rounded once."""
+    """Build a kernel that runs `compute` in float32 or int32, since TOPI sums in its inputs' dtype."""
     from tvm import topi
 
     def cast(tensor: Any, dtype: str) -> Any:
@@ -87,10 +87,10 @@ def widened(params: opmatrix.Params, target: Any, compute: Callable[..., Any]) -
 
 
 def selecting(params: opmatrix.Params, target: Any, compute: Callable[..., Any]) -> Any:
-    """A maximum is exact in any dtype, so it keeps the inputs', but for bfloat16 on a GPU.
+    """Build a maximum's kernel. It keeps the inputs' dtype, except that bfloat16 is widened on a GPU.
 
-    TVM shuffles no bfloat16 between threads. What it does instead needs a warp to run in lockstep, which
-    no NVIDIA GPU has promised since Volta.
+    TVM shuffles no bfloat16 between threads. What it does instead needs a warp to run in lockstep, which no
+    NVIDIA GPU has promised since Volta.
     """
     widen = params.dtype == "bfloat16" and target.kind.name in gpu.KINDS
     return (widened if widen else direct)(params, target, compute)
@@ -101,7 +101,7 @@ def scheduled(function: Any, target: Any) -> Any:
 
 
 def vectorized(function: Any, target: Any) -> Any:
-    """Each stage that reduces nothing runs in the target's vectors. LLVM vectorises the loops with a tail."""
+    """Vectorise each stage that has no reduction. Loops with a tail are left for LLVM to vectorise."""
     from tvm import s_tir, tirx
 
     lanes = vector_lanes(cpu_features(target))

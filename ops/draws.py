@@ -6,9 +6,9 @@ import opmatrix
 
 Shape = list[int]
 _MOST_TAPS = 70
-"""Along one axis. A reference or a kernel in Python may loop over the taps."""
+"""The most taps along one axis, since a reference or a Python kernel may loop over them."""
 MOST_PROBLEMS = 2049
-"""Images times groups, or matrices. A kernel in Python may call its library once for each."""
+"""The most images times groups, or matrices, since a Python kernel may call its library for each."""
 
 
 def shape(draw: opmatrix.Draw, rank: int | None = None) -> Shape:

@@ -23,10 +23,10 @@ def accumulator_label(accumulator: str) -> str:
 
 
 def zero_points_label(first: int, second: int) -> str:
-    """The second is the weights'. An id has no minus sign, so `m` stands for one."""
+    """Spell the zero points of the data and the weights. An id has no minus sign, so `m` stands for one."""
     return label_of(first and f"z{first}", second and f"wz{second}".replace("-", "m"))
 
 
 def label_of(*words: object) -> str:
-    """The words that aren't empty or false."""
+    """Join the words with hyphens, leaving out those that are empty or false."""
     return "-".join(map(str, filter(None, words)))

@@ -12,7 +12,7 @@ class _Module:
         self._name = name
 
     def __getattr__(self, name: str) -> Any:
-        """Nothing is kept, because NumPy's constructors are replaced while a bound is derived."""
+        """Look the name up every time, because NumPy's constructors are replaced while a bound is derived."""
         return getattr(sys.modules.get(self._name) or importlib.import_module(self._name), name)
 
 

@@ -27,7 +27,7 @@ def floats_only(params: opmatrix.Params) -> bool:
 
 @contextmanager
 def float32_sums(output: Array) -> Iterator[Array]:
-    """Where MKL is to write: the fenced output itself, or an array that is then rounded into it."""
+    """Yield the float32 array that MKL writes: the output itself, or one that is then rounded into it."""
     sums = output if output.dtype == np.float32 else np.full(output.shape, np.nan, np.float32)
     with np.errstate(all="ignore"):  # the checks overflow on purpose
         yield sums

@@ -36,7 +36,7 @@ def _number(value: Any) -> Any:
 
 
 def _numbers(value: Any, lengths: tuple[int, ...], least: int, expected: str) -> tuple[int, ...]:
-    """One number, or a list of one of these lengths, repeated up to the last length."""
+    """Read one number, or a list of one of these lengths, and repeat it up to the last length."""
     if type(value) is int and value >= least:
         return (value,) * lengths[-1]
     if (
@@ -61,7 +61,7 @@ def _count(value: Any, least: int = 1) -> int:
 
 
 def count_like(other: str) -> BeforeValidator:
-    """For a count that is another parameter's unless it is given."""
+    """Make the validator of a count whose default is the value of the parameter `other`."""
     return BeforeValidator(lambda value, info: info.data.get(other, 1) if value is None else _count(value))
 
 
@@ -111,12 +111,12 @@ def _shape(value: Any) -> tuple[int, ...]:
 
 
 def shape_like(other: str) -> BeforeValidator:
-    """For a shape that is another parameter's unless it is given."""
+    """Make the validator of a shape whose default is the value of the parameter `other`."""
     return BeforeValidator(lambda value, info: info.data.get(other, ()) if value is None else _shape(value))
 
 
 def _axes(value: Any, info: ValidationInfo) -> tuple[int, ...]:
-    """Counted from the front, in order. One out of range stays so, for `check_axes` to refuse."""
+    """Return the axes sorted and counted from the front. `check_axes` refuses any that is out of range."""
     rank = len(info.data.get("shape", ()))
     if value is None:
         return tuple(range(rank))
@@ -143,7 +143,7 @@ def check_axes(axes: tuple[int, ...], shape: tuple[int, ...], may_be_empty: bool
 
 
 def dtype_among(names: tuple[str, ...], like: str = "") -> BeforeValidator:
-    """For a parameter that names one of these dtypes. With `like`, it is that parameter's unless given."""
+    """Make the validator of a choice among dtypes. `like` names the parameter that gives its default."""
 
     def read(value: Any, info: ValidationInfo) -> Any:
         if value is None and like:
@@ -179,7 +179,7 @@ def _scaling(value: Any, info: ValidationInfo) -> str | tuple[int, ...]:
 
 
 def _zero_point(least: int) -> tuple[object, ...]:
-    """Kernels that were written without zero points never see one in a workload's JSON."""
+    """Return the annotations of a zero point. A workload's JSON leaves it out if it is 0."""
 
     def checked(value: Any) -> int:
         if not _is_whole(number := _number(value), least) or number > least + 255:

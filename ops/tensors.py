@@ -17,25 +17,25 @@ else:
     Reals = Any
 
 UNIT_ROUNDOFF = 2.0**-24
-"""float32's: no rounding changes a number by a greater share. One ULP is at most twice that."""
+"""No rounding to float32 changes a number by a greater share than this. One ULP is at most twice it."""
 BYTES = ("int8", "uint8")
 """The integer dtypes of conv2d and matmul."""
 LIBRARY_ULPS = 4
-"""What vector maths libraries allow themselves for exp and log."""
+"""The error in ULPs that vector maths libraries usually allow themselves for exp and log."""
 
 
 def sum_dtype(dtype: str) -> str:
-    """That of a sum of products, and of its bias."""
+    """Return the dtype of a sum of products, and of its bias."""
     return "int32" if dtype in BYTES else dtype
 
 
 def weight_dtype(dtype: str) -> str:
-    """That of a product's second factor. VNNI multiplies unsigned bytes by signed ones."""
+    """Return the dtype of a product's second factor. VNNI multiplies unsigned bytes by signed ones."""
     return "int8" if dtype in BYTES else dtype
 
 
 def zero_points_of(params: opmatrix.Params) -> dict[str, int]:
-    """Return each input's zero point. Kernels ask this way, since a project's own conv2d may have none."""
+    """Return each input's zero point. This also works for a project's own conv2d, which may have none."""
     sums = params.arithmetic()
     return {
         it: sums.zero_point(it) if isinstance(sums, opmatrix.SumOfProducts) else 0 for it in params.inputs()
@@ -47,7 +47,7 @@ def lacks_zero_points(params: opmatrix.Params) -> bool:
 
 
 def zero_point_traits(dtype: str, unsigned: int, signed: int) -> dict[str, Hashable]:
-    """A kernel may take 128 for granted, or hold a zero point in a byte of the wrong sign."""
+    """Classify the zero points. A kernel may assume 128, or hold one in a byte of the wrong sign."""
     if dtype != "uint8":
         return {}
     kind = str(unsigned) if unsigned in {0, 128} else "low" if unsigned < 128 else "high"
@@ -64,14 +64,14 @@ def relaid(values: Reals, stored: str, wanted: str) -> Reals:
 
 
 def against_vectors(extent: int) -> str:
-    """Float32 vectors have 4, 8 or 16 lanes; a tail that all three see follows at least one full vector."""
+    """Classify an extent against vectors of 4, 8 and 16 lanes. A "tail" follows a full vector in each."""
     if extent % 16 == 0:
         return "whole"
     return "tail" if extent > 16 and extent % 4 else "other"
 
 
 def length_class(extent: int) -> str:
-    """Finer, for a loop that is all of an operator's work. A long one is cut into blocks, too."""
+    """Classify the length of an operator's main loop, more finely than `against_vectors` does."""
     if extent in {1, 2}:
         return str(extent)
     if extent < 16:
@@ -83,17 +83,17 @@ def length_class(extent: int) -> str:
 
 
 def long_axes(**extents: int) -> str | None:
-    """Those that a kernel with any usual block size cuts into several blocks and a tail."""
+    """Name the axes that any usual block size cuts into several blocks and a tail."""
     return " ".join(name for name, extent in extents.items() if extent > 1024 and extent % 2) or None
 
 
 def huge_axes(**extents: int) -> str | None:
-    """Those that outgrow a 16-bit counter, and the second and third dimensions of a GPU's grid."""
+    """Name the axes that outgrow a 16-bit counter, and so the y and z dimensions of a GPU's grid."""
     return " ".join(name for name, extent in extents.items() if extent > 2**16) or None
 
 
 def row_traits(shape: tuple[int, ...], axes: tuple[int, ...]) -> dict[str, Hashable]:
-    """For an operator that works along these axes. Those of extent 1 change no address."""
+    """Return the traits of an operator that works along these axes. Axes of extent 1 change no address."""
     along = [axis in axes for axis, extent in enumerate(shape) if extent > 1]
     length = math.prod(shape[axis] for axis in axes)
     return {
@@ -120,11 +120,11 @@ def broadcast(first: tuple[int, ...], second: tuple[int, ...]) -> tuple[int, ...
 
 
 def repetition(shape: tuple[int, ...], whole: tuple[int, ...]) -> str:
-    """Along which of the output's axes an operand is repeated."""
+    """Describe the axes of the output along which an operand is broadcast."""
     extents = (1,) * (len(whole) - len(shape)) + shape
     return _runs([own == 1 for own, extent in zip(extents, whole, strict=True) if extent > 1])
 
 
 def _runs(marked: list[bool]) -> str:
-    """Neighbouring axes of one sort act as one: `x` stands for marked ones, and `.` for the rest."""
+    """Spell each run of marked axes as `x` and each other run as `.`, since a run acts as one axis."""
     return "".join("x" if each else "." for each, _ in itertools.groupby(marked))

@@ -12,7 +12,7 @@ from .labels import axes_label, label_of
 Extents = tuple[int, ...]
 Slices = tuple[slice, ...]
 _WIDEST_BLOCK = 64
-"""In pixels. Kernels often take it for granted that only their first and last blocks meet the padding."""
+"""The widest usual block, in pixels. Kernels often assume that only their end blocks meet the padding."""
 
 
 @dataclass(frozen=True)
@@ -63,13 +63,13 @@ class Window:
             )
 
     def taps(self) -> Iterator[tuple[Extents, Slices, Slices]]:
-        """Each tap that ever falls inside the image, the outputs for which it does, and its pixels there."""
+        """Yield each tap that ever falls inside the image, the outputs for which it does, and its pixels."""
         for reaches in itertools.product(*map(self._reaches, self.axes)):
             tap, outputs, pixels = zip(*reaches, strict=True)
             yield tap, outputs, pixels
 
     def regions(self) -> Iterator[tuple[Slices, Slices, Slices]]:
-        """Each block of outputs that have the same taps inside the image, those taps, and their pixels."""
+        """Yield each block of outputs whose taps inside the image agree, with those taps and pixels."""
         for stretches in itertools.product(*map(self._stretches, self.axes)):
             outputs, taps, pixels = zip(*stretches, strict=True)
             yield outputs, taps, pixels
@@ -148,14 +148,14 @@ class Window:
         )
 
     def _outputs(self, axis: int) -> int:
-        """`ceil_mode` adds a window for the pixels left over, unless it would start beyond the image."""
+        """Count the windows. `ceil_mode` adds one for leftover pixels, unless it starts past the image."""
         steps, spare = divmod(self.padded_size[axis] - self.kernel_extent[axis], self.stride[axis])
         starts_inside = (steps + 1) * self.stride[axis] < self.padding[axis] + self.size[axis]
         return steps + 1 + bool(self.ceil_mode and spare and starts_inside)
 
 
 window_of = lru_cache(maxsize=256)(Window)
-"""A window remembers what it has worked out, and planning and each launch's reference ask again."""
+"""Return a cached `Window`, since planning and each launch's reference ask for the same one."""
 
 
 def _by_axis(values: Extents, extents: Extents = (2, 2, 2)) -> str | None:

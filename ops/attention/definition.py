@@ -16,7 +16,7 @@ from .samples import Sample, samples_of
 
 _FLOAT32_MAX = (2 - 2**-23) * 2.0**127
 _SHORT, _MEDIUM = 15, 127
-"""One under the usual least and the usual greatest size of a block of queries or keys."""
+"""These are one less than the smallest and the largest usual block of queries or keys."""
 
 
 def _usual_scale(head_dim: int) -> float:
@@ -119,7 +119,7 @@ class Attention(opmatrix.Params):
         }
 
     def traits(self) -> dict[str, Hashable]:
-        """Fast mode covers pairs of traits, so properties that a fault needs together share one trait."""
+        """Return the traits. Fast mode covers only pairs, so properties that a fault needs share one."""
         group = self.heads // self.kv_heads
         # Where the queries are fewer than the keys, the band doesn't start in the corner.
         band = (0 < self.window < self.keys, self.keys > self.queries) if self.causal else "all"
@@ -139,7 +139,7 @@ class Attention(opmatrix.Params):
             "scale": self.scale != _usual_scale(self.head_dim) or None,
             # Kernels skip whole tiles outside the band, and a row may see nothing of its first tile.
             "many tiles": min(self.queries, self.keys) > 128 or None,
-            # To decode, kernels deal the keys out to several workers, and then merge the results.
+            # For a few queries, kernels split the keys among threads, and then merge the results.
             "split keys": (few and self.keys > 1024) or None,
             "many queries": self.queries > 1024 or None,
             "more queries than keys": self.queries > self.keys or None,
@@ -198,7 +198,7 @@ def _window(window: int, keys: int) -> str | None:
 
 
 def _width(head_dim: int) -> str | None:
-    """Kernels pad a head to a vector or a power of two, and some cut a wide one into blocks."""
+    """Classify a head's width. Kernels pad it to a vector or a power of two, and some split a wide one."""
     if head_dim % 8:
         return "odd"
     if head_dim > 128:

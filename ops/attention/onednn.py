@@ -16,7 +16,11 @@ def _in_float32(params: Attention) -> bool:
 
 @opmatrix.library_kernel("attention", "onednn", supports=_in_float32, accepts="unaligned")
 def attention(params: Attention, library: Any) -> Launch:
-    """The heads of a group get an axis of their own, along which the keys and values are broadcast."""
+    """Run attention as a graph, with `causal`, `window` and the mask merged into one additive mask.
+
+    The heads of a group get an axis of their own, along which the keys and values are broadcast. oneDNN 3.13
+    fuses the whole graph, and 3.2 splits it into three parts.
+    """
     q, k, v, *_, output = (each.split(1, params.kv_heads) for each in library.tensors)
     scores = library.tensor((*q.shape[:-1], params.keys), params.dtype)
     tensors = {"q": q, "k": k, "v": v, "scale": library.tensor((1,), params.dtype), "output": output}

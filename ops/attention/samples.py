@@ -1,4 +1,4 @@
-"""Inputs for attention that the general choice can't find, since they follow from which keys a query sees."""
+"""Extra inputs for attention. The general inputs lack them, since they depend on which keys a query sees."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -11,9 +11,9 @@ if TYPE_CHECKING:
 Sample = tuple[str, dict[str, Any]]
 _BLOCK = 128
 _RISE = 200
-"""Rising scores change a running maximum at every key, and by more in all than float32's exp can bridge."""
+"""The total climb of `rising` scores. It is more than float32's exp can span without rescaling."""
 _GAP = {"float16": 9.0, "bfloat16": 40.0, "float32": 40.0}
-"""A score that lies so far below the maximum still has a weight that is a normal number."""
+"""A score this far below the maximum still has a weight that is a normal number in the dtype."""
 _GARBAGE = {"float16": 2.0**13, "bfloat16": 2.0**60, "float32": 2.0**60}
 
 
@@ -39,7 +39,10 @@ def _scoring(params: "Attention", scores: Any, random: Any) -> dict[str, Any]:
 
 
 def _sink(params: "Attention", random: Any) -> dict[str, Any]:
-    """The first key takes nearly all the weight and has no value, so the output shows the small weights."""
+    """Give the first key nearly all the weight and a value of 0, so that the output shows the small weights.
+
+    An error in those weights, as from a rounded scale, is otherwise hidden.
+    """
     later = np.arange(params.keys) > 0
     v = random.uniform(64, 128, params.inputs()["v"].shape) * later[:, None]
     return _scoring(params, -_GAP[params.dtype] * later, random) | {"v": v}

@@ -28,7 +28,7 @@ from ..tensors import BYTES, Reals, sum_dtype, weight_dtype, zero_point_traits
 
 @opmatrix.operator("conv2d")
 class Conv2d(Convolution):
-    """NCHW data goes with OIHW weights, and NHWC with HWIO."""
+    """A 2-D convolution with an optional bias and ReLU. NCHW data has OIHW weights, and NHWC has HWIO."""
 
     batch: Extent = 1
     in_channels: Count
@@ -97,7 +97,7 @@ class Conv2d(Convolution):
         return self._label(self.bias and "bias", self.relu and "relu", zero_points_label(*self._zero_points))
 
     def _special_case(self) -> str | None:
-        """The shapes for which libraries keep code of their own. Pairs of other traits wouldn't keep them."""
+        """Name a shape for which libraries have special code. Pairs of the other traits wouldn't keep it."""
         if self.dilation != (1, 1) or (self.groups > 1 and not self.depthwise):
             return None
         cases = {

@@ -3,8 +3,8 @@
 Both packings are padded with zeros to whole tiles, so the inner loop has no tail to test for; the
 last stage drops the excess. Narrow operands are widened once, while they are packed.
 
-Most of a case's time is LLVM's, and that goes by the size of the code. So the loops give it little to unroll:
-the channels are the innermost sum, and each stage that only copies is one flat loop.
+Most of a case's time goes to LLVM, and grows with the size of the code. So the loops give it little to
+unroll: the channels are the innermost sum, and each stage that only copies is one flat loop.
 """
 
 from dataclasses import dataclass
@@ -35,12 +35,12 @@ def conv2d(params: Conv2d, target: Any) -> Any:
 
 
 def _channels(params: Conv2d) -> int:
-    """How many output channels the lanes run across."""
+    """Return the number of output channels across which the vector lanes run."""
     return params.out_channels // (1 if params.depthwise else params.groups)
 
 
 def choose_tile(params: Conv2d, features: set[str]) -> Tile:
-    """Two vectors of channels, by as many columns as leave registers for the operands."""
+    """Choose up to two vectors of channels, by as many columns as leave registers free for the operands."""
     lanes = vector_lanes(features)
     # NEON multiplies by a lane, so each column's pixel takes a register too, and more than 8 columns spill.
     most_columns = 8 if "fp-armv8" in features else 14 if "avx512f" in features else 6
@@ -66,7 +66,7 @@ def schedule(params: Conv2d, tile: Tile) -> Any:
     plan.vectorize(lane)
     plan.parallel(plan.fuse(image, group, block, row, outer))
     plan.decompose_reduction(sums, tap)
-    # TVM can't always fuse loops of 2**31 steps, and a large case's time isn't LLVM's.
+    # TVM can't always fuse loops of 2**31 steps, and compile time matters little in a large case.
     for stage in () if is_large(params) else ("packed_data", "packed_weight", "output"):
         plan.fuse(*plan.get_loops(plan.get_sblock(stage)))
     return plan.mod

@@ -43,7 +43,7 @@ def conv2d(params: Conv2d, library: Any) -> Launch:
 
 
 def _patches(params: Conv2d, image: Array) -> Array:
-    """From a CHW image, a view by channel, output row and column, and tap row and column."""
+    """Return a view of a CHW image, indexed by channel, output row and column, and tap row and column."""
     top, left, bottom, right = params.padding
     if any(params.padding):
         image = np.pad(image, ((0, 0), (top, bottom), (left, right)))

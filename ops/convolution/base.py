@@ -16,7 +16,7 @@ from ..window import Extents, Window, window_of
 
 
 class Convolution(opmatrix.Params):
-    """Each operator declares these fields itself, since their types and their order differ."""
+    """The base class of convolutions. Each declares the fields itself, since their types and order differ."""
 
     if TYPE_CHECKING:
         batch: int
@@ -73,7 +73,7 @@ class Convolution(opmatrix.Params):
         return laid_out(f"NC{self._spatial}", self.layout, (self.batch, channels, *size), dtype)
 
     def _filters(self, dtype: str, order: str = "OI") -> opmatrix.Tensor:
-        """Describe the weights. `order` names their channels, and only the first kind spans all groups."""
+        """Describe the weights. `order` is "OI" or "IO", and its second axis holds one group's channels."""
         whole, part = ({"O": self.out_channels, "I": self.in_channels}[axis] for axis in order)
         stored = self._spatial + order[::-1] if self.layout.endswith("C") else order + self._spatial
         return laid_out(order + self._spatial, stored, (whole, part // self.groups, *self.kernel), dtype)

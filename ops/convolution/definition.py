@@ -16,7 +16,7 @@ from .reference import convolve, correlate, scatter
 
 @opmatrix.operator("conv3d")
 class Conv3d(Convolution):
-    """NCDHW data goes with OIDHW weights, and NDHWC with DHWIO."""
+    """A 3-D convolution. NCDHW data has OIDHW weights, and NDHWC has DHWIO."""
 
     batch: Count = 1
     in_channels: Count
@@ -52,7 +52,7 @@ class Conv3d(Convolution):
 
 @opmatrix.operator("conv2d_transpose")
 class Conv2dTranspose(Convolution):
-    """Each pixel adds its multiple of the kernel to the output. NCHW goes with IOHW, and NHWC with HWOI."""
+    """A transposed 2-D convolution. NCHW data has IOHW weights, and NHWC has HWOI."""
 
     batch: Count = 1
     in_channels: Count
@@ -85,7 +85,7 @@ class Conv2dTranspose(Convolution):
 
     @property
     def net_padding(self) -> Extents:
-        """The padding less the output padding, with which a window has just one place for each pixel."""
+        """The padding minus the output padding. With it, `window` has exactly one position for each pixel."""
         return *self.padding[:2], *(self.padding[2 + axis] - self.output_padding[axis] for axis in (0, 1))
 
     @property
@@ -135,13 +135,13 @@ class Conv2dTranspose(Convolution):
 
 
 def pads_within_stride(params: Conv2dTranspose) -> bool:
-    """Of the libraries, only PyTorch takes output padding that is less than the dilation alone."""
+    """Whether the output padding is less than the stride. Of the libraries, only PyTorch takes more."""
     return all(params.output_padding[axis] < params.stride[axis] for axis in (0, 1))
 
 
 @opmatrix.operator("conv2d_weight_grad")
 class Conv2dWeightGrad(Convolution):
-    """The gradient of the weights of a conv2d with these parameters, from that of its output."""
+    """The gradient of a conv2d's weights, computed from its data and the gradient of its output."""
 
     batch: Count = 1
     in_channels: Count

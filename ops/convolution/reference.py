@@ -12,7 +12,7 @@ from ..tensors import Reals
 from ..window import Window
 
 _MOST_PATCH_ELEMENTS = 2**20
-"""Enough for BLAS to reach its speed, and few enough to stay in the cache."""
+"""The patches of one matrix product: enough for BLAS to be fast, and few enough to stay in the cache."""
 
 
 def convolve(data: Reals, weight: Reals, window: Window, groups: int) -> Reals:
@@ -21,7 +21,7 @@ def convolve(data: Reals, weight: Reals, window: Window, groups: int) -> Reals:
     # The checks often fill a tensor with one number, as when they count terms.
     if one_weight := _is_uniform(weight):
         filters = filters[:, :1]
-    # Infinity distributes only over a sum of one sign.
+    # Uniform data can multiply the weights' sum, unless it is infinite and the weights' signs may differ.
     if _is_uniform(data) and (one_weight or not math.isinf(data.flat[0])):
         images, filters = images[:, :, :1], np.einsum("goi...->go...", filters)[:, :, None]
     sums = (_with_padding if any(window.padding) else _by_patches)(images, filters, window)
@@ -68,7 +68,7 @@ def _is_uniform(values: Reals) -> bool:
 
 
 def _with_padding(images: Reals, filters: Reals, window: Window) -> Reals:
-    """Zeros can stand for the padding, unless they are most of the work or meet a NaN or infinite weight."""
+    """Convolve with padding. Use real zeros, unless they are most of the work or meet a non-finite weight."""
     finite = np.isfinite(filters.sum((0, 1))).reshape(filters.shape[2], -1).all(1)  # by input channel
     if window.share_inside < 0.5 or not finite.any():
         return _by_regions(images, filters, window)
@@ -87,7 +87,7 @@ def _padded(images: Reals, window: Window) -> Reals:
 
 
 def _by_regions(images: Reals, filters: Reals, window: Window) -> Reals:
-    """Each part of the border has a smaller kernel, which stays inside the image."""
+    """Convolve each part of the border with only those taps that fall inside the image."""
     sums = np.zeros((len(images), *filters.shape[:2], *window.out_size))
     for outputs, taps, pixels in window.regions():
         _at(sums, outputs)[...] = _by_patches(_at(images, pixels), _at(filters, taps), window)
@@ -95,7 +95,7 @@ def _by_regions(images: Reals, filters: Reals, window: Window) -> Reals:
 
 
 def _by_patches(images: Reals, filters: Reals, window: Window) -> Reals:
-    """Without padding: one matrix product over all the taps, for a few rows of the output at a time."""
+    """Convolve an unpadded image as a matrix product over all taps, a few output rows at a time."""
     images = np.ascontiguousarray(images)
     kernel, steps = filters.shape[3:], images.strides[3:]
     height, *row = (

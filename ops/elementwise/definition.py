@@ -53,6 +53,11 @@ class Pointwise(opmatrix.Params):
 
 
 class Unary(Pointwise):
+    """An elementwise operator. Unless it sets `accuracy`, its result must be correctly rounded.
+
+    float32 has enough digits that adding or multiplying in it first changes no 16-bit result.
+    """
+
     accuracy: ClassVar[opmatrix.Elementwise] = opmatrix.Elementwise()
 
     def arithmetic(self) -> opmatrix.Elementwise:
@@ -154,13 +159,13 @@ class Sigmoid(Unary):
         return np.asarray(1 / (1 + np.exp(-data)))
 
     def _underflow(self, data: Reals) -> Reals:
-        """Where exp(-x) overflows float32, the definition itself gives 0 in place of a subnormal."""
+        """Allow 0 in place of a subnormal where exp(-x) overflows float32, as the formula then gives."""
         return self.reference(data) * (np.exp(-data) > float(np.finfo(np.float32).max))
 
 
 @opmatrix.operator("cast")
 class Cast(Unary):
-    """From `dtype` to `to`, by the rules of ONNX's Cast.
+    """Converts from `dtype` to `to`, by the rules of ONNX's Cast.
 
     What overflows an 8-bit float becomes its largest number under `saturate`. Otherwise it becomes infinite,
     or NaN if the dtype has no infinity. float4_e2m1fn has neither, so it always saturates.

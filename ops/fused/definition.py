@@ -21,7 +21,12 @@ class LogExpAdd(Binary):
         return Log(shape=shape).reference(Exp(shape=shape).reference(total))
 
     def _error(self, a: Reals, b: Reals) -> Reals:
-        """The log gives back the sum's error, and turns the exp's relative error into an absolute one."""
+        """Bound the error of a kernel that rounds s = a + b and its exp to the dtype.
+
+        Let v be the dtype's unit roundoff, and u float32's. The log gives back the sum's error, and turns the
+        exp's relative error into an absolute one, d = v |s| - log(1 - v) - log(1 - 8u). It then adds its own
+        8u (|s| + d).
+        """
         own = ml_dtypes.finfo(getattr(ml_dtypes, self.dtype, self.dtype))  # type: ignore[no-untyped-call]
         rounding, library = float(own.eps) / 2, 2 * LIBRARY_ULPS * UNIT_ROUNDOFF
         size = np.abs(a + b)

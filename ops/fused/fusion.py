@@ -39,7 +39,7 @@ def matmul_bias_relu(params: MatmulBiasRelu, target: Any) -> Any:
 
 
 def fuse(params: opmatrix.Params, graph: Callable[..., Any]) -> Any:
-    """The one PrimFunc that fusion makes of a graph. If it leaves several, the case fails."""
+    """Fuse a graph and return its one PrimFunc. If fusion leaves several, the case fails."""
     import tvm
     from tvm import relax
 

@@ -1,4 +1,4 @@
-"""Schedules a PrimFunc as one GPU kernel, the same for CUDA and OpenCL. It goes by the function's stages.
+"""Schedules a PrimFunc as one GPU kernel for CUDA or OpenCL. Its stages decide which schedule it gets.
 
 The grid has only an x axis, since y and z end at 65,535. TVM is imported inside the functions: planning
 imports every file here, and must stay quick.

@@ -1,7 +1,7 @@
-"""Reductions, and outputs that are made from them, as in pooling and softmax.
+"""The GPU schedule for reductions and the outputs that are made from them, as in pooling and softmax.
 
-A row is all that goes into one result of the reductions. It gets a thread or a block, which also writes
-the outputs that depend on it, so no result passes through global memory.
+A row is the set of elements that go into one result of the reductions. Each row gets a thread or a block,
+which also writes the outputs that depend on it, so no result passes through global memory.
 """
 
 import math
@@ -30,7 +30,7 @@ def schedule(plan: Any, threads: int) -> None:
 
 
 def _threads_share_rows(plan: Any, reduction: Any) -> bool:
-    """Where neighbours then read neighbouring elements, or a thread for each row would leave a GPU idle."""
+    """Whether to give each row a block: if rows are contiguous, or too few to keep a GPU's threads busy."""
     innermost = plan.get(reduction).reads[0].region[-1].min
     contiguous = any(innermost.same_as(axis.var) for axis in axes(plan, reduction, reduced=True))
     return contiguous or math.prod(map(extent, axes(plan, reduction, reduced=False))) < _MANY_ROWS
@@ -49,7 +49,7 @@ def _block_per_row(plan: Any, reductions: list[Any], kept: list[Any], along: lis
 
 
 def _output_loops(plan: Any, output: Any, reductions: list[Any]) -> tuple[list[Any], list[Any]]:
-    """Puts the loops that choose a row outside those that run along it. Neither list is empty."""
+    """Move the loops that choose a row outside those that run along it, and return both non-empty lists."""
     results = [write.source for stage in reductions for write in plan.get(stage).writes]
     reads = [read for read in plan.get(output).reads if any(map(read.source.same_as, results))]
     own = list(zip(plan.get_loops(output), plan.get(output).iter_vars, strict=False))  # a scalar has no loop

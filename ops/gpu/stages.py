@@ -1,10 +1,10 @@
-"""What the GPU schedules ask of a function's stages, and the steps that they share."""
+"""Helpers with which the GPU schedules inspect and transform a function's stages."""
 
 from typing import Any
 
 
 def stages(plan: Any) -> list[Any]:
-    """In the order in which they run. The last one writes the output."""
+    """Return the stages in the order in which they run. The last one writes the output."""
     return list(plan.get_child_blocks(plan.get_sblock("root")))
 
 
@@ -30,14 +30,14 @@ def indexes(axis: Any, access: Any) -> bool:
 
 
 def inline_injective(plan: Any) -> None:
-    """Leaves the reductions and the output."""
+    """Inline every stage except the reductions and the output."""
     for stage in stages(plan)[:-1]:
         if not reduces(plan, stage):
             plan.compute_inline(stage)
 
 
 def bind_flat(plan: Any, loops: list[Any], threads: int) -> Any:
-    """A thread for each step of the loops. Gives the threads' loop."""
+    """Bind each iteration of the loops to a thread of its own, and return the threads' loop."""
     steps = plan.fuse(*loops)
     block, thread = plan.split(steps, [None, min(threads, power_of_two(int(plan.get(steps).extent)))])
     plan.bind(block, "blockIdx.x")

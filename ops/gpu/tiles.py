@@ -1,7 +1,7 @@
-"""Matrix products: a block stages its operands in shared memory, and a thread sums a tile in registers.
+"""The GPU schedule for matrix products, with operands in shared memory and each thread's tile in registers.
 
-The operands are padded with zeros to whole tiles, so the inner loop has no tail to test for. What makes
-them is done while they are staged, and what follows the product while it is written.
+The operands are padded with zeros to whole tiles, so the inner loop has no tail to test for. Stages before
+the product run while the operands are copied, and stages after it while the result is written.
 """
 
 from typing import Any, NamedTuple
@@ -67,10 +67,10 @@ def schedule(plan: Any, product: Any, threads: int) -> Any:
 
 
 def _aligned(plan: Any, product: Any) -> tuple[Any, Any]:
-    """Gives the stage that reads the product the product's own axes.
+    """Rewrite the stage that reads the product so that it loops over the product's own axes.
 
-    When it is inlined, its bounds take the place of those that drop the padding. Were they on
-    `group * channels + channel`, one group's padding would be written over the next group.
+    When that stage is inlined, its bounds replace those that drop the padding. If they applied to `group *
+    channels + channel`, one group's padding would be written over the next group.
     """
     from tvm import s_tir, tirx
 
@@ -87,13 +87,13 @@ def _aligned(plan: Any, product: Any) -> tuple[Any, Any]:
 
 
 def _side(length: int, most_threads: int) -> _Side:
-    """A short side gets fewer registers, and then fewer threads."""
+    """Divide one side of the tile among threads. A short side gets fewer registers, then fewer threads."""
     registers = _REGISTERS if length > 2 * most_threads else 2
     return _Side(min(most_threads, power_of_two(-(-length // registers))), registers)
 
 
 def _inline_around(plan: Any, registers: Any) -> None:
-    """Every stage outside the kernel's loops goes into the staging of an operand, or into `registers`."""
+    """Inline each stage outside the kernel's loops into an operand's copy or the write of `registers`."""
     for stage in stages(plan):
         if not (_in_kernel(plan, stage) or _follows(plan, stage, registers)):
             plan.compute_inline(stage)

@@ -40,7 +40,10 @@ from ..tensors import (
 
 @opmatrix.operator("matmul")
 class Matmul(opmatrix.Params):
-    """`a` is `batch` + (m, k) and `b` is `b_batch` + (k, n). A transposed one has its last two swapped."""
+    """A matrix product of `a`, of shape `batch` + (m, k), and `b`, of shape `b_batch` + (k, n).
+
+    A transposed operand is stored with its last two axes swapped.
+    """
 
     batch: Shape = ()
     b_batch: Annotated[tuple[int, ...], shape_like("batch"), SHAPE_SCHEMA] = DERIVED

@@ -1,4 +1,8 @@
-"""The parameters, references and bounds of softmax and layer_norm. `docs/bounds.md` derives the bounds."""
+"""The parameters, references and bounds of softmax and layer_norm.
+
+In the derivations, u = 2**-24 is the most that one float32 rounding changes a number by, as a share of it.
+R(k) = exp(k u) - 1 bounds the effect of k roundings.
+"""
 
 import math
 from collections.abc import Hashable, Iterator
@@ -16,14 +20,14 @@ from ..tensors import LIBRARY_ULPS, UNIT_ROUNDOFF, Reals, row_traits
 
 _EPSILON = 1e-5
 _NEGLIGIBLE = 50
-"""So far below its row's maximum, even 2**40 terms add less than one rounding to the sum."""
+"""Even 2**40 terms that lie this far below their row's maximum add less than one rounding to its sum."""
 _LAST_STEPS = 16
 """The roundings of layer_norm's squares, its root, which may be refined from an estimate, and its scaling."""
 _LONGEST_SHIFTED_ROW = 2**20
 """In a longer row, a variance from shifted data may keep no digit, so the bound doesn't allow for it."""
 _PEAK, _PEAKS = 128.0, 8
 _LEVEL = 2.0**14
-"""Nearly constant rows lie between this and twice this, which float16 still holds."""
+"""Nearly constant rows lie between this and 1.5 times this, which float16 still holds."""
 _LEAST_LEVEL_ROWS, _MOST_LEVEL_ELEMENTS = 8, 2**19
 
 
@@ -71,12 +75,25 @@ class Softmax(AlongAxis):
         return np.asarray(terms / terms.sum(self.axis, keepdims=True))
 
     def _error(self, data: Reals) -> Reals:
+        """Bound each output's error. Let p be its reference, and t its distance below the row's maximum.
+
+        - A term's exp is off by 8 roundings. Its argument is rounded up to three times, in the subtraction
+          and in a change to base 2, and each of those is worth t roundings. That makes r = 8 + 3t.
+        - The sum inherits its terms' errors, sum(p r). Each of the n terms that aren't negligible adds one
+          addition and, in an online softmax, one rescaling by an exp. That makes 10n more.
+        - The division is a reciprocal and a product.
+
+        So the error is at most p R(r + sum(p r) + 10n + 2). A result under 2**-126 may also be flushed to
+        zero, as vector libraries do. In a long row of similar terms this bound would hide a lost term, so
+        the `peaked` inputs have only about ten terms that count.
+
+        There is no typical error. An online softmax may rescale its sum at every element by an exp whose
+        error has a bias, so the typical error would be nearly this bound.
+        """
         shares = self.reference(data)
         below = np.minimum(data.max(self.axis, keepdims=True) - data, 1000)
         exp = 2 * LIBRARY_ULPS
-        # Each term: an exp, and up to three roundings of its argument.
         own = exp + 3 * below
-        # The sum: its terms' errors, and for each an addition and, if it is online, a rescaling.
         count = (below < _NEGLIGIBLE).sum(self.axis, keepdims=True)
         total = (shares * own).sum(self.axis, keepdims=True) + count * (exp + 2)
         underflow = shares * (shares < np.finfo(np.float32).smallest_normal)
@@ -141,13 +158,21 @@ class LayerNorm(AlongAxes):
         return deviation / scale * self._along_rows(gamma) + self._along_rows(beta)
 
     def sample_inputs(self, random: Any) -> Iterator[tuple[str, dict[str, Reals]]]:
+        """Yield `peaked` rows whose sums are exact, and `nearly-constant` rows.
+
+        A nearly constant row holds one large number, and one element that differs from it by a few times the
+        root of the length, or by a step or two of the dtype. The variance is then about one rounding of the
+        mean's square, so E[x**2] - E[x]**2 often gives zero or less. That makes the one element's output far
+        too large, which no error of the mean can do. A variance that comes out too large may pass for an
+        error of the mean, so there are 8 to 32 such rows. Beyond 65,536 elements there are fewer, and the
+        fault may escape.
+        """
         of_rows = tuple(1 if axis in self.axis else extent for axis, extent in enumerate(self.shape))
         rows, length = math.prod(of_rows), math.prod(self._row_shape())
         # These peaks have exact sums, so the bound stays tight although a kernel may subtract one of them.
         peaks = random.random(self.shape, np.float32) < _PEAKS / length
         peaks[self._end(last=False)] = peaks[self._end(last=True)] = True
         yield "peaked", {"data": peaks * random.choice(np.array([-_PEAK, _PEAK], np.float32), self.shape)}
-        # One element stands out, by so little that the mean of the squares loses the whole variance.
         step = max(2 * math.sqrt(length), float(np.spacing(np.array(_LEVEL, self.dtype))))
         places = np.arange(length).reshape(self._row_shape())
         # The longer a row is, the more of a wrong variance's effects pass for those of a rounded mean.
@@ -163,11 +188,31 @@ class LayerNorm(AlongAxes):
         return deviation, np.sqrt(np.square(deviation).mean(self.axis, keepdims=True) + self.epsilon)
 
     def _error(self, data: Reals, gamma: Reals, beta: Reals) -> Reals:
+        """Bound each output's error, for rows of length n.
+
+        Let s = sqrt(variance + epsilon), and z = |x - mean| / s.
+
+        Each addition for the mean rounds a partial sum of k elements, which is at most n mean(|x|) and at
+        most k max(|x|). A step of Welford's running mean weighs the same in the result, and its increments
+        add 3 ln n roundings. With c = 8 + 3 ln n, which covers the division and a folded shift too, the mean
+        is off by at most
+
+            d = min(R(n + c) mean(|x|), R(n / 2 + c) max(|x|))
+
+        Every deviation is then off by up to d. So the kernel's s lies between s0 and s1, which come from
+        deviations that are all smaller by d, down to zero, or all larger by d. The root halves the n
+        roundings of the sum of squares. With g = 1 + R(n / 2 + 16), the error is at most
+
+            |gamma| (z max(g s / s0 - 1, 1 - s / (g s1)) + g d / s0) + 2 u |beta|
+
+        Where `_errors_of_shifted_data` gives larger errors, they set d, s0 and s1. A row isn't judged if
+        d >= s and no deviation exceeds 2d, if shifted data may lose its whole variance, or if its squares
+        overflow float32.
+        """
         length, sizes = math.prod(gamma.shape), np.abs(data)
         deviation = np.abs(data - self._mean(data))
         variance, largest = self._mean(np.square(deviation)), sizes.max(self.axis, keepdims=True)
         scale = np.sqrt(variance + self.epsilon)
-        # The mean's error moves each deviation by as much.
         steps = 8 + 3 * math.log(length)
         drift = np.minimum(
             _roundings(length + steps) * self._mean(sizes), _roundings(length / 2 + steps) * largest
@@ -185,7 +230,13 @@ class LayerNorm(AlongAxes):
         return np.where(unjudged, np.inf, self._scaled_and_shifted(error, gamma, beta))
 
     def _errors_of_shifted_data(self, sizes: Reals, deviation: Reals, variance: Reals) -> tuple[Reals, Reals]:
-        """Bound the errors of a mean and a variance taken in one pass over a row less one of its ends."""
+        """Bound the errors of the mean and the variance in a kernel that first subtracts an end of the row.
+
+        Such a kernel takes both moments in one pass. Let D be the larger deviation of the two ends, and q =
+        sqrt(variance + D**2). The mean is off by at most d = R(n + 4) q, and the variance by d (q + 2 D + d).
+        If an end is a peak, that bound is wide. So one launch holds only 0 and one power of two, whose sums
+        are exact, and R(4) then replaces R(n + 4).
+        """
         length, largest = math.prod(self._row_shape()), sizes.max(self.axis, keepdims=True)
         if length > _LONGEST_SHIFTED_ROW:
             return np.zeros_like(variance), np.zeros_like(variance)
@@ -197,10 +248,21 @@ class LayerNorm(AlongAxes):
         return drift, drift * (size + 2 * shift + drift)
 
     def _typical(self, data: Reals, gamma: Reals, beta: Reals) -> Reals:
+        """Return the error that a right kernel seldom exceeds on dense rows, for `oracle/spread.py`.
+
+        Adding n similar terms in sequence is the worst order, and its relative error has a standard deviation
+        of at most u sqrt(n) / 4. Equal terms round alike, and a 16-bit dtype has few values. So with P
+        ordered pairs of equal elements, two standard deviations are w = sqrt(n + P / 3) / 2 roundings. With s
+        and z as in `_error`, and D as in `_errors_of_shifted_data`, the error is
+
+            u |gamma| (z (16 + w (1 + 3 D**2 / s**2) / 2) + 8 + w (|mean| + D) / s) + 2 u |beta|
+
+        Dividing the variance by n - 1 changes an output by z / 2n. That falls with n while this error grows,
+        so the fault escapes in very long rows.
+        """
         length, mean = math.prod(gamma.shape), self._mean(data)
         deviation = np.abs(data - mean)
         scale = np.sqrt(self._mean(np.square(deviation)) + self.epsilon)
-        # Two standard deviations of a sum's relative error. Equal terms round alike.
         of_sum = math.sqrt(length + _equal_pairs(data, self.axis) / 3) / 2
         shift = self._larger_end(deviation) / scale
         of_mean = _LAST_STEPS / 2 + of_sum * (np.abs(mean) / scale + shift)
@@ -215,7 +277,7 @@ class LayerNorm(AlongAxes):
         return np.asarray(values.mean(self.axis, keepdims=True))
 
     def _end(self, last: bool) -> tuple[slice, ...]:
-        """The index of each row's first or last element."""
+        """Return the index of each row's first or last element."""
         end = slice(-1, None) if last else slice(1)
         return tuple(end if axis in self.axis else slice(None) for axis in range(len(self.shape)))
 
@@ -234,5 +296,5 @@ def _equal_pairs(data: Reals, axes: tuple[int, ...]) -> float:
 
 
 def _roundings(count: float) -> float:
-    """The most that so many change a number by, as a share of it."""
+    """Return the largest relative error that this many float32 roundings can cause."""
     return math.expm1(count * UNIT_ROUNDOFF)

@@ -85,7 +85,7 @@ class Pool2d(opmatrix.Params):
         )
 
     def _folded(self, data: Reals, fold: "np.ufunc", start: float) -> Reals:
-        """Each window's pixels, folded into one value. Padding takes no part."""
+        """Reduce each window's pixels to one value with `fold`. Padding takes no part."""
         out = np.full(self.output().shape, start)
         rows = self.layout.index("H")
         images, results = (np.moveaxis(each, (rows, rows + 1), (0, 1)) for each in (data, out))

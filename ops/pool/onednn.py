@@ -14,9 +14,10 @@ def max_pool2d(params: MaxPool2d, library: Any) -> Any:
 
 
 def _has_its_divisor(params: AvgPool2d) -> bool:
-    """oneDNN counts all of the padding or none, and to it what `ceil_mode` adds is padding.
+    """Whether oneDNN can compute this average's divisor.
 
-    To count none, it refuses taps that are further apart than the image is long, lest a divisor be 0.
+    oneDNN counts either all of the padding or none, and treats what `ceil_mode` adds as padding. When it
+    counts none, it refuses a dilation larger than the image, since a divisor could then be 0.
     """
     if not params.count_include_pad:
         return all(apart <= size for apart, size in zip(params.dilation, params.size, strict=True))
@@ -36,7 +37,7 @@ def _pooling(algorithm: str, params: Pool2d, library: Any) -> Any:
 
 
 def _reached(params: Pool2d) -> list[int]:
-    """How far the last window goes past the bottom and the right. That is how oneDNN spells `ceil_mode`."""
+    """Return how far the last window passes the bottom and the right. That is oneDNN's `ceil_mode`."""
     window = params.window
     ends = [(window.out_size[axis] - 1) * window.stride[axis] + window.kernel_extent[axis] for axis in (0, 1)]
     return [max(0, end - window.padding[axis] - window.size[axis]) for axis, end in enumerate(ends)]

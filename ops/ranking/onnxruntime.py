@@ -8,7 +8,7 @@ from ..libraries import DENSE
 from .definition import Argmax, Ranking, TopK
 
 _TAKES_BFLOAT16 = 24
-"""The first operator set in which TopK does."""
+"""The first operator set in which TopK takes bfloat16."""
 
 
 def expressible(params: Ranking) -> bool:

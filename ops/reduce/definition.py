@@ -16,7 +16,7 @@ from ..tensors import Reals, row_traits
 
 
 class Reduction(opmatrix.Params):
-    """Along `axis`, which is every axis unless it is given."""
+    """Reduces `data` along `axis`, which by default is every axis."""
 
     shape: Shape
     axis: Axes = DERIVED

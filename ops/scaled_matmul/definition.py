@@ -16,7 +16,7 @@ from ..spellings import DERIVED, Count, FloatType, Scaling, dtype_among, dtype_s
 _OPERANDS = ("float8_e4m3fn", "float8_e5m2", "int8", "float4_e2m1fn")
 _SCALES = ("float32", "float8_e8m0fnu", "float8_e4m3fn")
 _MOST_INT8_TERMS = 2**17 - 1
-"""With more, the sum of int8 products can overflow int32."""
+"""A sum of more int8 products than this can overflow int32."""
 
 
 @opmatrix.operator("scaled_matmul")

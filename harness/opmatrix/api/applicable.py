@@ -9,7 +9,7 @@ from opmatrix.api.signature import Tensor
 from opmatrix.base.checks import Check
 
 _MOST_EXHAUSTIVE_LAUNCHES = 256
-"""So a tensor needs 256 elements to get every 16-bit value, and one to get every 8-bit value."""
+"""With this limit, a tensor needs 256 elements to get every 16-bit value, and one for every 8-bit value."""
 _STATED_DTYPES = {"float32", "float16", "bfloat16", "int8", "uint8", "int32"}
 _NARROW_FLOATS = {name for name, dtype in DTYPES.items() if not dtype.integer and dtype.bits <= 8}
 _DERIVE = "leave out arithmetic(), and the bound will follow from the reference"
@@ -89,7 +89,7 @@ def _check_zero_points(arithmetic: SumOfProducts, inputs: Mapping[str, Tensor]) 
 def _refuse_free_signature(
     arithmetic: Arithmetic, inputs: Mapping[str, Tensor], outputs: Sequence[Tensor]
 ) -> None:
-    """The stated kinds draw inputs of their own, in the dtypes that they know, for one output."""
+    """Refuse several outputs, unusual dtypes, domains and generators, which only derived bounds support."""
     takes = _STATED_DTYPES | (_NARROW_FLOATS if isinstance(arithmetic, Elementwise) else set())
     if len(outputs) > 1:
         cause = "several outputs"

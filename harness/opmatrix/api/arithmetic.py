@@ -83,7 +83,7 @@ class Normalization:
 
     `error(*inputs)` bounds each output's error before its rounding to the output's dtype.
     `typical(*inputs)` gives the error that rounding seldom exceeds on long rows of random numbers. With it,
-    a kernel also fails if it is further off than that in most rows.
+    a kernel also fails if it is further off than that in most rows. It is called only on `dense` inputs.
     """
 
     axes: tuple[int, ...]

@@ -1,4 +1,4 @@
-"""The source of chance from which explored workloads are drawn."""
+"""The random generator from which explored workloads are drawn."""
 
 import random
 from typing import TypeVar
@@ -12,7 +12,7 @@ class Draw:
     """Gives the random numbers of one workload. The same key gives the same numbers on every machine."""
 
     def __init__(self, key: str, long: tuple[int, ...] = ()) -> None:
-        """With `long`, it draws a thin workload: extents are either tiny, or beside one of those numbers."""
+        """With `long`, every extent is either tiny or close to one of those numbers."""
         # Of the generator's methods, Python promises the same results in every release only for this one.
         self._fraction = random.Random(key).random
         self._long = long

@@ -22,7 +22,7 @@ def _instance_of(expected: type) -> Callable[[object], object]:
 
 
 def _text(value: object) -> object:
-    """A method that has nothing to say may simply not return."""
+    """Check for a string. `None` counts as an empty one, so a method with nothing to say needn't return."""
     return _instance_of(str)("" if value is None else value)
 
 

@@ -32,6 +32,6 @@ def all_backends() -> dict[str, Registered]:
 
 
 def _bundled() -> list[EntryPoint]:
-    """These are found by their folders, because an editable install's own metadata may be outdated."""
+    """List the bundled backends by their folders, since an editable install's metadata may be outdated."""
     names = (each.name for each in pkgutil.iter_modules([f"{HARNESS}backends"]) if each.ispkg)
     return [EntryPoint(name, f"opmatrix.backends.{name}.description", GROUP) for name in names]

@@ -34,7 +34,7 @@ class Source:
     for_any_kind: bool = False
     """True if the kernel replaces the bundled ones without saying which kinds of target it is for."""
     bundled: bool = False
-    """The kernel is one of opmatrix's own, so an error that it raises comes from the library."""
+    """True if the kernel is one of opmatrix's own, so that an error it raises comes from the library."""
     reuse: Reuse | None = None
     """A backend that caches code records here what its cache did. With `None`, it must compile anew."""
     _folder: Path | None = None
@@ -45,7 +45,7 @@ class Source:
 
     @property
     def condition(self) -> str:
-        """The name of the condition for which the session's last case is being built again, or ""."""
+        """The name of the condition under which the last case is being built again, or else ""."""
         return self._condition.check if self._condition else ""
 
     @property

@@ -6,11 +6,11 @@ from typing import NamedTuple
 from opmatrix.base.conditions import View
 
 _WINDOW_MARGINS = (3, 1)
-"""By how much the larger array's last two axes are longer. Odd numbers spoil the alignment of the rows."""
+"""A window's array is this much longer on its last two axes. Odd numbers misalign the rows."""
 
 
 class Placement(NamedTuple):
-    """Both fields count elements."""
+    """Where a tensor's elements lie in memory. Both fields count elements, not bytes."""
 
     strides: tuple[int, ...]
     shift: int = 0

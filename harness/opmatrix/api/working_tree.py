@@ -1,7 +1,20 @@
 """Makes a module in the project's working tree win over an installed copy, or refuses to guess.
 
 Putting the project's folders first on `sys.path` would do too much: an `ops/tvm.py` would hide TVM, and each
-folder under a C++ project's `src/` would become a package.
+folder under a C++ project's `src/` would become a package. These are the special cases:
+
+- A file under `ops/` with an installed module's name makes a plain `import NAME` ambiguous, so that is
+  refused. A file that imports its own name, or a package of kernels, is no copy and hides nothing.
+- The standard library and opmatrix's own dependencies are chosen by `sys.path` alone. A whole package of such
+  a name in the rootdir or `src/` is refused until `pythonpath` names that folder.
+- A package in another layout, such as `lib/NAME`, is refused if its installed copy differs.
+- Modules that a build writes, such as `_version.py`, are taken from the installed copy.
+- A folder without `__init__.py` loses to an installed package, and is refused if they share file names. A
+  namespace package searches the tree first.
+- If only the installed copy has native libraries, it is imported, provided that its Python files equal the
+  tree's.
+- A checkout of TVM is refused if another TVM in `site-packages` would be tested. One that `PYTHONPATH` names
+  is taken as the user's choice.
 """
 
 import ast

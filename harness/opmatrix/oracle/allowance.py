@@ -53,7 +53,7 @@ def allowed(
 
 
 def _chosen(within: Allowance, trial: Trial, chosen: Array) -> Array:
-    """Narrow a mask, in place, to the elements that the allowance is about."""
+    """Narrow a mask, in place, to the elements that one `within` entry selects."""
     if within.input_kind and trial.input_kind.lower() not in map(str.lower, within.input_kind):
         return np.zeros_like(chosen)
     for name, numbers in within.inputs:

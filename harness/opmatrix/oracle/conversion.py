@@ -12,7 +12,7 @@ import numpy as np
 from opmatrix.api.arrays import Array, bits
 
 _BLOCK = 2**15
-"""The temporaries of so many elements stay in the cache."""
+"""Arrays are converted in blocks of this many elements, so that temporaries stay in the cache."""
 _LEAST_WORTHWHILE = 2**11
 _EXPONENT = np.uint32(0x7F800000)
 
@@ -53,7 +53,7 @@ def _look_up(table: Array, patterns: Array, out: Array) -> None:
 
 
 def _rounder(sizes: Array) -> Array:
-    """The power of two whose last place in float32 is each size's in float16. Adding it rounds the size."""
+    """Return powers of two which, when added to these magnitudes in float32, round them as float16 would."""
     powers = (bits(sizes) & _EXPONENT).view(np.float32)
     powers.clip(2.0**-14, 2.0**16, out=powers)
     powers *= 2.0**13

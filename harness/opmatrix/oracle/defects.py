@@ -26,7 +26,7 @@ def spoiled_by_neighbour(params: Params, trial: Trial, got: Array) -> Array:
 
 
 def _wrapped(mask: Array) -> Array:
-    """Mark the end of each axis where its start is marked. A kernel may have put any axis innermost."""
+    """Extend a mask from the start of each axis to its end, since a kernel may put any axis innermost."""
     wrapped = mask.copy()
     for axis in range(1, mask.ndim):
         wrapped.swapaxes(0, axis)[-1] |= mask.swapaxes(0, axis)[0]

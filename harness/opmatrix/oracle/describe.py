@@ -15,7 +15,7 @@ from opmatrix.oracle.trial import Trial, ulp
 
 _MOST_RUNS_SHOWN = 5
 _LARGEST_SIZE = 1e300
-"""JSON has no infinity."""
+"""Reported errors are capped at this, because JSON has no infinity."""
 
 
 def finding_of(

@@ -40,7 +40,7 @@ def trials(make: TrialMaker, elementwise: Elementwise) -> Iterator[Trial]:
 
 
 def _drawn(make: TrialMaker, draw: Callable[[Shape, DType], Array]) -> Inputs:
-    """Draw inputs and add their negations, so that a ReLU or a logarithm can't hide a fault at one place."""
+    """Draw inputs and add their negations, so that a ReLU or a logarithm can't hide a faulty position."""
     shapes = make.shapes(min(-(-make.launches() // 2), _MOST_PAIRS))
     drawn = {name: draw(shape, make.dtypes[name]) for name, shape in shapes.items()}
     both = joined(drawn, {name: -array for name, array in drawn.items()})

@@ -14,7 +14,7 @@ _SCALING_ULPS = 2
 
 
 def trials(make: TrialMaker) -> Iterator[Trial]:
-    """An output that has elements holds what is left without the empty input, such as 0 or a bias."""
+    """Yield the only trial. A non-empty output holds what remains without the empty input, such as a bias."""
     shapes = make.shapes(1).items()
     inputs = make.stored(
         {name: make.random.integers(1, 9, it) * signs(it, make.random) for name, it in shapes}

@@ -38,7 +38,7 @@ class OutputJudge:
         self.used = Numerics()
         """The choices without which some output would have been wrong."""
         self.explainer: Explainer | None = None
-        """It exists once there is a finding that no known failure excuses."""
+        """Looks for numerics that explain the failure. It is made at the first finding that isn't excused."""
 
     @np.errstate(all="ignore")
     def judge(self, trial: Trial, outputs: Array, unwritten: Array | None = None) -> dict[Finding, int]:
@@ -66,7 +66,7 @@ class OutputJudge:
         unwritten: Array,
         spread: Spread | None = None,
     ) -> dict[Finding, int]:
-        """Describe the wrong elements that numerics don't allow. With `spread`, a few of those may remain."""
+        """Describe the wrong elements that numerics don't allow. With `spread`, a few wrong groups pass."""
         tensors, findings, notes = self._params.named_outputs(), {}, list[str]()
         known = [each for each in self.known if each.check is trial.check]
         unlimited = [each for each in known if not each.within]

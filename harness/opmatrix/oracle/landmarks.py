@@ -79,7 +79,7 @@ def _values(theme: str, dtype: DType, output: DType) -> Array:
 
 
 def _limits(theme: str, dtype: DType, digits: int) -> list[float]:
-    """Return the ends of a theme's range, and the values at which an input of `digits` rounds past them."""
+    """Return the ends of a theme's range, and the inputs of `digits` bits that round across those ends."""
     step, normal = 2.0**dtype.least_exponent, 2.0**dtype.min_exponent
     if theme == SUBNORMAL:
         ends, halfway = [step, 3 * step, normal - step], [step / 2, 1.5 * step, normal - step / 2]

@@ -46,7 +46,7 @@ def _per_launch(params: Params, function: Callable[..., Array], inputs: Mapping[
 
 
 def reference_of(params: Params, inputs: Mapping[str, Array], view: type[Any] = np.ndarray) -> Array:
-    """Compute the operator's reference for each launch of these inputs, which it gets as arrays of `view`."""
+    """Compute the operator's reference for each launch. It gets its inputs as arrays of the class `view`."""
     shape = params.output().shape
 
     def checked(*arrays: Array) -> Array:
@@ -76,6 +76,7 @@ class TrialMaker:
         return self.affordable(-(-outputs // self.output.size))
 
     def affordable(self, launches: int, most_elements: int = _MOST_ELEMENTS) -> int:
+        """Limit a number of launches, so that their tensors together stay within `most_elements`."""
         return max(1, min(launches, _MOST_LAUNCHES, most_elements // self._elements))
 
     @property

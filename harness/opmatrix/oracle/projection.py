@@ -24,7 +24,7 @@ def picture_of(tensor: str, wrong: Array, axes: str) -> Picture:
 
 
 def picture_from(tensor: str, shape: _Shape, axes: str, cells: Sequence[Array]) -> Picture:
-    """`cells` counts the wrong elements behind each cell of each plane."""
+    """Build a picture from `cells`, which count the wrong elements behind each cell of each plane."""
     planes = (_plane(shape, *each) for each in zip(planes_of(shape), cells, strict=True))
     return Picture(tensor, shape, axes, bin_sizes(shape), tuple(planes))
 
@@ -37,7 +37,7 @@ def planes_of(shape: _Shape) -> list[tuple[int, ...]]:
 
 
 def bin_sizes(shape: _Shape) -> tuple[int, ...]:
-    """A cell's size is a power of two, so that none straddles the start of a vector's tail."""
+    """Return a cell's extent on each axis. It is a power of two, so no cell straddles a vector's tail."""
     return tuple(1 << ((extent - 1) // MOST_BINS).bit_length() for extent in shape)
 
 

@@ -65,7 +65,7 @@ def _themes(make: TrialMaker, selection: Selection) -> Iterator[tuple[str, Input
 
 
 def _spikes(shape: Shape, terms: int, outputs: int) -> Array:
-    """Put about one spike in each window, each a place further on, so that every place wins in turn."""
+    """Put about one large value in each window, at a position that moves on, so that each wins in turn."""
     launches, *own = shape
     places = np.add.outer(-outputs * np.arange(launches), np.arange(math.prod(own)))
     return np.where(places % (terms + 1) == 0, 2, 1).reshape(shape)

@@ -1,7 +1,7 @@
 """Tests whether outputs that are within their bound are still further off than rounding would leave them.
 
 A bound allows every rounding of a sum to go the same way, so it grows with the sum's length n. On random
-inputs the roundings mostly cancel, and the error grows with the root of n. `docs/bounds.md` derives the test.
+inputs the roundings mostly cancel, and the error grows with the root of n.
 
 `Trial.typical` must hold, for each output before its last rounding, the worst case of every error that may
 have a bias, plus at least two standard deviations of the roundings that cancel. For a float32 sum of n terms
@@ -27,18 +27,20 @@ from opmatrix.api.arrays import Array
 from opmatrix.oracle.trial import Trial, ulp
 
 _FALSE_ALARM = 1e-9
-"""The most that the chance may be that a right kernel fails one trial."""
+"""The highest acceptable probability that a right kernel fails one trial."""
 _DEVIATIONS = 2
-"""How many standard deviations a typical error is, at least."""
+"""A typical error is at least this many standard deviations."""
 _SHARE = 1 / 4
-"""A group is off if so much of it lies outside the narrow bound."""
+"""A group counts as off if at least this share of its outputs lies outside the narrow bound."""
 
 
 class Spread:
-    """Holds a trial's outputs to a narrow bound, which a right kernel may pass in a few groups only.
+    """Compares a trial's outputs with a narrow bound, which a right kernel exceeds in only a few groups.
 
     A group is a set of outputs that may share their roundings. It is a row if the trial says so, or else a
     launch. The errors of different groups are taken to be independent.
+
+    The kernel fails if three quarters of the groups are off.
     """
 
     def __init__(self, trial: Trial) -> None:
@@ -75,9 +77,10 @@ class Spread:
         return np.asarray(self._counted & (count > 0) & (count >= _SHARE * self._narrow_chances))
 
     def _chances(self, error: Array) -> Array:
-        """Count, in each group, the outputs that would lie outside this error if all were off by twice it.
+        """Count each group's outputs that would visibly exceed this error if all were off by twice as much.
 
-        A result that is off by less than a ULP shows only if a tie between two numbers lies in its way.
+        An error below one ULP shows only if it changes the output's rounding. So each output counts as min(1,
+        error / ULP).
         """
         shown = np.minimum(error / self._ulps, 1)
         judged = np.isfinite(self._wide.expected) & (error < self._wide.error)
@@ -106,10 +109,14 @@ class Spread:
 
 
 def _multiple(groups: int, needed: int) -> float:
-    """Return the least multiple of the typical error that so many groups exceed only as a false alarm.
+    """Return the least multiple k of the typical error at which a false alarm is rare enough.
 
-    If each output exceeds it with the chance p, a group is off with a chance of at most p / `_SHARE`,
-    however its outputs depend on each other. That is Markov's inequality.
+    A sum of many independent roundings is about normally distributed. So an output exceeds k typical errors
+    with a probability p of at most that of 2k standard deviations. By Markov's inequality, a group is then
+    off with a probability of at most 4p, however its outputs depend on each other. The groups are
+    independent, so m of N are off with a probability of at most C(N, m) (4p)**m.
+
+    That gives k = 3.2 for one group, 1.9 for 4, 1.1 for 16, and 1 from 26 groups on.
     """
     log_of_ways = math.lgamma(groups + 1) - math.lgamma(needed + 1) - math.lgamma(groups - needed + 1)
     chance = _SHARE * math.exp((math.log(_FALSE_ALARM) - log_of_ways) / needed)

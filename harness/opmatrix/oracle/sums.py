@@ -1,4 +1,18 @@
-"""Makes the trials of the `exact` and `random` checks for floating-point sums of products."""
+"""Makes the trials of the `exact` and `random` checks for floating-point sums of products.
+
+`exact` uses non-zero integers. float32 holds every integer up to 2**24, so if none of n terms exceeds 2**24 /
+n, every partial sum is exact, in any order and with or without fused multiply-add. Scaling by a power of two
+changes no significand, so the same integers can be moved anywhere in the dtype's range.
+
+`random` uses real numbers. In any order, a term is rounded once as a product and at most n - 1 times in
+additions. Adding zero is exact, so n counts only the non-zero terms, and a ReLU can't increase an error. With
+M the sum of the terms' absolute values, the error is at most
+
+    (exp(n * 2**-24) - 1) * M + n * 2**-150
+
+The last part is half a step for each rounding among subnormals. A 16-bit accumulator puts its own precision
+in place of 24 bits in both checks.
+"""
 
 import functools
 import math
@@ -21,6 +35,7 @@ _OUTPUTS_WANTED = 64
 RANDOM_TERMS = {"float32": 256, "float16": 8, "bfloat16": 4}
 """How many terms a random sum keeps in each accumulator type, so that its bound stays below one term."""
 _BEYOND_FLOAT16 = 2.0**26
+"""A scale that takes ordinary numbers, and its reciprocal too, outside float16's range."""
 
 
 def trials(make: TrialMaker, sums: SumOfProducts) -> Iterator[Trial]:
@@ -47,6 +62,8 @@ def bound(make: TrialMaker, sums: SumOfProducts, inputs: Inputs) -> Array:
 
 
 class Terms(NamedTuple):
+    """What the error bound needs to know about the terms of each sum."""
+
     magnitude: Array
     """The sum of the terms' absolute values."""
     roundings: Array | float
@@ -76,7 +93,10 @@ def _plain_terms(params: Params, sums: SumOfProducts, inputs: Inputs) -> Terms:
 
 
 def _weighted_terms(params: Params, sums: SumOfProducts, inputs: Inputs) -> Terms:
-    """Estimate the size and number of subtracted or scaled terms, which the reference can't add up."""
+    """Estimate the size and number of the terms in a sum that subtracts or scales some of them.
+
+    For such a sum, the reference of absolute values isn't the sum of the terms' absolute values.
+    """
     weights = weights_of(params, sums)
     finite = {name: np.nan_to_num(each, posinf=0, neginf=0) for name, each in widened(inputs).items()}
     # A long sum is thinned at random, so the densest launch tells how many terms any sum is likely to keep.

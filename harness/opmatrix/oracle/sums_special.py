@@ -108,7 +108,7 @@ def _zeroed(inputs: Inputs, name: str) -> Inputs:
 
 
 def _subnormal(make: TrialMaker, sums: SumOfProducts, numbers: WholeNumbers, name: str) -> Inputs:
-    """Make one factor subnormal. Where the accumulator allows, the other is at most 1, so outputs round."""
+    """Make one factor subnormal. Keep the other at most 1 if possible, so that the outputs need rounding."""
     shift = make.dtypes[name].least_exponent
     spare = numbers.accumulator.least_exponent - shift
     others = {each: max(-numbers.most[each].bit_length(), spare) for each in sums.factors if each != name}

@@ -19,11 +19,11 @@ from opmatrix.oracle.values import signed, signs
 
 _OUTPUTS_WANTED = 16
 _DISTINCT = 1021
-"""A probe repeats so many random integers, which is quicker than drawing a large tensor."""
+"""A probe repeats this many random integers, which is quicker than drawing a large tensor."""
 _SIGN_DRAWS = 32
 _SIZE_DRAWS = 16
 _MARGIN = 2
-"""How far the draws may underestimate the size of a sum's terms."""
+"""The factor by which the random draws may underestimate the size of a sum's terms."""
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class _Probes:
         ]
 
     def never_subtracts(self) -> bool:
-        """Test whether all weights are positive. Only then do infinite inputs give +inf, or 0 if no terms."""
+        """Test whether all weights are positive. Only then is every non-empty sum of infinities +inf."""
         factors = [self._sums.padded] if self._sums.padded else self._sums.factors  # 0 * inf would be NaN
         results = [self.filled(dict.fromkeys((name, *self.addends), np.inf)) for name in factors]
         if all((each == np.inf).all() for each in results):
@@ -119,8 +119,9 @@ def _both_signs(inputs: Mapping[str, Any], sums: SumOfProducts) -> Iterator[Mapp
 def estimated_size(params: Params, sums: SumOfProducts, inputs: Inputs, terms: float) -> Array:
     """Estimate from above the sum of the terms' absolute values, for sums of at most `terms` terms.
 
-    Under random signs a sum's mean square is the sum of its terms' squares, whatever their weights. The
-    sum of n sizes is at most the root of n times that. The inputs must be finite, and in float64.
+    Under random signs, a sum's mean square is the sum of its terms' squares, whatever their weights. By the
+    Cauchy-Schwarz inequality, n absolute values add up to at most sqrt(n) times the root of that. The inputs
+    must be finite, and in float64.
     """
     random, squares = np.random.default_rng(0), np.zeros(())
     for _ in range(_SIZE_DRAWS):
@@ -137,5 +138,5 @@ def estimated_size(params: Params, sums: SumOfProducts, inputs: Inputs, terms: f
 
 
 def largest_of(values: Array, outputs: Array) -> Array:
-    """The largest absolute value in each launch, in a shape that broadcasts to the outputs."""
+    """Return the largest absolute value in each launch, in a shape that broadcasts to the outputs."""
     return np.asarray(np.abs(values).reshape(len(values), -1).max(1).reshape(-1, *[1] * (outputs.ndim - 1)))

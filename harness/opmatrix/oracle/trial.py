@@ -1,4 +1,7 @@
-"""Defines a trial: the inputs of a few launches on one theme, and the outputs that pass."""
+"""Defines a trial: the inputs of a few launches, and the outputs that pass.
+
+All the launches of a trial have one theme, which is the kind of input that a failure names, such as "NaN".
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -15,14 +18,14 @@ from opmatrix.oracle.conversion import converted, through
 
 @dataclass(frozen=True)
 class Trial:
-    """The inputs and the expected outputs of some launches. The first axis of every array counts those."""
+    """The inputs and expected outputs of some launches. Every array has the launches on its first axis."""
 
     check: Check
     theme: str
     """What sets these inputs apart from the check's others, as in "on NaN inputs"."""
     inputs: Mapping[str, Array]
     expected: Array
-    """In float64, or in int64 for integers that float64 may not hold."""
+    """The reference's result, in float64, or in int64 for integers that float64 may not hold."""
     error: Array
     """How far a result may lie from `expected` before it is rounded. Infinity leaves it unjudged."""
     dtype: DType
@@ -37,7 +40,7 @@ class Trial:
     typical: Array | None = None
     """The error that a right kernel's roundings seldom exceed on these inputs. `spread.py` has its scale."""
     row_axes: tuple[int, ...] = ()
-    """If there are any, outputs share their roundings only along these axes."""
+    """The axes along which outputs share their roundings. If it is empty, a whole launch shares them."""
 
     @property
     def of_each_output(self) -> tuple["Trial", ...]:
@@ -137,9 +140,9 @@ def rounded(values: Array, dtype: DType) -> Array:
 
 
 def spelled_otherwise(low: Array, high: Array, got: Array, dtype: DType) -> Array | bool:
-    """Mark the outputs that rightly stand for a limit which their dtype can't hold.
+    """Mark the outputs that are right although their dtype can't hold the expected value.
 
-    A NaN stands for an infinity, and in a dtype with no NaN anything may stand for one.
+    A dtype with no infinity gives NaN in its place. If a dtype has no NaN, any value may replace one.
     """
     if dtype.integer or dtype.has_infinity:
         return False

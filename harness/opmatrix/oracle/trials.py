@@ -1,4 +1,4 @@
-"""Makes a check's trials for the operator's kind of arithmetic. `docs/bounds.md` has the derivations."""
+"""Makes a check's trials, by calling the module for the operator's kind of arithmetic."""
 
 import hashlib
 from collections.abc import Iterator
@@ -41,7 +41,7 @@ def make_trials(
 def untouched_trials(
     numerics: Numerics, params: Params, workload: str, seed: int, inexact: float = 0.0
 ) -> Iterator[Trial]:
-    """Yield the further trials whose results these choices can't change, where they loosen the others."""
+    """Yield extra trials whose results these numerics can't change, and which therefore stay strict."""
     make = TrialMaker(Check.EXACT, params, generator_for(seed, workload, "untouched"), inexact)
     trials = untouched.trials(make, numerics)
     while trial := _quietly_next(trials):

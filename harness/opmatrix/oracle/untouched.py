@@ -1,7 +1,7 @@
-"""Makes trials whose results a kernel's rounding choices can't change, or hardly.
+"""Makes trials whose results stay exact, or nearly so, under a kernel's declared numerics.
 
-A choice such as a 16-bit accumulator loosens the bound of the usual trials, and in a long sum by more than
-a term. On these inputs a lost or misplaced term still shows.
+A choice such as a 16-bit accumulator loosens the bound of the usual trials, and in a long sum by more than a
+term. On these inputs, a lost or misplaced term still shows.
 """
 
 import math
@@ -70,7 +70,7 @@ def _safe_ranges(make: TrialMaker, sums: SumOfProducts) -> Iterator[dict[str, tu
 
 
 def _single_products(make: TrialMaker, sums: SumOfProducts) -> Trial:
-    """Make sums of about one term. Those of exactly one are rounded once, so truncation shows."""
+    """Make sums of about one term each. A sum of exactly one term is rounded once, so truncation shows."""
     values = {name: ordinary(shape, make.random) for name, shape in make.shapes(make.launches()).items()}
     values[sums.factors[-1]] *= make.random.random(values[sums.factors[-1]].shape) * sums.terms < 1
     inputs = make.stored({name: each * (name in sums.factors) for name, each in values.items()})

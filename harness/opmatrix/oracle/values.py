@@ -20,7 +20,7 @@ _LEAST_DRAWN_AS_WORDS = 2**12
 
 
 def signs(shape: Shape, random: Generator) -> Array:
-    """Draw as `random.integers(0, 2, shape, np.int8) * 2 - 1` does, which is by each byte's top bit."""
+    """Draw 1 and -1. The result equals `random.integers(0, 2, shape, np.int8) * 2 - 1`, but comes faster."""
     size = math.prod(shape)
     if size < _LEAST_DRAWN_AS_WORDS:
         return np.asarray(random.integers(0, 2, shape, np.int8) * 2 - 1)

@@ -14,7 +14,7 @@ from opmatrix.oracle import values
 from opmatrix.oracle.conversion import converted
 
 _MOST_INTEGER_BITS = 20
-"""Ordinary integers leave room for some arithmetic in 32 bits."""
+"""Ordinary integers have at most this many bits, which leaves room for arithmetic in 32 bits."""
 _SCALES = (2.0**-4, 2.0**4)
 """The ordinary values of a dtype that holds only positive numbers."""
 
@@ -29,7 +29,7 @@ class Domain:
         self.is_given = bool(tensor.generator)
         """Whether the operator makes the values itself, so that they are never changed."""
         self.is_free = not (self.is_given or tensor.between or self.dtype.integer or only_positive)
-        """Whether it takes any float, and so follows the theme of a launch."""
+        """Whether the input takes any float. Only such a free input changes with the kind of launch."""
         self.low, self.high = tensor.between or (
             _SCALES if only_positive else (self.dtype.lowest, self.dtype.largest)
         )
@@ -55,7 +55,7 @@ class Domain:
         return self.stored(drawn)
 
     def themed(self, draw: Callable[[values.Shape], Any]) -> Array:
-        """Draw a free input by the theme, and any other as ordinary."""
+        """Draw a free input with `draw`, and any other input from its ordinary values."""
         return self.stored(draw(self.shape)) if self.is_free else self.ordinary()
 
     def of(self, choices: Any) -> Array:

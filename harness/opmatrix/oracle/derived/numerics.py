@@ -1,4 +1,4 @@
-"""Applies declared numerics to an operator that states no arithmetic, by following its reference again."""
+"""Applies declared numerics to an operator that states no arithmetic, by rerunning it on intervals."""
 
 from dataclasses import replace
 

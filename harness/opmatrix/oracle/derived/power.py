@@ -1,4 +1,4 @@
-"""Tests the test: changes the inputs as bugs do, and sees whether the reference then leaves its own bound."""
+"""Measures what the checks can detect: alters the inputs as bugs do, and sees if the result would fail."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -39,9 +39,9 @@ class Perturbation:
         return *[slice(None)] * self.axes[0], -1 if self.kind == LAST else 0
 
     def variants(self, values: Array, domain: Domain) -> Iterator[Array]:
-        """Yield the changed input in each of the forms that must all show.
+        """Yield each form of the altered input. The checks must detect all of them.
 
-        A lost end becomes its neighbour, which is how a maximum loses it, and zero, which is how a sum does.
+        A lost end is replaced by its neighbour, as when a maximum loses it, and by zero, as when a sum does.
         """
         axis = self.axes[0]
         if self.kind == SWAPPED:
@@ -88,7 +88,7 @@ class Power:
         return len(self.unseen) < before
 
     def changes(self, perturbation: Perturbation, launch: Launch) -> bool:
-        """Whether it changes a result at all, which is cheaper to learn than the launch's bound."""
+        """Whether a perturbation changes any result. That is cheaper to find out than the launch's bound."""
         expected = self._expected(launch)
         return all(_differ(expected, each) for each in self._results(perturbation, launch))
 

@@ -78,9 +78,10 @@ def intervals_of(params: Params, launch: Launch, model: Model) -> list[Value]:
 
 
 def confirmed(name: str, expected: Array, bound: Value, is_special: bool) -> Value:
-    """Refuse a reference whose own result lies outside its bound, since some step then went unseen.
+    """Return the bound, or refuse a reference whose own result lies outside it, since a step was missed.
 
-    On special values such an element is only left open, since NumPy has cases of its own there.
+    On special values, such an element is only left unjudged, because NumPy has special cases of its own
+    there.
     """
     low, high = bound.ends.widened(_FLOAT64_SLACK) if bound.ends.is_float else bound.ends
     inside = ((low <= expected) & (expected <= high)) | bound.ends.open

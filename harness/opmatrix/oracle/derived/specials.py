@@ -1,4 +1,4 @@
-"""Makes the launches of the `special` check for an operator of which nothing else is known."""
+"""Makes the launches of the `special` check for an operator that states no arithmetic."""
 
 import math
 from collections.abc import Iterator
@@ -59,7 +59,7 @@ def _constant(domain: Domain, ordinary: Array) -> Array:
 
 
 def _extreme(domain: Domain, random: np.random.Generator) -> Array:
-    """A float stays far enough from float32's limit that no order of a kernel's steps overflows alone."""
+    """Draw extreme values. Floats stay low enough that no order of a kernel's steps overflows float32."""
     if domain.is_free:
         return domain.stored(values.ordinary(domain.shape, random) * min(2 * domain.high, _ROOM_FOR_SQUARES))
     return domain.of([max(domain.low, -_WIDEST_INTEGER), min(domain.high, _WIDEST_INTEGER)])

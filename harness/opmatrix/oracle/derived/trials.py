@@ -83,7 +83,7 @@ def _exhaustive(make: TrialMaker) -> Themes:
 
 
 def _of_empty(make: TrialMaker) -> Iterator[Trial]:
-    """The reference isn't called if it has nothing to give."""
+    """Yield the trial of a workload with an empty tensor. If all outputs are empty, skip the reference."""
     launch: Launch = {
         it.name: it.ordinary() if all(it.shape) else it.given(np.zeros(it.shape), "")
         for it in Inputs(make).domains

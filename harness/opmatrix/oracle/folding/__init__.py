@@ -1,1 +1,1 @@
-"""Checks a large workload with the trials of a small one. `docs/large.md` describes how."""
+"""Checks a large workload with the trials of a small one, its fold. `docs/large.md` describes how."""

@@ -26,11 +26,11 @@ _MOST_PROBED_ELEMENTS = 2**23
 _WRAPS = 2**31, 2**32
 _PROBED_PERIOD = 3
 _LEAST_PERIOD = 11
-"""A shorter one would divide the usual sizes of a kernel's blocks, and so hide a block that is misplaced."""
+"""A shorter period could divide a kernel's block size, and so hide a misplaced block."""
 _GRID_LIMIT = 2**32 - 1
-"""No period divides this, nor therefore 65,535, at which a GPU kernel must split its grid."""
+"""Periods must not divide this. They then don't divide 65,535, where a GPU kernel splits its grid."""
 _LEAST_INNERMOST = 31
-"""Shorter runs of memory are slow to copy."""
+"""The least period of an innermost axis, in elements. Shorter runs of memory are slow to copy."""
 _EDGES = 4, 32, 256
 _PROBED_UNITS = 4
 _SPREAD_STRETCHES = 16
@@ -38,7 +38,7 @@ _HALF_STRETCH = 128
 
 
 def choose_fold(params: Params) -> Fold | None:
-    """Return the fold that is just small enough, or the smallest there is. It depends on nothing else."""
+    """Return the largest fold that is small enough, or else the smallest that exists."""
     if isinstance(params.arithmetic(), Derived) or any(DTYPES[it.dtype].packed for it in tensors_of(params)):
         return None  # a domain or a generator needn't hold for a tile, and tiles would share bytes
     candidates = dimensions_of(params)
@@ -50,7 +50,7 @@ def choose_fold(params: Params) -> Fold | None:
 
 
 def _repeatable(params: Params, candidates: Sequence[Dimension]) -> dict[Dimension, int]:
-    """Find the dimensions along which periodic inputs give a periodic output, and the edge of each."""
+    """Find the dimensions along which periodic inputs give a periodic output, with each one's `edge`."""
     edges: dict[Dimension, int] = {}
     sliding = _EDGES if isinstance(params.arithmetic(), SumOfProducts | Selection) else ()
     for dimension in candidates:
@@ -83,7 +83,10 @@ def _samples(params: Params, candidates: Sequence[Dimension]) -> dict[Dimension,
 
 
 def _stretches(params: Params, dimension: Dimension, among: int) -> tuple[tuple[int, int], ...]:
-    """Surround both ends, each place where an offset wraps, and some places between. `among` share a size."""
+    """Choose the ranges to keep of a sampled dimension: both ends, where offsets wrap, and some between.
+
+    `among` is the number of sampled dimensions. The more there are, the less each of them keeps.
+    """
     units, half = dimension.units(params), 2 * math.ceil((_HALF_STRETCH / 2) ** (1 / among**2))
     spread = max(1, _SPREAD_STRETCHES // among**2)
     places = {units * step // spread for step in range(spread + 1)}
@@ -103,7 +106,7 @@ def _confirmed(
     edges: Mapping[Dimension, int],
     samples: Mapping[Dimension, Sample],
 ) -> Fold | None:
-    """Choose the periods, and test each at its real length. Do without a dimension that fails."""
+    """Choose the periods, and test each at its real length. A dimension that fails is kept whole."""
     if not (fold := _with_periods(params, edges, samples)):
         return None
     cuts = {each: each.units(params) - each.units(fold.small) for each in fold.ways}
@@ -158,7 +161,7 @@ def _folds(
 
 
 def _tiny(params: Params, candidates: Sequence[Dimension], probed: Dimension, units: int) -> Params | None:
-    """Make a workload with about so many units of one dimension, and only a few of the others."""
+    """Make a workload with about `units` units of one dimension, and only a few of the others."""
     cuts = {probed: max(0, probed.units(params) - units)}
     for each in candidates:
         more = cuts | {each: max(0, each.units(params) - _PROBED_UNITS)}

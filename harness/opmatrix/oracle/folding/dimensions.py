@@ -17,7 +17,7 @@ _USUAL_STEPS = (1, 2, 3, 4, 8, 16, 32, 64, 128, 256)
 
 
 class Dimension(NamedTuple):
-    """Fields that move together, such as a batch size. It is measured in units, the least valid move."""
+    """Parameters that change together, such as a batch size. A unit is their smallest valid change."""
 
     steps: tuple[tuple[_Path, int], ...]
     """What one unit adds to each field."""
@@ -43,7 +43,7 @@ def size_of(params: Params) -> int:
 
 
 def dimensions_of(params: Params) -> list[Dimension]:
-    """List what moves some extents in proportion. Whether the operator treats all units alike isn't known."""
+    """List the dimensions that scale some extents. The caller must test whether each can be repeated."""
     numbers = dict(_numbers(params.model_dump(mode="json"), ()))
     steps = sorted({*_USUAL_STEPS, *(each for each in numbers.values() if each > 0)})
     largest = sorted(numbers, key=numbers.__getitem__, reverse=True)[:_MOST_NUMBERS]
@@ -66,7 +66,7 @@ def dimensions_of(params: Params) -> list[Dimension]:
 
 
 def shortened(params: Params, cuts: Mapping[Dimension, int]) -> Params | None:
-    """Take so many units from each dimension. Return `None` unless the tensors shrink as they should."""
+    """Remove the given number of units from each dimension. Return `None` if the tensors don't follow."""
     shapes = [list(each.shape) for each in tensors_of(params)]
     for dimension, cut in cuts.items():
         for tensor, axis, slope in dimension.slopes:
@@ -76,9 +76,9 @@ def shortened(params: Params, cuts: Mapping[Dimension, int]) -> Params | None:
 
 
 def with_numbers_near(params: Params, place: int) -> Iterator[Params]:
-    """Yield the workload with each larger number that moves no extent brought down to `place`.
+    """Yield variants in which one large parameter that changes no extent is lowered to `place`.
 
-    Such a number may be an index, like the end of a mask, that a short workload would never reach.
+    Such a parameter may be an index, like the end of a mask, that a short workload would never reach.
     """
     for path, value in _numbers(params.model_dump(mode="json"), ()):
         made = abs(value) > place and _lowered(params, [(path, value - (place if value > 0 else -place))])

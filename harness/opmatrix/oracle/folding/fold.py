@@ -16,15 +16,15 @@ _CLOSE = 1e-9
 
 
 class Period(NamedTuple):
-    """Repeats so many units of a dimension that the output has."""
+    """Folds a dimension of the output by repeating a period of `units` units."""
 
     units: int
     edge: int = 0
-    """Where windows slide along it: how many units at each end of the output may differ, as by padding."""
+    """For a sliding window, the number of units at each end that padding may make different."""
 
 
 class Sample(NamedTuple):
-    """Keeps some stretches of a dimension that is reduced, and fills the rest with what changes no result."""
+    """Folds a reduced dimension by keeping some ranges, and filling the rest with a neutral value."""
 
     stretches: tuple[tuple[int, int], ...]
     background: float
@@ -59,7 +59,7 @@ class Fold:
         return bool(np.isfinite(wanted[0]).any())
 
     def as_launched(self, name: str, values: Array) -> Array:
-        """Return a small input as the large one has it. Under a window, only its first period is used."""
+        """Return a small input as the large launch has it. Under a window, only its first period is used."""
         for axis, each in enumerate(self.inputs[name].axes):
             if isinstance(each, Repeated) and each.period < values.shape[axis]:
                 values = values.take(np.arange(values.shape[axis]) % each.period, axis)

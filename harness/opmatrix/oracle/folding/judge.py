@@ -19,7 +19,7 @@ from opmatrix.oracle.trial import Trial, rounded
 _REMEMBERED = 4
 """How many different tiles are kept for each part of the small output."""
 _MOST_DESCRIBED = 32
-"""Once so many different tiles are wrong, the others would take long and tell nothing new."""
+"""Judging stops once this many different tiles are wrong, since more would tell nothing new."""
 Judging = Callable[[Tile, Array, Array], Sequence[TileFinding]]
 """Takes a tile's trial, its outputs and a mask of those that weren't written, all in the small shape."""
 Blanks = Mapping[int, Array]
@@ -67,7 +67,7 @@ class LaunchJudge:
         self._described, self._left_out = 0, ""
 
     def judge(self, output: Array, blanks: Blanks | None) -> None:
-        """Raises `MayBeUnwritten` if it needs `blanks` and has none."""
+        """Judge every tile. Raises `MayBeUnwritten` if an output holds the poison and `blanks` is `None`."""
         tiles = self._fold.output.tiles()
         for place, (box, source) in enumerate(tiles):
             assert source is not None

@@ -11,7 +11,7 @@ from opmatrix.oracle.folding.tiling import Box
 from opmatrix.oracle.projection import bin_sizes, counts_on, picture_from, planes_of
 
 _MOST_RUNS = 64
-"""So many runs of indices are kept at each end of an axis. Only the outermost few are shown."""
+"""This many runs of indices are kept at each end of an axis. Only the outermost few are shown."""
 
 
 class Marks:

@@ -13,13 +13,13 @@ class Tile(Trial):
     """One launch of the small workload, whose outputs in `source` are the large one's in `box`."""
 
     shape: tuple[int, ...]
-    """That of the large output."""
+    """The shape of the large output."""
     box: Box
     source: Box
 
     @property
     def origin(self) -> tuple[int, ...]:
-        """What turns an index of the small output into one of the large."""
+        """The offset that turns an index of the small output into an index of the large one."""
         return tuple(box.start - source.start for box, source in zip(self.box, self.source, strict=True))
 
 
@@ -33,7 +33,7 @@ class TileFinding(Finding):
 
 
 def frame_of(trial: Trial) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """Return the shape of the kernel's output, and what turns the trial's indices into indices of that."""
+    """Return the shape of the kernel's output, and the offset of the trial's indices within it."""
     if isinstance(trial, Tile):
         return trial.shape, trial.origin
     return trial.expected.shape[1:], (0,) * (trial.expected.ndim - 1)

@@ -36,7 +36,7 @@ class Repeated(NamedTuple):
 
 
 class Sampled(NamedTuple):
-    """An axis of which the small one has some stretches, end to end. The background fills the rest."""
+    """A large axis of which the small tensor holds only some ranges. The background fills the rest."""
 
     extent: int
     stretches: tuple[tuple[int, int], ...]

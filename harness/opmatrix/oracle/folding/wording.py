@@ -7,7 +7,7 @@ from opmatrix.oracle.folding.tiling import Sampled
 
 
 def how_checked(fold: Fold, shortened: bool) -> str:
-    """`shortened` says whether some check had fewer launches than the small workload would get."""
+    """Describe how a large case was checked. `shortened` is true if a check lost some of its launches."""
     tile = "x".join(map(str, fold.small.output().shape))
     tiled = fold.small.output().shape != fold.output.shape
     parts = ["every output was judged" + f", in blocks of up to {tile} whose inputs repeat" * tiled]

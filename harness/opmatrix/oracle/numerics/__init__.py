@@ -1,1 +1,1 @@
-"""Works out which outputs declared numerics allow. `docs/numerics.md` explains each rule."""
+"""Works out which outputs declared numerics allow. `docs/numerics.md` describes the choices."""

@@ -21,6 +21,7 @@ _ROUNDING = Numerics(products="tf32", int8_pairs="saturate", intermediates="dtyp
 _MOST_ABSOLUTE = {4: 2.0**-16, 2: 2.0**-11, 1: 0.0}
 """The largest absolute error that is offered as an explanation, by the size of the output's dtype."""
 _MOST_BY_ROUNDING = 2.0**-4
+"""Under a derived bound, rounding is suggested only for errors below this share of the largest output."""
 _NO_ROUNDING = ""
 
 
@@ -86,9 +87,10 @@ class Explainer:
 
 
 def _is_gross(trial: Trial, got: Array, wrong: Array) -> bool:
-    """Whether errors are too large to put down to rounding, in a trial of a derived bound.
+    """Whether the errors in a trial with a derived bound are too large to blame on rounding.
 
-    Such a bound may allow anything once its steps are rounded, and no untouched trials can confirm it.
+    Such a bound may allow anything once its steps are rounded, and there are no strict trials that could
+    confirm the explanation.
     """
     if not isinstance(trial, DerivedTrial):
         return False

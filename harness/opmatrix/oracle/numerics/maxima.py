@@ -35,8 +35,9 @@ def meets_signalling_nan(params: Params, trial: Trial) -> Array:
 def in_window(params: Params, trial: Trial, got: Array, asked: Array) -> Array:
     """Mark the `asked` outputs of a maximum that equal some element of their own window.
 
-    If all but a few values of the input are hidden, the reference gives the largest of those in each window.
-    That decides an output, unless its window also holds a larger one of the few. Then it is tried again.
+    The reference is run with all but a few of the input's values replaced by -inf. An output is found if the
+    reference then returns it. If its window holds a larger one of the few values, it is tried again in the
+    next round.
     """
     selection, found = params.arithmetic(), np.zeros_like(asked)
     if not isinstance(selection, Selection):

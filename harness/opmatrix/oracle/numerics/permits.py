@@ -61,7 +61,7 @@ def permits(
 
 
 def needed(numerics: Numerics, params: Params, trial: Trial, got: Array, allowed: Array) -> Numerics:
-    """Drop each choice in turn, the broadest first, if the others still allow all these outputs."""
+    """Return the choices that these outputs need. The broadest choices are dropped first."""
     numerics = in_effect(numerics, params)
     for key in reversed(numerics.choices):
         if (rest := numerics.without(key)) and permits(rest, params, trial, got)[allowed].all():

@@ -1,4 +1,4 @@
-"""Bounds what a kernel of a stated kind gets if it rounds each of the reference's steps to a 16-bit dtype."""
+"""Bounds a kernel that rounds every step to 16 bits, for an operator that states its arithmetic."""
 
 import numpy as np
 

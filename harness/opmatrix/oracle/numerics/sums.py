@@ -114,7 +114,10 @@ def _flushed(
     finite: Inputs,
     error: Array,
 ) -> tuple[Array, Array]:
-    """Each term with a subnormal input may be lost, so the sum lies around that of those terms' halves."""
+    """Return the centre and the radius of the sums that flushing subnormals can give.
+
+    Each term with a subnormal input may be kept or lost, so the centre counts half of each such term.
+    """
 
     def halved(inputs: Inputs) -> Inputs:
         least = {name: 2.0 ** DTYPES[each.dtype.name].min_exponent for name, each in trial.inputs.items()}
@@ -128,11 +131,12 @@ def _flushed(
 
 
 def _saturated(params: Params, sums: SumOfProducts, trial: Trial) -> Iterator[tuple[Array, Array]]:
-    """Any neighbouring pair of products may saturate at 16 bits, as in x86's `pmaddubsw`.
+    """Yield the centres and radii of the sums that a kernel can give if its pairs of products saturate.
 
-    That instruction needs one unsigned factor, so a kernel may add 128 to either of two signed ones. It
-    multiplies the stored numbers, and corrects the sum for any zero points. A pair may start at any term,
-    since a kernel may cut the sum into blocks of odd length.
+    Any neighbouring pair may saturate at 16 bits, as in x86's `pmaddubsw`. That instruction needs one
+    unsigned factor, so a kernel may add 128 to either of two signed ones. It multiplies the stored numbers,
+    and corrects the sum for any zero points. A pair may start at any term, since a kernel may cut the sum
+    into blocks of odd length.
     """
     shapes = [trial.inputs[name].shape[1:] for name in sums.factors]
     long = [[axis for axis, extent in enumerate(shape) if extent == sums.terms] for shape in shapes]

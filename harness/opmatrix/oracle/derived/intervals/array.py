@@ -23,7 +23,10 @@ _AS_FUNCTIONS = {
 
 
 class Followed(Value, NDArrayOperatorsMixin):
-    """It is no subclass of `np.ndarray`, so NumPy can't compute with it behind a rule's back."""
+    """An array of intervals with NumPy's interface.
+
+    It doesn't inherit from `np.ndarray`, so NumPy can't compute with it except through our rules.
+    """
 
     def __array_ufunc__(
         self, ufunc: np.ufunc, method: str, *operands: Any, out: Any = None, **keys: Any
@@ -107,7 +110,10 @@ class Followed(Value, NDArrayOperatorsMixin):
         return np.array(self._plain("a conversion to a plain array or a write into one"), dtype)
 
     def _plain(self, what: str) -> Array:
-        """Integers and constants may leave. The steps that were then taken on other floats would be lost."""
+        """Convert to a plain array, which only integers and constants may become.
+
+        Floats that depend on the inputs are refused, since the errors of their further steps would be lost.
+        """
         if self.ends.is_float and not self.facts.constant:
             raise Unfollowable(what)
         return self.decided()
@@ -123,9 +129,10 @@ def followed(result: Any) -> Any:
 
 
 def _written(result: Any, out: Any) -> Any:
-    """A plain array can't hold intervals, so `plain += ...` gives its name a new array.
+    """Store a result in a ufunc's `out` argument, if that can hold intervals.
 
-    If the reference then reads the old one, its result leaves its own bound, and it is refused.
+    A plain array can't, so `plain += ...` binds the name to a new array. If the reference then reads the old
+    array, its result leaves its own bound, and it is refused.
     """
     if isinstance(out, Value):
         movement.assign(out, ..., result)

@@ -75,7 +75,7 @@ def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
 
 
 def nan_to_num(x: Any, *, nan: float = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
-    """The largest number depends on the kernel's dtype, so an infinity stays unless it is given a value."""
+    """Replace NaN. An infinity stays unless it is given a value, since the default depends on the dtype."""
     for infinity, given in ((math.inf, posinf), (-math.inf, neginf)):
         x = x if given is None else np.where(x == infinity, given, x)
     return np.where(np.isnan(x), nan, x)

@@ -62,7 +62,7 @@ _VECTORIZED = np.vectorize.__call__
 
 
 def _stand_in(name: str) -> _Function:
-    """Only a call that the reference's own code spells out is changed, and none from inside a library."""
+    """Make the replacement for a NumPy constructor. It acts only on calls in the reference's own code."""
     original = _ORIGINALS[name]
 
     def call(*arguments: Any, **keys: Any) -> Any:

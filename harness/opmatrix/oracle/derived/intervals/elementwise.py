@@ -32,7 +32,7 @@ def _corners(function: Callable[[Array, Array], Any], one: Interval, other: Inte
 
 
 def add(one: Interval, other: Interval, roundings: float = _ULP) -> Interval:
-    """The error is a share of the operands and not of the sum, so that a kernel may regroup the terms."""
+    """Bound an addition. The error is relative to the operands, so that a kernel may regroup the terms."""
     a, b = (each.widened(roundings * ROUNDOFF) if roundings else each for each in (one, other))
     ends = Interval(asarray(a.low + b.low), asarray(a.high + b.high))
     return MODEL.get().result(ends, [one, other], 0, overflows=bool(roundings))
@@ -43,7 +43,7 @@ def subtract(one: Interval, other: Interval, roundings: float = _ULP) -> Interva
 
 
 def multiply(one: Interval, other: Interval, roundings: float = _ULP) -> Interval:
-    """A kernel may skip a product with zero, such as one with padding, so zero times NaN is open."""
+    """Bound a product. Zero times NaN may be anything, since a kernel may skip a product with padding."""
     model = MODEL.get()
     if roundings:
         one, other, roundings = model.factor(one), model.factor(other), roundings + model.inexact / ROUNDOFF
@@ -54,7 +54,7 @@ def multiply(one: Interval, other: Interval, roundings: float = _ULP) -> Interva
 
 
 def divide(one: Interval, other: Interval) -> Interval:
-    """The quotient may be a product with a reciprocal, which may be stored, or underflow."""
+    """Bound a division. A kernel may multiply by a reciprocal, which may be rounded or may underflow."""
     model = MODEL.get()
     roundings = 3 * _ULP + (2.0**-model.stores.precision / ROUNDOFF if model.stores else 0)
     quotient = model.result(_corners(np.divide, model.factor(one), other), [one, other], roundings)
@@ -84,7 +84,7 @@ def _rising(
 
 
 def _exponential(function: Callable[[Array], Any]) -> Rule:
-    """Vector libraries flush a result that is under the least normal number."""
+    """Make the rule of an exponential. Its result may be flushed below the least normal number."""
 
     def rule(values: Interval) -> Interval:
         low, high = _rising(function, 4)(values.widened(_ARGUMENT))
@@ -103,7 +103,7 @@ def square(values: Interval) -> Interval:
 
 
 def power(base: Interval, exponent: Interval) -> Interval:
-    """A whole power is a product. Any other goes through a logarithm."""
+    """Bound a power. A whole exponent is treated as a product, and any other goes through a logarithm."""
     if exponent.low.size == 1 and exponent.is_exact and (count := float(exponent.low.item())).is_integer():
         operand = MODEL.get().factor(base if count % 2 else absolute(base))
         product = _rising(lambda end: end ** np.abs(exponent.low), min(abs(count), 16))(operand)
@@ -116,7 +116,7 @@ def power(base: Interval, exponent: Interval) -> Interval:
 
 
 def _wave(function: Callable[[Array], Any]) -> Rule:
-    """Neither sine nor cosine is steeper than 1. Reducing the argument may round it once."""
+    """Make the rule of sine or cosine, whose slope is at most 1. Reducing the argument rounds it once."""
 
     def rule(values: Interval) -> Interval:
         middle = function((values.low + values.high) / 2)
@@ -139,7 +139,7 @@ def _extreme(strict: np.ufunc, dropping: np.ufunc, drops: bool = False) -> Rule:
 
 
 def _log_add_exp(one: Interval, other: Interval) -> Interval:
-    """It is the greater operand plus a term of at most log(2), whose error is absolute."""
+    """Bound `logaddexp`: the greater operand plus a term of at most log(2), whose error is absolute."""
     a, b = one.widened(_ARGUMENT), other.widened(_ARGUMENT)
     low, high = np.logaddexp(a.low, b.low), np.logaddexp(a.high, b.high)
     error = 16 * _ULP * ROUNDOFF * np.fmin(1, np.exp(np.minimum(a.high, b.high) - np.maximum(a.low, b.low)))
@@ -147,7 +147,7 @@ def _log_add_exp(one: Interval, other: Interval) -> Interval:
 
 
 def _copy_sign(values: Interval, signs: Interval) -> Interval:
-    """A kernel's zero or NaN may have either sign."""
+    """Bound `copysign`. If the sign comes from a zero or a NaN, it may be either."""
     sizes = absolute(values)
     return chosen(Interval(signs.high < 0, ~(signs.low > 0)), sizes.negated(), sizes)
 
@@ -163,7 +163,7 @@ def _remainder(whole: Rule) -> Rule:
 
 
 def _angle(y: Interval, x: Interval) -> Interval:
-    """The corners bound it, unless the box meets the origin or the cut along the negative x axis."""
+    """Bound `arctan2` by its corners, unless the intervals meet the origin or the negative x axis."""
     ends = MODEL.get().result(_corners(np.arctan2, y, x), [y, x], 6 * _ULP)
     return ends.opened(y.may_be_zero & (x.low <= 0))
 

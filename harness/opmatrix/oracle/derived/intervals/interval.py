@@ -23,7 +23,7 @@ class Undecided(Exception):
 
 
 class Interval(NamedTuple):
-    """Where both ends are the same array, the steps do only half of their work."""
+    """An array of intervals. If `low` and `high` are the same object, the rules do only half the work."""
 
     low: Array
     high: Array

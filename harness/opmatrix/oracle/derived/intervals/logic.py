@@ -11,7 +11,7 @@ from opmatrix.oracle.derived.intervals.interval import Interval, truth
 
 
 def _pair(certainly: Array, possibly: Array, *operands: Interval) -> Interval:
-    """An open operand may be NaN, which fails every comparison."""
+    """Build a comparison's result. It is never certain for an open operand, which may be NaN."""
     for each in operands:
         certainly = certainly & ~each.open if each.is_float else certainly
     return Interval(asarray(certainly), asarray(possibly))

@@ -19,17 +19,22 @@ WHOLE_LIMIT = 2**FLOAT32.precision
 """float32 holds every whole number up to this."""
 _NEAR_OVERFLOW = 2.0**124
 _NEAR_UNDERFLOW = 2.0**-144
-"""These two are a few powers of two inside float32's range, since a kernel may apply its factors in another
-order than the reference, and so overflow or underflow a little sooner."""
+"""A result beyond `_NEAR_OVERFLOW` may overflow, and any result may be off by `_NEAR_UNDERFLOW`.
+
+Both lie a few powers of two inside float32's range, because a kernel may apply its factors in another order
+than the reference, and so overflow or underflow a little sooner.
+"""
 _CONSTANT_ROUNDINGS = 4
 """A kernel may compute a constant such as 1 / sqrt(128) in float32."""
 _TF32_STEP = 2.0**-10
 _MOST_CANCELLING = 2**17
-"""In a longer sum, terms fall under its last place, and all their roundings go the same way."""
+"""In a longer sum than this, terms fall below its last digit, and their roundings no longer cancel."""
 
 
 @dataclass(frozen=True)
 class Model:
+    """The arithmetic that a kernel is allowed: float32, and whatever its numerics and `inexact` add."""
+
     numerics: Numerics = STRICT
     narrow: DType | None = None
     """The 16-bit dtype that `intermediates` and `accumulator` speak of, if the workload has one."""

@@ -27,7 +27,7 @@ _COPYING_MODES = {"constant", "edge", "reflect", "symmetric", "wrap"}
 
 
 def moved(function: Callable[..., Any], operand: Any, *arguments: Any, **keys: Any) -> Any:
-    """Move both ends alike. An index that could go several ways gives the hull of all that it may pick."""
+    """Apply a function that only moves elements. An uncertain index gives the hull of all it may pick."""
     value, indices = lifted(operand), values_in([arguments, keys])
     if doubtful := [each for each in indices if not each.ends.is_exact]:
         return Value(_over_alternatives(function, value, doubtful, arguments, keys), _facts(value, indices))
@@ -48,7 +48,7 @@ def moved(function: Callable[..., Any], operand: Any, *arguments: Any, **keys: A
 
 
 def filled(function: Callable[..., Any], operand: Any, *arguments: Any, **keys: Any) -> Any:
-    """Move the ends by a function that also adds zeros, which stand for no place of a ranking."""
+    """Apply a function that moves elements and also adds zeros. The result loses its ranks."""
     value = lifted(operand)
     return moved(function, Value(value.ends, value.facts), *arguments, **keys)
 
@@ -74,7 +74,7 @@ def padded(array: Any, pad_width: Any, mode: str = "constant", **keys: Any) -> V
 
 
 def taken_along(arr: Any, indices: Any, axis: int | None = -1) -> Value:
-    """The keys of a ranking, taken at its own indices, are known however many of them are tied."""
+    """Follow `take_along_axis`. Sorted keys taken at their own `argsort` are known even if they are tied."""
     value, ranks = lifted(arr), lifted(indices).ranks
     if ranks and axis is not None and value.ends.is_float:
         for order in (lambda ends: ends, Interval.negated):

@@ -12,10 +12,10 @@ _GREATEST = np.finfo(np.float64).max
 
 @dataclass(frozen=True)
 class Ranking:
-    """Rows of keys, and for each place in their order the interval of the key that stands there.
+    """The rows that were sorted, and for each position in the sorted order, the interval of its key.
 
-    Both have a row on their first axis. An index may stand at a place if its key's interval meets that of
-    the place. A place is numbered by its position in the flattened `places`.
+    Both arrays have the rows on their first axis. An index may stand at a position, here called a place, if
+    its key's interval meets that of the place. Places are numbered by their index in the flattened `places`.
     """
 
     keys: Interval

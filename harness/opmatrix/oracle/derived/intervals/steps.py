@@ -59,7 +59,7 @@ def stepped(ufunc: np.ufunc, *arguments: Any) -> Value:
 
 
 def _on_integers(name: str, operands: list[Interval], of_lows: Any) -> Interval:
-    """Integer arithmetic is exact. Where an operand is in doubt and no rule applies, the result is open."""
+    """Apply an exact integer step. If an operand is uncertain and no rule applies, the result is open."""
     if all(each.is_exact for each in operands):
         return exactly(of_lows)
     if of_lows.dtype.kind == "b" and name in logic.LOGIC:

@@ -47,7 +47,7 @@ def contracted(
 
 
 def summed(values: Interval, axis: Any, keepdims: bool, whole: bool) -> Interval:
-    """Bound a plain sum. That of whole numbers is exact while float32 holds it."""
+    """Bound a plain sum. A sum of whole numbers is exact as long as float32 holds it."""
 
     def linear(terms: Array) -> Any:
         return terms.sum(axis, keepdims=keepdims, dtype=np.float64)
@@ -105,9 +105,10 @@ def _finite_part(values: Interval) -> Interval:
 
 
 def _with_non_finite(linear: Linear, operands: Sequence[Interval], total: Interval) -> Interval:
-    """A sum is NaN if a NaN meets factors that aren't zero, and infinite if all its infinite terms agree.
+    """Adjust the bounds of the sums that have a NaN or an infinity among their factors.
 
-    Any other sum that has a NaN or an infinity among its factors is open.
+    Such a sum is NaN if a NaN meets factors that aren't zero, and infinite if all its infinite terms have one
+    sign. Otherwise it is open.
     """
     signs = [(each.low > 0).astype(np.float64) - (each.high < 0) for each in operands]
     present = [(~each.may_be_zero).astype(np.float64) for each in operands]
