@@ -17,6 +17,8 @@ from ..tensors import Reals
 
 @opmatrix.operator("gelu")
 class Gelu(Pointwise):
+    """`x / 2 * (1 + erf(x / sqrt(2)))` of each element, or its approximation by tanh."""
+
     approximate: Literal["none", "tanh"] = "none"
 
     def reference(self, data: Reals) -> Any:
@@ -35,5 +37,7 @@ class Gelu(Pointwise):
 
 @opmatrix.operator("silu")
 class Silu(Pointwise):
+    """`x / (1 + exp(-x))` of each element."""
+
     def reference(self, data: Reals) -> Any:
         return opmatrix.unjudged(data * (1 / (1 + np.exp(-data))), data == -math.inf)

@@ -99,18 +99,24 @@ class Binary(Unary):
 
 @opmatrix.operator("add")
 class Add(Binary):
+    """`a + b`, where `a` has `shape` and `b` has `b_shape`. They broadcast as in NumPy."""
+
     def reference(self, a: Reals, b: Reals) -> Reals:
         return a + b
 
 
 @opmatrix.operator("multiply")
 class Multiply(Binary):
+    """`a * b`, where `a` has `shape` and `b` has `b_shape`. They broadcast as in NumPy."""
+
     def reference(self, a: Reals, b: Reals) -> Reals:
         return a * b
 
 
 @opmatrix.operator("maximum")
 class Maximum(Binary):
+    """The greater of `a` and `b`, or NaN if either is. `shape` and `b_shape` broadcast as in NumPy."""
+
     accuracy = opmatrix.Elementwise(signed_zero=False)
 
     def reference(self, a: Reals, b: Reals) -> Reals:
@@ -119,6 +125,8 @@ class Maximum(Binary):
 
 @opmatrix.operator("relu")
 class Relu(Unary):
+    """The greater of each element and 0. A NaN stays NaN."""
+
     accuracy = opmatrix.Elementwise(signed_zero=False)
 
     def reference(self, data: Reals) -> Reals:
@@ -127,6 +135,8 @@ class Relu(Unary):
 
 @opmatrix.operator("exp")
 class Exp(Unary):
+    """The exponential of each element."""
+
     accuracy = opmatrix.Elementwise(ulps=LIBRARY_ULPS)
 
     def reference(self, data: Reals) -> Reals:
@@ -135,6 +145,8 @@ class Exp(Unary):
 
 @opmatrix.operator("log")
 class Log(Unary):
+    """The natural logarithm of each element."""
+
     accuracy = opmatrix.Elementwise(ulps=LIBRARY_ULPS)
 
     def reference(self, data: Reals) -> Reals:
@@ -143,6 +155,8 @@ class Log(Unary):
 
 @opmatrix.operator("tanh")
 class Tanh(Unary):
+    """The hyperbolic tangent of each element."""
+
     accuracy = opmatrix.Elementwise(ulps=5)  # OpenCL's limit
 
     def reference(self, data: Reals) -> Reals:
@@ -151,6 +165,8 @@ class Tanh(Unary):
 
 @opmatrix.operator("sigmoid")
 class Sigmoid(Unary):
+    """`1 / (1 + exp(-x))` of each element."""
+
     def arithmetic(self) -> opmatrix.Elementwise:
         # An exp's ULP may be worth two of the result's. Then come an addition, a reciprocal and a product.
         return opmatrix.Elementwise(ulps=2 * LIBRARY_ULPS + 3, error=self._underflow)

@@ -11,6 +11,8 @@ from ..tensors import Reals
 
 @opmatrix.operator("log_softmax")
 class LogSoftmax(AlongAxis):
+    """The logarithm of the softmax of `data` along `axis`."""
+
     def reference(self, data: Reals) -> Any:
         shifted = data - data.max(self.axis, keepdims=True)
         return shifted - np.log(np.exp(shifted).sum(self.axis, keepdims=True))

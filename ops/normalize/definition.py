@@ -67,6 +67,8 @@ class AlongAxis(opmatrix.Params):
 
 @opmatrix.operator("softmax")
 class Softmax(AlongAxis):
+    """`exp(data)` divided by its sum along `axis`."""
+
     def arithmetic(self) -> opmatrix.Normalization:
         return opmatrix.Normalization(axes=(self.axis,), error=self._error)
 
@@ -144,7 +146,10 @@ class AlongAxes(opmatrix.Params):
 
 @opmatrix.operator("layer_norm")
 class LayerNorm(AlongAxes):
-    """`gamma` and `beta` have the extents of the normalised axes. The variance is the biased one."""
+    """`(data - mean) / sqrt(variance + epsilon) * gamma + beta`, along the axes in `axis`.
+
+    `gamma` and `beta` have the extents of those axes. The variance is the biased one.
+    """
 
     def inputs(self) -> dict[str, opmatrix.Tensor]:
         row = opmatrix.Tensor(tuple(self.shape[axis] for axis in self.axis), self.dtype)

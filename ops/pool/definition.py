@@ -100,6 +100,8 @@ class Pool2d(opmatrix.Params):
 
 @opmatrix.operator("max_pool2d")
 class MaxPool2d(Pool2d):
+    """The maximum of each window of an image. Padding never wins."""
+
     def arithmetic(self) -> opmatrix.Selection:
         return opmatrix.Selection(terms=self.kernel[0] * self.kernel[1])
 
@@ -109,7 +111,10 @@ class MaxPool2d(Pool2d):
 
 @opmatrix.operator("avg_pool2d")
 class AvgPool2d(Pool2d):
-    """`count_include_pad` counts the padding in the divisor, but never what `ceil_mode` adds beyond it."""
+    """The average of each window of an image.
+
+    `count_include_pad` counts the padding in the divisor, but never what `ceil_mode` adds beyond it.
+    """
 
     count_include_pad: bool = False
 

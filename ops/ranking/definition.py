@@ -83,6 +83,8 @@ class Ranking(opmatrix.Params):
 
 @opmatrix.operator("argmax")
 class Argmax(Ranking):
+    """The index of the greatest element along `axis`. A NaN counts as the greatest."""
+
     keepdims: bool = False
 
     def output(self) -> opmatrix.Tensor:

@@ -60,6 +60,8 @@ class Reduction(opmatrix.Params):
 
 @opmatrix.operator("sum")
 class Sum(Reduction):
+    """The sum of `data` along `axis`, which by default is every axis."""
+
     accumulator: Accumulator = "float32"
 
     has_identity = True
@@ -86,6 +88,8 @@ class Sum(Reduction):
 
 @opmatrix.operator("max")
 class Max(Reduction):
+    """The maximum of `data` along `axis`, which by default is every axis. A NaN wins."""
+
     def arithmetic(self) -> opmatrix.Selection:
         return opmatrix.Selection(terms=self.terms)
 

@@ -11,7 +11,7 @@ from ..tensors import Reals
 
 @opmatrix.operator("rms_norm")
 class RmsNorm(AlongAxes):
-    """`gamma` has the extents of the normalised axes. `epsilon` is added under the root."""
+    """`data / sqrt(mean(data**2) + epsilon) * gamma`. `gamma` has the extents of the axes in `axis`."""
 
     def inputs(self) -> dict[str, opmatrix.Tensor]:
         row = tuple(self.shape[axis] for axis in self.axis)
