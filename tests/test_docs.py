@@ -1,4 +1,5 @@
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -18,14 +19,21 @@ def test_pages_quote_the_example_as_it_is(page, file):
     assert (DOCS / "example" / file).read_text() in (DOCS / page).read_text()
 
 
-@pytest.mark.parametrize(
-    "source",
-    re.findall(r"```python\n(.*?)```", (DOCS / "tvm-faults.md").read_text(), re.DOTALL),
-    ids=lambda source: re.search(r"(?:y = topi|relax.op)\.([\w.]+)", source)[1],
-)
-def test_a_reproducer_prints_the_wrong_result_that_it_quotes(source, capsys):
-    exec(source, {})
-    assert capsys.readouterr().out.strip() == re.search(r"# (.*), not ", source)[1]
+@pytest.mark.parametrize("file", sorted(DOCS.glob("reproducers/tvm/*.py")), ids=lambda file: file.stem)
+def test_a_reproducer_prints_the_wrong_result_that_it_quotes(file, capsys):
+    runpy.run_path(str(file))
+    assert capsys.readouterr().out.strip() == re.search(r"# (.*), not ", file.read_text())[1]
+
+
+@pytest.mark.parametrize("library", ["tvm", "onednn", "onnxruntime", "pytorch"])
+def test_each_fault_links_to_a_reproducer_and_each_reproducer_has_a_fault(library):
+    page = (DOCS / f"{library}-faults.md").read_text()
+    bare = {
+        section.partition("\n")[0] for section in page.split("\n## ")[1:] if "(reproducers/" not in section
+    }
+    assert bare <= {"If your TVM has fixed one", "Faults without a reproducer"}
+    programs = {file for file in DOCS.glob(f"reproducers/{library}/*.py") if "print(" in file.read_text()}
+    assert programs == {DOCS / link for link in re.findall(r"\((reproducers/.*?)\)", page)}
 
 
 def test_every_option_is_documented(workspace):

@@ -1,4 +1,4 @@
-"""The reproducers in the pages of library faults print the wrong results that they quote."""
+"""The programs in docs/reproducers print the wrong results that they quote."""
 
 import json
 import os
@@ -13,59 +13,47 @@ from equipment import need, need_hardware
 from opmatrix.backends.onednn.stale import ONEDNN
 
 DOCS = Path(__file__).parents[2] / "docs"
-# Each reproducer gets a copy of the helper block's names, so that none can lean on an earlier one.
+# One process runs all of a library's reproducers, since importing the library is what takes the time.
 RUNNER = """
-import contextlib, io, json, sys
+import contextlib, io, json, runpy, sys
 
-helper, reproducers = json.load(sys.stdin)
-exec(helper, names := {})
 printed = {}
-for heading, source in reproducers.items():
+for name in sys.argv[1:]:
     with contextlib.redirect_stdout(io.StringIO()) as output:
-        exec(compile(source, heading, "exec"), dict(names))
-    printed[heading] = output.getvalue().splitlines()
+        runpy.run_path(name)
+    printed[name] = output.getvalue().splitlines()
 print(json.dumps(printed))
 """
 
 
-def blocks(text):
-    return re.findall(r"```python\n(.*?)```", text, re.DOTALL)
-
-
-def read(page):
-    """Returns the helper block, and each heading's reproducer unless it needs a particular CPU."""
-    intro, *sections = (DOCS / page).read_text().split("\n## ")
-    reproducers = {}
-    for section in sections:
-        heading, sources = section.partition("\n")[0], blocks(section)
-        assert sources, f"'{heading}' has no reproducer"
-        if portable := [source for source in sources if not source.startswith("# Needs ")]:
-            reproducers[heading] = "".join(portable)
-    return "".join(blocks(intro)), reproducers
+def read(library):
+    """Return the source of each reproducer that the page links to, unless it needs more than AVX2."""
+    names = re.findall(rf"\(reproducers/{library}/(.*?)\)", (DOCS / f"{library}-faults.md").read_text())
+    sources = {name: (DOCS / "reproducers" / library / name).read_text() for name in names}
+    return {name: source for name, source in sources.items() if "\nNeeds " not in source}
 
 
 @pytest.mark.parametrize(
-    ("page", "libraries"),
+    ("library", "libraries"),
     [
-        pytest.param("onednn-faults.md", ["onednn"], id="onednn"),
-        pytest.param("onnxruntime-faults.md", ["onnxruntime", "onnx"], id="onnxruntime"),
-        pytest.param("pytorch-faults.md", ["torch"], id="pytorch"),
+        pytest.param("onednn", ["onednn"], id="onednn"),
+        pytest.param("onnxruntime", ["onnxruntime", "onnx"], id="onnxruntime"),
+        pytest.param("pytorch", ["torch"], id="pytorch"),
     ],
 )
-def test_reproducers_print_the_wrong_results_that_they_quote(host, page, libraries):
+def test_reproducers_print_the_wrong_results_that_they_quote(host, library, libraries):
     need_hardware(host.arch == "x86_64" and "avx2" in host.features, "an x86 CPU with AVX2")
     need(host, *libraries)
     environment = {**os.environ, "ORT_DISABLE_TELEMETRY": "1"}
     if "onednn" in libraries:
         environment |= {"LIBDNNL": ONEDNN.preferred().path, "ONEDNN_MAX_CPU_ISA": "AVX2"}
-    helper, reproducers = read(page)
-    quoted = {heading: re.findall(r"\)  # (.*), not ", source) for heading, source in reproducers.items()}
+    quoted = {name: re.findall(r"\)  # (.*), not ", source) for name, source in read(library).items()}
     assert quoted
     assert all(quoted.values())
 
     done = subprocess.run(
-        [sys.executable, "-c", RUNNER],
-        input=json.dumps([helper, reproducers]),
+        [sys.executable, "-c", RUNNER, *quoted],
+        cwd=DOCS / "reproducers" / library,
         env=environment,
         capture_output=True,
         text=True,
