@@ -1,4 +1,7 @@
-"""TVM: rounding to an 8-bit float fails outside the normal range."""
+"""TVM: rounding to an 8-bit float fails outside the normal range.
+
+The same code doesn't compile inside a vectorised loop, so opmatrix's own `cast` leaves that loop to LLVM.
+"""
 
 import numpy as np
 import tvm

@@ -19,7 +19,8 @@ class LibraryOptions(opmatrix.Options):
 class CompiledLibrary(opmatrix.Backend):
     options = LibraryOptions
     has_own_kernels = True
-    environment = withholding("torch", "tvm_ffi", "tvm.relax.base_py_module")  # it brings an OpenMP runtime
+    # TVM-FFI and TVM import PyTorch if they can, which would bring its OpenMP runtime into the worker.
+    environment = withholding("torch", "tvm_ffi", "tvm.relax.base_py_module")
     thread_variables = ("OMP_NUM_THREADS", "TVM_NUM_THREADS")
 
     def resolve(self, target: Target, site: Site) -> Resolved:
@@ -48,7 +49,10 @@ class CompiledLibrary(opmatrix.Backend):
 
 
 def _held_to_its_file(resolved: Resolved, machine: Triple, has_triple: bool) -> Resolved:
-    """Mark a library for another machine as unavailable, or as a mistake if `-mtriple` names this one."""
+    """Check the library's header against this machine.
+
+    A library for another machine is unavailable. It is a mistake if `-mtriple` names this machine.
+    """
     path = resolved.target.text("path")
     try:
         built = built_for(path, machine.arch)

@@ -1,4 +1,4 @@
-"""Tells a library that has no kernel for a case from one whose kernel was exported under a wrong name."""
+"""Finds out whether a library really lacks a kernel, or has exported it under a wrong name."""
 
 import ctypes
 import re
@@ -12,7 +12,7 @@ from opmatrix.toolkit import DTYPES, DType
 PREFIX = "__tvm_ffi_"
 _SUFFIXES = ("", *(f"_{each.short}" for each in DTYPES.values()))
 _LEAST_LETTERS = 5
-"""In a shorter name, one wrong letter may make another operator: tanh becomes tan, and exp expm."""
+"""Typos are looked for only in names this long. In a shorter one, a letter separates tanh from tan."""
 
 
 class Exports:
@@ -73,6 +73,6 @@ def _is_slip(found: str, wanted: str, op: str) -> bool:
     doubled = got[1:] == want and got[:1] == found[at - 1].strip("0123456789")
     if got == want or swapped or doubled:
         return True
-    # Another first letter or digit makes another operator, such as qmatmul or conv3d.
+    # A different first letter or digit is no typo: qmatmul and conv3d are operators of their own.
     inside = at < len(prefix) or (len(op) >= _LEAST_LETTERS and 0 < at - len(prefix) < len(op))
     return inside and not got[:1].isdigit() and (got[1:] in {want, want[1:]} or got == want[1:])

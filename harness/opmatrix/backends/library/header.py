@@ -24,7 +24,7 @@ _MACH_O_MACHINES = {0x1000007: "x86_64", 0x100000C: "aarch64"}
 
 
 class NotALibrary(Exception):
-    """No machine could load what the path names. The message has the cause and the remedy."""
+    """The path names no shared library. The message has the cause and the remedy."""
 
 
 def built_for(path: str, host_arch: str) -> Triple:
@@ -46,7 +46,7 @@ def built_for(path: str, host_arch: str) -> Triple:
 
 
 def _head(path: str) -> bytes:
-    if os.path.isdir(path):  # noqa: PTH112 - Path's own raises for a very long name
+    if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises for a very long name
         raise NotALibrary(f"{path} is a folder; give -path the library's file")
     if not os.path.isfile(path):  # noqa: PTH113 - likewise
         raise NotALibrary(f"there is no file at {path}; build it, or correct -path{_neighbour(Path(path))}")

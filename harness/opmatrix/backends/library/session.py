@@ -53,7 +53,10 @@ def _words(module: Any, name: str) -> list[str]:
 
 
 def _kernel_name(module: Any, source: Source) -> str:
-    """Name the case's function. A library may lack it, but is `Broken` if it misnames it or has none."""
+    """Return the name of the case's function, or raise `Unsupported` if the library lacks it.
+
+    Raise `Broken` if the function is misnamed, or if the library has none of the matrix's operators.
+    """
     resolved, op, dtype = source.resolved, source.op, DTYPES[source.params.dtype]
     exports = _exports(path := resolved.target.text("path"))
     for name, its_dtype in ((f"{op}_{dtype.short}", dtype), (op, None)):

@@ -25,7 +25,7 @@ INSTRUCTIONS = {
     "avx512_e4": f"{_BF16} avx512_fp16 amx_int8 amx_bf16",
     "avx512_e5": f"{_BF16} avx512_fp16 amx_int8 amx_bf16 amx_fp16",
 }
-"""The values of MKL_ENABLE_INSTRUCTIONS, with the least first, and the CPU features that each needs."""
+"""The values of MKL_ENABLE_INSTRUCTIONS, from the oldest up, and the CPU features that each needs."""
 
 
 class MklOptions(opmatrix.Options):
@@ -58,7 +58,8 @@ class Mkl(opmatrix.Backend):
     def resolve(self, target: Target, site: Site) -> Resolved:
         """Limit a bare `mkl` to the host's listed features, if the real CPU may have more.
 
-        The identity stays, because MKL chooses its own code within the limit. So one job gets the target.
+        The target keeps its unlimited identity, because MKL chooses its own code within the limit. Jobs with
+        different CPUs therefore see the same target, and only one of them runs it.
         """
         resolved = super().resolve(target, site)
         if target.text("instructions") or not site.narrowed:

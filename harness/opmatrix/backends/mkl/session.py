@@ -1,4 +1,4 @@
-"""Loads MKL with the target's threading layer and instruction set, and lends its GEMMs to a kernel."""
+"""Loads MKL with the target's threading layer and instruction set, and offers its GEMMs to kernels."""
 
 import ctypes
 import re
@@ -98,7 +98,7 @@ def _open(layer: str, instructions: str) -> tuple[ctypes.CDLL, str, str]:
         )
     limit = instructions and _limit(dll, instructions)
     bind(dll, "MKL_Get_Max_Threads", [])()  # loads the layer, and its OpenMP runtime
-    bind(dll, "MKL_Set_Dynamic", [c_int], None)(0)  # or it would use no more threads than there are cores
+    bind(dll, "MKL_Set_Dynamic", [c_int], None)(0)  # otherwise MKL caps its threads at the core count
     if layer != "sequential":
         _check_runtime(layer)
     text = ctypes.create_string_buffer(256)
@@ -108,7 +108,10 @@ def _open(layer: str, instructions: str) -> tuple[ctypes.CDLL, str, str]:
 
 
 def _limit(dll: ctypes.CDLL, instructions: str) -> str:
-    """Limit MKL's instructions. It refuses on other makers' CPUs, and silently ignores this once in use."""
+    """Limit MKL's instruction set, and return a phrase that says whether the limit holds.
+
+    MKL refuses a limit on CPUs that aren't Intel's, and silently ignores one after its first use.
+    """
     accepted = bind(dll, "MKL_Enable_Instructions", [c_int])(_INSTRUCTION_CODES[instructions])
     bind(dll, "MKL_Get_Version", [c_void_p], None)(ctypes.byref(version := _MklVersion()))
     allowed = INSTRUCTIONS[instructions]
@@ -125,9 +128,9 @@ def _limit(dll: ctypes.CDLL, instructions: str) -> str:
 def _check_runtime(layer: str) -> None:
     """Raise `Broken` if MKL's threading layer would run on the wrong OpenMP runtime.
 
-    A layer calls whichever runtime comes first in the global scope. On GNU's, Intel's layer starts its
-    threads in one runtime and numbers them in the other, so its sums come out wrong. Only Intel's and LLVM's
-    runtimes have `__kmpc_fork_call`.
+    A layer calls whichever runtime comes first in the global symbol scope. If that is GNU's, Intel's layer
+    starts its threads in one runtime and numbers them in the other. On two threads, a sum of 600 ones then
+    gives 1200. Only Intel's and LLVM's runtimes have `__kmpc_fork_call`.
     """
     runtime = provider("omp_get_thread_num")
     if runtime and (runtime == provider("__kmpc_fork_call")) != (layer == "intel"):

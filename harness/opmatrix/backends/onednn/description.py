@@ -30,7 +30,7 @@ _ISAS = {
     "avx512_core_amx": _AMX,
     "avx512_core_amx_fp16": f"{_AMX} amx_fp16",
 }
-"""The values of ONEDNN_MAX_CPU_ISA, with the least first. Each needs what oneDNN's `mayiuse` asks for."""
+"""The values of ONEDNN_MAX_CPU_ISA from the oldest up, and the features that oneDNN's `mayiuse` demands."""
 
 
 class OnednnOptions(opmatrix.Options):
@@ -51,7 +51,7 @@ class Onednn(opmatrix.Backend, Diagnoses):
         return self.libraries if profile.arch == "x86_64" else ()
 
     def complete(self, options: OnednnOptions, host: Host) -> OnednnOptions:
-        """Cap a target with no `-isa` at the host's features, so that oneDNN uses no hidden one."""
+        """Cap a target with no `-isa` at the host's features, so that oneDNN uses no unlisted feature."""
         return options.model_copy(update={"isa": options.isa or best_level(_ISAS, host.features) or None})
 
     def needs(self, options: OnednnOptions) -> Iterable[str]:

@@ -121,7 +121,7 @@ class Graph:
         for name, value in attributes.items():
             key, spelling, element = _ATTRIBUTES[name]
             # A length of 0 tells oneDNN that a number is a scalar, not a list of one.
-            length = c_size_t(spelling == "bool")  # it refuses that for a flag
+            length = c_size_t(spelling == "bool")  # oneDNN refuses a length of 0 for a bool
             runtime.call(f"graph_op_set_attr_{spelling}", made, key, byref(element(value)), length)
         return made
 

@@ -174,7 +174,7 @@ class Library:
         return runtime.create("primitive_desc", f"{name}_primitive_desc_create", runtime.engine, *arguments)
 
     def _with_bias(self, tensors: Sequence[StridedTensor]) -> tuple[Sequence[Arg], Sequence[Handle | None]]:
-        """Return a convolution's roles, and its open layouts, with `None` for a bias that it lacks."""
+        """Return a convolution's roles, and layouts that leave the choice to oneDNN. No bias is `None`."""
         source, weights, *bias, destination = (any_layout(self._runtime, each) for each in tensors)
         roles = (Arg.SOURCE, Arg.WEIGHTS, *[Arg.BIAS] * len(bias), Arg.DESTINATION)
         return roles, (source, weights, bias[0] if bias else None, destination)
@@ -221,7 +221,7 @@ class Library:
 
     @contextmanager
     def _declining(self, what: str, source: StridedTensor) -> Iterator[None]:
-        """Turn `Unimplemented` into `Unsupported`. The reason has no shape, so the summary groups them."""
+        """Turn `Unimplemented` into `Unsupported`. The reason omits shapes, so that cases share it."""
         try:
             yield
         except Unimplemented:

@@ -1,4 +1,4 @@
-"""Opens the right copy of oneDNN, or says which stale one is in its way."""
+"""Opens the right copy of oneDNN, or says which outdated copy shadows it."""
 
 import ctypes
 import re

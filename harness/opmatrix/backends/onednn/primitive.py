@@ -34,7 +34,7 @@ class Arg(IntEnum):
 
 
 SCALES = Arg.SOURCE_SCALES, Arg.WEIGHTS_SCALES
-"""These arguments belong to a primitive's attributes, so it states no layout for them."""
+"""These arguments belong to a primitive's attributes, so oneDNN reports no layout for them."""
 
 
 class _Argument(ctypes.Structure):
@@ -44,7 +44,7 @@ class _Argument(ctypes.Structure):
 def _data_type(runtime: Runtime, tensor: StridedTensor) -> int:
     """Return oneDNN's number for the tensor's dtype, or decline if its primitives can't hold the tensor."""
     name = runtime.function("dt2str", c_char_p)(tensor.data_type)
-    if name.startswith(b"unknown") or tensor.dtype == "bool":  # only graphs have that
+    if name.startswith(b"unknown") or tensor.dtype == "bool":  # only graphs support bool
         raise Unsupported(f"the primitives of oneDNN {runtime.version} have no {tensor.dtype}")
     if DTYPES[tensor.dtype].packed and any(stride > 1 and stride % 2 for stride in tensor.strides):
         raise Unsupported(f"oneDNN needs each row of {tensor.dtype} to start at a whole byte")

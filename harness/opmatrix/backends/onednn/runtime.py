@@ -50,7 +50,7 @@ class Runtime:
         self.stream = self.create("stream", "stream_create", self.engine, _IN_ORDER)
 
     def call(self, name: str, *arguments: object) -> None:
-        """Call `dnnl_NAME`. A Python int goes as an int or an enum, and a Python float as a float."""
+        """Call `dnnl_NAME`. A Python int is passed as a C int or enum, and a Python float as a C float."""
         typed = [c_float(each) if isinstance(each, float) else each for each in arguments]
         if status := self.function(name)(*typed):
             text = _STATUSES[status] if 0 < status < len(_STATUSES) else f"status {status}"
@@ -72,7 +72,7 @@ class Runtime:
         self.call("stream_wait", self.stream)
 
     def empty_caches(self) -> None:
-        """Empty oneDNN's caches, which would keep the code of a thousand cases that never come again."""
+        """Empty oneDNN's caches, which would otherwise keep the code of a thousand finished cases."""
         self._empty("{}_primitive_cache_capacity")
         with suppress(Broken):  # a build without the Graph API can still run the primitives
             self._empty("graph_{}_compiled_partition_cache_capacity")

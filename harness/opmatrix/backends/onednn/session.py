@@ -1,4 +1,4 @@
-"""Loads oneDNN 3, capped at the target's instruction set, and lends its primitives and graphs to a kernel."""
+"""Loads oneDNN 3, capped at the target's instruction set, and offers its primitives and graphs to kernels."""
 
 from collections.abc import Mapping
 
@@ -31,7 +31,7 @@ class OnednnSession(Session):
 
 
 def _described(region: Region) -> StridedTensor:
-    """oneDNN packs 4-bit elements as opmatrix does, and counts them in its shapes and strides."""
+    """Describe a buffer to oneDNN, which packs 4-bit elements as opmatrix does but counts each of them."""
     if DTYPES[region.stated.dtype].packed:
         return StridedTensor.dense(region.stated.shape, region.stated.dtype)
     return StridedTensor.of(region.tensor)

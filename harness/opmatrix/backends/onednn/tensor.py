@@ -48,7 +48,7 @@ class StridedTensor:
         return replace(self, shape=(1,) * more + self.shape, strides=(outer,) * more + self.strides)
 
     def split(self, axis: int, parts: int) -> Self:
-        """Cut an axis into equal parts, which a new axis in front of it counts."""
+        """Split an axis in two, of which the outer one has the extent `parts`."""
         extent, stride = self.shape[axis] // parts, self.strides[axis]
         shape = (*self.shape[:axis], parts, extent, *self.shape[axis + 1 :])
         return replace(

@@ -20,7 +20,7 @@ _ON_NVIDIA = {"cuda", "tensorrt"}
 
 class OnnxRuntimeOptions(opmatrix.Options):
     provider: str = "cpu"
-    """Any name is taken, since a vendor's build may have a provider of its own."""
+    """Any name is accepted, since a vendor's build may have a provider of its own."""
 
     @classmethod
     def spelled(cls, name: str, values: Sequence[object]) -> tuple[str, str | tuple[str, ...]]:
@@ -34,11 +34,11 @@ class OnnxRuntime(opmatrix.Backend):
     options = OnnxRuntimeOptions
     libraries = ("onnxruntime", "onnx")
     thread_variables = ()
-    # Without this, the official builds report each session to Microsoft. They read it as they are imported.
+    # Without this, the official builds report each session to Microsoft. They read it on import.
     environment = MappingProxyType({"ORT_DISABLE_TELEMETRY": "1"})
 
     def find_library(self, name: str) -> str:
-        """The package states its version. Its distribution has many names, such as `onnxruntime-gpu`."""
+        """Read the version from the package, since its distribution may have any of several names."""
         if (
             name == "onnxruntime"
             and super().find_library(name)
@@ -60,7 +60,7 @@ class OnnxRuntime(opmatrix.Backend):
         return super().missing(options, host)
 
     def resolve(self, target: Target, site: Site) -> Resolved:
-        """This machine's build is asked for the provider. A profile or a job is taken to have it."""
+        """Check that the installed build has the provider. A profile or a job is assumed to have it."""
         resolved, provider = super().resolve(target, site), OnnxRuntimeOptions.of(target).provider
         if site.assumed or resolved.unavailable or provider == "cpu":
             return resolved

@@ -62,7 +62,7 @@ class GraphBuilder:
 
 
 def as_model(returned: object) -> onnx.ModelProto:
-    """Take what a kernel returned as a model, or raise `WrongSignature`."""
+    """Convert a kernel's return value to a model, or raise `WrongSignature`."""
     if isinstance(returned, onnx.ModelProto):
         return returned
     if not isinstance(returned, bytes):
@@ -85,7 +85,7 @@ def checked_names(model: onnx.ModelProto, params: Params) -> list[str]:
 
 
 def _check(role: str, values: Sequence[onnx.ValueInfoProto], tensors: Sequence[Tensor]) -> None:
-    """A model may leave an extent symbolic, or a whole shape unstated."""
+    """Compare a model's inputs or outputs with the operator's. Symbolic and unstated shapes are accepted."""
     if len(values) != len(tensors):
         raise WrongSignature(f"the number of the model's {role}s is {len(values)}, expected {len(tensors)}")
     for value, tensor in zip(values, tensors, strict=True):

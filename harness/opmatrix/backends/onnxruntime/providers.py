@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 
 def short_name(provider: str) -> str:
-    """Bring any spelling, such as `CUDAExecutionProvider` or `Cuda`, to the one in targets: `cuda`."""
+    """Return the name that targets use for a provider: `CUDAExecutionProvider` and `Cuda` give `cuda`."""
     return provider.lower().removesuffix("executionprovider") or provider
 
 

@@ -16,9 +16,9 @@ from opmatrix.toolkit import Array, arguments_of, foreign_modules, imported_pack
 _CPU = "CPUExecutionProvider"
 _STRICT = {"CUDAExecutionProvider": {"use_tf32": "0"}}
 _LOG_ONLY_ERRORS = 3
-# How ONNX Runtime says that it has no kernel for a node, and that the provider has left one to the CPU.
+# ONNX Runtime's errors for a node that has no kernel, and for one that the provider has left to the CPU.
 _REFUSAL = re.compile(r"NOT_IMPLEMENTED : (.*)|(This session contains graph nodes that are assigned to .*)")
-# How it says that the output's real shape, which a model need not state, isn't that of the bound buffer.
+# Its errors for an output whose real shape, which a model need not state, differs from the bound buffer's.
 _WRONG_SHAPE = re.compile(
     r"(?i)(shape verification failed|The output OrtValue provided|invalid (dimensions|rank) for output).*"
 )
@@ -32,7 +32,7 @@ class OnnxRuntimeSession(Session):
         self._provider = next(each for each in available if short_name(each) == provider)
         self._threads = threads
         self._session: onnxruntime.InferenceSession
-        """That of the last case, which serves its conditions too."""
+        """The last case's session, which is reused when that case is built again for a condition."""
         self.conditions = ("unaligned", "in_place", "threads") if self._provider == _CPU else ()
         if self._provider != _CPU:
             self._try_provider()

@@ -17,11 +17,11 @@ _BUFFER_ALIGNMENT = 64
 @dataclass(frozen=True)
 class Device:
     kind: str
-    """PyTorch's name for it, such as `cuda`."""
+    """PyTorch's name for the device, such as `cuda`."""
     title: str
-    """What the results call it."""
+    """The device's name in the results."""
     copies: bool
-    """It has memory of its own, so each launch copies the buffers there and back."""
+    """True if the device has its own memory, so that each launch copies the buffers there and back."""
 
     def synchronize(self) -> None:
         torch.get_device_module(self.kind).synchronize()
@@ -47,7 +47,7 @@ class DeviceBuffers:
         self._device = device
         self._copies: list[tuple[torch.Tensor, torch.Tensor]] = []
         tensors = {}
-        for region in {each.offset: each for each in regions}.values():  # an output may share an input's
+        for region in {each.offset: each for each in regions}.values():  # an output may be in place
             array = region.tensor
             memory = shared = torch.from_numpy(region.memory)
             if device.copies:
@@ -67,7 +67,7 @@ class DeviceBuffers:
 
     @contextmanager
     def launching(self) -> Iterator[list[torch.Tensor]]:
-        """Lend the inputs and then the outputs for one launch. Afterwards the buffers hold what it wrote."""
+        """Yield the inputs and then the outputs for one launch, and afterwards copy back what it wrote."""
         try:
             for shared, copy in self._copies:
                 copy.copy_(shared)

@@ -15,7 +15,7 @@ _SWITCHES = ("TORCHDYNAMO_DISABLE", "TORCH_COMPILE_DISABLE")
 
 
 def start_inductor(device: str) -> None:
-    """Compile a trivial function. That tries the toolchain, and no case pays for Inductor's slow start."""
+    """Compile a trivial function, to test the toolchain and keep Inductor's slow start out of any case."""
     if switches := [name for name in _SWITCHES if os.environ.get(name) == "1"]:
         raise Broken(f"{switches[0]} turns torch.compile off; unset it, or drop -compile")
     try:
@@ -27,7 +27,7 @@ def start_inductor(device: str) -> None:
 
 
 def traceable(params: Params) -> Params:
-    """Return a copy of the parameters whose properties and tensors are worked out already.
+    """Return a copy of the parameters in which every property and tensor description is precomputed.
 
     Dynamo would trace the code behind them as part of the kernel, and it can't follow the caches there.
     """
@@ -41,7 +41,7 @@ def traceable(params: Params) -> Params:
     }
     for name, member in inspect.getmembers_static(kind):
         if isinstance(member, property) and name not in dir(Params):
-            with suppress(Exception):  # one that raises for this workload may be one that no kernel reads
+            with suppress(Exception):  # the kernel may never read a property that raises here
                 members[name] = property(constant(getattr(params, name)))
     settled: type[Params] = type(kind.__name__, (kind,), {"__module__": kind.__module__, **members})
     return settled.model_construct(**dict(params))

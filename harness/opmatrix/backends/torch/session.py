@@ -11,7 +11,7 @@ from opmatrix.backends.torch.device import Device, DeviceBuffers
 from opmatrix.backends.torch.inductor import CompiledKernel, start_inductor, traceable
 from opmatrix.toolkit import Array, Region, check_result, each_result, foreign_modules, imported_packages
 
-# How PyTorch says that an operator lacks a dtype, and that its int8 product lacks a shape or a layout.
+# PyTorch's errors for an unsupported dtype, and for a shape or layout that its int8 product doesn't take.
 _REFUSAL = re.compile(
     r"not implemented for '|size\(\d\) needs to be greater than|CUBLAS_STATUS_NOT_SUPPORTED"
     r"|Expected result to be contiguous"
@@ -100,7 +100,7 @@ def _checked(result: object, out: torch.Tensor, region: Region) -> torch.Tensor:
 
 
 def _check_filled(returned: object, outs: Sequence[torch.Tensor], regions: Sequence[Region]) -> None:
-    """An operator resizes an `out=` of the wrong shape, and a kernel may forget to use `out` at all."""
+    """Raise `WrongSignature` if PyTorch has resized an `out=`, or if the kernel returned another tensor."""
     for out, region in zip(outs, regions, strict=True):
         _checked(out, out, region)
     for result, out in zip(

@@ -17,7 +17,7 @@ class CudaSession(CompilingSession):
         versions = {**super().libraries(), "nvcc": nvcc.version()}
         if self.resolved.compile_only:
             return versions
-        kernels.import_compiler()  # a later import would fail, once a cached kernel has its callback
+        kernels.import_compiler()  # TVM can't be imported once a cached kernel has set the callback
         return versions | cuda_device.load(_runtime_files())
 
     def build(self, source: Source) -> Built:

@@ -75,7 +75,7 @@ def _load_once(runtime: tuple[Path, ...]) -> None:
 
 
 def build(code: Code, buffers: Buffers) -> Built:
-    # A library that was exported with no driver at hand holds CUDA source, and asks for its binary.
+    # A library that was exported without a driver holds CUDA source, and calls this back to get the binary.
     tvm_ffi.register_global_func(COMPILE_CALLBACK, lambda _: code.files["kernel.fatbin"], override=True)
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "kernel.so").write_bytes(code.files["kernel.so"])

@@ -12,7 +12,7 @@ from opmatrix.backends.tvm.launcher.compiler import build_launcher, compiler_for
 from opmatrix.toolkit import Emulator, features_in, unknown
 
 _COST = Cost(210, 5_000)
-# The least capable model that has a target's features is used, so code that needs more than it says fails.
+# A target runs on the least capable model that has its features, so that undeclared instructions crash.
 _MODELS = {"aarch64": ("cortex-a53", "max"), "x86_64": ("max",)}
 
 # These are the features of QEMU 7.2's `max` model. Later versions only add to them.
@@ -30,7 +30,7 @@ def assumed_emulators(arch: str) -> tuple[Emulator, ...]:
 
 
 def find_emulators(arch: str, model: str) -> tuple[Emulator, ...] | str:
-    """Return the emulators, or say what is missing. If `model` is of this architecture, only it is used."""
+    """Return the emulators, or say what is missing. A `model` of this architecture replaces the rest."""
     program = f"qemu-{arch}"
     packages = {program: "qemu-user", compiler_for(arch): package_for(arch)}
     if missing := [name for name in packages if not shutil.which(name)]:
@@ -47,7 +47,7 @@ def check_model(model: str) -> None:
 
 
 def _models_of(program: str) -> list[str]:
-    listing = _run([program, "-cpu", "help"]).stdout  # its exit status says nothing
+    listing = _run([program, "-cpu", "help"]).stdout  # QEMU's exit status is meaningless here
     return re.findall(r"^(?:x86 | +)(\S+)", listing.partition("Recognized")[0], re.MULTILINE)
 
 

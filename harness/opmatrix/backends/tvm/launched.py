@@ -1,4 +1,4 @@
-"""Runs a compiled CPU kernel in a launcher, which maps the same buffers."""
+"""Runs a compiled CPU kernel in a separate launcher process, which shares the worker's buffers."""
 
 import socket
 import subprocess
@@ -51,7 +51,7 @@ class _Launcher:
         self._await()
 
     def launch(self, *_: object) -> None:
-        with suppress(ConnectionError):  # the wait says how it died
+        with suppress(ConnectionError):  # if the launcher has died, `_await` reports how
             self._socket.sendall(b".")
         self._await()
 

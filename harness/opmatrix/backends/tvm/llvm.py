@@ -37,11 +37,11 @@ class _NoLibrary(Exception):
 class NativeSession(CompilingSession):
     conditions = (*Session.conditions, "threads")
     _function: Any
-    """That of the last case, which serves its conditions too."""
+    """The last case's kernel, which is reused when that case is built again for a condition."""
 
     def build(self, source: Source) -> Built:
         if not source.condition:
-            self._function = None  # this unloads it, before its file is removed
+            self._function = None  # unload the previous kernel before its file is removed
             self._function = _function(source)
         function = self._function
         tensors = [tvm_ffi.from_dlpack(dlpack_capsule(region.tensor)) for region in source.buffers.regions]
@@ -103,8 +103,8 @@ def _link(compiled: tuple[Any, str]) -> bytes:
 def _opened(code: Code) -> Any:
     """Load a kernel's library, and return its function.
 
-    Each library gets a new path, since the loader would reuse what it loaded from a known one. The file stays
-    until the next is opened, since a debugger reads it only when the kernel stops.
+    Each library gets a new path, because the loader would return the old code for a path that it knows. The
+    file stays until the next kernel is loaded, because a debugger reads it only when the kernel stops.
     """
     if _PACKED_CALL in code.files["kernel.so"]:
         kernels.import_compiler()  # any part of TVM may have registered the function

@@ -35,7 +35,7 @@ def version() -> str:
 
 @functools.cache
 def files() -> list[str]:
-    """Return nvcc's programs, libraries and headers. It is asked for them, since it may be a script."""
+    """Return nvcc's programs, libraries and headers. nvcc is asked, since it may be a wrapper script."""
     version()
     said = subprocess.run(["nvcc", "--dryrun", "--cubin", "x.cu"], capture_output=True).stderr
     settings = dict(re.findall(r"(?m)^#\$ (\w+)=(.*)", os.fsdecode(said)))
@@ -50,7 +50,7 @@ def files() -> list[str]:
 def compile_kernel(source: Source, form: str) -> tuple[Any, str, bytes]:
     """Compile a kernel, and return TVM's executable, its entry's name, and the cubin or fatbin.
 
-    With no driver on the machine, TVM only writes the CUDA source. With one, it asks for the binary.
+    Without a driver, TVM only writes the CUDA source. With a driver, it calls back for the binary.
     """
     import tvm
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from opmatrix.backends.tvm.reuse.loaded import SCRATCH
 
-# However this process ends, the pipe closes and the folder goes.
+# A shell waits on a pipe from this process, and removes the folder when the pipe closes for any reason.
 _CLEANER = ("/bin/sh", "-c", 'read _; rm -rf "$0"')
 _cleaners: list[subprocess.Popen[bytes]] = []
 

@@ -1,4 +1,4 @@
-"""From a `tvm_kernel` to a checked IRModule, for every backend that compiles with TVM."""
+"""Calls a `tvm_kernel` and checks the IRModule that it returns, for every kind of TVM target."""
 
 import os
 import re
@@ -28,7 +28,7 @@ def versions() -> dict[str, str]:
 
 @contextmanager
 def scheduled(source: Source) -> Iterator[Scheduled]:
-    """Calls the kernel. Its target is TVM's current one inside the block."""
+    """Call the kernel and yield its module. Inside the block, the case's target is TVM's current one."""
     with tvm_target(source.resolved.target) as target:
         module, entry = _module(without_relax(source.call(target), source.params, target))
         source.keep("kernel.tir.py", module.script)
@@ -39,7 +39,7 @@ def scheduled(source: Source) -> Iterator[Scheduled]:
 
 
 def compile_for_cpu(source: Source) -> tuple[Any, str]:
-    """TVM's executable, and the name of its entry."""
+    """Compile the kernel, and return TVM's executable and the name of its entry function."""
     with scheduled(source) as (module, entry, target):
         executable = tvm.compile(module, target=target)
     source.keep("kernel.ll", lambda: str(executable.mod.inspect_source("ll")))
@@ -48,7 +48,7 @@ def compile_for_cpu(source: Source) -> tuple[Any, str]:
 
 
 def object_code(executable: Any) -> bytes:
-    """By way of memory: LLVM ends the process if a disk has no room for its file."""
+    """Return the executable's object file. It is written to memory, since LLVM aborts on a full disk."""
     with os.fdopen(anonymous_file(), "rb") as file:
         executable.mod.write_to_file(f"/dev/fd/{file.fileno()}", "o")
         file.seek(0)
@@ -56,13 +56,13 @@ def object_code(executable: Any) -> bytes:
 
 
 def llvm_ir(executable: Any) -> str:
-    """All that LLVM makes the machine code from. TVM writes the target and its options into the IR."""
+    """Return the LLVM IR as a cache key. It determines the machine code, as it includes the target."""
     if executable.mod.kind != "llvm":
         raise Unsure(f"TVM gives a module of the kind {executable.mod.kind!r}, which has no LLVM IR")
     text = str(executable.mod.inspect_source("ll"))
     if ".incbin" in text or ".include" in text:
         raise Unsure("a kernel's inline assembly reads a file")
-    # TVM names each buffer's alias class after an address in this process. Only which are equal matters.
+    # TVM names each buffer's alias class after an address in this process. Number them instead.
     numbers: dict[str, int] = {}
     return re.sub(r'!"0x[0-9a-f]+', lambda name: f'!"0x{numbers.setdefault(name[0], len(numbers))}', text)
 
@@ -72,7 +72,7 @@ def tvm_target(target: Target) -> Any:
 
 
 def _module(built: object) -> tuple[Any, str]:
-    """The IRModule, and the name of the function to call."""
+    """Return a kernel's result as an IRModule, with the name of the function to call."""
     module: Any = built
     if isinstance(module, tvm.tirx.PrimFunc):
         module = tvm.IRModule({"main": module.with_attr("global_symbol", "main")})
@@ -91,7 +91,7 @@ def _module(built: object) -> tuple[Any, str]:
 
 
 def _check_signature(function: Any, params: Params) -> None:
-    """TVM checks this too, at the call, but its message doesn't say what the operator expects."""
+    """Check a PrimFunc's tensors. TVM's own check at the call doesn't say what the operator expects."""
     tensors = {name: each.stored for name, each in arguments_of(params).items()}
     if len(function.params) != len(tensors):
         raise WrongSignature(

@@ -7,7 +7,7 @@ from opmatrix.backends.tvm.launcher.compiler import system_root
 
 
 def launcher_command(launcher: bytes, folder: Path, arch: str, emulator: Sequence[str]) -> list[str]:
-    """Write the launcher into a folder, and return its command. The folder may go once it has started."""
+    """Write the launcher into a folder, and return its command. The folder can be deleted once it runs."""
     program = folder / "launcher"
     program.write_bytes(launcher)
     program.chmod(0o700)

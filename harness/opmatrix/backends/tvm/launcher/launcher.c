@@ -1,6 +1,6 @@
 /* Runs one kernel on the shared buffers, once for each byte that arrives on a socket.
  *
- *   launcher                       prints the words in which the CPU reports its features
+ *   launcher                       prints the CPU's feature bits, as hexadecimal words
  *   launcher SOCKET NOTES MEMORY SIZE LIBRARY ENTRY TENSOR...
  *
  * SOCKET, NOTES and MEMORY are descriptors. A TENSOR is "start guard code bits extent...", with
@@ -64,7 +64,7 @@ static int release(int device_type, int device_id, void *memory) {
   return 0;
 }
 
-/* QEMU uses the host's floating-point unit only once this flag is up, and exact inputs never raise it.
+/* QEMU uses the host's fast floating point only once the inexact flag is set, which exact inputs never do.
  * The flag changes no result. */
 static void raise_inexact(void) {
   volatile float third = 1;

@@ -1,7 +1,7 @@
 """Reads the launches out of a function that TVM has split from its kernels.
 
 It follows allocations, loops, integer arithmetic, launches, and a Relax graph's calls of its PrimFuncs.
-Anything else is an error, since to pass over it would be to run other code than TVM would.
+Anything else is an error, because skipping it would run different code than TVM would.
 """
 
 import math

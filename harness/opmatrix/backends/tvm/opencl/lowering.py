@@ -1,4 +1,4 @@
-"""From a `tvm_kernel` to OpenCL C, and to what TVM's own host code would do with it."""
+"""Lowers a `tvm_kernel` to OpenCL C, and to the launches that TVM's own host code would make."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ from opmatrix.backends.tvm.opencl.program import Program
 def lower(source: Source) -> Program:
     split: list[Any] = []
 
-    # After this pass, host code is allocations and calls. The next buries them in TVM's calling convention.
+    # After this pass, host code is plain allocations and calls. The next pass lowers them to packed calls.
     class Listener:
         def run_after_pass(self, module: Any, info: Any) -> None:
             if info.name == "tirx.SplitHostDevice":

@@ -62,6 +62,6 @@ class _FencedBuffer:
         copy, queue = self._device.cl.enqueue_copy, self._device.queue
         copy(queue, self.memory, self._whole, src_offset=self._start)
         copy(queue, guard := np.empty(_GUARD, np.uint8), self._whole, src_offset=self._end)
-        # A mark in the gap is left for the `bounds` check, which says more.
+        # If the kernel also wrote into the gap, the `bounds` check reports that, in more detail.
         if (guard != self._filling).any() and (self._gap == self._filling).all():
             raise Poisoned(f"the kernel wrote past the end of {self._name}")

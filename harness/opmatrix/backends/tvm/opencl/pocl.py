@@ -1,7 +1,7 @@
 """Keeps what PoCL compiles in the compile cache.
 
-PoCL's own cache has no limit, trusts a damaged file, and needs a folder that it can write. So it gets a
-temporary one, which holds one program's files at a time.
+PoCL's own cache has no limit, trusts a damaged file, and needs a folder that it can write. So PoCL gets a
+temporary folder, which holds one program's files at a time.
 """
 
 import os
@@ -51,7 +51,7 @@ class PoclFiles:
             (self._folder / name).write_bytes(content)
 
     def keep(self) -> None:
-        """Cache any new files. Call this after a launch, since PoCL makes the machine code at the first."""
+        """Cache any new files. Call this after a launch, since PoCL compiles at the first launch."""
         if self._folder and self._key:
             paths = {str(each.relative_to(self._folder)): each for each in self._folder.glob("*/**/*")}
             files = {name: each.read_bytes() for name, each in paths.items() if each.is_file()}

@@ -65,7 +65,7 @@ def with_entry(module: Any, graph: CallGraph, on_gpu: bool) -> Any:
 
 
 def _call(step: KernelCall, tensors: list[Any]) -> Any:
-    """The statement that makes a step's call, given a DLTensor for each of its tensors."""
+    """Return the statement that makes a step's call, given a DLTensor for each of its tensors."""
     remaining = iter(tensors)
     arguments = [next(remaining) if isinstance(each, View) else each for each in step.arguments]
     return tirx.Evaluate(tirx.call_cpacked(step.symbol, *arguments))
@@ -78,12 +78,12 @@ def _described(buffer: Any, view: View) -> Any:
 
 
 def _stand_in(dtype: str) -> str:
-    """The dtype to describe a tensor with. TVM would change a bfloat16 or float8 there to float32."""
+    """Return the dtype to write in a DLTensor. TVM's passes would turn bfloat16 or float8 into float32."""
     return f"uint{tvm.DataType(dtype).bits}" if dtype.startswith(("bfloat", "float8")) else dtype
 
 
 def _retyper(step: KernelCall) -> Any:
-    """A PrimFunc that gives the step's DLTensors their real dtypes, and then makes the step's call."""
+    """Return a PrimFunc that gives the step's DLTensors their real dtypes, and then makes the step's call."""
     tensors = [tirx.Var(f"tensor{number}", "handle") for number in range(len(step.tensors))]
     codes = (tirx.const(tvm.DataType(view.dtype).type_code, "uint8") for view in step.tensors)
     body = [
@@ -111,7 +111,7 @@ def _filler(content: bytes, on_gpu: bool) -> Any:
 
 
 def _loop(extent: int, body: Callable[[Any], Any], on_gpu: bool) -> Any:
-    """A loop whose steps, on a GPU, are the blocks of a kernel."""
+    """Return a loop over `body`. On a GPU, each iteration is one block of a kernel."""
     index = tirx.Var("index", "int32")
     if not on_gpu:
         return tirx.For(index, 0, extent, tirx.ForKind.SERIAL, body(index))
@@ -120,5 +120,5 @@ def _loop(extent: int, body: Callable[[Any], Any], on_gpu: bool) -> Any:
 
 
 def _sequence(statements: list[Any]) -> Any:
-    """TVM refuses a sequence of fewer than two statements."""
+    """Join statements into one. TVM's `SeqStmt` refuses fewer than two."""
     return tirx.SeqStmt(statements) if len(statements) > 1 else (statements or [tirx.Evaluate(0)])[0]

@@ -1,6 +1,6 @@
 """Reads a lowered Relax function as the PrimFunc calls that it makes for one workload.
 
-Anything else that the function does is an error, since to pass over it would be to run other code than
+Anything else that the function does is an error, because skipping it would run different code than
 TVM would.
 """
 
@@ -177,7 +177,7 @@ class _Frame:
             raise ValueError(mismatch)
 
     def _learn_extents(self, variable: Any, value: Any) -> None:
-        """A symbolic extent takes its value from the first tensor, shape or number in whose type it is."""
+        """Bind each symbolic extent in a variable's type to the value's size, unless it is bound already."""
         pairs = [(variable, value)] if isinstance(value, tirx.IntImm | tirx.FloatImm) else []
         for kind, each in _leaves(variable.ty, value):
             pairs += zip(_extents(kind), each.shape if isinstance(each, View) else each, strict=False)
@@ -222,7 +222,7 @@ def _leaves(declared: Any, value: Any) -> list[tuple[Any, Any]]:
 
 
 def _extents(declared: Any) -> Any:
-    """The extents that a tensor's or a shape's type lists, which are none if it leaves them open."""
+    """Return the extents in the type of a tensor or a shape, or none if the type doesn't state them."""
     listing = declared.shape if isinstance(declared, relax.TensorType) else declared
     return getattr(listing, "values", None) or ()
 

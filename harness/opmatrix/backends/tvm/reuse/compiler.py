@@ -1,8 +1,8 @@
 """Identifies the compiler in this process, so that a cache entry is used only by the same compiler.
 
-A stock process's key has what can be known without importing TVM. What else was loaded, such as the C++
-library, shows only after a compile. So an entry names a list of those files, its witness, and they must be
-unchanged and still be the ones that would be loaded.
+In a stock process (see `stock`), the key holds what can be known without importing TVM. Other loaded files,
+such as the C++ library, are known only after a compile. So each entry also names a list of those files,
+called its witness. The entry is used only if they are unchanged and would still be the ones loaded.
 """
 
 import functools
@@ -57,7 +57,7 @@ class Compiler:
         state = len(sys.modules), libraries
         named = self._identity[0]
         others = set() if state in self._listed else (loaded.module_files() | libraries) - named
-        # A library that is loaded stays as it was, but a program is read each time that it starts.
+        # A loaded library can't change, so it is checked once. The tools are read anew for every compile.
         if changed := loaded.first_changed([*tools, *others, *(named if others else ())]):
             raise Unsure(f"{changed} changed during the run")
         if state not in self._listed:

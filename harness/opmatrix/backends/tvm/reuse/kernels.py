@@ -1,8 +1,8 @@
-"""Compiles a kernel, or finds what an earlier run made of it.
+"""Compiles a kernel, or finds its code from an earlier run in the cache.
 
 Code that TVM runs while it lowers a kernel may read anything, so there are two ways to reuse work. In a
 stock process (see `stock`), a kernel depends on its case alone, and `compiled` finds it without TVM. In any
-other, the kernel is lowered each time, and `translated` finds the machine code for what that gave.
+other process, the kernel is lowered each time, and `translated` finds the machine code for the lowered code.
 """
 
 import functools
@@ -28,7 +28,7 @@ def enabled() -> bool:
 
 
 def import_compiler() -> None:
-    """Import TVM. That counts as part of the worker's start, however late it comes."""
+    """Import TVM. The time doesn't count against the current case's limit."""
     if _TIR not in sys.modules:
         with untimed():
             import_module(_TIR)
@@ -58,7 +58,7 @@ def translated(
 ) -> _Made:
     """Return the machine code that `make` gives for a kernel that has just been lowered.
 
-    `code` gives all that `make` reads, such as the LLVM IR, or raises `Unsure`.
+    `code` returns everything that `make` reads, such as the LLVM IR, or raises `Unsure`.
     """
     if not (source.reuse and is_lowered_each_time(source)):
         return make()
@@ -93,7 +93,7 @@ def _kept(
 ) -> _Made:
     """Return a result from the cache, or make it and store it.
 
-    Only a stock process uses these entries. `make` may import an outsider, and then nothing is stored.
+    Only a stock process uses these entries. If `make` imports other code, nothing is stored.
     """
     compiler, key, reuse.found = _compiler(), "", False
     if not compiler.outsider(kind):

@@ -1,4 +1,4 @@
-"""Reuses what nvcc made of CUDA source that was lowered again.
+"""Caches nvcc's output for the kernels that TVM has to lower in every run.
 
 A project or a fork may change how TVM calls nvcc, and the source may include any header. So the key is taken
 where nvcc is started: it holds the command as it is then, and the source after preprocessing.

@@ -64,7 +64,7 @@ class OutsiderWatch:
         return next(self._startup_hooks(), "")
 
     def _startup_hooks(self) -> Iterator[str]:
-        """Yield Python's start-up hooks. An idle one counts too, as a variable or file may make it act."""
+        """Yield Python's start-up hooks. Even one that did nothing counts, as it may act next time."""
         for name in ("sitecustomize", "usercustomize"):
             spec = importlib.util.find_spec(name)
             if spec and spec.origin:
@@ -81,7 +81,7 @@ class OutsiderWatch:
                 yield str(file)
 
     def _in_loaded_files(self) -> Iterator[str]:
-        """Yield the loaded outsiders. System libraries aren't: they know no TVM, and `witness` lists them."""
+        """Yield the loaded outsiders. System libraries don't count, as `Compiler.witness` covers them."""
         libraries = {each for each in loaded.library_files() if Path(each).name.startswith("libtvm")}
         for path in sorted((loaded.module_files() | libraries) - self._cleared):
             if not (self._is_ours(path) or _HARMLESS_MODULE.fullmatch(path) or self._is_released(path)):

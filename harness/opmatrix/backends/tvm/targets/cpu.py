@@ -18,7 +18,7 @@ from opmatrix.toolkit import (
 _DEVICES = {"cpu": (), "arm_cpu": ("aarch64", "arm"), "riscv_cpu": ("riscv64", "riscv32")}
 _KEYS_OF_AN_ARCHITECTURE = {"x86", *_DEVICES}
 _BASELINE_CPUS = {"generic", "x86-64"}
-# Where a CPU or feature is looked for when the target has no triple and the host doesn't know it.
+# If a target has no triple, and its CPU or feature isn't of the host's architecture, these are searched.
 _SEARCHED_ARCHS = ("x86_64", "aarch64", "arm", "riscv64", "powerpc64le")
 
 

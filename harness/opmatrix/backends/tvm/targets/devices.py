@@ -49,7 +49,7 @@ class Devices:
 
 
 def unpromised(target: Target, host: Host, listed: Collection[Target]) -> str:
-    """Say why a job may lack a target. Its host promises a CPU and GPUs, and only `listed` adds more."""
+    """Say why a job can't be trusted to run a target. It has its host's devices and the `listed` targets."""
     runtime = _RUNTIMES.get(target.kind, target.kind)
     device = target.kind in CPU_KINDS or any(gpu.kind == runtime for gpu in host.gpus)
     libraries = set(target.words("libs"))

@@ -27,7 +27,7 @@ def resolve_for_test(target: Target, host: Host, toolchain: Toolchain) -> Resolv
     device = target.text("from_device")
     if device and not (device.isdecimal() and "from_device" in _types(target, toolchain)):
         raise InputError(f"{target.kind} can't take -from_device={device}")
-    # A matrix's target may not have these two options, and TVM takes them.
+    # TVM accepts these two options and a matrix doesn't, so they are set aside while the target is resolved.
     kept: dict[str, str | tuple[str, ...]] = {"libs": target.words("libs"), "from_device": device}
     resolved = resolve_target(target.updated(libs=(), from_device=""), Site(host), toolchain)
     if target.kind != "llvm":

@@ -16,7 +16,7 @@ _SINCE_CUDA_11 = {80, 86, 87, 88, 89, 90, 100, 101, 103, 110, 120, 121}
 
 
 def resolve_gpu(target: Target, host: Host, cuda_runtime: bool) -> Resolved:
-    # The host's side only launches kernels, and is built for the machine that runs it.
+    # Drop -host: the CPU code only launches kernels, and is built for the machine that runs it.
     resolved = target.updated(host="", model="")
     cause = compile_only = ""
     if target.kind == "cuda":

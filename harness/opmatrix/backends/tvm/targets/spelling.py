@@ -1,4 +1,4 @@
-"""Brings TVM's spellings of a target to one value, and gives that value back to TVM."""
+"""Normalises TVM's spellings of a target, and converts the result to the dict form that TVM reads."""
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence

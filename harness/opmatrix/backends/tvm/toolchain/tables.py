@@ -18,8 +18,8 @@ from opmatrix.backends.tvm.toolchain.version import OLDEST_TVM, is_too_old, writ
 from opmatrix.toolkit import START_SECONDS, Store, Worker, WorkerError, detect_cpu, key_of, stamp, withholding
 
 WITHOUT_TORCH = withholding("torch", "tvm_ffi", "tvm.relax.base_py_module")
-"""These load PyTorch wherever it is installed. That takes over a second, and brings its OpenMP runtime and
-its oneDNN into a worker that is meant to hold one library."""
+"""Hides PyTorch from two modules that import it if they can. The import takes over a second, and brings
+PyTorch's OpenMP runtime and oneDNN into a worker that is meant to hold one library."""
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ class Toolchain:
 
     @cached_property
     def _key(self) -> str:
-        """The cache key. It uses the stamps of TVM's files, since reading them costs more than a miss."""
+        """The cache key. It uses the metadata of TVM's files, since hashing them costs more than a miss."""
         stamps = {}
         for path in tvm_files():
             with suppress(OSError):  # a broken link
