@@ -40,7 +40,7 @@ PLAIN_CHECKS = frozenset({Check.EXACT, Check.RANDOM})
 """The checks on ordinary numbers. If known failures with no limits excuse both, the others are skipped."""
 ORDINARY_CHECKS = PLAIN_CHECKS | CONDITION_CHECKS
 STAGE_PATTERN = r"\(?(on the inputs of the \w+ check|while building the kernel|while starting)\)?"
-"""The words in a finding's summary that say how far its case had come."""
+"""Matches the words in a finding's summary that name the stage at which the case failed."""
 ENDING_PATTERN = r"SIG\w+|status \d+"
 """The words in a crash's summary that say how the process ended."""
 
@@ -58,21 +58,21 @@ class Finding:
     excuse: "KnownFailure | None" = None
     """The known failure whose `within` allows every element that this finding describes."""
     symptom: Symptom | None = field(default=None, compare=False)
-    """The finding as fields."""
+    """The finding in structured form, for the results file and for grouping failures."""
     also_matched: str = ""
-    """Text that isn't shown, and that a known failure's `match` can name: the error against its bound."""
+    """Hidden text that a known failure's `match` can also find. It compares the error with its bound."""
 
     @property
     def key(self) -> tuple[Check, str, "KnownFailure | None"]:
-        """What is equal for the findings of one fault in several trials."""
+        """A key that is equal for findings that show the same fault in different trials."""
         return self.check, self.theme, self.excuse
 
     def on(self, input_kind: str) -> "Finding":
-        """Record the kind of input on which a finding that isn't about values came up."""
+        """Return a copy that records its kind of input. This is for findings that compare no values."""
         return replace(self, symptom=Symptom(self.check, self.summary, input_kind))
 
     def under(self, condition: str) -> "Finding":
-        """Add to the summary the words for the condition of the launch."""
+        """Return a copy whose summary ends with a description of the launch's condition."""
         symptom = self.symptom and replace(self.symptom, check=self.check, condition=condition)
         return replace(self, summary=f"{self.summary}, {condition}", symptom=symptom)
 
@@ -114,11 +114,11 @@ class Happens(StrEnum):
     """Where a known failure must show, so that it isn't stale."""
 
     ALWAYS = "always"
-    """In each of its cases."""
+    """The failure must show in each of the entry's cases."""
     SOMETIMES = "sometimes"
-    """In some case of every whole run."""
+    """The failure must show in at least one case of every whole run."""
     RARELY = "rarely"
-    """In some case of every whole run in full mode."""
+    """The failure must show in at least one case of every whole run in full mode."""
 
 
 @dataclass(frozen=True)
@@ -133,21 +133,21 @@ class KnownFailure:
     bundled: bool = False
     """True if a bundled matrix lists it. It then applies only to the bundled kernels."""
     within: tuple[Allowance, ...] = ()
-    """The limits, of which any one may apply. With none, any failure that `matches` is excused."""
+    """The alternative limits of the fault. If there are none, every finding that `matches` is excused."""
     happens: Happens = Happens.ALWAYS
     number: int = 0
     """The entry's place in its file's list, which tells apart the entries on one line."""
     matrices: tuple[str, ...] = ()
-    """The matrices that a run must have to show a rare failure which several of them share."""
+    """For a rare failure in a shared file, the matrices that a run needs before the entry can be stale."""
     input_kind: tuple[str, ...] = ()
-    """If there are any, the failure must come up on one of these kinds of input."""
+    """The kinds of input on which the failure is excused. If empty, it is excused on every kind."""
 
     @property
     def entry(self) -> tuple[Location, int]:
         return self.where, self.number
 
     def matches(self, finding: Finding) -> bool:
-        """Whether the finding is of this entry's check and has its `match`, whatever the limits say."""
+        """Whether the finding fits this entry's check, kinds of input and `match`. Limits aren't tested."""
         kind = finding.symptom.input_kind.lower() if finding.symptom else ""
         if self.input_kind and kind not in map(str.lower, self.input_kind):
             return False
@@ -155,7 +155,10 @@ class KnownFailure:
         return self.check is finding.check and any(each in text for each in self.match or [""])
 
     def excuses(self, finding: Finding) -> bool:
-        """Whether this entry excuses a finding. Only the oracle can test limits, so it marks the finding."""
+        """Whether this entry excuses a finding.
+
+        Only the oracle can test an entry's limits, so it records its answer in the finding's `excuse`.
+        """
         return finding.excuse == self if self.within else self.matches(finding)
 
     def __str__(self) -> str:

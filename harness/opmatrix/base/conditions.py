@@ -17,7 +17,7 @@ def output_labels(names: Collection[str]) -> list[str]:
 
 
 def accepted_words(accepts: object) -> frozenset[str]:
-    """Check what a kernel says that it accepts, which is one word or several."""
+    """Validate a kernel's `accepts=`, which is one word or several, and return it as a set."""
     if isinstance(accepts, Mapping) or not isinstance(accepts, Iterable):
         raise InputError(f"accepts= takes a set of these words: {', '.join(_ACCEPTABLE)}")
     words = frozenset(map(str, [accepts] if isinstance(accepts, str) else accepts))
@@ -42,12 +42,12 @@ class LaunchCondition:
     check: Check
     view: View | None = None
     tensors: tuple[str, ...] = ()
-    """The names of the tensors that lie as `view` says. The others lie as usual."""
+    """The names of the tensors that are laid out as `view`. The others are dense and aligned."""
     threads: int = 0
     """The number of threads, if it isn't the worker's own."""
 
     def __str__(self) -> str:
-        """Return the words that follow a finding's summary."""
+        """Describe the condition, in words that can end a finding's summary."""
         if self.view:
             *others, last = self.tensors
             return f"with {', '.join(others)}{' and ' * bool(others)}{last} {self.view}"

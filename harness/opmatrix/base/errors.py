@@ -61,5 +61,5 @@ def suggestion(name: str, valid: Iterable[str]) -> str:
 
 
 def unknown(what: str, name: str, valid: Iterable[str], owner: str = "") -> str:
-    """Word a message such as "unknown option 'izsa' for onednn; did you mean 'isa'?"."""
+    """Build a message such as "unknown option 'izsa' for onednn; did you mean 'isa'?"."""
     return f"unknown {what} {name!r}{f' for {owner}' if owner else ''}; {suggestion(name, valid)}"

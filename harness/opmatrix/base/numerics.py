@@ -27,7 +27,7 @@ STATED_ERRORS = ("ulps", "absolute")
 
 @dataclass(frozen=True)
 class Numerics:
-    """A set of choices. One that is empty or zero isn't made, so `Numerics()` is strict."""
+    """A set of declared choices. An empty or zero field allows nothing, so `Numerics()` is strict."""
 
     subnormals: str = ""
     nan_in_max: str = ""
@@ -51,7 +51,7 @@ class Numerics:
         return self.only(self.choices.keys() - keys)
 
     def __or__(self, other: "Numerics") -> "Numerics":
-        """Allow what either allows. Of two stated errors the larger counts."""
+        """Return the union of two sets of choices, with the larger `ulps` and the larger `absolute`."""
         own = self.choices
         return Numerics(**own | {key: max(it, own.get(key, it)) for key, it in other.choices.items()})
 

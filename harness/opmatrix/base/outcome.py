@@ -4,7 +4,7 @@ from enum import StrEnum
 
 
 class Outcome(StrEnum):
-    """Each value is the word that JSON holds. The order is not that of any table: each lists its columns."""
+    """The status of a case or a test. Each value is its word in JSON, and tables choose their own order."""
 
     # A plan gives these to the cases and tests that are going to run.
     RUN = "run"
@@ -23,9 +23,9 @@ class Outcome(StrEnum):
 
     # A results file stores these two as `passed` and `known_failure`. See `CaseResult.shown_as`.
     EMULATED = "emulated"
-    """It passed under an emulator."""
+    """The case passed under an emulator."""
     UNCHECKED = "unchecked"
-    """It failed as expected, and no check of its values passed."""
+    """The case failed as expected, and no check of its values passed."""
 
     # Only a hand-written test can end in these.
     SKIPPED = "skipped"

@@ -11,7 +11,7 @@ MOST_BINS = 64
 
 
 class Share(IntEnum):
-    """How many of the elements behind a cell are wrong."""
+    """The share of wrong elements among those that one cell of a picture covers."""
 
     NONE = 0
     FEW = 1

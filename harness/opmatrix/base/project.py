@@ -10,7 +10,7 @@ from pathlib import Path
 BUNDLED_MATRICES = "opmatrix/matrices/"
 """The folder of the bundled matrices, as messages print it."""
 SHARED = ".shared"
-"""What the name of a file of shared entries ends in, before its suffix. Such a file is not a matrix."""
+"""The marker in the name `NAME.shared.yaml`. Such a file holds shared entries, and is not a matrix."""
 HARNESS = f"{Path(__file__).parents[1]}/"
 """The folder of opmatrix's own code, with a slash at its end."""
 _STANDARD_LIBRARY = f"{Path(os.__file__).parent}/"
@@ -63,7 +63,7 @@ def is_standard(path: str) -> bool:
 
 
 def is_installed(path: str) -> bool:
-    """Whether a file belongs to Python or to an installed package, and so to nobody's working tree."""
+    """Whether a file belongs to Python or to an installed package, rather than to a working tree."""
     return path.startswith(_STANDARD_LIBRARY) or _in_site_packages(path)
 
 

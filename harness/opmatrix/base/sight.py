@@ -1,9 +1,9 @@
-"""What an operator's checks can and can't see, as a worker tells it to the audit."""
+"""The faults that an operator's checks can and can't detect, as a worker reports them to the audit."""
 
 from typing import NamedTuple
 
 IDLE, HIDDEN = "idle", "hidden"
-"""A change of the inputs never changes a result, or only by less than the bound."""
+"""Why a misread input goes unseen: it changes no result (`IDLE`), or stays within the bound (`HIDDEN`)."""
 
 
 class BlindSpot(NamedTuple):
@@ -15,4 +15,4 @@ class BlindSpot(NamedTuple):
 
 
 Sight = dict[BlindSpot, str]
-"""For each way, `IDLE` or `HIDDEN`, or an empty string if the checks see it."""
+"""Maps each way of misreading an input to `IDLE` or `HIDDEN`, or to "" if the checks detect it."""

@@ -13,7 +13,10 @@ _Model = TypeVar("_Model")
 
 
 def read_json(path: Path, shown: str, what: str, version: int, command: str) -> dict[str, Any]:
-    """Reads a JSON file of this format version. Errors call it `what`, and say that `command` writes one."""
+    """Read a JSON file that must have this format version.
+
+    Error messages name the file as `shown`, call it a `what`, and say that `command` writes one.
+    """
     try:
         document = json.loads(path.read_bytes())
     except json.JSONDecodeError as error:

@@ -1,4 +1,4 @@
-"""A finding as fields, which the results file holds and failures are grouped by."""
+"""The structured form of a finding. The results file stores it, and failures are grouped by it."""
 
 import math
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ from opmatrix.base.numerics import STRICT
 WRONG, FLUSHED, NOT_NAN, NOT_INFINITE = "wrong", "flushed to zero", "should be NaN", "should be infinite"
 """The kinds of fault in an output's values."""
 DIFFERENT = "changed"
-"""The fault of a repeated launch whose result is right, and isn't that of the first."""
+"""The fault of a repeated launch whose result is within the bound, but differs from the first result."""
 ORDINARY = "ordinary"
 """The kind of the inputs that have no other name."""
 _SIZE = {"ge": 0, "allow_inf_nan": False}
@@ -18,7 +18,10 @@ _SIZE = {"ge": 0, "allow_inf_nan": False}
 
 @dataclass(frozen=True)
 class Symptom:
-    """`docs/reports.md` describes each field. Only finite outputs of finite references have sizes."""
+    """What a failed check showed. `docs/reports.md` describes each field.
+
+    The sizes of the errors are `None` unless some wrong output and its reference are both finite.
+    """
 
     check: str
     summary: str = ""
@@ -53,7 +56,7 @@ class Symptom:
         return cls(**own)
 
     def __add__(self, other: Self) -> Self:
-        """Describe the wrong elements of two trials of one kind together."""
+        """Merge the symptoms that one fault showed in two trials."""
         sizes = {
             name: max((it for each in (self, other) if (it := getattr(each, name)) is not None), default=None)
             for name in ("ulps", "typical_ulps", "absolute", "of_largest")

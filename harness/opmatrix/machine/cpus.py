@@ -20,7 +20,11 @@ class Feature:
     aliases: tuple[str, ...]
     depends: tuple[str, ...]
     on_request: bool
-    """True if no compiler emits it unasked, so `-mcpu` alone doesn't need it (Raspberry Pi 4 has no AES)."""
+    """True if compilers emit the feature only on request.
+
+    Then `-mcpu` alone doesn't require it. A Raspberry Pi 4, for example, lacks the AES that its CPU model
+    implies.
+    """
     unlisted: bool
     """True if the operating system doesn't report the feature, so that only LLVM can read it from the CPU."""
 

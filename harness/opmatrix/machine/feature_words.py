@@ -9,7 +9,7 @@ def _from_bit_0(names: str) -> dict[str, int]:
     return {name: bit for bit, name in enumerate(names.split())}
 
 
-# For each word, by its place in what the launcher prints: the bit of each feature.
+# Maps the index of each word that the launcher prints to the features in it, with their bit numbers.
 _BITS: dict[str, dict[int, dict[str, int]]] = {
     # EAX to EDX of the CPUID leaves 1, 7.0, 7.1 and 0x80000001.
     "x86_64": {

@@ -1,4 +1,4 @@
-"""Words the reasons why a host can't run a target, each with its remedy."""
+"""Builds the messages that say why a host can't run a target, each with its remedy."""
 
 from collections.abc import Set
 

@@ -23,7 +23,7 @@ class VisibleGpus:
     gpus: tuple[Gpu, ...] = ()
     """The GPUs in CUDA's order. Kernels run on the first."""
     first_uuid: str = ""
-    """The UUID of the first GPU or of its MIG instance. It is empty if the machine has no other GPU."""
+    """The UUID of the first GPU or of its MIG instance. It is empty if the machine has only one GPU."""
     libraries: dict[str, str] = field(default_factory=dict)
 
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from opmatrix.base.errors import InputError
 
 WrittenOptions = dict[str, list[object]]
-"""A target's options as written, with a value for each time that one is given. A bare flag has ""."""
+"""Maps each option of a target to a value for each time that it is given. A bare flag's value is ""."""
 
 
 def split_target(spelling: object) -> tuple[str, WrittenOptions]:

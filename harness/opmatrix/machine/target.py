@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 Value = str | tuple[str, ...]
 
-# A case id has the values of these options without their names, and has them first.
+# In a case id, these options come first, and appear without their names.
 _BARE = ("device", "mtriple", "mcpu", "mattr", "arch")
 
 
@@ -59,7 +59,7 @@ def _spelled(target: Target) -> str:
 
 @dataclass(frozen=True)
 class Packed:
-    """Where a case's code lies: the bundle's path, the folder in it, and the name of the function to call."""
+    """The place of a case's code in a bundle: the bundle's path, the folder in it, and the function."""
 
     bundle: str
     folder: str
@@ -67,14 +67,14 @@ class Packed:
 
 
 class Cost(NamedTuple):
-    """A backend's speed on one core, and its memory. The defaults fit a library that is compiled already."""
+    """Estimates of a backend's speed on one core and of its memory. The defaults suit a prebuilt library."""
 
     build: int = 12
     """The milliseconds that a case takes whatever its size, such as for compiling its kernel."""
     products: int = 7_000_000
     """The multiplications that fit in a millisecond, counting all of a case's launches and references."""
     widens: bool = False
-    """Whether it computes on float32 copies of 16-bit tensors. A large case then needs more memory."""
+    """Whether the backend makes float32 copies of 16-bit tensors, so that a large case needs more memory."""
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ class Resolved:
     files: tuple[str, ...] = ()
     """The files under test that its options name. The results record their digests."""
     worker: str = ""
-    """Targets of one backend share a process if this is equal."""
+    """A key for the worker process. Targets of one backend share a worker if their keys are equal."""
     portable: bool = False
     """True if the code needs nothing but a CPU, so that an emulator can run it."""
     processor: tuple[str, ...] = ()

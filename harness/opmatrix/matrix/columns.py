@@ -20,7 +20,7 @@ class TargetColumn(NamedTuple):
 
 
 def column(matrix: Matrix, suite: Suite, declared: Declared, label: str, hits: Set[Filter]) -> TargetColumn:
-    """Apply to one target the filters that a group of workloads matches, which are `hits`."""
+    """Work out one target's excludes and rules for the workloads that match exactly the filters `hits`."""
     matching = {each for each in hits if each.matches_column(matrix.name, declared.target)}
     exclusions = tuple(
         Exclusion(each.when, each.reason, each.where)

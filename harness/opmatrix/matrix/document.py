@@ -26,7 +26,7 @@ FORMAT_VERSION = 1
 ANCHOR_KEYS = r"^(x-|\.|_)"
 
 MOST_ABSOLUTE = 2.0**-5
-"""Half of the smallest product of ordinary inputs. A larger error would hide a lost term."""
+"""The limit of `absolute`: half the smallest product of ordinary inputs. More would hide a lost term."""
 
 _Item = TypeVar("_Item")
 

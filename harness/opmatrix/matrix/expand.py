@@ -188,7 +188,7 @@ class _Expander:
 
     def _can_match_a_target(self, each: Filter, suite: Suite) -> bool:
         if each.matrices and self._matrix.name not in each.matrices:
-            return True  # it is for a matrix that extends this one, or that this one extends
+            return True  # the filter is for a matrix that extends this one, or that this one extends
         declared = [declared.target for declared in suite.named]
         kernels = [target for target in each.targets if _names_a_kernel(target, self._kernel_names)]
         return any(
@@ -197,7 +197,7 @@ class _Expander:
 
 
 def _free_name(base: str, taken: Set[str]) -> str:
-    """Numbers a name that is taken. A target's second spelling gets its own case, to count as a duplicate."""
+    """Add a number to a name that is taken, so that a target's second spelling gets a case of its own."""
     name, count = base, 1
     while name in taken:
         count += 1

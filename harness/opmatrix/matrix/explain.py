@@ -11,7 +11,7 @@ from opmatrix.matrix.numbers import DottedReal, cause_of_refusal
 
 
 def explain(error: ValidationError, noun: str, valid: Collection[str], owner: str) -> tuple[str, str]:
-    """Return the key at fault, which is empty if the whole mapping is, and a message about it."""
+    """Return the invalid key and a message about it. The key is empty if the whole mapping is invalid."""
     # A misspelt key is also a missing one; the misspelling is the cause.
     first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
     key = str(first["loc"][0]) if first["loc"] else ""

@@ -1,7 +1,7 @@
-"""Draws the further workloads of `--matrix-explore` for one operator of a matrix.
+"""Draws the generated workloads of `--matrix-explore` for one operator of a matrix.
 
-Draw k depends on the seed, the matrix's name, the operator's rows and the earlier draws. It doesn't depend on
-how many are wanted, nor on the targets, the mode or the host.
+Each draw depends on the seed, the matrix's name, the operator's rows and the earlier draws. It doesn't depend
+on how many are wanted, nor on the targets, the mode or the host.
 """
 
 import itertools
@@ -26,7 +26,7 @@ from opmatrix.matrix.workloads import ExpandedRow, describe
 
 @dataclass(frozen=True)
 class Exploration:
-    """What a run asks of one matrix."""
+    """The seed and the number of workloads with which a run explores one matrix."""
 
     seed: int
     counts: Mapping[str, int]
@@ -59,7 +59,7 @@ _BUDGETS = (
 _MOST_ELEMENTS = 2**24
 _TRIES = 50
 _MOST_FRUITLESS = 30
-"""After so many draws in a row that find nothing new, the operator is taken to have no more workloads."""
+"""After this many draws in a row find nothing new, the operator is assumed to have no more workloads."""
 _MOST_EXAMPLES = 32
 
 
@@ -89,7 +89,7 @@ class Explorer:
         fruitless = 0
         for number, dtype in enumerate(itertools.cycle(sorted(self._examples))):
             key, suites = f"{self._key} {number}", self._examples[dtype]
-            # Unlike a choice by position, the least hash seldom changes when a row is added.
+            # Choose by the least hash, which unlike an index seldom changes when a row is added.
             suite = min(suites, key=lambda each: _hash(key, each))
             example = min(suites[suite], key=lambda each: _hash(key, each.workload.id))
             if found := self._find(key, example):
@@ -101,9 +101,9 @@ class Explorer:
 
     def _find(self, key: str, example: ExpandedRow) -> Found | None:
         dumped = example.params.model_dump(mode="json")
-        # Any dtype is the matrix's to choose, such as a cast's result or an accumulator.
+        # Keep the example's dtypes, including a cast's result and an accumulator.
         held = {name: it for name, it in example.params if isinstance(it, str) and it in DTYPES}
-        # So is a parameter that the example's JSON leaves out, since kernels need not know of it.
+        # Also keep any parameter that the example's JSON omits, since kernels need not support it.
         held |= {name: it for name, it in example.params if name not in dumped}
         for whole in (Draw(key).choice(*_BUDGETS), _TOP, self._last_resort):
             draw = Draw(f"{key} {whole.most}", whole.long)
@@ -126,9 +126,10 @@ class Explorer:
     def _walk(
         self, at: Found, budget: _Budget, fields: FieldDrawer, draw: Draw, held: Mapping[str, Any]
     ) -> Found | None:
-        """Change a valid workload a field or two at a time.
+        """Find a new workload by changing a valid one a field or two at a time.
 
-        Strict validators accept hardly any row that is drawn at once, and those mostly have extents of 1.
+        Strict validators reject nearly every row that is drawn all at once, and those that they accept mostly
+        have extents of 1.
         """
         names, found = [name for name in self._schema["properties"] if name not in held], None
         for _ in range(min(6 * len(names), _TRIES)):

@@ -18,7 +18,7 @@ _SCALES = (0.001, 0.1, 0.5, 1, 2, 3, 10)
 
 
 class _Tolerant(GenerateJsonSchema):
-    """Describes a type that JSON Schema can't express as any value, so that it keeps its example."""
+    """A schema generator that allows any value for a type that it can't express, so the example is kept."""
 
     ignored_warning_kinds = {"skipped-choice", "non-serializable-default", "skipped-discriminator"}  # noqa: RUF012
 
@@ -31,13 +31,13 @@ def schema_of(operator: type[Params]) -> Schema:
 
 
 class FieldDrawer:
-    """Draws values. Each has an example, from a row of the matrix, for what its type doesn't say."""
+    """Draws values for fields. An example row from the matrix supplies what a field's type doesn't say."""
 
     def __init__(self, schema: Schema, draw: Draw) -> None:
         self._schema, self._draw = schema, draw
 
     def row(self, example: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
-        """Add to the `given` values one for each other field. Some fields are left to their defaults."""
+        """Return the `given` values with a drawn one for each other field. Some keep their defaults."""
         row = dict(given)
         for name, field in self._schema["properties"].items():
             if name not in row and not (_has_numbers(field.get("default")) and self._draw.chance(0.25)):
@@ -128,7 +128,7 @@ class FieldDrawer:
         least = schema.get("minimum", schema.get("exclusiveMinimum"))
         most = schema.get("maximum", schema.get("exclusiveMaximum"))
         values = [(draw.choice(*seen or [1]) or draw.choice(0, 1)) * draw.choice(*_SCALES)]
-        # A far limit only says "any number", and would take a right kernel out of its dtype's range.
+        # Skip an extreme limit. It only means "any number", and would make a right kernel overflow its dtype.
         values += [
             each for each in (least, most) if each is not None and (not each or 1e-6 <= abs(each) <= 100)
         ]

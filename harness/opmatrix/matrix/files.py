@@ -20,7 +20,7 @@ def find_matrices(wanted: str, project: Project, base: Path) -> list[Path]:
 
 
 def find_matrix(wanted: str, project: Project, base: Path, but: Path | None = None) -> Path:
-    """Find one matrix other than `but`, so that a project's conv2d can extend the bundled conv2d."""
+    """Find a matrix by name or path. It skips the file `but`, so a conv2d can extend the bundled one."""
     path = given_path(wanted)
     if path.suffix not in SUFFIXES and len(path.parts) <= 1:
         return find_named(wanted, project, but)

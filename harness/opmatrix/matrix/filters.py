@@ -15,7 +15,7 @@ from opmatrix.matrix.yaml_tree import YamlMapping, typed
 
 KEYS = ("op", "target", "kind", "arch", "tvm")
 _UNRESERVED_KEYS = ("kernel_name", "isa", "cpu", "versions", "traits", "matrix")
-"""An operator's own parameter of one of these names comes first."""
+"""The filter keys that an operator's own parameter of the same name overrides."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -160,7 +160,7 @@ def _suite(
 def _shared_rules(
     path: Path, project: Project, operators: Mapping[str, Operator], present: Sequence[Rule]
 ) -> list[Rule]:
-    """Read a shared file, unless its rules are among those `present` already."""
+    """Return a shared file's rules, or none if they are already among the `present` ones."""
     shown, ours = project.show(path), files.is_bundled(path)
     if any(each.said.where.source == shown for each in present) or (source := read_yaml(path, shown)) is None:
         return []

@@ -39,7 +39,10 @@ class Matcher:
         self._meanings: dict[tuple[str, str], object] = {}
 
     def hits(self, params: Params, explored: bool = False) -> frozenset[Filter]:
-        """A filter's value that the operator refuses is an error, unless the workload is `explored`."""
+        """Return the filters that a workload matches.
+
+        A filter's value that the operator refuses is an error, unless the workload is `explored`.
+        """
         return frozenset([each for each in self.filters if self._matches(each, params, explored)])
 
     def _matches(self, each: Filter, params: Params, explored: bool) -> bool:
@@ -58,7 +61,10 @@ class Matcher:
         return all(str(traits.get(name)).lower() in values for name, values in each.traits.items())
 
     def _has(self, each: Filter, params: Params, key: str, value: object, explored: bool) -> bool:
-        """Test whether setting the parameter leaves the workload as it is, so `SAME` matches its numbers."""
+        """Whether a workload's parameter has this value in any spelling, such as `SAME` for its padding.
+
+        It does if setting the parameter to the value leaves the validated workload unchanged.
+        """
         if (spelling := (key, repr(value))) in self._meanings:
             return bool(self._meanings[spelling] == getattr(params, key))
         try:

@@ -11,7 +11,7 @@ from opmatrix.base.numerics import Declaration
 from opmatrix.machine.target import Target
 
 EXPLORED = "(explored)"
-"""The suite of the cases that were drawn from the seed. `pytest -k explored` selects them."""
+"""The suite name that explored cases get, so that `pytest -k explored` selects them."""
 
 
 class Numerous:
@@ -33,7 +33,7 @@ class Workload(Numerous):
     """The parameters as JSON."""
     traits: tuple[tuple[str, str], ...]
     products: int
-    """How many multiplications it takes."""
+    """How many multiplications the workload takes."""
     elements: int
     """How many elements its tensors and a kernel's scratch space hold."""
     checks: tuple[Check, ...] = ()
@@ -51,13 +51,13 @@ class Workload(Numerous):
 
 
 class Variant(NamedTuple):
-    """A workload that no matrix declares, with the shortest row that would."""
+    """A workload that no matrix declares, with the shortest row that would declare it."""
 
     workload: Workload
     row: Mapping[str, Any]
     """Its parameters, without those that have their default values."""
     spelled: Mapping[str, Any]
-    """The same row, with one number in place of each list that can be written so."""
+    """The row as a user would write it, with one number in place of a list where that means the same."""
 
     @property
     def params(self) -> dict[str, Any]:
@@ -99,14 +99,14 @@ class Exclusion(NamedTuple):
 
 
 class Condition(NamedTuple):
-    """The CPU features that one declaration of a case requires, and the excludes that hosts decide."""
+    """What one declaration of a case asks of the host: CPU features, and that no exclude applies there."""
 
     requires: frozenset[str]
     unless: tuple[Exclusion, ...]
 
 
 class Excuse(NamedTuple):
-    """A known failure or numerics, with the tests that a host must all meet, and those that lift it."""
+    """A known failure or numerics. It applies on a host that meets all of `when` and none of `lifted`."""
 
     said: KnownFailure | Declaration
     when: tuple[HostTest, ...]
@@ -125,7 +125,7 @@ class Case(Numerous):
     suites: tuple[str, ...]
     pinned: bool
     conditions: tuple[Condition, ...]
-    """A case that several suites declare runs if any of them allows it."""
+    """One condition for each declaration of the case. The case runs if the host meets any of them."""
     excuses: tuple[Excuse, ...]
 
     @property
@@ -157,7 +157,7 @@ class FilterEntry(NamedTuple):
     where: Location
     when: HostTest
     idle: str
-    """Why it has no effect in this matrix on any host, if it has none."""
+    """The reason why the entry has no effect in this matrix on any host. It is empty if the entry has one."""
     fatal: bool
     """Whether a run refuses the matrix for that reason."""
     known: KnownFailure | None

@@ -82,7 +82,7 @@ class NumberTest:
 
 
 def _wanted(key: str, value: object) -> str:
-    """Say what a key takes, if this value isn't that."""
+    """Describe the values that a key takes if this one is invalid. Return "" if it is valid."""
     if key == "at":
         return "" if type(value) in (int, str) else f"an index such as -1, {PRODUCT}, or a parameter"
     if key == "per":

@@ -20,7 +20,7 @@ _CAUSES = {
 
 
 class DottedReal(float):
-    """A real such as `1.000`, whose point is a thousands separator in many countries."""
+    """A float written like `1.000`, whose point is a thousands separator in many countries."""
 
     text: str
 

@@ -17,7 +17,7 @@ def declaration_of(section: NumericsSection, bundled: bool) -> Declaration:
 
 
 def read_declared(given: Mapping[str, object], where: Location, by: str) -> NumericsSection:
-    """Validate numerics that Python code gives. There the reason is optional, and `by` names the code."""
+    """Validate numerics that are declared in Python. The default reason says that `by` declares them."""
     return NumericsSection.model_validate(as_yaml({"reason": f"{by} declares it", **given}, where))
 
 

@@ -10,10 +10,10 @@ from opmatrix.matrix.numbers import DottedReal, read_sequence, scalars
 
 
 def read_params(operator: type[Params], values: Mapping[str, object]) -> Params:
-    """Validates the values, and raises pydantic's `ValidationError` if they are bad.
+    """Validate a row's values as an operator's parameters. Raises pydantic's `ValidationError`.
 
-    The operator sees text such as `9x14` as it is first, since it may want text or read it in its own way.
-    It gets the list of numbers only if it refuses the text.
+    Text such as `9x14` first goes to the operator unchanged, since it may have its own meaning there. It is
+    converted to a list of numbers only if the operator refuses the text.
     """
     try:
         params = operator.model_validate(values)

@@ -66,7 +66,7 @@ class Review:
                 yield entry("exception", lift, f"it cancels the {role} for no case" if idle else "")
 
     def _idle(self, rule: Rule) -> str:
-        """Say why a rule has no effect. One for a target that the matrix lacks isn't judged."""
+        """Say why a rule has no effect, or return "". A rule for a target not in the matrix is ignored."""
         ops = rule.cases.ops
         if ops and ops.isdisjoint(suite.operator.name for suite in self._matrix.suites):
             return f"the matrix has no suite of {' or '.join(sorted(ops))}"

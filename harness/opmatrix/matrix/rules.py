@@ -36,7 +36,7 @@ class Rule:
     said: KnownFailure | Declaration
     lifts: tuple[Lift, ...] = ()
     narrower: tuple[Filter, ...] = ()
-    """The `where` of its limits, which a case must match too."""
+    """The `where` filter inside the rule's `within`, if it has one. A case must match that too."""
     shared: bool = False
     """Whether it comes from a file that serves several matrices, so that it may match no case of one."""
 
@@ -113,7 +113,11 @@ def _exceptions(unless: Sequence[YamlMapping], operators: Mapping[str, Operator]
 
 
 def as_shared(rule: Rule, matrices: Sequence[str]) -> Rule:
-    """Mark a rule of a shared file. Only a run of all its `matrices` is sure to show a rare failure."""
+    """Mark a rule as coming from a shared file, which serves these `matrices`.
+
+    A failure that happens rarely is sure to show only in a run of all of them, so the rule records their
+    names.
+    """
     said = rule.said
     if isinstance(said, KnownFailure) and said.happens is Happens.RARELY:
         said = replace(said, matrices=tuple(sorted(rule.cases.matrices or matrices)))

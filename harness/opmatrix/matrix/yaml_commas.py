@@ -67,7 +67,7 @@ def _append(whole: Node, piece: Node) -> None:
 
 
 def _comma(first: Node, second: Node) -> str:
-    """Return the comma between two items, with the kind of space that follows it."""
+    """Return the comma between two items as it was typed, with any space or line break after it."""
     if first.end_mark.line != second.start_mark.line:
         return ",\n"
     return "," if second.start_mark.column - first.end_mark.column == 1 else ", "

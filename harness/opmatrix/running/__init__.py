@@ -1,4 +1,4 @@
-"""Runs a case between two workers that share its buffers: the oracle's, and the backend's.
+"""Runs a case in two workers that share its buffers. The oracle's worker judges, and the backend's launches.
 
-A kernel that corrupts its process can't touch the reference that it is judged against.
+A kernel that corrupts its own process therefore can't touch the reference that it is judged against.
 """

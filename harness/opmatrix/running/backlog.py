@@ -21,14 +21,14 @@ _MOST_BYTES = 2**18
 
 
 class Backlog:
-    """Takes and gives arrays as the buffers hold them, and so 4-bit tensors packed."""
+    """The queue of launches. Its arrays have the buffers' storage format, so 4-bit tensors are packed."""
 
     def __init__(self, buffers: Buffers) -> None:
         self._buffers = buffers
         self._input_bytes = sum(each.nbytes for each in buffers.inputs.values())
         self._row_bytes = self._input_bytes + sum(each.nbytes for each in buffers.outputs.values()) + 1
         self.room = _MOST_BYTES // self._row_bytes
-        """How many launches can wait."""
+        """How many launches fit in the queue."""
 
     def put(self, inputs: Mapping[str, Array], count: int) -> None:
         """Queue the first `count` launches of these inputs."""
@@ -41,7 +41,7 @@ class Backlog:
             self._write(np.concatenate([*columns, blank], 1).tobytes(), 0)
 
     def launch_all(self, launch: Callable[[], None], count: int) -> None:
-        """Launch on what the buffers hold, and then on up to `count` rows."""
+        """Launch the kernel on the buffers' inputs, and then on up to `count` queued ones."""
         if not count:
             return launch()
         buffers, rows = self._buffers, self._read(count)
@@ -51,7 +51,7 @@ class Backlog:
         watched += [fence.memory.data for fence in buffers.fences[2 * len(inputs) :]]
         poisoned = [(output, bytes([POISON]) * len(output)) for output in outputs]
         for start in range(0, len(rows), self._row_bytes):
-            before = list(map(bytearray, watched))  # which, unlike bytes, compare by memcmp
+            before = list(map(bytearray, watched))  # a bytearray, unlike bytes, compares by memcmp
             launch()
             if before != watched:
                 return None
@@ -64,7 +64,7 @@ class Backlog:
         return launch()
 
     def outputs(self, count: int) -> list[Array]:
-        """Return for each output its values in the launches that came before the one now in the buffers."""
+        """Return each output's values from the finished launches, except the one still in the buffers."""
         rows = np.frombuffer(self._read(count), np.uint8).reshape(count, self._row_bytes)
         written, place = rows[: np.count_nonzero(rows[:, -1])], self._input_bytes
         found = []

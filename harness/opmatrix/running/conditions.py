@@ -37,7 +37,8 @@ def is_threaded(workload: Workload) -> bool:
 def cold_cases(cases: Iterable[PlannedCase], thorough: bool) -> frozenset[str]:
     """Return the ids of the cases that get the `cold` check: each kernel's largest, for each dtype.
 
-    Fast mode keeps only the most precise dtype, in which a loss of precision shows best.
+    Fast mode keeps one integer case, and one of the most precise float dtype, in which a loss of precision
+    shows best.
     """
     chosen: dict[Hashable, tuple[tuple[int, int], str]] = {}
     for each in cases:
@@ -55,9 +56,10 @@ def conditions_for(
     threads: int,
     share_of: str | None,
 ) -> Iterator[LaunchCondition]:
-    """Yield a case's conditions. Its worker has `threads`.
+    """Yield the conditions for a case whose worker has `threads` threads.
 
-    In fast mode `share_of` is the workload's id, which picks a few of the views.
+    In fast mode, `share_of` is the workload's id, from which a few of the views are picked. It is `None` in
+    full mode.
     """
     if Check.REPEAT in checks:
         yield from [LaunchCondition(Check.REPEAT)] * 2  # once after other inputs, and once after the same
@@ -82,7 +84,7 @@ def conditions_for(
 def _each_and_all(
     check: Check, views: Sequence[View], tensors: Mapping[str, Tensor]
 ) -> Iterator[LaunchCondition]:
-    """Give a view to each tensor alone, since kernels often test only one, and then to all together."""
+    """Yield each view for each tensor alone and then for all, since kernels often inspect only one."""
     seen: set[Hashable] = set()
     for group in (*([name] for name in tensors), list(tensors)):
         for view in views:
@@ -99,9 +101,10 @@ def _each_and_all(
 
 
 def _in_place(params: "Params") -> Iterator[LaunchCondition]:
-    """Only these kinds of operator can be done with an input before its place in the output is written.
+    """Yield a condition for each input whose memory the output may share.
 
-    Where the kind is derived, the kernel's own `accepts` is the only word on that.
+    An elementwise operator or a normalisation can finish reading an input element before it overwrites it.
+    For an operator with a derived bound that isn't known, so the kernel's `accepts` is trusted.
     """
     inputs, output = list(params.inputs().items()), params.output()
     candidates = {Elementwise: inputs, Normalization: inputs[:1], Derived: inputs[:1]}
@@ -111,7 +114,10 @@ def _in_place(params: "Params") -> Iterator[LaunchCondition]:
 
 
 def _share(conditions: Sequence[LaunchCondition], count: int, workload: str) -> list[LaunchCondition]:
-    """Take evenly spaced conditions, so that they are of different tensors, from a start that varies."""
+    """Pick `count` conditions, evenly spaced so that they cover different tensors.
+
+    The first one depends on the workload's id, so different cases get different views.
+    """
     start, total = zlib.crc32(workload.encode()), len(conditions)
     places = {(start + step * total // count) % total for step in range(count if total else 0)}
     return [conditions[place] for place in sorted(places)]

@@ -79,7 +79,7 @@ class Examination:
         limits = (within for each in task.known for within in each.within)
         yield from self._check(each for each in task.checks if each in PLAIN_CHECKS)
         yield from self._run(self._fixture.untouched(combined(task.numerics, *limits), inexact), self._judge)
-        # A kernel that may give anything on ordinary numbers would fail the other checks by the same fault.
+        # If known failures without limits excuse both plain checks, the same fault would fail the others too.
         unlimited = [each for each in task.known if not each.within]
         excused = {it.check for it in self._findings.values() for by in unlimited if by.matches(it)}
         if not excused >= PLAIN_CHECKS:
@@ -93,7 +93,11 @@ class Examination:
         return self._run((it for each in checks for it in self._fixture.trials(each, inexact)), self._judge)
 
     def _explain(self) -> Iterator[Progress]:
-        """Give each finding the numerics that would allow it, once the trials that they would add pass."""
+        """Record in each finding the numerics that would allow it.
+
+        Declaring a choice adds trials on which it can't change the result. So a choice is recorded only if
+        the kernel passes those too.
+        """
         for rounding, explained in self._outputs.explainer.candidates() if self._outputs.explainer else ():
             numerics, verdicts = combined(*explained.values()), list[bool]()
 
@@ -205,7 +209,8 @@ class Examination:
             findings |= self._outputs.judge(*each)
         for finding, launch in findings.items():
             self._record([finding], trial, launch, [each[launch, ...] for each in outputs])
-        # Conditions get the first trial of `random`, whose sums show any change of order, or else of `exact`.
+        # Conditions reuse the first trial of `random`, whose sums reveal any change of order, or else of
+        # `exact`.
         earlier = self._relaunches and self._relaunches.trial.check
         if (
             self._task.conditions
@@ -232,7 +237,7 @@ class Examination:
 
 
 def _batches(trials: Iterable[Trial], room: int) -> Iterator[list[Trial]]:
-    """Group trials until they fill the backlog. Large ones come singly, since they take much memory."""
+    """Group trials into batches that fill the backlog. A large trial ends its batch, which limits memory."""
     batch: list[Trial] = []
     for trial in trials:
         batch.append(trial)

@@ -32,6 +32,6 @@ class Execution:
     declared: tuple[Declaration, ...] = ()
     """The numerics under which the outputs were judged."""
     used: Numerics = STRICT
-    """The choices among them without which some output would have been wrong."""
+    """The declared choices without which some output would have been wrong."""
     sampled: str = ""
     """For a large case, a sentence that says how it was checked."""

@@ -24,7 +24,7 @@ class Dependence:
     earlier: Sequence[PlannedCase]
     """The earlier cases that are suspected of causing the failure."""
     repeats: bool | None
-    """Whether the case failed again after those. It is `None` if they would take too long to try."""
+    """Whether the case failed again after the `earlier` ones, or `None` if they are too slow to replay."""
 
 
 class Isolator:

@@ -60,7 +60,11 @@ class _BuiltKernel:
                 self._adopt(mode)
 
     def _adopt(self, mode: FloatMode) -> None:
-        """Raise for a changed mode, unless the launch loaded a library that may have turned flushing on."""
+        """Handle a launch that changed the floating-point mode.
+
+        The new mode is accepted if the launch loaded a library and only flushing changed. Otherwise this
+        raises.
+        """
         if (
             mode.rounding != self.mode.rounding
             or (count := len(symbols.loaded_libraries())) <= self.libraries
@@ -71,7 +75,7 @@ class _BuiltKernel:
 
 _built: list[_BuiltKernel] = []
 _versions: dict[Session, tuple[int, Mapping[str, str]]] = {}
-"""For each session, how many modules were imported when it last gave its libraries, and those libraries."""
+"""Each session's cached list of libraries, with the number of imported modules when it was made."""
 _undone: list[str] = []
 """The operators' modules whose change of the floating-point mode was undone."""
 
@@ -90,7 +94,7 @@ def load_operator(project: Project, module: str) -> None:
 
 
 def has_changed_mode() -> bool:
-    """Whether another kernel could find a different mode here than in a new worker."""
+    """Whether an import changed this worker's floating-point mode, so other kernels need a new worker."""
     return bool(_undone) or current_mode() != DEFAULT_MODE
 
 
@@ -175,7 +179,7 @@ def _threads_of(source: Source, libraries: int) -> AbstractContextManager[None]:
 
 
 def _libraries(session: Session) -> Mapping[str, str]:
-    """Return the session's libraries. A kernel may import a package, so any import makes this ask again."""
+    """Return the session's libraries. They are listed again after any import, as by a running kernel."""
     if session not in _versions or _versions[session][0] != len(sys.modules):
         found = {str(name): str(version) for name, version in session.libraries().items()}
         _versions[session] = len(sys.modules), found

@@ -1,4 +1,4 @@
-"""Examines a large case: the trials are a small workload's, and are laid over the buffers as tiles."""
+"""Checks a large case by tiling its buffers with the trials of a small workload, the fold."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -25,13 +25,13 @@ from opmatrix.running.launches import Outputs, fill, second_poisons
 from opmatrix.running.messages import Progress, Task
 
 _MOST_LAUNCHES = 12
-"""A fold with few outputs would get hundreds of launches for a check, each of them at the large size."""
+"""The most launches for one check. A fold with few outputs would otherwise get hundreds, all at full size."""
 _HEAVY_LAUNCHES = 2
-"""The launches of each check that a heavy case gets. Two bring an elementwise operator both signs."""
+"""The launches for one check past 512 MiB of tensors. Two give an elementwise operator both signs."""
 
 
 class LargeFixture(WorkloadFixture):
-    """Has the large workload's buffers, and the small one's parameters and trials."""
+    """A fixture with the large workload's buffers, and the fold's parameters and trials."""
 
     def __init__(self, workload: Workload, seed: int, memory: int, fold: Fold) -> None:
         super().__init__(replace(workload, elements=0), seed, memory)
@@ -75,14 +75,14 @@ class LargeExamination(Examination):
                 self._record([finding], tile, 0, [outputs])
 
     def _chosen(self, trials: Iterable[Trial]) -> Iterator[Trial]:
-        """Yield each launch that the case can afford, as a trial."""
+        """Split the trials into single launches, and yield those that fit the case's limit of launches."""
         fold, task = self._fixture.fold, self._task
         # A known failure that doesn't happen is an error, and it may need a later launch.
         awaited = {each.check for each in task.known if each.happens is Happens.ALWAYS}
         launches = (trial.only(launch) for trial in trials for launch in range(trial.launches))
         for count, trial in enumerate(launches):
             hurried = is_heavy(task.workload) and trial.check not in awaited
-            # Only on peaks does a long row show the loss of its last element.
+            # Always keep the `peaked` inputs, since only they show that a long row lost its last element.
             optional = trial.check in PLAIN_CHECKS and trial.theme != PEAKED
             if optional and count >= (_HEAVY_LAUNCHES if hurried else _MOST_LAUNCHES):
                 self._shortened = True

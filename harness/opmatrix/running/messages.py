@@ -34,7 +34,7 @@ class Task:
     numerics: Numerics = STRICT
     conditions: frozenset[Check] = frozenset()
     thorough: bool = True
-    """Whether the case gets every view of its conditions, or only fast mode's share."""
+    """Whether the case gets every view under its conditions, rather than the few of fast mode."""
     threads: int = 1
 
 

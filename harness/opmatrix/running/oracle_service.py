@@ -98,7 +98,7 @@ def abandon() -> Progress:
 
 
 def sight(workload: Workload) -> Sight:
-    """Tell the audit what the workload's checks can't see."""
+    """Report to the audit which ways of misreading an input the workload's checks can't detect."""
     params = REGISTRY.operators[workload.op].params.model_validate_json(workload.params)
     return sight_of(params, workload.id, seed=0)
 

@@ -51,7 +51,7 @@ class Pool:
         self._wrapper = wrapper
         self._members: dict[Hashable, PooledWorker] = {}
         self._released = Inventory.of_all([])
-        """The code that the workers which `release` ended had loaded."""
+        """The code that was loaded in the workers that `release` has ended."""
         self.memory = anonymous_file()
         self.current: PooledWorker
         """The worker that `backend` returned most recently."""
@@ -64,7 +64,7 @@ class Pool:
 
     @property
     def oracle(self) -> Worker:
-        """The oracle's worker, even if it has died: a new one would know nothing of the present case."""
+        """The oracle's worker. A dead one isn't replaced, since a new one wouldn't know the current case."""
         return self._members[_ORACLE].worker
 
     def load_operator(self, implementation: Implementation, timeout: float | None) -> None:
@@ -73,7 +73,10 @@ class Pool:
     def backend(
         self, implementation: Implementation, resolved: Resolved, timeout: float | None, cold: int = 0
     ) -> Worker:
-        """Return the kernel's worker. With `cold`, it is the one for that check, on so many threads."""
+        """Return the worker for a kernel, and start it if needed.
+
+        If `cold` isn't 0, return the separate worker for the `cold` check, with that many threads.
+        """
         # The kernel's file comes first, since it may choose which build of a library is imported.
         modules = implementation.module, implementation.operator_module
         slot = self._slot(resolved, modules, cold)
@@ -111,7 +114,7 @@ class Pool:
         self.retire_cold()
 
     def release(self) -> None:
-        """Give back a large case's memory. Libraries keep what they have freed, so its worker must end."""
+        """Free a large case's memory. Its worker must end too, since libraries hold on to freed memory."""
         if self.current.worker.alive and (loaded := self._ask_idle(self.current, "inventory")):
             self._released = Inventory.of_all([self._released, loaded])
         if not self._wrapper:  # a debugger or a profiler keeps its process
@@ -161,7 +164,7 @@ class Pool:
         return slot in self._members and self._members[slot].worker.alive
 
     def _start(self, slot: Hashable, service: str, resolved: Resolved | None = None, cold: int = 0) -> None:
-        """Start a worker. One that runs kernels is given their target, and the others get one thread."""
+        """Start a worker. A kernel's worker gets the `resolved` target's threads, and any other gets one."""
         threads, environment = 1, thread_environment(1)
         if resolved:
             threads = cold or self.threads_for(resolved)

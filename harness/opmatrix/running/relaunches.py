@@ -23,7 +23,7 @@ _DIFFERING = Numerics(repeats="differ")
 
 
 class Relaunches:
-    """Holds the first launch of a trial and its outputs, which most conditions must simply give again."""
+    """Keeps a trial's first launch and its outputs, to compare with the launches under each condition."""
 
     def __init__(
         self, params: Params, judge: OutputJudge, trial: Trial, outputs: Outputs, was_right: bool
@@ -33,7 +33,7 @@ class Relaunches:
         first, *others = (replace(each.only(0), theme="") for each in trial.of_each_output)
         self.trial = replace(first, siblings=tuple(others))
         self.wrong_anyway = False
-        """Whether the kernel gets these inputs wrong under no condition, so that none can be blamed."""
+        """Whether the kernel fails on these inputs even without a condition, so that none is to blame."""
 
     def fill(self, buffers: Buffers) -> None:
         for region in buffers.regions:
@@ -76,7 +76,11 @@ class Relaunches:
         return findings if findings or not repeating else self._of_difference(trial, first, outputs, differs)
 
     def _wrong_values(self, check: Check, trial: Trial, first: Array, outputs: Array) -> list[Finding]:
-        """A known failure of the trial's own check is the same fault under any condition."""
+        """Judge a launch's outputs under the condition `check`.
+
+        A known failure of the trial's original check also applies, since it is the same fault under any
+        condition.
+        """
         own, poison = trial.check, trial.dtype.second_poison
         borrowed = {replace(each, check=check): each for each in self._judge.known if each.check is own}
         judge = OutputJudge(self._params, self._judge.numerics, [*self._judge.known, *borrowed])

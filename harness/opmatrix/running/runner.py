@@ -1,4 +1,8 @@
-"""Takes one case through its checks."""
+"""Takes one case through its checks.
+
+The next case isn't compiled while this one is checked. That would save no CPU time, and pytest's `-n` already
+uses the other cores.
+"""
 
 import re
 import time
@@ -44,7 +48,7 @@ class Settings:
     """The ids of the cases that get the `cold` check. With `None`, all that are large enough do."""
     conditions: frozenset[Check] = CONDITION_CHECKS
     exact_timeout: bool = True
-    """True if the user chose `timeout`, so that a large case gets no more."""
+    """True if the user chose `timeout`, so that it isn't extended for a large case."""
 
 
 class Unjudged(Exception):
@@ -214,7 +218,10 @@ class Runner:
         )
 
     def _ask(self, function: str, *arguments: object, operator_of: Implementation | None = None) -> Any:
-        """Call the oracle. Only a case's first call, which names its operator, may start a new one."""
+        """Call a function in the oracle's worker. Raises `Unjudged` if that fails.
+
+        A dead oracle is restarted only on a case's first call, which is the one that gives `operator_of`.
+        """
         limit = None if self._patience is None else 10 * max(self._patience, self._limit or 0)
         try:
             if operator_of:

@@ -12,9 +12,10 @@ from opmatrix.running.threads import thread_environment
 
 @contextmanager
 def thread_limit(threads: int, variables: Iterable[str], libraries: int) -> Iterator[None]:
-    """Set the count of OpenMP and the BLAS libraries, and the variables that others may read as they run.
+    """Set the thread count of OpenMP and the BLAS libraries, and the variables that others may read.
 
-    `libraries` is how many shared libraries are loaded. They are searched again only when it changes.
+    `libraries` is the number of loaded shared libraries. The search for thread pools is repeated only when
+    that number changes.
     """
     wanted = thread_environment(threads, variables)
     before = {name: os.environ[name] for name in wanted if name in os.environ}

@@ -28,6 +28,6 @@ def thread_count(share: int, variables: Iterable[str]) -> int:
 
 
 def thread_environment(threads: int, variables: Iterable[str] = ()) -> dict[str, str]:
-    """Give every library the same count, so that the one number in the results is true of all of them."""
+    """Return variables that give every library the same thread count, which is the one the results record."""
     idle = {name: os.environ.get(name, value) for name, value in _IDLE_THREADS.items()}
     return dict.fromkeys((*_COUNTS, *variables), str(threads)) | idle

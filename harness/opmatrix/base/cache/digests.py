@@ -1,4 +1,4 @@
-"""Hashes the contents of files. Dates won't do: a copy keeps them, and a fresh checkout changes them."""
+"""Hashes files by content, because a copy keeps a file's date and a fresh checkout changes it."""
 
 import hashlib
 import os

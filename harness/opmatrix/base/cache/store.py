@@ -19,7 +19,7 @@ from opmatrix.base.errors import InputError
 DEFAULT_SIZE = "1G"
 _UNITS = {"K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40}
 _OURS = re.compile(r"[0-9a-f]{64}(\.[0-9a-f]{16})?")
-"""The name of an entry or of its draft. Nothing else in the folder is counted or removed."""
+"""Matches the name of an entry or of its temporary file. No other file is counted or removed."""
 _CHECKSUM_BYTES = 32
 _BLOCK_BYTES = 4096
 _COUNTS_PER_LIMIT = 100
@@ -33,7 +33,7 @@ class CacheFile(NamedTuple):
 
 
 def key_of(*parts: object) -> str:
-    """Return an entry's key from all that its content depends on. Each part must be fit for JSON."""
+    """Hash everything that an entry's content depends on into its key. The parts must be JSON values."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
@@ -120,7 +120,7 @@ def _on_disk(size: int) -> int:
 
 
 def _bytes(text: str) -> int:
-    """Parse a size such as `500M`. A bare number is refused, since its writer hardly meant bytes."""
+    """Parse a size such as `500M`. A bare number is refused, since the user is unlikely to mean bytes."""
     if text == "0":
         return 0
     if not (size := re.fullmatch(r"(\d{1,15}(?:\.\d+)?) *([KMGT])(?:I?B)?", text.upper(), re.ASCII)):

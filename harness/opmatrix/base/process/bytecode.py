@@ -1,8 +1,8 @@
 """Keeps an edited file from running as its old bytecode.
 
-Python takes a `.pyc` for current if the source has the size and the second of modification that it records,
-so it misses a quick edit. Outside installed packages, a worker accepts only the other kind of `.pyc`, which
-records a hash of the source (PEP 552).
+Python trusts a `.pyc` if the source still has the same size and modification time, to the second. So it
+misses a quick edit. Outside installed packages, a worker accepts only a `.pyc` that records a hash of its
+source (PEP 552).
 """
 
 import functools

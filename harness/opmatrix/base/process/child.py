@@ -16,7 +16,7 @@ from opmatrix.base.process.notes import keep_notes
 
 
 def serve(channel: Connection, notes: int | None) -> None:
-    # A group of its own lets the owner kill whatever a kernel starts, and keeps Ctrl-C with the owner.
+    # In its own process group, the worker can be killed with all that a kernel starts, and gets no Ctrl-C.
     if os.getpgrp() != os.getpid():
         os.setpgid(0, 0)
     if notes is None:

@@ -18,7 +18,10 @@ def report_to(send: Callable[[tuple[str, None]], None]) -> None:
 
 @contextmanager
 def untimed() -> Iterator[None]:
-    """Keep a block out of the call's time limit. It gets the limit of a worker's start. Don't nest these."""
+    """Exclude a block from the call's time limit. Don't nest these.
+
+    The block has a time limit of its own, which is at least that of a worker's start.
+    """
     for send in _owners:
         send((STOPPED, None))
     try:

@@ -18,12 +18,15 @@ def import_module(name: str) -> ModuleType:
 
 
 def withholding(package: str, *importers: str) -> dict[str, str]:
-    """Return variables under which these modules of a worker can't be the first to import a package."""
+    """Return environment variables that stop `importers` from importing `package` in a worker.
+
+    The package stays importable by other modules, and by `importers` too once it has been loaded.
+    """
     return {f"{_WITHHELD}{package}": " ".join(importers)}
 
 
 class Withholder:
-    """An import hook that carries out `withholding`. The importers' submodules count as the importers."""
+    """The import hook that enforces `withholding`. It also stops the submodules of the named importers."""
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
         if path is None and (importers := os.environ.get(_WITHHELD + name, "").split()):

@@ -36,7 +36,10 @@ class Inventory:
 
 
 def inventory_from_here() -> Callable[[], Inventory]:
-    """Return a function that lists a worker's code, except the harness's plumbing imported so far."""
+    """Return a function that lists a worker's code, ignoring the packages that are imported already.
+
+    Those are the harness's own dependencies. NumPy, ml_dtypes and opmatrix are still listed.
+    """
     ignored = sys.modules.keys() - {"numpy", "ml_dtypes", "opmatrix"} | sys.stdlib_module_names
     return functools.partial(_inventory, ignored, set(map(_normal, sys.path)))
 
@@ -55,7 +58,11 @@ def imported_packages() -> dict[str, str]:
 
 @functools.cache
 def _installed_version(name: str, in_site_packages: bool) -> str:
-    """Return a package's version. Only one in site-packages gets the slow search under other names."""
+    """Return a package's version, or "" if it has none.
+
+    A distribution may have another name than its package. Searching for it is slow, so that is done only for
+    a package in site-packages.
+    """
     with suppress(importlib.metadata.PackageNotFoundError):
         return importlib.metadata.version(name)
     owners = _owners().get(name, ()) if in_site_packages and not name.startswith("_") else ()
@@ -68,7 +75,11 @@ def loaded_files() -> set[Path]:
 
 
 def _inventory(ignored: Set[str], searched: Set[Path]) -> Inventory:
-    """List the loaded code. A package outside `searched` shows its folder: generated ones share names."""
+    """List the loaded code, without the `ignored` packages.
+
+    A package that isn't directly in one of the `searched` folders is named with its folder, because generated
+    packages often share a name.
+    """
     packages = {}
     for name, module, file in imported_modules():
         if "." not in name and name not in ignored:

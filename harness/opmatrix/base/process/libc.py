@@ -6,5 +6,9 @@ import functools
 
 @functools.cache
 def libc() -> ctypes.CDLL:
-    """Open the C library on first use. Windows can't, but must import opmatrix to learn it is unsupported."""
+    """Open the C library on first use.
+
+    This fails on Windows, where importing opmatrix must still work so that it can say that Windows is
+    unsupported.
+    """
     return ctypes.CDLL(None, use_errno=True)

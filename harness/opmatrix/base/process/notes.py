@@ -77,7 +77,7 @@ def keep_notes(file: int) -> None:
 
 
 def _reset_handlers() -> None:
-    """Reset the handlers in a process that a kernel forks, whose stack would pass for the worker's."""
+    """Reset the handlers in a process that a kernel forks, so that its stack isn't taken for the worker's."""
     faulthandler.unregister(signal.SIGTERM)
     faulthandler.enable()
     for number in (signal.SIGTERM, signal.SIGILL):
@@ -103,7 +103,7 @@ def _note_and_die(number: int, info: Any, context: int) -> None:
         found = frames[: libc().backtrace(frames, _MOST_FRAMES)]
         if number == signal.SIGILL:
             faulthandler.dump_traceback(notes_descriptor())
-        if number == signal.SIGILL and info.contents.code > 0:  # no process sent it
+        if number == signal.SIGILL and info.contents.code > 0:  # raised by the CPU, and not by kill()
             at = info.contents.at
             _write(f"! instruction {ctypes.string_at(at, 4).hex()}")
             _note_cpu_features()
@@ -131,5 +131,5 @@ def _note_cpu_features() -> None:
 
 
 def _write(line: str) -> None:
-    with suppress(OSError):  # a full disk costs only the diagnosis
+    with suppress(OSError):  # a full disk loses only the diagnosis
         os.write(notes_descriptor(), os.fsencode(f"{line}\n"))

@@ -14,7 +14,7 @@ from typing import IO
 
 from opmatrix.base.process.notes import OUR_LOG
 
-# A request that makes no link map found the library loaded, or only asked whether it is.
+# Only a real load logs a link map. Other requests found the library loaded, or only asked about it.
 _LOADING = re.compile(
     r"file=(.+) \[\d+\];  (?:needed|dynamically loaded) by (.+) \[\d+\]\n.*generating link map"
 )
@@ -29,7 +29,7 @@ class Loaded:
     """The library that needs it or opened it, the Python line that opened it, or `LD_PRELOAD`."""
 
     def origin(self, loaded: Iterable["Loaded"]) -> str:
-        """Say what loaded it, back to the line of Python or the extension module that began the chain."""
+        """Describe the chain that loaded this library, back to a line of Python or an extension module."""
         askers, chain = {each.path: each.by for each in loaded}, [self.by]
         while (asker := askers.pop(chain[-1], "")) and "python" not in Path(asker).name.removeprefix("lib")[
             :6
@@ -61,7 +61,10 @@ class Recorder:
         return {} if "LD_DEBUG" in os.environ else ours
 
     def attach(self, pid: int, wrapped: bool) -> None:
-        """Open the log and delete its folder, so that nothing is left behind. A wrapper still needs it."""
+        """Open the loader's log, and delete its folder so that nothing is left behind.
+
+        The folder is kept if the worker runs under a wrapper, which still needs it.
+        """
         with suppress(FileNotFoundError):
             self._log = Path(self._folder.name, f"log.{pid}").open("rb")  # noqa: SIM115
         if not wrapped:
@@ -91,7 +94,7 @@ def _text(file: IO[bytes]) -> str:
 
 
 def _loaded(log: str, opened: dict[str, str]) -> tuple[Loaded, ...]:
-    # A wrapper that became Python in the same process has logged its own libraries first.
+    # A wrapper that execs Python logs its own libraries first, so drop that part of the log.
     log = "".join(re.split(r"transferring control: .*", log)[-2:])
     preloaded = re.split(r"[: ]+", os.environ.get("LD_PRELOAD", ""))
     askers: dict[str, str] = {}

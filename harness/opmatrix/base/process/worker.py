@@ -51,8 +51,8 @@ class TimedOut(WorkerError):
 class Worker:
     """A Python process that runs the functions of `module`, which the owner need not import.
 
-    Under a `wrapper` the worker shares the owner's terminal; otherwise `take_output` has what it printed.
-    A `recorded` one keeps its stacks and the libraries that it loads for `record`.
+    Under a `wrapper`, the worker shares the owner's terminal. Otherwise `take_output` returns what it
+    printed. If it is `recorded`, `record` returns its stack traces and the libraries that it loaded.
     """
 
     def __init__(
@@ -108,7 +108,7 @@ class Worker:
             status, value = self._receive(timeout)
         except (EOFError, ConnectionError):
             raise Crashed(self._cause_of_death()) from None
-        except BaseException:  # after an interruption, its late reply would be taken for the next call's
+        except BaseException:  # after an interruption, a late reply would be taken for the next call's
             self.kill()
             raise
         if status == "refused":
@@ -203,7 +203,10 @@ class Worker:
 
 
 def exit_with_parent(parent: int) -> None:
-    """If `parent` is this process's parent, exit as soon as it has gone, which also ends the workers."""
+    """Exit as soon as the process `parent` has gone, which also ends the workers.
+
+    This does nothing if `parent` isn't this process's parent.
+    """
 
     def watch() -> None:
         while os.getppid() == parent:

@@ -1,1 +1,1 @@
-"""`opmatrix import`. Each format's reader gives layers, which are checked and then written."""
+"""The `opmatrix import` command. A reader for each format lists the layers, which become a matrix's rows."""

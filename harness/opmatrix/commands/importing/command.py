@@ -26,7 +26,7 @@ from opmatrix.plugin.rootdir import find_project
 from opmatrix.results.summary import counted
 
 _DEFAULT_TARGETS = {"tvm": "llvm", "torch": "torch", "onnxruntime": "onnxruntime", "onednn": "onednn"}
-"""By library. An operator gets the first that is installed and has a kernel for it."""
+"""Each library's target. An operator gets the first library that is installed and has a kernel for it."""
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -104,7 +104,7 @@ def _read(files: Sequence[Path], sizes: Mapping[str, int], driver: str) -> dict[
 
 
 def _default_targets(planner: Planner, worker: Worker, tally: Tally) -> tuple[list[str], dict[str, str]]:
-    """Return the matrix's one target, and another for each operator that it has no kernel for."""
+    """Return the matrix's default target, and a target for each operator that has no kernel there."""
     installed = list(filter(planner.host(None).libraries.get, _DEFAULT_TARGETS)) or ["tvm"]
     ops = {each.workload.op for each in tally.variants.values()}
     first: dict[str, str] = {}

@@ -13,7 +13,7 @@ from opmatrix.commands.importing.onednn.log import MARK, read_log
 from opmatrix.commands.importing.torch.archive import read_archive
 
 _COMMENT = re.compile(r"\s*#(?![\d#])")
-"""A batch file's comment may quote a log. Docker starts the lines of a real log with `#12`."""
+"""Matches a batch file's comment, which may quote a log. It skips `#12`, Docker's prefix for a real log."""
 
 
 def read_source(path: Path, sizes: Mapping[str, int], driver: str) -> Source:
@@ -34,7 +34,7 @@ def _read(path: Path, sizes: Mapping[str, int], driver: str) -> Source:
         return read_archive(path, sizes)
     if path.suffix.lower() == ".onnx" or re.match(rb"\x08[\x01-\x1f][\x12\x1a\x22\x28\x32\x3a]", start):
         return _read_onnx(path, sizes)
-    # A progress bar's carriage returns end no line, so that lines have the numbers that grep gives them.
+    # A carriage return, as from a progress bar, doesn't end a line, so that line numbers agree with grep's.
     with path.open(encoding="utf-8-sig", errors="replace", newline="\n") as lines:
         if any(MARK.search(line) and not _COMMENT.match(line) for line in lines):
             lines.seek(0)

@@ -14,7 +14,10 @@ _WEIGHTS = "the row's weights are stored as (n, k), and the layer's otherwise"
 def attention(
     q: Tensor, k: Tensor, v: Tensor, out: Tensor, mask: Tensor | None, scale: float | None, start: int | None
 ) -> Row:
-    """The tensors are (batch, heads, positions, dim). If it is causal, the first query is at key `start`."""
+    """Make an attention row from tensors of the shape (batch, heads, positions, dim).
+
+    `start` is the key at which a causal layer's first query stands. It is `None` if the layer isn't causal.
+    """
     (batch, heads, queries, head_dim), (_, kv_heads, keys, value_dim) = q.shape, v.shape
     if k.shape != (batch, kv_heads, keys, head_dim) or v.shape[0] != batch:
         raise LeftOut("its operands' shapes don't agree, or are broadcast")
@@ -46,7 +49,11 @@ def top_k(data: Tensor, values: Tensor, axis: int, largest: object, ordered: obj
 def scaled_matmul(
     a: Tensor, b: Tensor, out: Tensor, blocks: Sequence[Shape], scale_dtypes: Set[str], bias: Tensor | None
 ) -> Row:
-    """`b` ends in (k, n). A block has how much of m or n, and of k, shares a scale; 0 is all."""
+    """Make a scaled_matmul row. The last two axes of `b` are (k, n).
+
+    `blocks` gives, for each operand, how many elements share a scale along m or n, and along k. An extent of
+    0 means the whole axis.
+    """
     if len(scale_dtypes) > 1:
         raise LeftOut("its scales' dtypes differ")
     row = _product("scaled_matmul", a, b, out)
@@ -68,13 +75,13 @@ def _scaling(block: Shape, lines: int, k: int) -> str | Shape:
 
 
 def weight_only_matmul(a: Tensor, weight: Tensor, out: Tensor, group: int, **flags: bool) -> Row:
-    """`weight` ends in (k, n). A `group` of 0 is all of k."""
+    """Make a weight_only_matmul row. `weight` ends in the axes (k, n), and a `group` of 0 means all of k."""
     row = _product("weight_only_matmul", a, weight, out)
     return row.having(weight_dtype=weight.dtype, group=group, **flags)
 
 
 def _product(op: str, a: Tensor, b: Tensor, out: Tensor) -> Row:
-    """These products have no batches, so the rows of all of `a`'s matrices make one matrix."""
+    """Make the row of a quantised product. Those operators have no batch, so `a`'s batch is merged into m."""
     *b_batch, k, n = b.shape
     if math.prod(b_batch) > 1:
         raise no_operator("a quantised product with a batch of weights")

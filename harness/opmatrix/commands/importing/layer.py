@@ -1,4 +1,4 @@
-"""The form that every reader gives: a source's layers, each with its row or the reason why it has none."""
+"""The records that every reader returns: a file's layers, each with its row or the reason why it has none."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
@@ -21,7 +21,7 @@ class Tensor(NamedTuple):
     """Its axes from the outermost in memory to the innermost, or `None` if the source doesn't say."""
 
     def is_stored(self, order: Sequence[int] | None = None) -> bool:
-        """Whether its memory is dense in this order of axes, which by default is that of its shape."""
+        """Whether the tensor is dense with its axes in this order, which by default is row-major."""
         if self.order is None:
             return True
         wanted = range(len(self.shape)) if order is None else order
@@ -43,14 +43,14 @@ class Row(NamedTuple):
     output: Tensor
     """The output that the source states, with its axes in the operator's order."""
     differences: tuple[str, ...] = ()
-    """The ways in which the row isn't the whole layer."""
+    """A phrase for each way in which the row differs from the layer."""
 
     def having(self, **params: object) -> "Row":
         """Return a copy with these parameters too."""
         return self._replace(params={**self.params, **params})
 
     def but(self, *differences: object) -> "Row":
-        """Return a copy with these differences too. Any that is empty or false is passed over."""
+        """Return a copy with these differences added. Empty and false arguments are ignored."""
         return self._replace(differences=(*self.differences, *map(str, filter(None, differences))))
 
 
@@ -67,7 +67,7 @@ class Source(NamedTuple):
     """What the format calls a layer."""
     layers: Sequence[Layer]
     remarks: Sequence[str] = ()
-    """What the reader assumed or passed over in the file as a whole."""
+    """Notes on what the reader assumed or ignored in the file as a whole."""
     dimensions: Sequence[str] = ()
     """The names that `--dim` can set in this file."""
 

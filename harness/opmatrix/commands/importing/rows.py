@@ -17,11 +17,11 @@ _ZERO_POINTS = {
     "matmul": ("a_zero_point", "b_zero_point"),
 }
 _SOME_ZERO_POINTS = 131, -3
-"""They stand in for unknown ones. A kernel may have a shortcut for 0 or 128."""
+"""The zero points used where a file doesn't hold them. They avoid 0 and 128, which may have fast paths."""
 
 
 class Window(NamedTuple):
-    """A convolution's or a pooling's window, with a number for each spatial axis. Empty is the default."""
+    """The window of a convolution or a pooling. A field has a number per axis, or is empty by default."""
 
     kernel: Sequence[int]
     stride: Sequence[int] = ()
@@ -29,11 +29,11 @@ class Window(NamedTuple):
     padding: Sequence[int] | str = ()
     """The padding before each axis and then that after each, or one of the operators' words for it."""
     output_padding: Sequence[int] = ()
-    """Only a transposed convolution has any numbers here."""
+    """The extra size of a transposed convolution's output. It is empty for every other operator."""
 
 
 def simple(op: str, data: Tensor, out: Tensor, **params: object) -> Row:
-    """Make the row of an operator that has one input, of the shape `shape`."""
+    """Make the row of an operator that has one input, whose shape is the parameter `shape`."""
     row = Row(op, {"dtype": data.dtype, "shape": data.shape, **params}, out)
     return row.but(not (data.is_stored() and out.is_stored()) and LAYOUT)
 
@@ -44,7 +44,7 @@ def binary(op: str, a: Tensor, b: Tensor, out: Tensor) -> Row:
 
 
 def cast(data: Tensor, out: Tensor, saturating: Collection[str] = ()) -> Row:
-    """`saturating` has the dtypes to which the file's library rounds without overflowing."""
+    """Make a cast's row. `saturating` lists the dtypes to which the file's library casts with saturation."""
     if data.dtype == out.dtype:
         raise LeftOut("it is a copy that keeps its dtype")
     if "float" not in out.dtype:
@@ -55,9 +55,10 @@ def cast(data: Tensor, out: Tensor, saturating: Collection[str] = ()) -> Row:
 def normalization(
     data: Tensor, out: Tensor, first_axis: int, epsilon: float | None, affine: Sequence[str | None]
 ) -> Row:
-    """`affine` has the dtypes of the layer's scale and shift, or `None` for one that it lacks.
+    """Make a layer_norm or an rms_norm row.
 
-    An RMS norm has only the place of the scale.
+    `affine` holds the dtypes of the layer's scale and shift, with `None` for one that it lacks. For an RMS
+    norm it has only one item, the scale's.
     """
     op, parts = ("layer_norm", "scale and shift have") if affine[1:] else ("rms_norm", "scale has")
     lacking = (
@@ -74,7 +75,7 @@ def normalization(
 
 
 def matmul(a: Tensor, b: Tensor, out: Tensor, bias: Tensor | None = None, relu: bool = False) -> Row:
-    """Multiply as NumPy does. An operand whose last two axes are swapped in memory is a transposed one."""
+    """Make a matmul row by NumPy's rules. An operand stored with its last two axes swapped is transposed."""
     _multipliable(a, b)
     if len(b.shape) == 1:
         b, out = b.with_axis(1), out.with_axis(len(out.shape))
@@ -114,9 +115,10 @@ def convolution(
     bias: Tensor | None = None,
     relu: bool = False,
 ) -> Row:
-    """`weight` has the shape (output channels, input channels of a group, *kernel).
+    """Make a convolution's row. `weight` has the shape (output channels, input channels of a group, *kernel).
 
-    If the window has output padding, the convolution is transposed, and its two kinds of channel swap places.
+    If the window has output padding, the convolution is transposed, and the weight's input and output
+    channels swap places.
     """
     op = "conv2d_transpose" if window.output_padding else "conv3d" if len(data.shape) == 5 else "conv2d"
     row = _windowed(op, "in_channels", data, out, window)
@@ -138,7 +140,7 @@ def convolution(
 
 
 def weight_gradient(data: Tensor, weight: Tensor, grad: Tensor, window: Window, groups: int) -> Row:
-    """Take a convolution's tensors. `weight` and `grad` are the gradients of its weights and output."""
+    """Make a conv2d_weight_grad row. `weight` and `grad` are the gradients of the weights and the output."""
     row = convolution(data, weight, grad, window, groups)
     if row.op != "conv2d":
         raise LeftOut("no operator for the weight gradient of a 3-D convolution")

@@ -26,7 +26,10 @@ class Tally:
 
 
 def make_tally(sources: Mapping[str, Source], check: Callable[[list[Any]], Sequence[Variant | str]]) -> Tally:
-    """`check` is the function of that name in the worker `planning/worker/imported.py`."""
+    """Validate the sources' rows, merge equal ones, and count the layers.
+
+    `check` returns each row's workload or the reason for refusing it. It calls `planning/worker/imported.py`.
+    """
     rows = (it.row for source in sources.values() for it in source.layers if isinstance(it.row, Row))
     questions = {repr(question): question for question in map(_question, rows)}
     answers = dict(zip(questions, check(list(questions.values())), strict=True))

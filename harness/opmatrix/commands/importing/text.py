@@ -1,4 +1,4 @@
-"""Writes the matrix, and the account of the import that heads it and that the terminal shows."""
+"""Formats the matrix, and the summary of the import that is both printed and written at its top."""
 
 import json
 import re
@@ -27,10 +27,10 @@ def account(tally: Tally) -> list[str]:
 
 
 def matrix_text(tally: Tally, targets: Sequence[str], own_targets: Mapping[str, str]) -> str:
-    """`own_targets` has a target for each operator whose suite doesn't take the matrix's."""
+    """Return the matrix as YAML. `own_targets` maps an operator to a target that replaces `targets`."""
     lines = [*map(_comment, ["Written by `opmatrix import`.", "", *account(tally)]), ""]
     lines += ["targets:", *(f"  - {flow(each)}" for each in targets), ""]
-    # All of them, so that the matrix also holds for a library that --matrix-target names later.
+    # Include every shared file, so that the matrix also works on any library that --matrix-target names.
     shared = sorted(each.stem.removesuffix(SHARED) for each in bundled("matrices").glob(f"*{SHARED}.yaml"))
     lines += ["# The known failures and numerics of the bundled kernels.", f"include: {flow(shared)}", ""]
     suites: dict[str, list[str]] = defaultdict(list)
@@ -70,5 +70,5 @@ def _quoted(name: str) -> str:
 
 
 def _comment(text: str) -> str:
-    """Keep a user's text on its line, and keep the audit from reading it as `# opmatrix: accept`."""
+    """Make a one-line YAML comment of a user's text, which the audit can't read as `# opmatrix: accept`."""
     return "# " + re.sub(r"(?i)#(?=\s*opmatrix)", r"\\x23", inert(text)) if text else "#"

@@ -18,10 +18,10 @@ from opmatrix.running.execution import Execution
 from opmatrix.running.runner import Runner, Unjudged
 
 _ALWAYS_AFFORDABLE = 2**20
-"""A variant may have this many elements, even if the case had fewer: a simpler row can be larger."""
+"""A variant may have this many elements even if the case had fewer, since a simpler row can be larger."""
 _QUICK_ELEMENTS = 2**22
 _SLOW_SHARE = 4
-"""The slower variants of a large case may together take so many times its own memory."""
+"""The large variants of a case may together use this many times the case's own memory."""
 
 
 class Unshrinkable(Exception):
@@ -35,7 +35,7 @@ class Shrunk:
     finding: Finding
     runs: int
     evidence: Mapping[str, Sensitivity]
-    """What other values of each parameter did. It is empty until the result has been confirmed."""
+    """The results of varying each parameter. It is empty until the shrunk case has been confirmed."""
     saved: Sequence[str]
     interrupted: bool
     untried: int
@@ -53,7 +53,8 @@ class Shrinker:
         """Run the case and return the failure to shrink, preferring one that no known failure excuses."""
         self._first = execution = self._runner.run(self._original)
         unexcused = decide(execution, self._original.known, datetime.date.today()).findings
-        # A fault of a worker's first launch shows under `cold` in every run, and elsewhere only in the first.
+        # Prefer `cold`. It shows a fault of a worker's first launch every time, and other checks show it
+        # once.
         for finding in sorted((*unexcused, *execution.findings), key=lambda it: it.check is not Check.COLD):
             if check in {None, finding.check}:
                 return finding
@@ -124,7 +125,7 @@ class Shrinker:
         return Shrunk(self._as_case(best), best, finding, runs, evidence, saved, interrupted, self._untried)
 
     def _validate(self, rows: Sequence[Row]) -> list[Variant]:
-        """Keep the variants that are affordable. An empty tensor would be another kind of case."""
+        """Return the valid variants of these rows, without those that are too large or newly empty."""
         own = self._original.case.workload
         most = max(own.elements, _ALWAYS_AFFORDABLE)
         variants = self._planner.variants(self._original, rows)
@@ -133,7 +134,10 @@ class Shrinker:
         ]
 
     def _affords(self, variant: Variant) -> bool:
-        """Charge a variant to a large case's budget. A smaller one that has no tiles may need more memory."""
+        """Whether a variant fits a large case's memory budget. If it does, its memory is deducted.
+
+        A variant with fewer elements may need more memory than the case, if it can't be checked in tiles.
+        """
         if not is_large(self._original.case.workload) or variant.workload.elements <= _QUICK_ELEMENTS:
             return True
         most = min(self._budget, self._memory)
@@ -156,7 +160,7 @@ class Shrinker:
         return planned, execution
 
     def _conditions(self, fault: Finding) -> frozenset[Check]:
-        """Keep the fault's condition. A crash or a stray write may have come under any of them."""
+        """Return the conditions to run. A crash or a stray write may come from any, so it gets them all."""
         return (
             CONDITION_CHECKS & {fault.check, Check.REPEAT}
             if fault.check in OUTPUT_CHECKS

@@ -43,7 +43,7 @@ def alternatives(row: Row, key: str, value: object, choices: Sequence[object]) -
     """Yield the row with other values in place of one parameter's `value`, the nearest first."""
     whole = {**row, key: value}
     for slot, number in _numbers({key: value}).items():
-        # A fault in a tail is gone only at a multiple of the kernel's block, which no neighbour need be.
+        # A fault in a tail disappears only at a multiple of the kernel's block size, so try those too.
         multiples = ((number // block + 1) * block for block in _BLOCKS)
         above = sorted({number + 1, number + 2, number + 33, *multiples})
         for other in dict.fromkeys([number + 1 if number < 0 else number - 1, *above]):

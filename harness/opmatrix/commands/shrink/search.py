@@ -10,7 +10,7 @@ from opmatrix.matrix.model import Variant
 
 @dataclass(frozen=True)
 class Sensitivity:
-    """What other values of one parameter did. Nothing is known of the values that weren't run."""
+    """The results of running other values of one parameter. Values that weren't run may pass or fail."""
 
     failing: Sequence[Variant]
     """The variants that failed in the same way."""

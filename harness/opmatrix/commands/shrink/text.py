@@ -14,7 +14,7 @@ _MOST_LISTS = 3
 
 
 def shrunk_text(shrunk: Shrunk, seed: int) -> list[str]:
-    """List the values that were run, since no sample can show that a parameter doesn't matter."""
+    """Format the shrunk case. It lists the values tried, since they can't prove a parameter irrelevant."""
     variant, finding, evidence = shrunk.variant, shrunk.finding, shrunk.evidence
     fields = {
         "case": [shrunk.planned.case.name],

@@ -77,7 +77,7 @@ def _lines(entry: Mapping[str, Any]) -> list[str]:
 
 
 def _with_entry(text: str, entry: Sequence[str]) -> str | None:
-    """Return the text with the entry at the end of its list, or `None` if the file's style rules that out."""
+    """Append an entry to the file's known failures. Return `None` if the file's YAML style prevents that."""
     old, (new,) = _load(text) or {}, _load("\n".join(entry))
     if not isinstance(old, dict):
         return None

@@ -27,7 +27,7 @@ def why_unrecordable(group: FailureGroup) -> str:
 
 
 def entry_of(group: FailureGroup, in_fast_mode: bool) -> dict[str, Any]:
-    """Return the entry. `in_fast_mode` says whether a fast run showed the fault."""
+    """Build the known failure for a group. `in_fast_mode` says whether a fast run showed the fault."""
     filters = list(_filters(group))
     # A fault that only some cases have may be missing from fast mode, unless a fast run has shown it.
     in_every_case = all(
@@ -80,12 +80,15 @@ def _has_tight_limits(group: FailureGroup) -> bool:
 
 
 def _is_slight(group: FailureGroup) -> bool:
-    """Whether its errors are so small that chance decides in which cases they pass the bound."""
+    """Whether the group's errors are so small that chance decides which cases exceed the bound."""
     return bool(group.explanation) or (group.kind is FaultKind.ORDINARY and not is_gross(group))
 
 
 def _is_trusted(group: FailureGroup, separator: Separator) -> bool:
-    """Whether the separator goes into the entry. If the seed or the CPU decides, it may fit by chance."""
+    """Whether the pattern that separates failing from passing cases is reliable enough for the filter.
+
+    If the seed or the CPU decides which cases fail, a pattern may fit them by chance.
+    """
     if _is_slight(group) or not separator.exact:
         return False
     pattern = len(separator.conditions) == 1 and len(group.failures) >= _LEAST_FOR_A_PATTERN
@@ -93,7 +96,7 @@ def _is_trusted(group: FailureGroup, separator: Separator) -> bool:
 
 
 def _match(group: FailureGroup) -> list[str]:
-    """Return the longest text without a number that all the group's messages hold."""
+    """Choose the entry's `match`: a crash's signal, or the longest text without numbers in all messages."""
     messages = [re.sub(f" {STAGE_PATTERN}", "\n", each.summary) for each in group.symptoms]
     if ending := re.search(ENDING_PATTERN, messages[0]):
         return [ending[0]]

@@ -23,7 +23,7 @@ _GROSS_MARGIN = 3
 _SLIGHT = 2.0**-6
 _VERY_STEADY = 4
 _STEADY = 32
-"""Errors are taken to be relative if the worst is at most so many times the typical one, in ULPs."""
+"""Errors count as relative if, in ULPs, the worst is at most this many times the typical one."""
 _ALIKE = 8
 _MOST_AT_AN_END = 64
 _ANYTHING = ["finite", "inf", "-inf", "nan"]
@@ -93,12 +93,12 @@ def _kinds(symptoms: Sequence[Symptom]) -> str | list[str]:
 
 
 def _is_sized(symptom: Symptom) -> bool:
-    """Whether some of its elements hold no one special value, so that only a size describes them."""
+    """Whether some wrong elements hold arbitrary finite values, so that only an error size can limit them."""
     return symptom.fault not in _REFERENCES and "finite" in symptom.holds and not _is_flushed_too(symptom)
 
 
 def _is_flushed_too(symptom: Symptom) -> bool:
-    """Whether flushing explains some of its elements, whose errors would then distort the sizes."""
+    """Whether flushing explains some of the wrong elements, whose errors would distort the measured sizes."""
     return "subnormals" in symptom.explained_by and "0" in symptom.holds
 
 
@@ -132,7 +132,7 @@ def _of_values(
 
 
 def _of_sizes(symptoms: Sequence[Symptom], dtype: str, place: _Place | None) -> Iterator[_Limit]:
-    """Yield limits on the size of the errors. Kinds of input whose errors are alike share one."""
+    """Yield limits on the size of the errors. Kinds of input with similar errors share a limit."""
     by_kind: dict[tuple[str, bool], list[Symptom]] = defaultdict(list)
     for each in filter(_is_sized, symptoms):
         by_kind[each.input_kind, _lies_at(each, place)].append(each)
@@ -161,7 +161,7 @@ def _measure(symptoms: Sequence[Symptom], dtype: str) -> tuple[str, float]:
 
 
 def _place(group: FailureGroup) -> _Place | None:
-    """Find the end of an axis, such as a vector's tail, to which the fault keeps on ordinary inputs."""
+    """Find the end of an axis, such as a vector's tail, that holds all wrong elements on ordinary inputs."""
     plain = [each for each in group.symptoms if each.check in ORDINARY_CHECKS]
     block = max((block_size(each) for it in group.separators.values() for each in it.conditions), default=0)
     found: list[tuple[float, _Place]] = []

@@ -8,7 +8,10 @@ from opmatrix.machine.needs import listed
 
 
 def illegal_instruction(record: WorkerRecord, arch: str, needs: Set[str]) -> str:
-    """Explain a SIGILL, or return "". `needs` has the declared features, and the code may need more."""
+    """Explain a SIGILL, or return "" if there was none.
+
+    `needs` holds the CPU features that were declared. The instruction may need one that wasn't.
+    """
     feature: str | None = ""
     if record.instruction:
         family, feature = _x86(record.instruction) if arch == "x86_64" else _aarch64(record.instruction)

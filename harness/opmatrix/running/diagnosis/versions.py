@@ -7,7 +7,10 @@ from pathlib import Path
 
 
 def describe(path: str, own: str) -> str:
-    """Describe a file's version by its backend's answer, `own`, and its package, or else by its name."""
+    """Describe a library's version from `own`, which its backend reported, and from its package.
+
+    If neither is known, the version is taken from the file's name.
+    """
     file = Path(path).resolve()
     suffix = re.search(r"\.so\.([\d.]+)$", file.name)
     return " from ".join(filter(None, (own, _packages().get(file)))) or (suffix[1] if suffix else "")

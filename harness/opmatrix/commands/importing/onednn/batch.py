@@ -1,4 +1,8 @@
-"""Reads a benchdnn batch file. Options hold until they are set again, and their lists are crossed."""
+"""Reads a benchdnn batch file.
+
+An option holds until it is set again or until `--reset`. Each combination of the options' values counts as
+one problem.
+"""
 
 import itertools
 import math

@@ -17,14 +17,14 @@ _START = re.compile(
 )
 _REMARK = re.compile(r"(?:v\d+,)?(?:[\d.]+,)?(?:\w+,)?(?:info|error|warn|debuginfo|create_nested|\w+:\w+)\b")
 _FIELDS = re.compile(r"((?:[^,]*,){7}[^,]*),(?:\d|\s*$)")
-"""The fields from the engine to the problem. The comma before the time shows that the problem is whole."""
+"""Matches a record's fields from the engine to the problem. The next comma shows that it wasn't cut short."""
 _MEMORY = re.compile(r"(src|wei|bia|dst|data|scale)[_:](\w+):\w*:(\w+):(\w*):(?:([\dx]+):)?\S*")
 _OLD_ATTRIBUTE = re.compile(r"(\w+):('[^']*'|[^;]*);")
 _GARBLED = "the line is cut short or garbled"
 
 
 def read_log(lines: Iterable[str]) -> Source:
-    """Read each distinct line once. Threads may have put two records on one line."""
+    """Return a layer for each distinct record in the log. Threads may have put two records on one line."""
     counts: Counter[tuple[str, str, str]] = Counter()
     first: dict[tuple[str, str, str], int] = {}
     others = 0

@@ -1,4 +1,4 @@
-"""Reads benchdnn's options, and makes the primitive that one choice of them gives a problem."""
+"""Reads benchdnn's options, and builds the primitive for a problem under one combination of their values."""
 
 import re
 from collections.abc import Mapping
@@ -80,7 +80,10 @@ def read_problem(name: str, chosen: Mapping[str, str], problem: str) -> Row:
 
 
 def _memories(driver: str, options: Mapping[str, str]) -> dict[str, Memory]:
-    """Give each tensor its dtype, tag and strides. An option lists them with colons, or has one for all."""
+    """Give each tensor its dtype, tag and strides.
+
+    An option has either one value for all tensors, or one for each, separated by colons.
+    """
     if options.get("cfg"):  # the older spelling, as in u8s8f32
         dtypes = re.findall(r"bf16|[fsu]\d+", options["cfg"].lower()) or [options["cfg"]]
     else:

@@ -22,21 +22,21 @@ ALGORITHMS = {
 }
 """The operator for each algorithm of a primitive, under both the log's and benchdnn's names."""
 _RELU = re.compile(r"(eltwise_)?relu(:-?0(\.0*)?(:[^:]*(:1(\.0*)?)?)?)?")
-"""A post-op is `kind:alpha:beta:scale`, and a ReLU's alpha is its slope below zero."""
+"""Matches a plain ReLU. A post-op is `kind:alpha:beta:scale`, and a ReLU's alpha is its slope below zero."""
 _ACCOUNTED_FOR = {"scratchpad", "scratchpad-mode", "deterministic", "post-ops", "scales", "zero-points"}
-"""The attributes that change no result, or that a row has."""
+"""The attributes that need no note of a difference, because they change no result or are read elsewhere."""
 
 
 @dataclass(frozen=True)
 class Primitive:
     kind: str
-    """The log's name for it, such as `inner_product`."""
+    """The kind of primitive as a log spells it, such as `inner_product`."""
     direction: str
-    """The log's name for it, such as `backward_data`. Both kinds of forward pass are `forward`."""
+    """The direction as a log spells it, such as `backward_data`. Training and inference are `forward`."""
     memories: Mapping[str, Memory]
-    """By the log's names: `src`, `wei`, `bia`, `dst`, `scale`. A second source is `wei` too."""
+    """Each tensor by its name in a log: `src`, `wei`, `bia`, `dst` or `scale`. A second source is `wei`."""
     settings: Mapping[str, str]
-    """Any of `alg`, `alpha`, `axis`, `flags`, `mask` (the bias's) and `mb` (in place of the problem's)."""
+    """Any of `alg`, `alpha`, `axis`, `flags`, the bias's `mask`, and `mb`, which overrides the batch size."""
     attributes: Mapping[str, str]
     problem: str
 
@@ -121,7 +121,7 @@ def _product(it: Primitive, a: Tensor, b: Tensor, out: Tensor, bias: Tensor | No
 
 def _pooling(it: Primitive) -> Row:
     keys = read_keys(it.problem, "ic")
-    if "iw" not in keys:  # benchdnn's pool, unlike its conv, passes over the dilation of an axis with no size
+    if "iw" not in keys:  # benchdnn's pool, unlike its conv, ignores the dilation of an axis with no size
         keys.pop("dw", None)
     (size, out_size, window), outer = read_geometry(keys), (it.batch(keys["mb"]), keys["ic"])
     counted = it.settings["alg"].lower().endswith(("avg_p", "include_padding"))

@@ -45,7 +45,10 @@ def read_shapes(text: str, *counts: int) -> list[Shape]:
 
 
 def spatial_axes(keys: Mapping[str, int]) -> str:
-    """Name the keys' letter for each spatial axis. A lone height stands for a square, and a depth a cube."""
+    """Return the letter (d, h or w) of the keys that describe each spatial axis.
+
+    A height alone stands for a square, and a depth alone for a cube.
+    """
     given = "".join(
         axis for axis in "dhw" if any(keys.get(key + axis) for key in "iokdp") or keys.get(f"s{axis}", 1) != 1
     )
@@ -70,13 +73,13 @@ def _taps(keys: Mapping[str, int], axis: str) -> Shape:
 
 
 def _transposed_axis(keys: Mapping[str, int], axis: str) -> Shape:
-    """Return what `_axis` does for a deconvolution, and then the output padding."""
+    """Return a deconvolution's geometry along one axis: the values of `_axis`, then the output padding."""
     size, kernel, stride, dilation, extent = _taps(keys, axis)
     whole = (size - 1) * stride + extent
     if (out := keys.get(f"o{axis}") or whole - 2 * keys.get(f"p{axis}", 0)) < 1:
         raise BadProblem(f"its padding crops all of its output, so o{axis} would be {out}")
     before = keys.get(f"p{axis}", _divide(whole - out, 2))
-    # A framework would have said equal padding with some output padding. Failing that, take the least.
+    # Prefer equal padding plus some output padding, as a framework would use. Otherwise take the least.
     cropped = whole - before - out
     after = before if 0 <= before - cropped < stride else max(cropped, 0)
     return size, out, kernel, stride, dilation, before, after, after - cropped
@@ -89,8 +92,8 @@ def _axis(keys: Mapping[str, int], axis: str) -> Shape:
         raise BadProblem(f"its kernel is larger than its padded input, so o{axis} would be {out}")
     needed = (out - 1) * stride + extent - size
     before = keys.get(f"p{axis}", _divide(needed, 2) if keys.get(f"o{axis}") else 0)
-    # No descriptor states the padding at the end, and `stride` values of it give the same windows.
-    # Equal padding is what a framework would have said. Failing that, take the least that isn't negative.
+    # A descriptor doesn't state the padding at the end, and `stride` different values give the same windows.
+    # Prefer the padding at the start, as a framework would use, then 0, and then the least value.
     fitting = range(needed - before, needed - before + stride)
     after = next((each for each in (before, 0) if each in fitting), fitting[0])
     return size, out, kernel, stride, dilation, before, after

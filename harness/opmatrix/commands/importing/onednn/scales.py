@@ -16,13 +16,13 @@ class _Entry(NamedTuple):
     """The scales or the zero points of one operand."""
 
     policy: str = "0"
-    """A mask with a bit for each axis along which they vary, or benchdnn's name for one."""
+    """A mask with a bit for each axis along which the values vary, or benchdnn's name for such a mask."""
     value: str = ""
     dtype: str = "float32"
     groups: Shape = (1, 1)
 
     def block(self, rank: int) -> Shape:
-        """Return how many elements share one along each of a matrix's two axes. 0 stands for all."""
+        """Return how many elements share a value along each of a matrix's axes. 0 means the whole axis."""
         last = 1 << rank - 1
         masks = {"per_oc": last, "per_dim_1": last, "per_ocic": -1, "per_tensor": -1, "per_dim_01": 3}
         masks |= {f"per_dim_{axis}": 1 << axis for axis in (0, 2, 3)} | dict.fromkeys(_COMMON, 0)
@@ -51,7 +51,7 @@ def _entries(attributes: Mapping[str, str], name: str) -> dict[str, _Entry]:
 
 
 def with_zero_points(row: Row, attributes: Mapping[str, str]) -> Row:
-    """Give a row that takes no scales the layer's zero points. A log doesn't hold their values."""
+    """Add the layer's zero points to the row of an operator without scales. A log omits their values."""
     if attributes.keys() & {"scales", *_UNREADABLE}:
         raise LeftOut(rows.QUANTISED)
     given = _entries(attributes, "zero-points")
@@ -72,7 +72,7 @@ def scaled_product(
         raise LeftOut(rows.QUANTISED)
 
     def weights_block(entry: _Entry) -> Shape:
-        """An inner product's weights start with their output channels, and have no groups."""
+        """Return the block that shares a scale, as (n, k). An inner product's weights have no groups."""
         return entry.block(len(b.shape))[::-1] if kind == "matmul" else (int(entry.policy not in _COMMON), 0)
 
     source, weights = (scales.get(name, _Entry()) for name in ("src", "wei"))

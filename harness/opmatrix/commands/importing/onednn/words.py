@@ -66,6 +66,9 @@ def _split(path: Path) -> list[Word]:
 
 
 def _joins(before: str, after: str, alone: bool) -> bool:
-    """Whether a backslash joins two words. benchdnn always does, but a pasted shell command means a space."""
+    """Whether a backslash at the end of a word joins it to the next word.
+
+    In a batch file it always does, but in a pasted shell command it often stands for a space.
+    """
     complete = before.startswith("-") and before[-1] not in ",=+:" and after[0] not in ",+:"
     return not (after.startswith("--") or (alone and complete))

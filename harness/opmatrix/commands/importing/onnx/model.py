@@ -75,7 +75,7 @@ def _inlined(model: Any) -> Any:
     def size(body: Any) -> float:
         calls = [(node.domain, node.op_type, node.overload) for node in _nodes(body)]
         for key in (each for each in calls if each in functions and each not in sizes):
-            sizes[key] = float("inf")  # which is what it stays if it calls itself
+            sizes[key] = float("inf")  # it stays infinite if the function calls itself
             sizes[key] = size(functions[key])
         return sum(sizes.get(key, 1) for key in calls)
 
@@ -89,7 +89,8 @@ def _inlined(model: Any) -> Any:
     if size(model.graph) > _MOST_NODES:
         raise InputError(f"its functions call themselves, or expand to over {_MOST_NODES:,} nodes")
     inlined = inliner.inline_local_functions(model, convert_version=False)
-    # The inliner's names don't tell a function's calls apart. It passes over a function of another opset.
+    # Name each node by its call, which the inliner doesn't do. The counts differ if the inliner has skipped a
+    # function of another opset.
     if len(names := list(paths(model.graph))) == len(inlined.graph.node):
         for node, name in zip(inlined.graph.node, names, strict=True):
             node.name = name
@@ -97,7 +98,7 @@ def _inlined(model: Any) -> Any:
 
 
 def _set_sizes(graph: Any, given: Mapping[str, int]) -> tuple[list[str], list[str]]:
-    """Apply `--dim`. Return every name that it takes, and a name for each size that is still unset."""
+    """Apply `--dim` to the graph. Return all the names that it accepts, and those still unset."""
     weights = {each.name for each in graph.initializer}
     dynamic = {
         f"{value.name}.{axis}": dim

@@ -20,7 +20,7 @@ _STANDARD: dict[tuple[str, str], tuple[str, dict[str, str]]] = {
     ("com.microsoft", "FastGelu"): ("Gelu", {"approximate": "tanh"}),
     ("", "SimplifiedLayerNormalization"): ("RMSNormalization", {}),
 }
-"""ONNX Runtime's own nodes that have an equal in ONNX, with the attributes that it needs."""
+"""Maps ONNX Runtime's own nodes to the equivalent standard node and the attributes that it needs."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Node:
         return next(found, default)
 
     def real(self, name: str, default: float | None = None) -> float | None:
-        """Return a float attribute without the digits that come of its being stored as a float32."""
+        """Return a float attribute, rounded to 7 digits to undo the noise of its float32 storage."""
         return default if (value := self.value(name)) is None else float(f"{value:.7g}")
 
     def has(self, index: int) -> bool:
@@ -67,7 +67,7 @@ class Node:
 def unfuse(node: Any) -> str:
     """Turn ONNX Runtime's fused node into the standard one, whose shapes can be inferred.
 
-    Return the name of the activation that it had. That is `Sum` if it adds a tensor first.
+    Return the name of the activation that was removed, or `Sum` if the node also added a further tensor.
     """
     if standard := _STANDARD.get((node.domain, node.op_type)):
         node.domain, node.op_type = "", standard[0]
@@ -122,7 +122,7 @@ def _transposed_convolution(node: Node) -> Row:
         node.value("output_padding", [0] * rank),
         *(it or [1] * rank for it in window[1:3]),
     )
-    if node.value("output_shape"):  # it replaces the padding, and what it adds to the whole goes at the end
+    if node.value("output_shape"):  # this overrides the padding, and any extra size goes at the end
         axes = zip(data.shape[2:], stride, window.kernel, dilation, added, out.shape[2:], strict=True)
         totals = [
             (size - 1) * step + (taps - 1) * gap + 1 + more - end for size, step, taps, gap, more, end in axes

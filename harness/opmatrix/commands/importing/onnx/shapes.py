@@ -24,7 +24,7 @@ Unsqueeze Where
 _SHAPE_ARITHMETIC = frozenset(_OPERATORS.split())
 _MOST_ELEMENTS = 64
 _LEAST_OPSETS = {"MaxPool": 22, "AveragePool": 22}
-"""Before these, inference counts a `ceil_mode` window that starts in the padding, which runtimes drop."""
+"""Before these opsets, inference counts a `ceil_mode` window that starts in the padding. Runtimes drop it."""
 _LEAST_OPSETS |= {"Gelu": 20, "RMSNormalization": 23}  # they stand in for ONNX Runtime's in any opset
 _BYTES = onnx.TensorProto.INT8, onnx.TensorProto.UINT8
 

@@ -49,7 +49,7 @@ def _convolution(node: Node) -> Row:
 
 
 def _convolution_backward(node: Node) -> Row:
-    """Of the node's three gradients, the row has the weights' if that is asked for, and else the data's."""
+    """Make a row for the weights' gradient if the node computes it, and otherwise for the data's."""
     of_data, of_weight, _ = node.value("output_mask")
     if node.value("transposed") or not (of_data or of_weight):
         raise LeftOut(rows.BACKWARD)
@@ -105,7 +105,7 @@ def _scaled_mm(node: Node) -> Row:
 
 
 def _block(scale: Tensor, lines: int, k: int) -> Shape:
-    """Tell the recipe of `_scaled_mm` from its scales, as PyTorch does."""
+    """Infer from the scales' dtype and shape which block of `_scaled_mm` shares a scale, as PyTorch does."""
     if scale.dtype != "float32":
         return 1, 32 if scale.dtype == "float8_e8m0fnu" else 16
     for block in (_RECIPES[number] for number in (0, 1, 4, 5)):
@@ -129,7 +129,7 @@ def _attention(node: Node) -> Row:
 
 
 def _by_head(tensor: Tensor) -> Tensor:
-    """Give attention's operand exactly one axis in front of its heads."""
+    """Reshape an operand of attention to (batch, heads, positions, dim), adding or merging leading axes."""
     if len(tensor.shape) < 4:
         return _by_head(tensor.with_axis(0))
     shape = math.prod(tensor.shape[:-3]), *tensor.shape[-3:]

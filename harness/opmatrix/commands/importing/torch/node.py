@@ -23,7 +23,7 @@ _DTYPES = {
     30: "float8_e5m2",
     33: "float8_e8m0fnu",
 }
-"""By the numbers of the export schema's `ScalarType`, which aren't those of PyTorch's own enum."""
+"""The dtype for each number of the export schema's `ScalarType`, which differs from PyTorch's own enum."""
 _STRIDED = 7
 
 
@@ -41,10 +41,10 @@ class Node:
         self._outputs = [each["as_tensor"]["name"] for each in fields["outputs"] if "as_tensor" in each]
         self.has_further_outputs = not used.isdisjoint(self._outputs[1:])
         self.target = fields["target"].removeprefix("torch.ops.")
-        """As in `aten.add_.Tensor`."""
+        """The operator's full name, such as `aten.add_.Tensor`."""
         self.namespace, _, rest = self.target.partition(".")
         self.op = rest.partition(".")[0].strip("_")
-        """As in `add`. An operator's in-place and private forms have the same name here."""
+        """The operator's short name, such as `add`. Its in-place and private forms have the same one."""
         own = fields.get("name") or next(iter(self._outputs), self.op)
         # Each entry of the stack is a key, the module's path and its class.
         module = fields.get("metadata", {}).get("nn_module_stack", "").rpartition(";")[2].split(",")[1:2]
