@@ -53,6 +53,11 @@ class Pointwise(opmatrix.Params):
 
 
 class Unary(Pointwise):
+    """An elementwise operator. Unless it sets `accuracy`, its result must be correctly rounded.
+
+    float32 has enough digits that adding or multiplying in it first changes no 16-bit result.
+    """
+
     accuracy: ClassVar[opmatrix.Elementwise] = opmatrix.Elementwise()
 
     def arithmetic(self) -> opmatrix.Elementwise:
@@ -94,18 +99,24 @@ class Binary(Unary):
 
 @opmatrix.operator("add")
 class Add(Binary):
+    """`a + b`, where `a` has `shape` and `b` has `b_shape`. They broadcast as in NumPy."""
+
     def reference(self, a: Reals, b: Reals) -> Reals:
         return a + b
 
 
 @opmatrix.operator("multiply")
 class Multiply(Binary):
+    """`a * b`, where `a` has `shape` and `b` has `b_shape`. They broadcast as in NumPy."""
+
     def reference(self, a: Reals, b: Reals) -> Reals:
         return a * b
 
 
 @opmatrix.operator("maximum")
 class Maximum(Binary):
+    """The greater of `a` and `b`, or NaN if either is. `shape` and `b_shape` broadcast as in NumPy."""
+
     accuracy = opmatrix.Elementwise(signed_zero=False)
 
     def reference(self, a: Reals, b: Reals) -> Reals:
@@ -114,6 +125,8 @@ class Maximum(Binary):
 
 @opmatrix.operator("relu")
 class Relu(Unary):
+    """The greater of each element and 0. A NaN stays NaN."""
+
     accuracy = opmatrix.Elementwise(signed_zero=False)
 
     def reference(self, data: Reals) -> Reals:
@@ -122,6 +135,8 @@ class Relu(Unary):
 
 @opmatrix.operator("exp")
 class Exp(Unary):
+    """The exponential of each element."""
+
     accuracy = opmatrix.Elementwise(ulps=LIBRARY_ULPS)
 
     def reference(self, data: Reals) -> Reals:
@@ -130,6 +145,8 @@ class Exp(Unary):
 
 @opmatrix.operator("log")
 class Log(Unary):
+    """The natural logarithm of each element."""
+
     accuracy = opmatrix.Elementwise(ulps=LIBRARY_ULPS)
 
     def reference(self, data: Reals) -> Reals:
@@ -138,6 +155,8 @@ class Log(Unary):
 
 @opmatrix.operator("tanh")
 class Tanh(Unary):
+    """The hyperbolic tangent of each element."""
+
     accuracy = opmatrix.Elementwise(ulps=5)  # OpenCL's limit
 
     def reference(self, data: Reals) -> Reals:
@@ -146,6 +165,8 @@ class Tanh(Unary):
 
 @opmatrix.operator("sigmoid")
 class Sigmoid(Unary):
+    """`1 / (1 + exp(-x))` of each element."""
+
     def arithmetic(self) -> opmatrix.Elementwise:
         # An exp's ULP may be worth two of the result's. Then come an addition, a reciprocal and a product.
         return opmatrix.Elementwise(ulps=2 * LIBRARY_ULPS + 3, error=self._underflow)
@@ -154,13 +175,13 @@ class Sigmoid(Unary):
         return np.asarray(1 / (1 + np.exp(-data)))
 
     def _underflow(self, data: Reals) -> Reals:
-        """Where exp(-x) overflows float32, the definition itself gives 0 in place of a subnormal."""
+        """Allow 0 in place of a subnormal where exp(-x) overflows float32, as the formula then gives."""
         return self.reference(data) * (np.exp(-data) > float(np.finfo(np.float32).max))
 
 
 @opmatrix.operator("cast")
 class Cast(Unary):
-    """From `dtype` to `to`, by the rules of ONNX's Cast.
+    """Converts from `dtype` to `to`, by the rules of ONNX's Cast.
 
     What overflows an 8-bit float becomes its largest number under `saturate`. Otherwise it becomes infinite,
     or NaN if the dtype has no infinity. float4_e2m1fn has neither, so it always saturates.

@@ -85,7 +85,7 @@ class Pool2d(opmatrix.Params):
         )
 
     def _folded(self, data: Reals, fold: "np.ufunc", start: float) -> Reals:
-        """Each window's pixels, folded into one value. Padding takes no part."""
+        """Reduce each window's pixels to one value with `fold`. Padding takes no part."""
         out = np.full(self.output().shape, start)
         rows = self.layout.index("H")
         images, results = (np.moveaxis(each, (rows, rows + 1), (0, 1)) for each in (data, out))
@@ -100,6 +100,8 @@ class Pool2d(opmatrix.Params):
 
 @opmatrix.operator("max_pool2d")
 class MaxPool2d(Pool2d):
+    """The maximum of each window of an image. Padding never wins."""
+
     def arithmetic(self) -> opmatrix.Selection:
         return opmatrix.Selection(terms=self.kernel[0] * self.kernel[1])
 
@@ -109,7 +111,10 @@ class MaxPool2d(Pool2d):
 
 @opmatrix.operator("avg_pool2d")
 class AvgPool2d(Pool2d):
-    """`count_include_pad` counts the padding in the divisor, but never what `ceil_mode` adds beyond it."""
+    """The average of each window of an image.
+
+    `count_include_pad` counts the padding in the divisor, but never what `ceil_mode` adds beyond it.
+    """
 
     count_include_pad: bool = False
 
