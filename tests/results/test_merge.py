@@ -60,6 +60,7 @@ def test_shards_retries_and_a_base_run(workspace, monkeypatch):
     assert (failed.ret, status, problems[0].endswith("shard 1/2): 1 case failed")) == (1, 1, True)
     assert f"    pytest {repeat_arguments(failed)[0]} --matrix-resolve=" in out
     assert "newly failing: 1 case\n    matrices/m.yaml::conv2d-c2-3x3-o2-k1-fp32-mine" in out
+    assert re.search(r"what else changed:\n    \w+ \w+: nothing else", out), out
     assert "### Newly failing (1)" in (workspace.path / "s.md").read_text()
 
     monkeypatch.delenv("WRONG_AT")
@@ -94,6 +95,8 @@ def test_the_file_of_a_killed_run_names_what_it_lacks(workspace):
     status, out, problems = report(workspace, "r.jsonl")
     assert (status, out.splitlines()[-1]) == (1, "FAILED: 2 passed, 6 missing")
     assert "is cut off" in problems[0]
+    report(workspace, "r.jsonl", "--support=s.md")
+    assert "| conv2d | **?** | **? 2/4** |" in (workspace.path / "s.md").read_text()
 
 
 @pytest.fixture
@@ -226,7 +229,7 @@ def test_users_text_stays_text_in_markdown(merged, tmp_path):
     case = {"outcome": "failed", "target": hostile, "reason": hostile, "repeat": "pytest '```' x"}
     merged({"cases": [case]}, options=["--markdown=s.md"])
     page = (tmp_path / "s.md").read_text()
-    assert page.count(r"a\|b \<img src\=x\> \[c\]\(d\) \`e\` \# f") == 3
+    assert page.count(r"a\|b &lt;img src=x&gt; \[c\](d) \`e\` \# f") == 3
     assert "````sh\npytest '```' x\n````" in page
 
 

@@ -1,51 +1,17 @@
 """The HTML report, in one headless Chromium."""
 
-import json
 import os
 import shutil
-from dataclasses import asdict
 
-import numpy as np
 import pytest
 
 from equipment import need
 from opmatrix import commands
-from opmatrix.oracle.projection import picture_of
+from written_runs import HOSTILE, SHOWN, case, failure, write_run
 
-HOSTILE = "</script><img src=x onerror=alert(1)><!--\"'&amp;{{7*7}}\u2028\udc80\0#%+=end"
-SHOWN = HOSTILE.replace("\udc80", r"\udc80").replace("\0", r"\x00")
+FLOAT32 = "#grid details:first-of-type"
+CONV2D = f"{FLOAT32} tbody tr:first-child"
 JENKINS = "sandbox allow-same-origin; default-src 'none'; img-src 'self'; style-src 'self';"
-
-
-def case(name, outcome="passed", op="conv2d", target="llvm", dtype="float32", **fields):
-    executed = outcome in {"passed", "failed", "known_failure"}
-    record = {
-        "type": "case",
-        "id": name,
-        "op": op,
-        "params": {"dtype": dtype, "name": name},
-        "target": target,
-    }
-    record |= {"resolved": target, "outcome": outcome, "reason": "", "executed": executed, "emulated": False}
-    return record | fields
-
-
-def failure(name, axes="NCHW", **fields):
-    wrong = np.zeros((1, 13, 4, 6), bool)
-    wrong[:, 8:] = True
-    pictures = {"exact": asdict(picture_of("output", wrong, axes))}
-    told = {"failure": f"text of {name}", "repeat": f"pytest '{name}'", "pictures": pictures}
-    return case(name, "failed", **told | fields)
-
-
-def write_run(path, job, cases, unreported=(), seconds=10, **header):
-    """With no `seconds` it is cut off."""
-    planned = [{"op": it["op"], "target": it["target"], "ids": [it["id"]]} for it in (*cases, *unreported)]
-    header |= {"type": "run", "version": 1, "mode": "fast", "seed": 0, "job": job, "fingerprint": job}
-    header |= {"host": {"os": "linux", "arch": "aarch64" if job == "arm" else "x86_64"}, "planned": planned}
-    end = [{"type": "end", "exit_status": 0, "seconds": seconds}] if seconds else []
-    path.parent.mkdir(exist_ok=True)
-    path.write_text("".join(json.dumps(each) + "\n" for each in (header, *cases, *end)))
 
 
 def report(folder, *options):
@@ -73,7 +39,7 @@ def red(tmp_path_factory):
     write_run(folder / "results/arm-1.jsonl", "arm", [failure("neon", target="neon")], seconds=5)
     write_run(folder / "results/arm-2.jsonl", "arm", [case("neon", target="neon")], attempt=2, seconds=20)
     base = [case("crash"), failure("good-0"), case("dropped"), *first[60:112], case("old", "failed")]
-    write_run(folder / "base/1.jsonl", "x86", base)
+    write_run(folder / "base/1.jsonl", "x86", base, seed=5)
     return report(folder, "--base", str(folder / "base"))
 
 
@@ -125,28 +91,28 @@ def test_the_verdict_the_grid_the_changes_and_the_shards(visit, red):
     page = visit(red)
     assert page.title() == "FAILED: opmatrix report"
     assert texts(page, "#problems li")[0] == "x86 is missing shard 2/3"
-    assert texts(page, "#legend .chip") == [
-        *("✗ 54 failed", "? 1 missing", "✓ 61 passed", "≈ 1 emulated", "K 1 known", "U 0 unchecked"),
-        *("C 1 compiled only", "= 1 duplicate", "∅ 1 unavailable", "/ 1 unsupported"),
+    assert texts(page, "#totals .chip") == [
+        *("✗ 54 failed", "? 1 missing", "✓ 61 passed", "≈ 1 emulated", "K 1 known", "C 1 compiled only"),
+        *("= 1 duplicate", "∅ 1 unavailable", "\N{EN DASH} 1 unsupported"),
     ]
-    assert texts(page, "#grid th[scope=col]") == ["all", "conv2d", "add"] * 2
-    assert texts(page, "#grid .job") == [
-        "arm linux aarch64",
-        "x86 linux x86_64 ? no results of shard 2/3",
+    assert "x86 is missing shard 2/3" in page.text_content("#incomplete")
+    assert texts(page, "#grid summary b") == ["float32", "bfloat16"]
+    assert list(zip(texts(page, f"{FLOAT32} thead th"), texts(page, f"{CONV2D} > *"), strict=True)) == [
+        ("operator", "conv2d"),
+        ("llvm x86_64, incomplete", "✗?K 0/4 (2 failed, 1 missing, 1 known)"),
+        ("mine x86_64, incomplete", "✗ 0/52 (52 failed)"),
+        ("cuda x86_64, incomplete", "C◐ (1 compiled only, 1 unsupported)"),
+        ("haswell x86_64, incomplete", ""),
+        ("neon aarch64", "✓ 1 (1 passed)"),
+        ("neon x86_64, incomplete", "∅ (1 unavailable)"),
+        ("sve emulated on x86_64, incomplete", "≈ 1 (1 emulated)"),
     ]
-    assert texts(page, "#grid tr:has(span:text-is('neon')) td:nth-child(3)") == [
-        "✓ 1 passed",
-        "∅ 1 unavailable",
-    ]
-    assert texts(page, "#grid tr:has(span:text-is('llvm')) td")[1:] == [
-        "✗ 2 failed ? 1 missing K 1 known",
-        "✓ 60 passed",
-    ]
-    assert texts(page, "#changes li") == [
+    assert texts(page, "#changes > ul li") == [
         "crash (x86): was passed",
         "good-0 (x86): was failed",
-        "dropped (x86): absent from the results",
+        "dropped (x86): absent from the results, which are incomplete",
     ]
+    assert texts(page, "#setup li")[0] == "x86: the seed changed from 5 to 0"
     assert texts(page, "#shards tbody th") == [
         "x86, shard 2/3",
         f"arm ↻ retry (attempt 2, replaces {red.parent}/results/arm-1.jsonl)",
@@ -192,10 +158,11 @@ def test_filters_combine_and_the_list_has_a_page_at_a_time(visit, red):
 
 def test_a_cell_filters_the_cases_from_the_keyboard(visit, red):
     page = visit(red)
-    page.locator("#grid tr:has(span:text-is('neon')) td:nth-child(3) a").last.press("Enter")
+    page.press(f"{CONV2D} a[href*='neon'] >> nth=1", "Enter")
     page.wait_for_selector("#list-title:focus")
     assert texts(page, "#rows summary > .chip") == ["∅ unavailable"]
-    assert [page.input_value(f"[name={it}]") for it in ("job", "target", "op")] == ["x86", "neon", "conv2d"]
+    chosen = [page.input_value(f"[name={it}]") for it in ("platform", "target", "op", "dtype")]
+    assert chosen == ["x86_64", "neon", "conv2d", "float32"]
     page.go_back()
     page.wait_for_selector("#count:text-is('1 to 50 of 122')")
 
@@ -225,15 +192,35 @@ def test_users_text_stays_text(visit, tmp_path):
     write_run(file, HOSTILE, [failure(HOSTILE, **fields), case("other")])
     write_run(tmp_path / "base/1.jsonl", HOSTILE, [case(HOSTILE), case(f"{HOSTILE}2")])
     page = visit(report(tmp_path, "--base", str(tmp_path / "base")))
-    page.click("#grid td.alarm a >> nth=1")
+    page.click("#grid td.alarm a")
     page.wait_for_selector("#list-title:focus")
     assert ids(page) == [SHOWN]
     assert page.text_content("#rows .repeat pre") == f"pytest '{SHOWN}'"
-    for selector in "#grid th[scope=row]", "#grid .job a", "#rows .reason", "#changes code", "#shards th a":
+    for selector in "#grid details:has(.alarm) th a", "#rows .reason", "#changes code", "#shards th a":
         assert page.text_content(selector) == SHOWN
     assert page.text_content("#shards code") == str(file)
-    assert [page.input_value(f"[name={it}]") for it in ("job", "target", "op")] == [SHOWN] * 3
+    assert [page.input_value(f"[name={it}]") for it in ("dtype", "target", "op")] == [SHOWN] * 3
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 2)
+
+
+def test_on_a_phone_the_ids_have_the_whole_width_and_nothing_sticks_out(visit, tmp_path):
+    name = "matrices/conv2d.yaml::conv2d-" + "n2_c7_10x36_o21_k2x3_" * 5
+    target = "llvm -mattr=" + "+avx512vnni," * 8
+    cases = [failure(name, target=target, reason=name), case("good", op="long" * 20)]
+    write_run(tmp_path / f"results/{'long' * 20}.jsonl", "x86", cases, host={"cpu": "Xeon" * 20})
+    write_run(tmp_path / "base/1.jsonl", "x86", [case(name), case(f"{name}2")], host={"cpu": "EPYC"})
+    page = visit(report(tmp_path, "--base", str(tmp_path / "base")))
+    page.wait_for_selector("#rows .failure")
+    page.evaluate("document.querySelectorAll('details').forEach((each) => (each.open = true))")
+    desktop = page.viewport_size
+    page.set_viewport_size({"width": 390, "height": 844})
+    try:
+        assert page.evaluate("document.documentElement.scrollWidth") == 390
+        for selector in "#rows summary code", "#rows .repeat pre", "#rows .text":
+            assert page.locator(selector).first.bounding_box()["width"] > 330, selector
+        assert page.locator("#grid th[scope=row]").first.bounding_box()["width"] < 130
+    finally:
+        page.set_viewport_size(desktop)
 
 
 def test_a_green_run_and_one_with_no_plan(visit, tmp_path):
@@ -254,7 +241,7 @@ def test_under_jenkins_policy_it_has_the_verdict_the_grid_and_the_first_failures
     assert page.locator("#scripted").is_hidden()
     seen = " ".join(page.inner_text("body").split())
     assert "x86 is missing shard 2/3" in seen
-    assert "cuda C 1 compiled only / 1 unsupported" in seen
+    assert "C◐ (1 compiled only, 1 unsupported)" in seen
     assert "Failures: 54 These are the first 50." in seen
     assert ("pytest 'bad-49'" in seen, "bad-50" in seen) == (True, False)
     fill = page.locator(".plane .all").first.evaluate("path => getComputedStyle(path).fill")
@@ -265,5 +252,5 @@ def test_a_grid_that_is_cut_down_keeps_its_red_cells(tmp_path):
     cases = [case(f"c{each}", op=f"op{each}", target=f"t{each}") for each in range(205)]
     write_run(tmp_path / "results/1.jsonl", "x86", [*cases, failure("bad", op="zz", target="last")])
     page = report(tmp_path).read_text()
-    assert "leaves out 146 operators and 6 targets" in page
-    assert 'href="#job=x86&amp;target=last&amp;op=zz"' in page
+    assert "leave out 146 cells" in page
+    assert 'href="#target=last&amp;platform=x86_64&amp;op=zz&amp;dtype=float32"' in page

@@ -11,6 +11,7 @@ from opmatrix.results.changes import compare
 from opmatrix.results.gather import gather, measured_times, result_files
 from opmatrix.results.merge import merge
 from opmatrix.results.merged_text import merged_markdown, merged_text
+from opmatrix.results.support.document import support_markdown
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -35,6 +36,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     for name, summary in (
         ("--html", "write one self-contained page"),
         ("--markdown", "write a summary for GitHub's job page"),
+        ("--support", "write a Markdown table of operators by dtype and target, to publish"),
         ("--durations", "write or update the durations that balance shards"),
     ):
         parser.add_argument(name, metavar="OUT", type=Path, help=summary)
@@ -54,6 +56,8 @@ def report(arguments: argparse.Namespace) -> CommandOutput:
         write_whole(path, str(path), merged_page(merged, changes))
     if path := arguments.markdown:
         write_whole(path, str(path), merged_markdown(merged, changes))
+    if path := arguments.support:
+        write_whole(path, str(path), support_markdown(merged))
     if path := arguments.durations:
         update_durations(path, str(path), measured_times(merged))
     return CommandOutput(list(map(inert, merged_text(merged, changes))), list(map(inert, merged.problems)))
@@ -62,7 +66,7 @@ def report(arguments: argparse.Namespace) -> CommandOutput:
 def _refuse_overwriting(arguments: argparse.Namespace) -> None:
     """Refuse an output path that is a results file, as the first match of `--html *.jsonl` would be."""
     taken = {path.resolve() for path in result_files([*arguments.files, *(arguments.base or ())])}
-    for path in filter(None, (arguments.html, arguments.markdown, arguments.durations)):
+    for path in filter(None, (arguments.html, arguments.markdown, arguments.support, arguments.durations)):
         if path.resolve() in taken or path.suffix == ".jsonl":
             raise InputError(
                 f"{path} is a results file or another output; give each output a file of its own"

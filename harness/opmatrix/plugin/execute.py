@@ -76,6 +76,7 @@ class Executor:
             reason, repeat = str(error).partition("\n")[0], self._repeat([planned])
             item.result = CaseResult(
                 **identifying_fields(planned),
+                explored=planned.case.explored,
                 outcome=Outcome.FAILED,
                 reason=reason,
                 failure=str(error),

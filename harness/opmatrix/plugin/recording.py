@@ -35,10 +35,11 @@ def begin_results(file: ResultsFile, config: pytest.Config, project: Project, pl
 
     planned = defaultdict(list)
     for case in (each.case for each in plan.cases):
-        planned[case.workload.op, case.declared.spelling].append(case.id)
+        planned[case.workload.op, case.declared.spelling, case.workload.dtype].append(case.id)
     header = RunHeader(
         type="run",
         opmatrix=importlib.metadata.version("opmatrix"),
+        python=platform.python_version(),
         mode=plan.mode,
         seed=seed,
         job=plan.job or None,
@@ -50,7 +51,7 @@ def begin_results(file: ResultsFile, config: pytest.Config, project: Project, pl
         drivers=plan.drivers,
         origin=plan.origin,
         tested=tested_at_start(project, plan),
-        planned=[PlannedGroup(op, target, ids) for (op, target), ids in planned.items()],
+        planned=[PlannedGroup(op, target, ids, dtype) for (op, target, dtype), ids in planned.items()],
     )
     file.begin(header)
     if file.failure:

@@ -90,6 +90,7 @@ def all_results(cases: Sequence[PlannedCase], reported: Mapping[str, CaseResult]
             **identifying_fields(planned),
             outcome=outcome,
             reason="" if outcome is Outcome.NOT_RUN else reason,
+            explored=planned.case.explored,
             duplicate_of=planned.stand_in if outcome is Outcome.DUPLICATE else None,
         )
 

@@ -37,6 +37,8 @@ class MergedReport:
     """The reasons why the report fails. It is green if there are none."""
     notes: Sequence[str]
     gaps: Sequence[Gap]
+    doubts: Sequence[str]
+    """The reasons why these results aren't one whole run. A failed case isn't one of them."""
 
     @property
     def provenance(self) -> str:
@@ -76,9 +78,13 @@ def merge(
     for group, count, names in missing_shards(last):
         noun = "shard" if count == 1 else "shards"
         problems.append(f"{group} is missing {noun} {sampled(names, count, len(names))}")
-    problems += [*_missing_jobs(last, jobs), *lost_tests(last)]
+    problems += _missing_jobs(last, jobs)
+    unread = [f"{each} is empty, or cut off in its first line" for each in headerless]
+    doubts = [*problems, *unread, *(each for run in last for each in _unfinished(run))]
+    doubts += _partial_jobs(last, jobs)
+    problems += lost_tests(last)
     problems += [f"not run: {each}; {each.remedy}" for each in gaps if each.remedy]
-    problems += [f"{each} is empty, or cut off in its first line" for each in headerless]
+    problems += unread
     problems += [each for run in last for each in _own_problems(run)] + list(_repeated_cases(last))
     cases = [case for run in last for case in run.cases]
     if not (problems or shards):
@@ -87,7 +93,7 @@ def merge(
         problems.append("no case was executed")
     elif not problems:
         problems += stale_problems(vanished_from(last))
-    return MergedReport(shards, problems, list(_notes(shards, jobs)), gaps)
+    return MergedReport(shards, problems, list(_notes(shards, jobs)), gaps, doubts)
 
 
 def vanished_from(runs: Sequence[RecordedRun]) -> dict[Sighting, int]:
@@ -152,18 +158,45 @@ def _missing_jobs(runs: Sequence[RecordedRun], jobs: Sequence[str]) -> Iterator[
             yield f"{narrowed[0]} holds only a part of the job {job}: its command line narrowed it"
 
 
-def _own_problems(run: RecordedRun) -> Iterator[str]:
+def _partial_jobs(runs: Sequence[RecordedRun], demanded: Sequence[str]) -> Iterator[str]:
+    """Reports the jobs that are absent or narrowed, where `--job` hasn't made that a problem."""
+    known = {*demanded, *skipped_jobs(runs), *(run.header.job for run in runs)}
+    for job in dict.fromkeys(job for run in runs for job in run.header.origin.jobs if job not in known):
+        yield f"the job {job} has no results"
+    for run in runs:
+        if run.header.origin.narrowed and run.header.job not in demanded:
+            yield f"{run.shown} holds only a part of the job {run.header.job}"
+
+
+def skipped_jobs(runs: Sequence[RecordedRun]) -> set[str]:
+    """Returns the jobs that the jobs file leaves out of a pipeline run with these jobs and modes."""
+    modes = {run.header.job: run.header.mode for run in runs}
+    return {
+        job
+        for origin in (run.header.origin for run in runs)
+        for line_up in origin.line_ups
+        if modes.items() <= line_up.items()
+        for job in origin.jobs
+        if job not in line_up
+    }
+
+
+def _unfinished(run: RecordedRun) -> Iterator[str]:
     name = f"{run.shown} ({run.label})"
-    failed = [each.id for each in run.cases if each.outcome is Outcome.FAILED]
     missing = [each.id for each in run.cases if each.outcome is Outcome.NOT_RUN]
     if run.end is None:
         how = "didn't end" if run.header.has_plan else "ended before it had a plan"
         yield f"{name} is cut off: its run {how}"
-    if failed:
-        yield f"{name}: {counted(len(failed), 'case')} failed"
     if missing:
         yield f"{name}: {counted(len(missing), 'planned case')} didn't run: {sampled(missing, len(missing))}"
-    if run.end and run.end.exit_status and not failed:
+
+
+def _own_problems(run: RecordedRun) -> Iterator[str]:
+    yield from _unfinished(run)
+    name = f"{run.shown} ({run.label})"
+    if failed := sum(each.outcome is Outcome.FAILED for each in run.cases):
+        yield f"{name}: {counted(failed, 'case')} failed"
+    elif run.end and run.end.exit_status:
         causes = "; ".join(run.end.problems) or "a hand-written test failed, or the run was stopped"
         yield f"{name}: pytest exited {run.end.exit_status}: {causes}"
 

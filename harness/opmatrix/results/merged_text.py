@@ -1,13 +1,13 @@
 """Prints a merged report for a terminal, and as Markdown."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 from opmatrix.base.outcome import Outcome
 from opmatrix.results.causes.groups import FailureGroup
 from opmatrix.results.causes.wording import fields, group_lines, title_of
-from opmatrix.results.changes import Change, Changes
+from opmatrix.results.changes import Change, Changes, case_count
+from opmatrix.results.markdown import bullets, document, escaped, fenced, table
 from opmatrix.results.merge import MergedReport, MergedShard
 from opmatrix.results.records import CaseResult
 from opmatrix.results.results_reader import RecordedRun
@@ -22,13 +22,16 @@ _ALWAYS_SHOWN = {Outcome.PASSED, Outcome.FAILED}
 _MOST_LISTED = 50
 _MOST_OF_A_GROUP = 5
 _MOST_ROWS = 300
-_MOST_CHARACTERS = 1000
 _Table = list[list[str]]
 
 
-def headline(merged: MergedReport) -> str:
+def outcome_totals(merged: MergedReport) -> str:
     counts = Counter(case.shown_as for _, case in merged.cases)
-    told = ", ".join(f"{counts[each]:,} {each.label}" for each in _ORDER if counts[each])
+    return ", ".join(f"{counts[each]:,} {each.label}" for each in _ORDER if counts[each])
+
+
+def headline(merged: MergedReport) -> str:
+    told = outcome_totals(merged)
     verdict = (
         "FAILED"
         if merged.problems
@@ -41,18 +44,35 @@ def merged_text(merged: MergedReport, changes: Changes | None) -> list[str]:
     lines = [*_aligned(_shards(merged.shards), 3), "", *_aligned(_targets(merged), 2), ""]
     lines += [*group_lines(merged.groups), ""] if merged.groups else []
     lines += [f"failed: {case.id} ({run.label})" for run, case in _failures(merged)]
-    for title, listed in changes.titled().items() if changes else ():
-        lines += [f"{title}: {counted(len(listed), 'case')}", *(f"    {_change(each)}" for each in listed)]
     lines += map(str, merged.allowed)
     lines += [f"large: {each}" for each in large_cases(case for _, case in merged.cases)]
     lines += [f"not run: {each}" for each in merged.gaps]
     lines += [f"note: {each}" for each in merged.notes]
+    lines += _change_lines(changes) if changes else []
     return [*lines, *filter(None, [merged.provenance]), headline(merged)]
+
+
+def _change_lines(changes: Changes) -> list[str]:
+    lines = []
+    for title, listed in changes.titled().items():
+        lines += [f"{title}: {counted(case_count(listed), 'case')}", *(f"    {_change(it)}" for it in listed)]
+    lines += [f"not compared: {each}" for each in changes.not_compared]
+    return [*lines, "what else changed:", *(f"    {each}" for each in changes.setup)]
+
+
+def _change_blocks(changes: Changes) -> list[str]:
+    blocks = []
+    for title, listed in changes.titled().items():
+        heading = f"### {title.capitalize()} ({case_count(listed):,})"
+        blocks += [heading, _bullets([_change(each) for each in listed])]
+    blocks += [escaped(f"Not compared: {each}.") for each in changes.not_compared]
+    return [*blocks, "### What else changed", _bullets(changes.setup)]
 
 
 def merged_markdown(merged: MergedReport, changes: Changes | None) -> str:
     blocks = [f"## opmatrix: {headline(merged)}", _bullets(merged.problems)]
     blocks.append(_markdown_table(_targets(merged), 2))
+    blocks += _change_blocks(changes) if changes else []
     if merged.gaps:
         blocks += ["### Not run", _bullets([str(each) for each in merged.gaps])]
     if failures := _failures(merged):
@@ -64,14 +84,9 @@ def merged_markdown(merged: MergedReport, changes: Changes | None) -> str:
         blocks += ["### Allowed numerics", _bullets([str(each) for each in merged.allowed])]
     if large := large_cases(case for _, case in merged.cases):
         blocks += ["### Large cases", _bullets(large)]
-    for title, listed in changes.titled().items() if changes else ():
-        blocks += [
-            f"### {title.capitalize()} ({len(listed):,})",
-            _bullets([_change(each) for each in listed]),
-        ]
     blocks += ["### Shards", _markdown_table(_shards(merged.shards), 3), _bullets(merged.notes)]
-    blocks.append(merged.provenance and _escaped(f"It {merged.provenance}."))
-    return "\n\n".join(filter(None, blocks)) + "\n"
+    blocks.append(merged.provenance and escaped(f"It {merged.provenance}."))
+    return document(blocks)
 
 
 def _group_blocks(group: FailureGroup, runs: Mapping[int, str]) -> list[str]:
@@ -80,8 +95,8 @@ def _group_blocks(group: FailureGroup, runs: Mapping[int, str]) -> list[str]:
     facts = [f"{name}: {line}" for name, lines in told.items() if name != "repeat" for line in lines]
     others = [f"{case.id} ({runs[id(case)]})" for case in group.cases[:_MOST_OF_A_GROUP]]
     facts += [f"cases: {sampled(others, len(group.cases), _MOST_OF_A_GROUP)}", *filter(None, [hint])]
-    heading = f"#### {_escaped(title_of(group))}"
-    return [heading, _bullets(facts), _fenced("\n".join(entry), "yaml"), _fenced(group.smallest.repeat)]
+    heading = f"#### {escaped(title_of(group))}"
+    return [heading, _bullets(facts), fenced("\n".join(entry), "yaml"), fenced(group.smallest.repeat)]
 
 
 def retry_of(shard: MergedShard) -> str:
@@ -117,46 +132,31 @@ def _failures(merged: MergedReport) -> list[tuple[RecordedRun, CaseResult]]:
 
 
 def _change(change: Change) -> str:
-    return f"{change.record.id} ({change.run.group}): {change.remark}"
+    return f"{change.record.id} {change.detail}"
 
 
-def _aligned(table: _Table, texts: int) -> list[str]:
+def _aligned(cells: _Table, texts: int) -> list[str]:
     """Pads the cells into columns. The first `texts` columns are aligned left, and the numbers right."""
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    sides = ["<" if index < texts or not title else ">" for index, title in enumerate(table[0])]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    sides = ["<" if index < texts or not title else ">" for index, title in enumerate(cells[0])]
     return [
         "  ".join(
             f"{cell:{side}{width}}" for cell, side, width in zip(row, sides, widths, strict=True)
         ).rstrip()
-        for row in table
+        for row in cells
     ]
 
 
-def _markdown_table(table: _Table, texts: int) -> str:
-    titles, *rows = table
+def _markdown_table(cells: _Table, texts: int) -> str:
+    titles, *rows = cells
     rule = ["---" if index < texts or not title else "--:" for index, title in enumerate(titles)]
-    cells = [titles, rule, *(list(map(_escaped, row)) for row in rows[:_MOST_ROWS])]
-    return "\n".join(
-        [*(f"| {' | '.join(row)} |" for row in cells), "", _more(len(rows), _MOST_ROWS)]
-    ).rstrip()
+    shown = table([titles, rule, *(list(map(escaped, row)) for row in rows[:_MOST_ROWS])])
+    return f"{shown}\n\n{_more(len(rows), _MOST_ROWS)}".rstrip()
 
 
 def _bullets(texts: Sequence[str]) -> str:
-    lines = [f"- {_escaped(each)}" for each in texts[:_MOST_LISTED]]
-    return "\n".join([*lines, "", _more(len(texts), _MOST_LISTED)]).strip()
+    return f"{bullets(texts[:_MOST_LISTED])}\n\n{_more(len(texts), _MOST_LISTED)}".strip()
 
 
 def _more(count: int, shown: int) -> str:
     return f"... and {count - shown:,} more." if count > shown else ""
-
-
-def _escaped(text: str) -> str:
-    """Makes users' text one line of literal Markdown. GitHub may still link what looks like an address."""
-    line = " ".join(text.split())
-    cut = line if len(line) <= _MOST_CHARACTERS else f"{line[:_MOST_CHARACTERS]}..."
-    return re.sub(r"[!-+\-./:-@\[-`{-~]", r"\\\g<0>", cut)
-
-
-def _fenced(command: str, language: str = "sh") -> str:
-    fence = "`" * max([3, *(len(each) + 1 for each in re.findall("`+", command))])
-    return f"{fence}{language}\n{command}\n{fence}" if 0 < len(command) <= 4 * _MOST_CHARACTERS else ""

@@ -41,6 +41,7 @@ class PlannedGroup:
     op: str
     target: str
     ids: Sequence[str]
+    dtype: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +51,7 @@ class RunHeader:
     type: str
     version: int = FORMAT_VERSION
     opmatrix: str = ""
+    python: str = ""
     mode: str
     seed: int
     job: str | None
@@ -101,6 +103,7 @@ class CaseResult:
     resolved: str
     outcome: Outcome
     reason: str = ""
+    explored: bool = False
     executed: bool = False
     """Whether its kernel was launched. For a known failure, a check of its values must also have passed."""
     emulated: bool = False
@@ -129,6 +132,10 @@ class CaseResult:
     intermittent: tuple[Sighting, ...] = ()
     rules_in: tuple[str, ...] = ()
     """For a failed case, the project's files in which a new entry would reach it, the nearest first."""
+
+    @property
+    def dtype(self) -> str:
+        return str(self.params.get("dtype", ""))
 
     @property
     def shown_as(self) -> Outcome:

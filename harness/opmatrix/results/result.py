@@ -49,6 +49,7 @@ def result_of(planned: PlannedCase, execution: Execution, verdict: Verdict) -> C
         **identifying_fields(planned),
         outcome=verdict.outcome,
         reason=reasons.get(verdict.outcome, ""),
+        explored=planned.case.explored,
         executed=execution.launched and (verdict.outcome is not Outcome.KNOWN_FAILURE or bool(passed)),
         emulated=bool(emulator),
         emulator=emulator,

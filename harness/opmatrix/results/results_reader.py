@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from opmatrix.base.errors import InputError, Location
 from opmatrix.base.outcome import STORED_OUTCOMES, Outcome
 from opmatrix.base.stored import validated
+from opmatrix.machine.host import Gpu
 from opmatrix.results.migration import migrate
 from opmatrix.results.records import FORMAT_VERSION, CaseResult, HandWrittenRecord, RunEnd, RunHeader
 
@@ -22,14 +23,24 @@ class HeaderlessFile(InputError):
 
 @dataclass(frozen=True)
 class HostSummary:
-    """The part of a header's `host` that reports show."""
+    """The part of a header's `host` that reports show or compare."""
 
     os: str
     arch: str
     cpu: str = ""
+    llvm_cpu: str = ""
+    features: tuple[str, ...] = ()
+    cores: int = 0
+    gpus: tuple[Gpu, ...] | None = None
+    """`None` if the file doesn't record them."""
+    libraries: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def platform(self) -> str:
+        return f"{self.os} {self.arch}"
 
     def __str__(self) -> str:
-        return ", ".join(filter(None, [f"{self.os} {self.arch}", self.cpu]))
+        return ", ".join(filter(None, [self.platform, self.cpu]))
 
 
 @dataclass(frozen=True)
@@ -51,7 +62,14 @@ class RecordedRun:
     def cases(self) -> list[CaseResult]:
         """The records, and a `NOT_RUN` result for each planned case that has none."""
         missing = (
-            CaseResult(id=name, op=it.op, params={}, target=it.target, resolved="", outcome=Outcome.NOT_RUN)
+            CaseResult(
+                id=name,
+                op=it.op,
+                params={"dtype": it.dtype} if it.dtype else {},
+                target=it.target,
+                resolved="",
+                outcome=Outcome.NOT_RUN,
+            )
             for it in self.header.planned
             for name in it.ids
             if name not in self.line_numbers
@@ -65,7 +83,7 @@ class RecordedRun:
     @property
     def group(self) -> str:
         """The name that it shares with its other shards: the job, or else the system and architecture."""
-        return self.header.job or f"{self.host.os} {self.host.arch}"
+        return self.header.job or self.host.platform
 
     @property
     def shard(self) -> tuple[int, int]:

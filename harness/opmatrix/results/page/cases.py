@@ -4,23 +4,25 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from opmatrix.base.outcome import Outcome
 from opmatrix.results.changes import Changes
+from opmatrix.results.legend import MARKS, RED
 from opmatrix.results.merge import MergedReport
-from opmatrix.results.page.legend import MARKS, RED
-from opmatrix.results.page.text import plain
 from opmatrix.results.records import CaseResult
 from opmatrix.results.results_reader import RecordedRun
+from opmatrix.results.support.columns import Column
+from opmatrix.results.text import plain
 
 _WHY_MISSING = "the run stopped first, or a filter or another plugin dropped it"
 
 
 class CaseList:
-    def __init__(self, merged: MergedReport, changes: Changes | None) -> None:
+    def __init__(self, merged: MergedReport, changes: Changes | None, columns: Sequence[Column]) -> None:
         rank = {outcome: place for place, outcome in enumerate(RED)}
         self.rows = sorted(merged.cases, key=lambda row: rank.get(row[1].outcome, len(rank)))
         self.failures = [(run, case) for run, case in self.rows if case.outcome is Outcome.FAILED]
         """The failed cases. The script relies on their being the first of `rows`."""
         titled = changes.titled() if changes else {}
         self._changes = {id(each.record): title for title, listed in titled.items() for each in listed}
+        self._platforms = {id(case): column.platform for column in columns for case, _ in column.pairs}
 
     def change(self, case: CaseResult) -> str:
         return self._changes.get(id(case), "")
@@ -30,8 +32,9 @@ class CaseList:
             "id": lambda _, case: case.id,
             "outcome": lambda _, case: case.shown_as.label,
             "op": lambda _, case: case.op,
-            "dtype": lambda _, case: str(case.params.get("dtype", "")),
+            "dtype": lambda _, case: case.dtype,
             "target": lambda _, case: case.target,
+            "platform": lambda _, case: self._platforms[id(case)],
             "job": lambda run, _: run.group,
             "shard": lambda run, _: run.label,
             "change": lambda _, case: self.change(case),

@@ -1,72 +1,44 @@
-"""Counts the cases by operator and target. Each job has its own rows, since their machines differ."""
+"""Cuts the support table down to what a page can show, and keeps its red cells."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from opmatrix.results.merge import MergedReport
-from opmatrix.results.page.legend import RED, OutcomeCounts, tally
-from opmatrix.results.records import CaseResult
+from opmatrix.results.support.tables import DtypeTable
 
-_MOST_OPERATORS = 60
-_MOST_TARGETS = 200
+_MOST_OPERATORS = 200
+_MOST_TARGETS = 60
+_MOST_ROWS_OPEN = 40
 _Key = TypeVar("_Key", bound=Hashable)
 
 
 @dataclass(frozen=True)
-class GridRow:
-    target: str
-    resolved: Sequence[str]
-    total: OutcomeCounts
-    cells: Mapping[str, OutcomeCounts]
-
-
-@dataclass(frozen=True)
-class JobRows:
-    job: str
-    machines: Sequence[str]
-    lines: Sequence[GridRow]
-
-
-@dataclass(frozen=True)
 class Grid:
-    operators: Sequence[str]
-    blocks: Sequence[JobRows]
-    operators_left_out: int
-    targets_left_out: int
+    tables: Sequence[DtypeTable]
+    left_out: int
+    """The number of cells with cases that didn't fit."""
+
+    @property
+    def short(self) -> bool:
+        """Whether every table starts open. Otherwise only the first one and the red ones do."""
+        return sum(len(each.rows) for each in self.tables) <= _MOST_ROWS_OPEN
 
 
-def grid_of(merged: MergedReport) -> Grid:
-    by_op = _grouped((case.op, case) for _, case in merged.cases)
-    by_target = _grouped(((run.group, case.target), case) for run, case in merged.cases)
-    operators, targets = _kept(by_op, _MOST_OPERATORS), _kept(by_target, _MOST_TARGETS)
-    lines: dict[str, list[GridRow]] = defaultdict(list)
-    for job, target in targets:
-        cases = by_target[job, target]
-        cells = {op: tally(own) for op, own in _grouped((case.op, case) for case in cases).items()}
-        resolved = dict.fromkeys(case.resolved for case in cases if case.resolved)
-        lines[job].append(GridRow(target, list(resolved), tally(cases), cells))
-    machines: dict[str, set[str]] = defaultdict(set)
-    for run in merged.runs:
-        machines[run.group].add(str(run.host) if run.header.job else run.host.cpu)
-    blocks = [JobRows(job, sorted(machines[job]), own) for job, own in lines.items()]
-    operators.sort(key=lambda op: (not _red(by_op[op]), op))  # a red column is never scrolled out of sight
-    return Grid(operators, blocks, len(by_op) - len(operators), len(by_target) - len(targets))
+def grid_of(tables: Sequence[DtypeTable]) -> Grid:
+    shown = [_cut(each) for each in tables]
+    return Grid(shown, _cell_count(tables) - _cell_count(shown))
 
 
-def _grouped(keyed: Iterable[tuple[_Key, CaseResult]]) -> dict[_Key, list[CaseResult]]:
-    groups = defaultdict(list)
-    for key, case in keyed:
-        groups[key].append(case)
-    return groups
+def _cut(table: DtypeTable) -> DtypeTable:
+    red = [(op, column) for op, row in table.rows.items() for column, cell in row.items() if cell.red]
+    columns = _red_first(table.columns, {column for _, column in red})[:_MOST_TARGETS]
+    return table.part(columns, _red_first(table.rows, {op for op, _ in red})[:_MOST_OPERATORS])
 
 
-def _red(cases: Sequence[CaseResult]) -> bool:
-    return any(case.outcome in RED for case in cases)
+def _red_first(keys: Iterable[_Key], red: Container[_Key]) -> list[_Key]:
+    """Moves the red rows or columns to the front, so that they are never cut off or out of sight."""
+    return sorted(keys, key=lambda key: key not in red)
 
 
-def _kept(groups: Mapping[_Key, Sequence[CaseResult]], most: int) -> list[_Key]:
-    """Picks at most `most` keys in their order, preferring those with a failed or missing case."""
-    kept = set(sorted(groups, key=lambda key: not _red(groups[key]))[:most])
-    return [key for key in groups if key in kept]
+def _cell_count(tables: Iterable[DtypeTable]) -> int:
+    return sum(len(row) for each in tables for row in each.rows.values())

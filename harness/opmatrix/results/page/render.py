@@ -12,24 +12,27 @@ import jinja2
 from markupsafe import Markup
 
 from opmatrix.results.causes.wording import fields, title_of
-from opmatrix.results.changes import Changes
+from opmatrix.results.changes import Changes, case_count
+from opmatrix.results.legend import MARKS, tally
 from opmatrix.results.merge import MergedReport, missing_shards
 from opmatrix.results.merged_text import retry_of
 from opmatrix.results.page.cases import CaseList
 from opmatrix.results.page.drawing import distinct, draw, extents
 from opmatrix.results.page.grid import grid_of
-from opmatrix.results.page.legend import MARKS, RED, tally
-from opmatrix.results.page.text import plain
 from opmatrix.results.summary import counted, duration, large_cases
+from opmatrix.results.support.cells import LEGEND
+from opmatrix.results.support.tables import HOW_TO_READ, scope_of, support_of
+from opmatrix.results.text import plain
 
 _BATCH = 50
 """How many failures are compressed together. The first batch is also in the page as plain HTML."""
-_STYLES = ("theme.css", "tables.css", "cases.css")
+_STYLES = ("theme.css", "tables.css", "cases.css", "narrow.css")
 _SCRIPTS = ("data.js", "rows.js", "filters.js")
 
 
 def merged_page(merged: MergedReport, changes: Changes | None) -> str:
-    templates, cases = _templates(), CaseList(merged, changes)
+    support = support_of(merged)
+    templates, cases = _templates(), CaseList(merged, changes, support.columns)
     card = templates.get_template("failure.html")
     batches = [
         _packed([card.render(case=case) for _, case in cases.failures[start : start + _BATCH]])
@@ -46,7 +49,9 @@ def merged_page(merged: MergedReport, changes: Changes | None) -> str:
         changes=changes,
         cases=cases,
         counts=tally(case for _, case in merged.cases),
-        grid=grid_of(merged),
+        support=support,
+        scope=" ".join(scope_of(merged)),
+        grid=grid_of(support.tables),
         large=large_cases(case for _, case in merged.cases),
         absent_shards=absent,
         longest=max((run.seconds for run in attempts), default=0) or 1,
@@ -71,10 +76,10 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    templates.globals |= {"MARKS": MARKS, "RED": RED, "link": _link}
+    templates.globals |= {"MARKS": MARKS, "LEGEND": LEGEND, "HOW_TO_READ": HOW_TO_READ, "link": _link}
     templates.filters |= {
         each.__name__: each
-        for each in (counted, distinct, draw, duration, extents, retry_of, tally, title_of)
+        for each in (case_count, counted, distinct, draw, duration, extents, retry_of, tally, title_of)
     }
     templates.filters["fields_of"] = fields
     templates.filters["number"] = "{:,}".format
@@ -83,7 +88,7 @@ def _templates() -> jinja2.Environment:
 
 def _link(**filters: str) -> str:
     """Returns a link that sets these filters. They are in the address, so Back and sharing both work."""
-    return f"#{urlencode({name: plain(value) for name, value in filters.items()})}"
+    return f"#{urlencode({name: plain(value) for name, value in filters.items() if value})}"
 
 
 def _packed(document: object) -> str:

@@ -2,7 +2,7 @@
 
 const form = byId("filters");
 const controls = [...form.elements].filter((control) => control.name);
-const links = [...document.querySelectorAll('#grid a[href*="="]')];
+const links = [...document.querySelectorAll(':is(#grid, #totals) a[href*="="]')];
 
 function filtersIn(hash) {
   const given = new URLSearchParams(hash.slice(1));

@@ -16,7 +16,7 @@ function summaryOf(index) {
     "summary", "",
     element("span", `chip ${outcome.split(" ")[0]}`, `${glyphs[outcome]} ${outcome}`),
     element(
-      "span", "",
+      "span", "what",
       element("code", "", field("id", index)),
       ...tags.map((tag) => element("span", "chip tag", tag)),
       element("small", "reason", reason),

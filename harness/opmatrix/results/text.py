@@ -1,4 +1,4 @@
-"""Prepares users' text for the page. The templates then escape it as HTML."""
+"""Prepares users' text for the page and for Markdown, which then escape it in their own ways."""
 
 import re
 

@@ -23,7 +23,7 @@ MARKS = {
     Outcome.COMPILED: LegendEntry("C", "built, and not executed"),
     Outcome.DUPLICATE: LegendEntry("=", "the same code ran as another case"),
     Outcome.UNAVAILABLE: LegendEntry("∅", "that machine can't run it"),
-    Outcome.UNSUPPORTED: LegendEntry("/", "the kernel declines it"),
+    Outcome.UNSUPPORTED: LegendEntry("\N{EN DASH}", "the kernel declines it"),
 }
 RED = (Outcome.FAILED, Outcome.NOT_RUN)
 OutcomeCounts = dict[Outcome, int]

@@ -1,0 +1,1 @@
+"""The support table: what each target does with each operator and dtype."""
