@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from types import MappingProxyType
 from typing import Literal
 
 from pydantic import Field
@@ -10,7 +11,7 @@ import opmatrix
 from opmatrix import Host, Resolved, Session
 from opmatrix.backends.onednn import stale
 from opmatrix.backends.onednn.stale import ONEDNN
-from opmatrix.toolkit import Diagnoses, Loaded, best_level
+from opmatrix.toolkit import Diagnoses, Loaded, Packages, best_level
 
 _AVX512 = "avx512f avx512cd avx512dq avx512bw avx512vl"
 _BF16 = f"{_AVX512} avx512_vnni avx512_bf16"
@@ -30,7 +31,7 @@ _ISAS = {
     "avx512_core_amx": _AMX,
     "avx512_core_amx_fp16": f"{_AMX} amx_fp16",
 }
-"""The values of ONEDNN_MAX_CPU_ISA, with the least first. Each needs what oneDNN's `mayiuse` asks for."""
+"""The values of ONEDNN_MAX_CPU_ISA from the oldest up, and the features that oneDNN's `mayiuse` demands."""
 
 
 class OnednnOptions(opmatrix.Options):
@@ -43,6 +44,7 @@ class Onednn(opmatrix.Backend, Diagnoses):
     options = OnednnOptions
     follows_host = ("isa",)
     libraries = ("onednn",)
+    packages = MappingProxyType({"onednn": Packages(ONEDNN.distributions[:1], ONEDNN.distributions[1:])})
 
     def find_library(self, name: str) -> str:
         return copy.label if (copy := ONEDNN.preferred()) else ""
@@ -51,7 +53,7 @@ class Onednn(opmatrix.Backend, Diagnoses):
         return self.libraries if profile.arch == "x86_64" else ()
 
     def complete(self, options: OnednnOptions, host: Host) -> OnednnOptions:
-        """Cap a target with no `-isa` at the host's features, so that oneDNN uses no hidden one."""
+        """Cap a target with no `-isa` at the host's features, so that oneDNN uses no unlisted feature."""
         return options.model_copy(update={"isa": options.isa or best_level(_ISAS, host.features) or None})
 
     def needs(self, options: OnednnOptions) -> Iterable[str]:
