@@ -12,6 +12,9 @@ OF_MEMORY = " GiB of memory, and "
 """The words by which a report knows that an unavailable case was too big."""
 _ELEMENTS = 20_000
 """How many elements the oracle makes, copies and compares in a millisecond."""
+_DERIVED_MILLISECONDS, _DERIVED_ELEMENTS = 120, 1_000
+"""The same for a bound that is derived from the reference, which also costs a fixed time. They are a
+least-squares fit to the matrix `llm` in fast mode, on PyTorch and an AMD EPYC (Zen 3)."""
 _LARGE_BYTES = 200_000
 """How many bytes of a large case's tensors take a millisecond, over all its launches."""
 _PATIENT_BYTES, _PATIENT_PRODUCTS = 2**30, 2**32
@@ -42,7 +45,12 @@ def lacks_memory(workload: Workload, needed: int, host: Host, workers: int) -> s
 
 def milliseconds(workload: Workload, cost: Cost) -> int:
     """Estimates a case's time in whole numbers, so that every machine gets the same estimate."""
-    oracle = workload.nbytes // _LARGE_BYTES if is_large(workload) else workload.elements // _ELEMENTS
+    if is_large(workload):
+        oracle = workload.nbytes // _LARGE_BYTES
+    elif workload.derived_in:
+        oracle = _DERIVED_MILLISECONDS + workload.elements // _DERIVED_ELEMENTS
+    else:
+        oracle = workload.elements // _ELEMENTS
     return int(cost.build + workload.products // cost.products + oracle)
 
 

@@ -71,8 +71,12 @@ def _executes(cases: Sequence[PlannedCase]) -> bool:
 def weigh(
     cases: Sequence[Case], durations: Mapping[str, int], cost_of: Callable[[Case], Cost]
 ) -> dict[str, int]:
-    """Return milliseconds by id. An unmeasured case gets its estimate, scaled by the others' errors."""
-    estimates = {case.id: milliseconds(case.workload, cost_of(case)) for case in cases}
+    """Returns each case's milliseconds by id, for cutting shards."""
+    return calibrated({case.id: milliseconds(case.workload, cost_of(case)) for case in cases}, durations)
+
+
+def calibrated(estimates: Mapping[str, int], durations: Mapping[str, int]) -> dict[str, int]:
+    """Replaces estimates by durations. The other estimates are scaled by how far off those ones were."""
     known = [name for name in estimates if durations.get(name)]
     real, guessed = (sum(times[name] for name in known) or 1 for times in (durations, estimates))
     return {name: durations.get(name, estimate * real // guessed) for name, estimate in estimates.items()}

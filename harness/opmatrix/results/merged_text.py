@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 from opmatrix.base.outcome import Outcome
+from opmatrix.base.styled import BAD, CAUTION, GOOD, HEADING, Styled, aligned
 from opmatrix.results.causes.groups import FailureGroup
 from opmatrix.results.causes.wording import fields, group_lines, title_of
 from opmatrix.results.changes import Change, Changes, case_count
@@ -11,7 +12,7 @@ from opmatrix.results.markdown import bullets, document, escaped, fenced, table
 from opmatrix.results.merge import MergedReport, MergedShard
 from opmatrix.results.records import CaseResult
 from opmatrix.results.results_reader import RecordedRun
-from opmatrix.results.summary import counted, duration, large_cases, sampled
+from opmatrix.results.summary import count_cell, counted, duration, large_cases, sampled
 
 _ORDER = (
     *(Outcome.PASSED, Outcome.EMULATED, Outcome.FAILED, Outcome.NOT_RUN, Outcome.KNOWN_FAILURE),
@@ -43,13 +44,14 @@ def headline(merged: MergedReport) -> str:
 def merged_text(merged: MergedReport, changes: Changes | None) -> list[str]:
     lines = [*_aligned(_shards(merged.shards), 3), "", *_aligned(_targets(merged), 2), ""]
     lines += [*group_lines(merged.groups), ""] if merged.groups else []
-    lines += [f"failed: {case.id} ({run.label})" for run, case in _failures(merged)]
+    lines += [Styled(("failed:", BAD), f" {case.id} ({run.label})") for run, case in _failures(merged)]
     lines += map(str, merged.allowed)
     lines += [f"large: {each}" for each in large_cases(case for _, case in merged.cases)]
-    lines += [f"not run: {each}" for each in merged.gaps]
+    lines += [Styled(("not run:", CAUTION), f" {each}") for each in merged.gaps]
     lines += [f"note: {each}" for each in merged.notes]
     lines += _change_lines(changes) if changes else []
-    return [*lines, *filter(None, [merged.provenance]), headline(merged)]
+    verdict = Styled((headline(merged), BAD if merged.problems else GOOD))
+    return [*lines, *filter(None, [merged.provenance]), verdict]
 
 
 def _change_lines(changes: Changes) -> list[str]:
@@ -123,7 +125,7 @@ def _targets(merged: MergedReport) -> _Table:
     shown = [it for it in _ORDER if it in _ALWAYS_SHOWN or any(each[it] for each in counts.values())]
     return [
         ["on", "target", *(each.label for each in shown)],
-        *([*key, *(f"{each[it]:,}" for it in shown)] for key, each in counts.items()),
+        *([*key, *(count_cell(f"{each[it]:,}", it) for it in shown)] for key, each in counts.items()),
     ]
 
 
@@ -137,14 +139,9 @@ def _change(change: Change) -> str:
 
 def _aligned(cells: _Table, texts: int) -> list[str]:
     """Pads the cells into columns. The first `texts` columns are aligned left, and the numbers right."""
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    sides = ["<" if index < texts or not title else ">" for index, title in enumerate(cells[0])]
-    return [
-        "  ".join(
-            f"{cell:{side}{width}}" for cell, side, width in zip(row, sides, widths, strict=True)
-        ).rstrip()
-        for row in cells
-    ]
+    titles, *rows = cells
+    right = [index for index, title in enumerate(titles) if index >= texts and title]
+    return aligned([[Styled((each, HEADING)) for each in titles], *rows], right)
 
 
 def _markdown_table(cells: _Table, texts: int) -> str:

@@ -86,6 +86,10 @@ def style_of(outcome: Outcome) -> str:
     return _STYLES.get(outcome, CAUTION)
 
 
+def count_cell(count: str, outcome: Outcome) -> Styled:
+    return Styled((count, QUIET if count == "0" else style_of(outcome)))
+
+
 def reason_lines(notes: Iterable[tuple[str, Outcome, str]]) -> list[str]:
     """Gives each reason one line, with all its targets. A note is a target, an outcome and a reason."""
     targets: dict[tuple[Outcome, str], dict[str, None]] = defaultdict(dict)
@@ -122,10 +126,7 @@ def table(cases: Iterable[tuple[str, Outcome]], columns: Sequence[Outcome]) -> l
     for target, outcome in cases:
         counts[target][outcome] += 1
     shown = [it for it in columns if it in _SHOWN_WHEN_ZERO or any(row[it] for row in counts.values())]
-    rows = [
-        [target, *(Styled((str(row[it]), style_of(it) if row[it] else QUIET)) for it in shown)]
-        for target, row in counts.items()
-    ]
+    rows = [[target, *(count_cell(str(row[it]), it) for it in shown)] for target, row in counts.items()]
     titles = [heading(each) for each in ("target", *(each.column for each in shown))]
     return aligned([titles, *rows], right=range(1, len(titles)))
 

@@ -6,7 +6,7 @@ import pytest
 
 from equipment import need
 from opmatrix.base.cache.store import Store
-from workspace import table
+from workspace import results, table
 
 SCHEDULES = """
 import opmatrix
@@ -182,10 +182,17 @@ def test_float16_runs_only_on_a_device_that_has_it(workspace):
 def test_a_device_that_doesnt_report_subnormals_may_flush_them(workspace):
     """The device is PoCL's, with a mock of its answer."""
     workspace.write("ops/mine.py", SCHEDULES)
-    run_add(workspace, "opencl -kernel=right").stdout.no_fnmatch_line("*allowed*")
+
+    def declared():
+        run_add(workspace, "opencl -kernel=right", "--matrix-results=r.jsonl")
+        (case,) = results(workspace.path / "r.jsonl").values()
+        return case.get("numerics", [])
+
+    assert not declared()
     workspace.write("ops/mine.py", f"{SCHEDULES}\nimport pyopencl\npyopencl.Device.single_fp_config = 0\n")
-    result = run_add(workspace, "opencl -kernel=right")
-    result.stdout.fnmatch_lines(["*: allowed subnormals: flush, * doesn't report CL_FP_DENORM (the device)"])
+    (entry,) = declared()
+    assert (entry["allows"], entry["where"]) == ({"subnormals": "flush"}, "the device")
+    assert entry["reason"].endswith("doesn't report CL_FP_DENORM")
 
 
 def test_a_device_that_cant_be_opened_fails_the_case(workspace, monkeypatch):

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from opmatrix.base.errors import Location
+from opmatrix.base.styled import CAUTION, GOOD, QUIET, Styled, heading
 from opmatrix.commands.audit.model import Audit, AuditItem
 from opmatrix.commands.audit.waste import Waste
 from opmatrix.results.findings.comments import FORM
@@ -23,9 +24,8 @@ def audit_text(audit: Audit, verbose: bool) -> list[str]:
     lines += [*remarks, ""] if remarks else []
     accepted = len(audit.items) - len(audit.open)
     total = counted(len(audit.open), "finding") if audit.open else "no findings"
-    lines.append(
-        total + (f", and {accepted:,} accepted{'' if verbose else ' (-v lists them)'}" if accepted else "")
-    )
+    also = f", and {accepted:,} accepted{'' if verbose else ' (-v lists them)'}" if accepted else ""
+    lines.append(Styled((total, CAUTION if audit.open else GOOD), also))
     if audit.open:
         lines.append(f"To accept one, write '{FORM}' on or above its line, or use --write-baseline.")
     return lines
@@ -52,9 +52,13 @@ def _table(items: Sequence[AuditItem], verbose: bool) -> list[str]:
         rows.append((str(finding.where), finding.kind, cases, _time(item.waste)))
     place, kind, count, _ = (max(map(len, column)) for column in zip(*rows, strict=True))
     title, *heads = (f"{a:<{place}}  {b:<{kind}}  {c:>{count}}  {d}".rstrip() for a, b, c, d in rows)
-    lines = [title]
+    lines: list[str] = [heading(title)]
     for head, item in zip(heads, items, strict=True):
-        lines += [head, *(f"    {each}" for each in _details(item, verbose)), ""]
+        lines += [
+            Styled((head, QUIET if item.acceptance else CAUTION)),
+            *(f"    {each}" for each in _details(item, verbose)),
+            "",
+        ]
     return lines
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from opmatrix.base.checks import ORDINARY_CHECKS, Check
 from opmatrix.base.numerics import Numerics
+from opmatrix.base.styled import BAD, Styled
 from opmatrix.base.symptom import ORDINARY, Symptom
 from opmatrix.results.causes.groups import FailureGroup
 from opmatrix.results.causes.kinds import FaultKind
@@ -153,5 +154,9 @@ def group_lines(groups: Sequence[FailureGroup]) -> list[str]:
         [f"{counted(failed, 'failed case')}, with {counted(len(groups), 'likely cause')}"] if groups else []
     )
     for number, group in enumerate(groups, 1):
-        lines += ["", f"{number}. {title_of(group)}", *(f"   {each}" for each in titled(fields(group)))]
+        lines += [
+            "",
+            Styled((f"{number}. {title_of(group)}", BAD)),
+            *(f"   {each}" for each in titled(fields(group))),
+        ]
     return lines
