@@ -35,6 +35,11 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: '3.11'
+      - id: pip
+        uses: actions/cache/restore@v5
+        with:
+          path: .opmatrix-ci/pip
+          key: 'opmatrix:pip:${{ runner.os }}:${{ runner.arch }}:ce547e8acb77611a:${{ hashFiles(''**/requirements*.txt'', ''**/constraints*.txt'', ''**/pyproject.toml'') }}:'
       - uses: actions/cache/restore@v5
         with:
           path: '.opmatrix-cache'
@@ -50,6 +55,8 @@ jobs:
           rm -rf opmatrix-results
           mkdir opmatrix-results
           export OPMATRIX_CACHE_DIR="$PWD/.opmatrix-cache"
+          mkdir -p .opmatrix-ci/pip
+          export PIP_CACHE_DIR="$PWD/.opmatrix-ci/pip"
           opmatrix_rootdir=$PWD
           python3 -m venv --clear .venv-ci
           source .venv-ci/bin/activate
@@ -73,6 +80,11 @@ jobs:
         with:
           path: '.opmatrix-cache'
           key: opmatrix.x86-avx2.${{ matrix.shard }}.${{ github.run_id }}.${{ github.run_attempt }}
+      - if: ${{ !cancelled() && steps.pip.outputs.cache-hit != 'true' && matrix.shard == 1 && hashFiles('opmatrix-results/*.jsonl') != '' }}
+        uses: actions/cache/save@v5
+        with:
+          path: .opmatrix-ci/pip
+          key: ${{ steps.pip.outputs.cache-primary-key }}
   x86-avx512:
     name: x86-avx512 ${{ matrix.shard }}/2
     if: ${{ !(github.event_name == 'pull_request' && github.event.pull_request.head.repo.full_name != github.repository) }}
@@ -139,6 +151,11 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: '3.11'
+      - id: pip
+        uses: actions/cache/restore@v5
+        with:
+          path: .opmatrix-ci/pip
+          key: 'opmatrix:pip:${{ runner.os }}:${{ runner.arch }}:d7b290d91f3c83fc:${{ hashFiles(''**/requirements*.txt'', ''**/constraints*.txt'', ''**/pyproject.toml'') }}:'
       - uses: actions/cache/restore@v5
         with:
           path: '.opmatrix-cache'
@@ -154,6 +171,8 @@ jobs:
           rm -rf opmatrix-results
           mkdir opmatrix-results
           export OPMATRIX_CACHE_DIR="$PWD/.opmatrix-cache"
+          mkdir -p .opmatrix-ci/pip
+          export PIP_CACHE_DIR="$PWD/.opmatrix-ci/pip"
           opmatrix_rootdir=$PWD
           python3 -m venv --clear .venv-ci
           source .venv-ci/bin/activate
@@ -176,6 +195,11 @@ jobs:
         with:
           path: '.opmatrix-cache'
           key: opmatrix.aarch64.${{ matrix.shard }}.${{ github.run_id }}.${{ github.run_attempt }}
+      - if: ${{ !cancelled() && steps.pip.outputs.cache-hit != 'true' && matrix.shard == 1 && hashFiles('opmatrix-results/*.jsonl') != '' }}
+        uses: actions/cache/save@v5
+        with:
+          path: .opmatrix-ci/pip
+          key: ${{ steps.pip.outputs.cache-primary-key }}
   macos-arm64:
     name: macos-arm64 ${{ matrix.shard }}/2
     strategy:
@@ -191,6 +215,11 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: '3.11'
+      - id: pip
+        uses: actions/cache/restore@v5
+        with:
+          path: .opmatrix-ci/pip
+          key: 'opmatrix:pip:${{ runner.os }}:${{ runner.arch }}:d7b290d91f3c83fc:${{ hashFiles(''**/requirements*.txt'', ''**/constraints*.txt'', ''**/pyproject.toml'') }}:'
       - uses: actions/cache/restore@v5
         with:
           path: '.opmatrix-cache'
@@ -206,6 +235,8 @@ jobs:
           rm -rf opmatrix-results
           mkdir opmatrix-results
           export OPMATRIX_CACHE_DIR="$PWD/.opmatrix-cache"
+          mkdir -p .opmatrix-ci/pip
+          export PIP_CACHE_DIR="$PWD/.opmatrix-ci/pip"
           opmatrix_rootdir=$PWD
           python3 -m venv --clear .venv-ci
           source .venv-ci/bin/activate
@@ -228,6 +259,11 @@ jobs:
         with:
           path: '.opmatrix-cache'
           key: opmatrix.macos-arm64.${{ matrix.shard }}.${{ github.run_id }}.${{ github.run_attempt }}
+      - if: ${{ !cancelled() && steps.pip.outputs.cache-hit != 'true' && matrix.shard == 1 && hashFiles('opmatrix-results/*.jsonl') != '' }}
+        uses: actions/cache/save@v5
+        with:
+          path: .opmatrix-ci/pip
+          key: ${{ steps.pip.outputs.cache-primary-key }}
   cuda:
     name: cuda ${{ matrix.shard }}/1
     if: ${{ !(github.event_name == 'pull_request' && github.event.pull_request.head.repo.full_name != github.repository) }}
@@ -295,6 +331,11 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: '3.11'
+      - id: pip
+        uses: actions/cache/restore@v5
+        with:
+          path: .opmatrix-ci/pip
+          key: 'opmatrix:pip:${{ runner.os }}:${{ runner.arch }}:bcf0084e108bac40:${{ hashFiles(''**/requirements*.txt'', ''**/constraints*.txt'', ''**/pyproject.toml'') }}:'
       - uses: actions/cache/restore@v5
         with:
           path: '.opmatrix-cache'
@@ -310,6 +351,8 @@ jobs:
           rm -rf opmatrix-results
           mkdir opmatrix-results
           export OPMATRIX_CACHE_DIR="$PWD/.opmatrix-cache"
+          mkdir -p .opmatrix-ci/pip
+          export PIP_CACHE_DIR="$PWD/.opmatrix-ci/pip"
           opmatrix_rootdir=$PWD
           python3 -m venv --clear .venv-ci
           source .venv-ci/bin/activate
@@ -336,6 +379,11 @@ jobs:
         with:
           path: '.opmatrix-cache'
           key: opmatrix.aarch64-emulated.${{ matrix.shard }}.${{ github.run_id }}.${{ github.run_attempt }}
+      - if: ${{ !cancelled() && steps.pip.outputs.cache-hit != 'true' && matrix.shard == 1 && hashFiles('opmatrix-results/*.jsonl') != '' }}
+        uses: actions/cache/save@v5
+        with:
+          path: .opmatrix-ci/pip
+          key: ${{ steps.pip.outputs.cache-primary-key }}
   large:
     name: large ${{ matrix.shard }}/1
     if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
@@ -352,6 +400,11 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: '3.11'
+      - id: pip
+        uses: actions/cache/restore@v5
+        with:
+          path: .opmatrix-ci/pip
+          key: 'opmatrix:pip:${{ runner.os }}:${{ runner.arch }}:6b519d9ba0c433bc:${{ hashFiles(''**/requirements*.txt'', ''**/constraints*.txt'', ''**/pyproject.toml'') }}:'
       - uses: actions/cache/restore@v5
         with:
           path: '.opmatrix-cache'
@@ -368,6 +421,8 @@ jobs:
           mkdir opmatrix-results
           export OPMATRIX_CACHE_DIR="$PWD/.opmatrix-cache"
           export PYTEST_XDIST_AUTO_NUM_WORKERS=1
+          mkdir -p .opmatrix-ci/pip
+          export PIP_CACHE_DIR="$PWD/.opmatrix-ci/pip"
           opmatrix_rootdir=$PWD
           python3 -m venv --clear .venv-ci
           source .venv-ci/bin/activate
@@ -387,6 +442,11 @@ jobs:
         with:
           path: '.opmatrix-cache'
           key: opmatrix.large.${{ matrix.shard }}.${{ github.run_id }}.${{ github.run_attempt }}
+      - if: ${{ !cancelled() && steps.pip.outputs.cache-hit != 'true' && matrix.shard == 1 && hashFiles('opmatrix-results/*.jsonl') != '' }}
+        uses: actions/cache/save@v5
+        with:
+          path: .opmatrix-ci/pip
+          key: ${{ steps.pip.outputs.cache-primary-key }}
   merge:
     name: opmatrix merge
     needs: [x86-avx2, x86-avx512, aarch64, macos-arm64, cuda, aarch64-emulated, large]
@@ -405,14 +465,35 @@ jobs:
         with:
           pattern: opmatrix-results.*
           path: opmatrix-results
+      - name: Find the parent commit
+        id: parent
+        run: echo "commit=$(git cat-file commit HEAD | sed -n '/^$/q; s/^parent //p' | head -n 1)" >> "$GITHUB_OUTPUT"
+      - name: Restore the main branch's results
+        continue-on-error: true
+        uses: actions/cache/restore@v5
+        with:
+          path: .opmatrix-ci/base
+          key: 'opmatrix:base:${{ github.base_ref && format(''refs/heads/{0}'', github.base_ref) || github.event.merge_group.base_ref || github.ref }}:${{ steps.parent.outputs.commit }}:'
+          restore-keys: |
+            opmatrix:base:${{ github.base_ref && format('refs/heads/{0}', github.base_ref) || github.event.merge_group.base_ref || github.ref }}:
+            opmatrix:base:refs/heads/${{ github.event.repository.default_branch }}:
       - uses: actions/setup-python@v6
         with:
           python-version: '3.11'
+      - id: pip
+        uses: actions/cache/restore@v5
+        with:
+          path: .opmatrix-ci/pip
+          key: 'opmatrix:pip:${{ runner.os }}:${{ runner.arch }}:d7b290d91f3c83fc:${{ hashFiles(''**/requirements*.txt'', ''**/constraints*.txt'', ''**/pyproject.toml'') }}:'
       - name: Set up and merge
         timeout-minutes: 15
+        env:
+          OPMATRIX_KEEP: ${{ github.event_name == 'push' }}
         run: |
           rm -rf opmatrix-report
           mkdir -p opmatrix-results opmatrix-report
+          mkdir -p .opmatrix-ci/pip
+          export PIP_CACHE_DIR="$PWD/.opmatrix-ci/pip"
           opmatrix_rootdir=$PWD
           python3 -m venv --clear .venv-ci
           source .venv-ci/bin/activate
@@ -423,10 +504,28 @@ jobs:
           if [[ $OPMATRIX_EVENT == nightly ]]; then
             opmatrix report opmatrix-results --html=opmatrix-report/index.html --markdown=opmatrix-report/summary.md --job=x86-avx2 --job=x86-avx512 --job=aarch64 --job=macos-arm64 --job=cuda --job=aarch64-emulated --job=large || status=$?
           else
-            opmatrix report opmatrix-results --html=opmatrix-report/index.html --markdown=opmatrix-report/summary.md --job=x86-avx2 --job=x86-avx512 --job=aarch64 --job=macos-arm64 --job=cuda --job=aarch64-emulated || status=$?
+            [[ ! -d .opmatrix-ci/base ]] || opmatrix report opmatrix-results --html=opmatrix-report/index.html --markdown=opmatrix-report/summary.md --job=x86-avx2 --job=x86-avx512 --job=aarch64 --job=macos-arm64 --job=cuda --job=aarch64-emulated --base=.opmatrix-ci/base || status=$?
+            if [[ ! -f opmatrix-report/summary.md ]]; then
+              status=0
+              opmatrix report opmatrix-results --html=opmatrix-report/index.html --markdown=opmatrix-report/summary.md --job=x86-avx2 --job=x86-avx512 --job=aarch64 --job=macos-arm64 --job=cuda --job=aarch64-emulated || status=$?
+              printf '\n%s\n' 'There are no readable results of the main branch to compare with.' | tee -a opmatrix-report/summary.md
+            fi
+            [[ ${OPMATRIX_KEEP:-} != true ]] || opmatrix ci keep || true
           fi
           opmatrix ci github --check || status=$?
           exit "$status"
+      - if: ${{ !cancelled() && steps.pip.outputs.cache-hit != 'true' && hashFiles('opmatrix-report/summary.md') != '' }}
+        uses: actions/cache/save@v5
+        with:
+          path: .opmatrix-ci/pip
+          key: ${{ steps.pip.outputs.cache-primary-key }}
+      - if: ${{ !cancelled() && github.event_name == 'push' && hashFiles('.opmatrix-ci/base/*.jsonl') != '' }}
+        name: Save the main branch's results
+        continue-on-error: true
+        uses: actions/cache/save@v5
+        with:
+          path: .opmatrix-ci/base
+          key: opmatrix:base:${{ github.ref }}:${{ github.sha }}:${{ github.run_id }}.${{ github.run_attempt }}
       - name: Show the summary
         if: always()
         run: '[[ ! -f opmatrix-report/summary.md ]] || cat opmatrix-report/summary.md >> "$GITHUB_STEP_SUMMARY"'

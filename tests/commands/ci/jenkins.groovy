@@ -14,6 +14,7 @@ abstract class Jenkins extends Script {
     Map current // the sections of the stage that is being read
     Map mishaps = [:] // what to throw, by the stage's name and then by the step's
     List causes = [], children
+    Throwable noCopy
     String running
     int limits
     File workspace, folder
@@ -27,7 +28,7 @@ abstract class Jenkins extends Script {
             current[name] = args[0] instanceof Closure ? args[0] : null
         } else if (name in ['parameters', 'triggers', 'docker', 'always']) {
             if (args[0] instanceof Closure) args[0]()
-        } else if (name in ['label', 'image', 'args', 'cron', 'booleanParam', 'beforeAgent', 'archiveArtifacts']) {
+        } else if (name in ['label', 'image', 'args', 'cron', 'booleanParam', 'beforeAgent', 'archiveArtifacts', 'echo']) {
             build.get(name, []) << args[0]
         } else {
             throw new MissingMethodException(name, getClass(), args)
@@ -97,6 +98,9 @@ abstract class Jenkins extends Script {
     void deleteDir() { if (!dry) folder.deleteDir() }
     void junit(Map given) { build.get('junit', []).addAll(matching(given.testResults)*.name) }
     void stash(Map given) { mishap('stash'); stashes[given.name] = matching(given.includes).collectEntries { [it, it.bytes] } }
+    String lastWithArtifacts() { 'latest' }
+    void copyArtifacts(Map given) { if (noCopy) throw noCopy; build.copied = given.projectName }
+    String readFile(String name) { dry ? 'a==1\nb==2\n' : new File(workspace, name).text }
     Map string(Map binding) { binding }
 
     void unstash(String name) {
@@ -114,6 +118,7 @@ abstract class Jenkins extends Script {
 
     void sh(String text) {
         build.get('sh', []) << text
+        build.get('pins', []) << env.OPMATRIX_PINS
         mishap('sh')
         if (dry) return
         def script = new File(workspace.parentFile, 'script.sh')
@@ -162,7 +167,22 @@ builds.mishaps = [
     def build = ours.play()
     [name, [build.result, build.sh.last().contains('opmatrix report')]]
 }
+builds.bases = [
+    [[BRANCH_NAME: 'main']],
+    [[BRANCH_NAME: 'PR-1', CHANGE_TARGET: 'release/1']],
+    [[BRANCH_NAME: 'feature']],
+    [[JOB_NAME: 'folder/job']],
+    [[BRANCH_NAME: 'main'], new NoSuchMethodError('no such DSL method')],
+    [[BRANCH_NAME: 'PR-1', CHANGE_TARGET: 'main'], new IOException('no permission')],
+].collect {
+    ours.mishaps = [:]
+    ours.env = it[0]
+    ours.noCopy = it[1]
+    def build = ours.play()
+    [build.result, build.copied, build.archiveArtifacts.last().artifacts.contains('base')]
+}
 builds.pull_request = theirs.play()
+builds.pinned = load(args[2]).with { it.dry = true; it.play() }
 
 theirs.dry = false
 theirs.causes = ['hudson.triggers.TimerTrigger$TimerTriggerCause']

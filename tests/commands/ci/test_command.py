@@ -156,6 +156,41 @@ def test_a_script_too_long_for_an_expression_is_refused(workspace):
     assert "ci/jobs.yaml:3: GitHub takes no script this long" in workspace.command("ci", "github")[2]
 
 
+@pytest.mark.parametrize(
+    ("setup", "own", "served"),
+    [
+        ("pip install apache-tvm", "pip install --pre mkl", ["a", "b"]),
+        ("pip install apache-tvm==0.27.0", "", ["a", "b"]),  # its FFI may still change
+        ("pip install -r loose.txt", "", ["a", "b"]),
+        ("pip install 'opmatrix[tvm] @ https://example.invalid/o.whl'", "", ["a", "b"]),
+        ("bash ci/setup.sh", "", ["a", "b"]),
+        ("pip install apache-tvm", "pip install ./tvm", ["a"]),
+        ("pip install apache-tvm", "pip install --pre -i https://example.invalid apache-tvm", ["a"]),
+        ("pip install apache-tvm", "pip install 'apache-tvm<0.27'", ["a"]),
+        ("make", "pip install apache-tvm", ["b"]),
+        ("make\npin: true", "", ["a", "b"]),
+        ("make", "", None),
+        ("[make, pip install -r built.txt]", "", None),  # or the merge would find the pipeline stale
+        ("pip install apache-tvm\npin: false", "", None),
+        ("pip install -c exact.txt apache-tvm", "", None),
+        ("""['export PIP_CONSTRAINT="$PWD/exact.txt"', pip install apache-tvm]""", "", None),
+        ("pip install ./tvm apache-tvm", "", None),
+        ("pip install --no-index -f dist apache-tvm", "", None),
+    ],
+)
+def test_only_jobs_that_leave_tvms_version_to_pip_wait_for_it(workspace, checkout, setup, own, served):
+    workspace.write(".gitignore", "built.txt")
+    workspace.write("built.txt", "apache-tvm")
+    workspace.write("loose.txt", "apache_tvm>=0.26")
+    workspace.write("exact.txt", "apache-tvm==0.27.0\napache-tvm-ffi==0.1.16")
+    workspace.write("ci/setup.sh", "make\npip install -r loose.txt")
+    workspace.write("tvm/pyproject.toml", "project.name = 'apache-tvm'")
+    other = f"\n  b: {{host: cuda, matrices: int8, setup: {json.dumps([own] * bool(own))}}}"
+    write_jobs(workspace, other, f"setup: {setup}")
+    pin = listing(workspace)["pin"]
+    assert (pin and pin["jobs"]) == served
+
+
 def test_ids_are_valid_and_distinct_where_case_is_ignored():
     names = [
         "a-b",

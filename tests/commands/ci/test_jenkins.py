@@ -15,18 +15,22 @@ def test_a_build_is_green_only_with_every_shard(workspace, hostile, host):
     need(host, "groovy")
     jobs = hostile.rootdir / "ci/jobs.yaml"
     box = json.dumps({"image": "python:3.11", "options": "-e A='$B'"})
-    jobs.write_text(jobs.read_text().replace('"shards": 2', f'"shards": 2, "container": {box}'))
+    text = jobs.read_text()
+    jobs.write_text(text.replace('"setup": [', '"setup": ["pip install apache-tvm", '))
+    assert workspace.command("ci", "jenkins")[0] == 0
+    loose = shutil.move(hostile.rootdir / "ci/Jenkinsfile", hostile.repository.parent / "Loose")
+    jobs.write_text(text.replace('"shards": 2', f'"shards": 2, "container": {box}'))
     assert workspace.command("ci", "jenkins") == (0, "wrote ci/Jenkinsfile\n", "")
     copy = shutil.copy(hostile.rootdir / "ci/Jenkinsfile", hostile.repository.parent)
     done = subprocess.run(
-        ["groovy", HERE / "jenkins.groovy", HERE.parents[2] / "ci/Jenkinsfile", copy],
+        ["groovy", HERE / "jenkins.groovy", HERE.parents[2] / "ci/Jenkinsfile", copy, loose],
         cwd=hostile.repository,
         env=hostile.environment | {"JAVA_OPTS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"},
         capture_output=True,
         text=True,
     )
     assert done.returncode == 0, done.stderr
-    ours, mishaps, pull_request, nightly, dropped, broken = json.loads(done.stdout).values()
+    ours, mishaps, bases, pull_request, pinned, nightly, dropped, broken = json.loads(done.stdout).values()
 
     assert ours["stage"][-3:] == ["aarch64-emulated 1/1", "large 1/1", "Merge"]
     assert len(ours["sh"]) == len(ours["stage"]) - 2  # one holds the others, and `large` waits for the night
@@ -42,6 +46,17 @@ def test_a_build_is_green_only_with_every_shard(workspace, hostile, host):
         "checkout_then_abort": ["ABORTED", False],
         "failure_then_abort": ["ABORTED", False],
     }
+
+    # The build's result, the project that the base came from, and whether the build keeps a base.
+    assert bases == [
+        ["SUCCESS", "main", True],
+        ["SUCCESS", "release%2F1", False],
+        ["SUCCESS", "main", False],
+        ["SUCCESS", "/folder/job", True],
+        ["SUCCESS", None, True],
+        ["SUCCESS", None, False],
+    ]
+    assert (pinned["stage"][0], pinned["pins"]) == ("Versions", [None, *["a==1 b==2"] * 3])
 
     assert (pull_request["result"], len(pull_request["sh"])) == ("SUCCESS", 3)
     assert f"--matrix-job={shlex.quote(hostile.name)} " in pull_request["sh"][0]

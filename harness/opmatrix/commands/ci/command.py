@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from opmatrix.base.errors import InputError
 from opmatrix.base.project import Project
+from opmatrix.commands.ci.base import keep_results
 from opmatrix.commands.ci.files import GeneratedFile
 from opmatrix.commands.ci.github import workflow, workflow_path
 from opmatrix.commands.ci.jenkins import jenkinsfile
@@ -13,6 +14,7 @@ from opmatrix.commands.ci.listing import pipeline_json
 from opmatrix.commands.ci.pipeline import MERGE, Pipeline, read_pipeline
 from opmatrix.commands.ci.refusals import idle_jobs, is_known, refuse_bad_setups, refuse_unmet_needs
 from opmatrix.commands.ci.starter.command import start_jobs
+from opmatrix.commands.ci.versions import find_pin_job, installed_pins
 from opmatrix.commands.output import CommandOutput, as_json
 from opmatrix.matrix.files import own_matrices
 from opmatrix.planning.backends import Backends
@@ -27,8 +29,9 @@ _WRITERS = {"github": workflow, "jenkins": jenkinsfile}
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "kind",
-        choices=(*_WRITERS, "json", "init"),
-        help="write a workflow or a Jenkinsfile, print the jobs and their commands, or write a jobs file",
+        choices=("init", *_WRITERS, "json", "pins", "keep"),
+        help="write a jobs file, a workflow or a Jenkinsfile, or print the jobs and their commands; "
+        "a pipeline itself runs pins, which prints TVM's version for pip, and keep, which stores a base",
     )
     parser.add_argument("--check", action="store_true", help="write nothing, and exit 1 if the file is stale")
     parser.add_argument(
@@ -41,13 +44,17 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def ci(arguments: argparse.Namespace) -> CommandOutput:
     kind, project = arguments.kind, find_project()
+    if arguments.check and kind not in {*_WRITERS, "json"}:
+        raise InputError("--check goes with github, jenkins or json")
     if kind == "init":
-        if arguments.check:
-            raise InputError("--check goes with github, jenkins or json")
         return start_jobs(project, arguments.source)
     if arguments.source is not None:
         raise InputError("--from goes with init; a jobs file has 'setup'")
+    if kind == "pins":
+        return CommandOutput(installed_pins())
     pipeline = read_pipeline(project)
+    if kind == "keep":
+        return keep_results(pipeline)
     _check_libraries(project, pipeline.file.jobs)
     refuse_bad_setups(pipeline, kind)
     unrun = _examine_cases(project, pipeline, kind)
@@ -117,6 +124,11 @@ def _write(pipeline: Pipeline, kind: str, output: GeneratedFile) -> CommandOutpu
             "add 'setup' to the jobs file, or 'setup: []' if the runners have it",
             file=sys.stderr,
         )
+    for job in pin.unserved if (pin := find_pin_job(pipeline)) else ():
+        problem = (
+            f"the job {job.name!r} asks for its compiler in its own way, so its shards may get different ones"
+        )
+        print(f"opmatrix: warning: {job.where}: {problem}; give it an exact version", file=sys.stderr)
     if output.read() == text:
         return CommandOutput([f"{output.shown} is up to date"])
     output.write(text)

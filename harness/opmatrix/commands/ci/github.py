@@ -11,7 +11,10 @@ import yaml
 
 from opmatrix.base.errors import InputError, Location
 from opmatrix.commands.ci import forks, scripts
+from opmatrix.commands.ci import github_caches as caches
+from opmatrix.commands.ci.github_caches import ATTEMPT, SHARD
 from opmatrix.commands.ci.pipeline import MERGE, Pipeline, heading, identifier
+from opmatrix.commands.ci.versions import PinJob, find_pin_job, pinned_install
 from opmatrix.planning.jobs.machines import SELF_HOSTED
 from opmatrix.planning.jobs.model import Event, Job, Machine
 
@@ -25,7 +28,10 @@ _IS_FORK = (
     "github.event.pull_request.head.repo.full_name != github.repository"
 )
 _CHECKOUT: _Node = {"uses": "actions/checkout@v6", "with": {"persist-credentials": False}}
-_SHARD, _ATTEMPT = "${{ matrix.shard }}", "${{ github.run_attempt }}"
+# No job of the user's has an id that starts with an underscore.
+_PIN = "_pin"
+# A re-run of the failed jobs keeps the outputs of those that passed.
+_PINS = f"${{{{ needs.{_PIN}.outputs.pins }}}}"
 # The limit is on the step, so that a shard which overruns still uploads what it has.
 _SPARE_MINUTES = 15
 # GitHub turns any text that holds an expression into one, of at most 21,000 characters.
@@ -41,7 +47,9 @@ def workflow(pipeline: Pipeline) -> str:
     triggers: _Node = {"pull_request": {}, "merge_group": {}, "push": {"branches": list(file.branches)}}
     if file.nightly is not None:
         triggers["schedule"] = [{"cron": f"{file.nightly.minute} {file.nightly.hour} * * *"}]
-    jobs = {identifier(job.name): _shards(pipeline, job) for job in file.jobs}
+    pin = find_pin_job(pipeline)
+    jobs = {_PIN: _pin(pipeline, pin)} if pin else {}
+    jobs |= {identifier(job.name): _shards(pipeline, pin, job) for job in file.jobs}
     document = {
         "name": pipeline.name,
         "on": triggers | {"workflow_dispatch": {}},
@@ -56,24 +64,38 @@ def workflow(pipeline: Pipeline) -> str:
             # Each run has another number, which all its jobs share and a re-run keeps.
             "OPMATRIX_SEED": "${{ github.run_id }}",
         },
-        "jobs": jobs | {MERGE: _merge(pipeline, list(jobs))},
+        "jobs": jobs | {MERGE: _merge(pipeline, pin, list(jobs))},
     }
     text = yaml.dump(document, Dumper=_Dumper, sort_keys=False, width=sys.maxsize, allow_unicode=True)
     return f"# {heading('github')}\n{text}"
 
 
-def _shards(pipeline: Pipeline, job: Job) -> _Node:
+def _pin(pipeline: Pipeline, pin: PinJob) -> _Node:
+    machine = pin.machine
+    node: _Node = {"name": f"{pipeline.name} versions"}
+    if pin.nightly_only:
+        node["if"] = _IS_NIGHTLY
+    elif not forks.takes_forks(machine):
+        node["if"] = _unless(_IS_FORK)
+    steps = [
+        _CHECKOUT,
+        *_python(pipeline, machine),
+        *caches.downloads(pipeline, machine, "pip", "", "")[0],
+        _run("Set up", scripts.pin_script(pipeline, pin, "github"), machine, pipeline.file.where),
+        {
+            "name": "Pass the versions on",
+            "id": "pin",
+            "run": f'echo "pins=$(paste -sd \' \' {scripts.PINS})" >> "$GITHUB_OUTPUT"',
+        },
+    ]
+    return node | _placement(machine) | {"outputs": {"pins": "${{ steps.pin.outputs.pins }}"}, "steps": steps}
+
+
+def _shards(pipeline: Pipeline, pin: PinJob | None, job: Job) -> _Node:
     machine, own = job.machine, identifier(job.name)
-    prefix = f"{pipeline.name}.{own}."
-    # An entry can't be changed, so each run saves a new one and restores the latest.
-    cache = {"path": scripts.CACHE, "key": f"{prefix}{_SHARD}.${{{{ github.run_id }}}}.{_ATTEMPT}"}
-    restore: _Node = {
-        "uses": "actions/cache/restore@v5",
-        "with": cache | {"restore-keys": f"{prefix}{_SHARD}.\n{prefix}\n"},
-    }
-    save: _Node = {"if": "${{ !cancelled() }}", "uses": "actions/cache/save@v5", "with": cache}
-    cached = scripts.CACHE_VARIABLE not in machine.env
-    node: _Node = {"name": f"{_text(job.name)} {_SHARD}/{job.shards}"}
+    node: _Node = {"name": f"{_text(job.name)} {SHARD}/{job.shards}"}
+    if pins := _pins(pipeline, pin, machine):
+        node["needs"] = [_PIN]
     if Event.PULL_REQUEST not in job.modes:
         node["if"] = _IS_NIGHTLY
     elif barred := [_IS_NIGHTLY] * (Event.NIGHTLY not in job.modes) + [_IS_FORK] * (
@@ -81,34 +103,42 @@ def _shards(pipeline: Pipeline, job: Job) -> _Node:
     ):
         node["if"] = _unless(*barred)
     node["strategy"] = {"fail-fast": False, "matrix": {"shard": list(range(1, job.shards + 1))}}
-    script = scripts.shard_script(pipeline, job)
+    script = scripts.shard_script(pipeline, pin, job, "github")
+    ready = f"matrix.shard == 1 && {caches.exists(f'{scripts.RESULTS}/*.jsonl')}"
+    restore_pip, save_pip = caches.downloads(pipeline, machine, "pip", pins.get("OPMATRIX_PINS", ""), ready)
+    restore_kernels, save_kernels = caches.kernels(pipeline, job)
     steps = [
         _CHECKOUT,
         *_python(pipeline, machine),
-        *[restore] * cached,
-        _run("Set up and test", script, machine, job.where, OPMATRIX_SHARD=_SHARD),
-        _upload(f"{scripts.RESULTS}.{own}.{_SHARD}", scripts.RESULTS),
-        *[save] * cached,
+        *restore_pip,
+        *restore_kernels,
+        _run("Set up and test", script, machine, job.where, OPMATRIX_SHARD=SHARD, **pins),
+        _upload(f"{scripts.RESULTS}.{own}.{SHARD}", scripts.RESULTS),
+        *map(_only, (*save_kernels, *save_pip)),
     ]
     return node | _placement(machine) | {"steps": steps}
 
 
-def _merge(pipeline: Pipeline, needs: list[str]) -> _Node:
+def _merge(pipeline: Pipeline, pin: PinJob | None, needs: list[str]) -> _Node:
     """Build the merge job. It runs even after a cancellation, since a skipped check counts as passed."""
     file = pipeline.file
     usual, for_forks = file.merge, forks.merge_machine_for_forks(pipeline)
-    merging, placement = _merging(pipeline, usual), _placement(usual)
-    if for_forks != usual:
+    merging, placement = _merging(pipeline, pin, usual, "pip"), _placement(usual)
+    if for_forks == usual:
+        merging = list(map(_only, merging))
+    else:
         # One job serves both. With two, one would always be skipped, and could pass as the required check.
         merging = [
-            *({"if": _unless(_IS_FORK)} | step for step in merging),
-            *({"if": _IS_FORK} | step for step in _merging(pipeline, for_forks)),
+            *(_only(step, f"!({_IS_FORK})") for step in merging),
+            *(_only(step, _IS_FORK) for step in _merging(pipeline, pin, for_forks, "pip-of-a-fork")),
         ]
         placement = _placement_by_origin(usual, for_forks)
+    restore_base, save_base = caches.base(pipeline)
     expected = scripts.by_event({event: f"expected={len(file.jobs_of(event))}" for event in Event})
     # The results can't show that every job passed: a retry that died in its set-up leaves the earlier ones.
     gate = [
         *expected,
+        *["[[ $PIN_ENDING == skipped ]] || expected=$((expected + 1))"] * bool(pin),
         "passed=$(tr ' ' '\\n' <<< \"$ENDINGS\" | grep -cx success || true)",
         'echo "$passed of $expected jobs passed"',
         '[[ $passed == "$expected" ]]\n',
@@ -120,7 +150,9 @@ def _merge(pipeline: Pipeline, needs: list[str]) -> _Node:
             "uses": "actions/download-artifact@v8",
             "with": {"pattern": f"{scripts.RESULTS}.*", "path": scripts.RESULTS},
         },
+        *restore_base,
         *merging,
+        *map(_only, save_base),
         {
             "name": "Show the summary",
             "if": "always()",
@@ -130,7 +162,8 @@ def _merge(pipeline: Pipeline, needs: list[str]) -> _Node:
         {
             "name": "Require every job",
             "if": "always()",
-            "env": {"ENDINGS": "${{ join(needs.*.result, ' ') }}"},
+            "env": {"ENDINGS": "${{ join(needs.*.result, ' ') }}"}
+            | ({"PIN_ENDING": f"${{{{ needs.{_PIN}.result }}}}"} if pin else {}),
             "run": "\n".join(gate),
         },
     ]
@@ -138,9 +171,23 @@ def _merge(pipeline: Pipeline, needs: list[str]) -> _Node:
     return node | placement | {"steps": steps}
 
 
-def _merging(pipeline: Pipeline, machine: Machine) -> list[_Node]:
-    script = scripts.merge_script(pipeline, machine, "github")
-    return [*_python(pipeline, machine), _run("Set up and merge", script, machine, pipeline.file.where)]
+def _merging(pipeline: Pipeline, pin: PinJob | None, machine: Machine, cache_id: str) -> list[_Node]:
+    script, pins = scripts.merge_script(pipeline, pin, machine, "github"), _pins(pipeline, pin, machine)
+    ready, keep = caches.exists(scripts.SUMMARY), f"${{{{ {caches.IS_PUSH} }}}}"
+    restore, save = caches.downloads(pipeline, machine, cache_id, pins.get("OPMATRIX_PINS", ""), ready)
+    run = _run("Set up and merge", script, machine, pipeline.file.where, OPMATRIX_KEEP=keep, **pins)
+    return [*_python(pipeline, machine), *restore, run, *save]
+
+
+def _pins(pipeline: Pipeline, pin: PinJob | None, machine: Machine) -> dict[str, str]:
+    return {"OPMATRIX_PINS": _PINS} if pinned_install(pipeline, pin, machine) else {}
+
+
+def _only(step: _Node, *conditions: str) -> _Node:
+    """Add conditions to a step's own, and write them all as one expression."""
+    every = [*conditions, *([str(step["if"])] if "if" in step else [])]
+    rest = {key: value for key, value in step.items() if key != "if"}
+    return {"if": "${{ " + " && ".join(every) + " }}"} | rest if every else step
 
 
 def _name_closed_jobs(pipeline: Pipeline) -> list[_Node]:
@@ -201,7 +248,7 @@ def _run(name: str, script: str, machine: Machine, where: Location, **env: str) 
 
 def _upload(name: str, path: str) -> _Node:
     """Build an upload step. Its name has the attempt in it, since a retry can't reuse an artifact's name."""
-    settings = {"name": f"{name}.{_ATTEMPT}", "path": path, "if-no-files-found": "error"}
+    settings = {"name": f"{name}.{ATTEMPT}", "path": path, "if-no-files-found": "error"}
     return {"if": "always()", "uses": "actions/upload-artifact@v7", "with": settings}
 
 

@@ -11,6 +11,7 @@ import textwrap
 from opmatrix.base.errors import InputError
 from opmatrix.commands.ci import scripts
 from opmatrix.commands.ci.pipeline import Pipeline, heading, identifier
+from opmatrix.commands.ci.versions import PinJob, find_pin_job
 from opmatrix.planning.jobs.model import Event, Job, Machine
 
 # Jenkins can't compile a longer list.
@@ -47,6 +48,31 @@ void fetchResults(String job, int shards) {{
         String name = job + '.' + shard
         goOn {{ unstash name }}
     }}
+}}
+
+// Only the plugin Copy Artifact can read another build's files. A build goes on without it.
+void fetchBase() {{
+    dir('{scripts.BASE}') {{ deleteDir() }}
+    String branch = env.CHANGE_TARGET ?: (isMainBranch() ? env.BRANCH_NAME : mainBranches()[0])
+    String project = branch ? branch.replace('%', '%25').replace('/', '%2F') : '/' + env.JOB_NAME
+    try {{
+        def latest = lastWithArtifacts()
+        copyArtifacts projectName: project, selector: latest, filter: '{scripts.BASE}/*', optional: true
+    }} catch (NoSuchMethodError ignored) {{
+        echo 'The report has no base, because the plugin Copy Artifact is missing.'
+    }} catch (IOException error) {{
+        echo 'The report has no base: ' + error.getMessage()
+    }}
+}}
+
+// A nightly or an unfinished build passes on the base that it fetched.
+void keepReport() {{
+    archiveArtifacts artifacts: '{scripts.REPORT}/*', allowEmptyArchive: true
+    if (isMainBranch()) {{ archiveArtifacts artifacts: '{scripts.BASE}/*', allowEmptyArchive: true }}
+}}
+
+boolean isMainBranch() {{
+    return env.BRANCH_NAME == null || mainBranches().contains(env.BRANCH_NAME)
 }}"""
 
 
@@ -63,9 +89,11 @@ def jenkinsfile(pipeline: Pipeline) -> str:
         "stage('Merge')",
         _agent(file.merge),
         "steps { mergeResults() }",
-        f"post {{ always {{ archiveArtifacts artifacts: '{scripts.REPORT}/*', allowEmptyArchive: true }} }}",
+        "post { always { keepReport() } }",
     )
+    pin = find_pin_job(pipeline)
     in_series = file.merge.minutes + sum(job.shards * job.machine.minutes for job in file.jobs)
+    in_series += pin.machine.minutes if pin else 0
     main = _block(
         "pipeline",
         "agent none",
@@ -77,12 +105,14 @@ def jenkinsfile(pipeline: Pipeline) -> str:
             "string(name: 'SEED', defaultValue: '', description: 'To repeat a nightly build, its number')",
         ),
         *_triggers(pipeline),
-        _block("stages", _block("stage('Test')", _block("parallel", *stages)), merge),
+        _block("stages", *_pin_stage(pin), _block("stage('Test')", _block("parallel", *stages)), merge),
     )
     parts = [
         f"// {heading('jenkins')}\n{main}",
-        *(_shard_function(pipeline, job, functions[job.name]) for job in file.jobs),
-        _merge_function(pipeline),
+        *([_pin_function(pipeline, pin)] if pin else []),
+        *(_shard_function(pipeline, pin, job, functions[job.name]) for job in file.jobs),
+        _merge_function(pipeline, pin),
+        _block("List mainBranches()", f"return [{', '.join(map(_string, file.branches))}]"),
     ]
     return "\n\n".join(parts) + f"\n{_FUNCTIONS}\n"
 
@@ -93,6 +123,21 @@ def _triggers(pipeline: Pipeline) -> list[str]:
         return []
     branch, spec = _string(pipeline.file.branches[0]), f"'TZ=UTC\\n{nightly.minute} {nightly.hour} * * *'"
     return [f"triggers {{ cron((env.BRANCH_NAME == null || env.BRANCH_NAME == {branch}) ? {spec} : '') }}"]
+
+
+def _pin_stage(pin: PinJob | None) -> list[str]:
+    """The stage that chooses the versions. If it fails, so does the build, but the shards still run."""
+    if pin is None:
+        return []
+    when = _block("when", "beforeAgent true", f"expression {{ event() == '{Event.NIGHTLY}' }}")
+    parts = f"options {{ {_CATCH} }}", _agent(pin.machine), *[when] * pin.nightly_only, "steps { pin() }"
+    return [_block("stage('Versions')", *parts)]
+
+
+def _pin_function(pipeline: Pipeline, pin: PinJob) -> str:
+    passing = f"env.OPMATRIX_PINS = readFile('{scripts.PINS}').trim().replace('\\n', ' ')"
+    function = _block("void pin()", _run(pin.machine), passing)
+    return _with_script(function, scripts.pin_script(pipeline, pin, "jenkins"))
 
 
 def _stage(job: Job, shard: int, function: str) -> str:
@@ -132,21 +177,22 @@ def _function_name(job: Job, index: int) -> str:
     return f"job{index}_{identifier(job.name).replace('-', '_')}"
 
 
-def _shard_function(pipeline: Pipeline, job: Job, name: str) -> str:
+def _shard_function(pipeline: Pipeline, pin: PinJob | None, job: Job, name: str) -> str:
     run = _run(
         job.machine, "'OPMATRIX_SHARD=' + shard", "'OPMATRIX_SEED=' + (params.SEED ?: env.BUILD_NUMBER)"
     )
     function = _block(f"void {name}(int shard)", _block("goOn", "clearResults()", run))
-    return _with_script(function, scripts.shard_script(pipeline, job))
+    return _with_script(function, scripts.shard_script(pipeline, pin, job, "jenkins"))
 
 
-def _merge_function(pipeline: Pipeline) -> str:
+def _merge_function(pipeline: Pipeline, pin: PinJob | None) -> str:
     fetches = []
     for job in pipeline.file.jobs:
         fetch = f"fetchResults('{identifier(job.name)}', {job.shards})"
         fetches += [f"if ({only}) {{ {fetch} }}" for only in _conditions(job)] or [fetch]
-    function = _block("void mergeResults()", "clearResults()", *fetches, _run(pipeline.file.merge))
-    return _with_script(function, scripts.merge_script(pipeline, pipeline.file.merge, "jenkins"))
+    run = _run(pipeline.file.merge, "'OPMATRIX_KEEP=' + isMainBranch()")
+    function = _block("void mergeResults()", "clearResults()", *fetches, "fetchBase()", run)
+    return _with_script(function, scripts.merge_script(pipeline, pin, pipeline.file.merge, "jenkins"))
 
 
 def _run(machine: Machine, *variables: str) -> str:

@@ -4,6 +4,7 @@ from dataclasses import asdict
 
 from opmatrix.commands.ci import scripts
 from opmatrix.commands.ci.pipeline import Pipeline, identifier
+from opmatrix.commands.ci.versions import PINS_COMMAND, find_pin_job, pinned_install
 from opmatrix.planning.jobs.model import Event, Job, Machine
 
 FORMAT_VERSION = 1
@@ -20,8 +21,21 @@ def pipeline_json(pipeline: Pipeline) -> dict[str, object]:
         "python": file.python,
         "explore": file.explore,
         "jobs": [_job(pipeline, job) for job in file.jobs],
-        "merge": {**_machine(file.merge), "commands": commands},
+        "merge": {
+            **_machine(file.merge),
+            "commands": commands,
+            "base": scripts.BASE,
+            "keep": scripts.KEEP_COMMAND,
+        },
+        "pin": _pin(pipeline),
     }
+
+
+def _pin(pipeline: Pipeline) -> dict[str, object] | None:
+    if (pin := find_pin_job(pipeline)) is None:
+        return None
+    served = [job.name for job in pipeline.file.jobs if pinned_install(pipeline, pin, job.machine)]
+    return {**_machine(pin.machine), "command": PINS_COMMAND, "jobs": served}
 
 
 def _job(pipeline: Pipeline, job: Job) -> dict[str, object]:

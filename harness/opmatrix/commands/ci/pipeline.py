@@ -3,6 +3,7 @@
 import hashlib
 import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from opmatrix.base.errors import InputError, Location
@@ -24,6 +25,10 @@ class Pipeline:
     repository: Path
     folder: PurePosixPath
     """The path of pytest's rootdir, relative to the repository's root."""
+
+    @cached_property
+    def checkout(self) -> Repository:
+        return Repository(self.repository)
 
     @property
     def rootdir(self) -> Path:

@@ -17,7 +17,7 @@ from opmatrix.base.errors import InputError
 from opmatrix.base.project import Project, is_installed
 from opmatrix.commands.ci.forks import is_hosted
 from opmatrix.commands.ci.pipeline import Pipeline
-from opmatrix.commands.ci.repository import OUTSIDE, Repository
+from opmatrix.commands.ci.repository import OUTSIDE
 from opmatrix.commands.ci.requirements import OPMATRIX, Installation, needed_with, packages_by_module
 from opmatrix.commands.ci.shell import read_setup
 from opmatrix.planning.jobs.model import Job, Machine
@@ -39,7 +39,7 @@ def is_known(pipeline: Pipeline, job: Job, kind: str) -> bool:
 
 def refuse_bad_setups(pipeline: Pipeline, kind: str) -> None:
     """Refuse a set-up that reads a file which its runner can't have, or that doesn't install opmatrix."""
-    file, repository = pipeline.file, Repository(pipeline.repository)
+    file, repository = pipeline.file, pipeline.checkout
     named = [(f"the job {job.name!r}", job.machine, job.where) for job in file.jobs]
     for who, machine, where in (*named, ("the merge job", file.merge, file.where)):
         found, _ = read_setup(pipeline, machine)
@@ -85,7 +85,7 @@ def _lacks(
     for program, target in needs.emulators.items():
         yield f"{program}, for {target.spelling}; install it in 'setup', or drop 'emulate'"
     for file, target in needs.files.items():
-        if cause := Repository(pipeline.repository).why_absent(Path(file)):
+        if cause := pipeline.checkout.why_absent(Path(file)):
             yield f"{project.show(Path(file))}, for {target.spelling}, which {cause}; build it in 'setup'"
     names = {
         library: {

@@ -3,7 +3,7 @@
 import os
 import subprocess
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
@@ -17,6 +17,7 @@ OUTSIDE = "is outside the repository"
 @dataclass(frozen=True)
 class Repository:
     root: Path
+    _answers: dict[tuple[str, ...], str] = field(default_factory=dict, compare=False)
 
     @classmethod
     def around(cls, folder: Path) -> Self:
@@ -76,7 +77,9 @@ class Repository:
 
     def _git(self, *arguments: str) -> str:
         """Return git's output, which is empty outside a repository or if git isn't installed."""
-        with suppress(OSError):
-            done = subprocess.run(["git", *arguments], cwd=self.root, capture_output=True, check=False)
-            return os.fsdecode(done.stdout).strip()
-        return ""
+        if arguments not in self._answers:
+            self._answers[arguments] = ""
+            with suppress(OSError):
+                done = subprocess.run(["git", *arguments], cwd=self.root, capture_output=True, check=False)
+                self._answers[arguments] = os.fsdecode(done.stdout).strip()
+        return self._answers[arguments]

@@ -17,6 +17,8 @@ from urllib.parse import unquote, urlsplit
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
+from opmatrix.commands.ci.repository import Repository
+
 OPMATRIX = "opmatrix"
 _COMMENT = re.compile(r"(?m)(^|\s)#.*")
 _NAMED = re.compile(r"(?P<name>[\w.-]+)\s*(?P<extras>\[[^]]*\])?\s*@\s*(?P<place>.+?)(?P<marker>\s+;.*)?")
@@ -31,6 +33,7 @@ _FLAGS = re.compile(
 _WITH_A_VALUE = re.compile(
     r"-[if]|--((extra-)?index-url|find-links|trusted-host|(only|no)-binary|progress-bar|timeout|retries|hash)"
 )
+_STEERING = re.compile(r"-[if]|--((extra-)?index-url|find-links|no-index|pre)")
 _NATIVE_BUILDS = ("setup.py", "CMakeLists.txt", "meson.build", "Cargo.toml")
 
 
@@ -90,7 +93,7 @@ class Installation:
 
     folder: Path
     """The folder in which the next command runs."""
-    repository: Path
+    repository: Repository
     asked: list[Requirement] = field(default_factory=list)
     """The packages that come from an index."""
     constraints: list[Requirement] = field(default_factory=list)
@@ -98,12 +101,16 @@ class Installation:
     """The names of the packages that come from paths and URLs, and of the folders in them."""
     paths: list[tuple[str, Path]] = field(default_factory=list)
     """The paths that the commands are sure to read and can't have made, each as written and in full."""
+    steering: list[str] = field(default_factory=list)
+    """The options that choose an index or allow other versions."""
+    variables: dict[str, str] = field(default_factory=dict)
+    """The variables that do the same."""
     unread: int = 0
     """How many commands, files or packages couldn't be read. Each of those may install anything."""
     branching: bool = False
     """Whether the next command may be skipped, or may fail without ending the set-up."""
-    others_ran: bool = False
-    """Whether a command that couldn't be read has run. It may have made any file."""
+    others_ran: int = 0
+    """How many of those were commands. Each of them may have made any file."""
     _opened: list[Path] = field(default_factory=list)
 
     def add_arguments(self, arguments: Sequence[str], beside: Path, constraining: bool = False) -> None:
@@ -113,6 +120,8 @@ class Installation:
             word = pending.pop(0)
             if glued := re.fullmatch(r"(--[\w-]+)=(.*)|(-[rceif])(.+)", word):
                 word, pending = glued[1] or glued[3], [glued[2] or glued[4] or "", *pending]
+            if _STEERING.fullmatch(word):
+                self.steering.append(" ".join([word, *pending[: bool(_WITH_A_VALUE.fullmatch(word))]]))
             if word in _FILE_OPTIONS and pending:
                 self.add_file(pending.pop(0), beside, constraining or _FILE_OPTIONS[word])
             elif _WITH_A_VALUE.fullmatch(word):
@@ -137,15 +146,19 @@ class Installation:
         self._opened.pop()
 
     def find(self, written: str, beside: Path) -> list[Path]:
-        """Return the files in the repository that a path or a pattern stands for, and note the path."""
+        """Return the files in the repository that a path or a pattern stands for, and note the path.
+
+        What git ignores and what a submodule holds are left out, since they differ between machines.
+        """
         if "$" in written:
             return []
         path = beside / ("/" + written if written.startswith("~") else written)
         matches = [] if os.path.lexists(path) else sorted(glob.glob(written, root_dir=beside))  # noqa: PTH207
         paths = [Path(os.path.realpath(beside / each)) for each in matches or [str(path)]]
+        present = [each for each in paths if not self.repository.why_absent(each)]
         if not (self.branching or self.others_ran):
-            self.paths.append((written, paths[0]))
-        return [each for each in paths if each.is_relative_to(self.repository) and os.path.lexists(each)]
+            self.paths.append((written, (present or paths)[0]))
+        return [each for each in present if not self.repository.submodule_of(each)]
 
     def text_of(self, path: Path) -> str:
         try:

@@ -36,17 +36,20 @@ class Command:
     text: str
     asked: list[Requirement]
     unread: bool
+    steering: list[str]
+    """The options and variables that tell pip where to look."""
 
 
 def read_setup(pipeline: Pipeline, machine: Machine) -> tuple[Installation, list[Command]]:
-    found = Installation(pipeline.rootdir, pipeline.repository)
+    found = Installation(pipeline.rootdir, pipeline.checkout)
     for name, value in machine.env.items():
         _assign(found, name, value)
     commands = []
     for text in machine.setup or ():
-        asked, unread = len(found.asked), found.unread
+        asked, unread, options = len(found.asked), found.others_ran, len(found.steering)
         _read_script(found, text, depth=0)
-        commands.append(Command(text, found.asked[asked:], found.unread > unread))
+        steering = [*found.steering[options:], *map("=".join, found.variables.items())]
+        commands.append(Command(text, found.asked[asked:], found.others_ran > unread, steering))
     return found, commands
 
 
@@ -128,7 +131,9 @@ def _assign(found: Installation, name: str, value: str) -> None:
         found.branching = branching
     elif _TELLING.fullmatch(name):
         found.unread += 1
+    elif re.fullmatch(r"(PIP|UV)_\w*(INDEX\w*|FIND_LINKS|PRE\w*)", name):
+        found.variables[name] = value
 
 
 def _give_up(found: Installation) -> None:
-    found.unread, found.others_ran = found.unread + 1, True
+    found.unread, found.others_ran = found.unread + 1, found.others_ran + 1

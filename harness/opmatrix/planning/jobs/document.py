@@ -107,4 +107,5 @@ class JobsDocument(File):
     explore: Annotated[int, _count(MOST_EXPLORED, "the workloads for each operator", least=0)] = 50
     python: Annotated[str, _like(r"3\.\d+(\.\d+)?", "a version, such as 3.11")] = "3.11"
     setup: Commands | None = None
+    pin: bool | None = None
     merge: MachineSection | None = None

@@ -48,7 +48,8 @@ def read_jobs_file(project: Project) -> JobsFile | None:
     else:  # take a job's machine, on which opmatrix works and a pull request's code may run
         merge = next((job for job in jobs if Event.PULL_REQUEST in job.modes), jobs[0]).machine
     nightly = None if top.nightly == document.NEVER else time.fromisoformat(top.nightly.zfill(5))
-    return JobsFile(Location(shown), jobs, merge, tuple(top.branches), nightly, top.python, top.explore)
+    branches = tuple(top.branches)
+    return JobsFile(Location(shown), jobs, merge, branches, nightly, top.python, top.explore, top.pin)
 
 
 def find_job(jobs: Sequence[Job], name: str, project: Project) -> Job:

@@ -83,6 +83,8 @@ class JobsFile:
     python: str
     explore: int
     """How many workloads a nightly run draws for each operator."""
+    pin: bool | None = None
+    """Whether a first job chooses the compilers' versions. By default the set-up's commands decide."""
 
     def jobs_of(self, event: Event) -> list[Job]:
         return [job for job in self.jobs if event in job.modes]

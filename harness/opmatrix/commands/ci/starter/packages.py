@@ -13,7 +13,6 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
-from packaging.version import InvalidVersion, Version
 
 from opmatrix.base.errors import InputError, Location
 from opmatrix.base.project import Project, python_files
@@ -28,15 +27,8 @@ from opmatrix.commands.ci.requirements import (
     packages_by_module,
     parse_source,
 )
+from opmatrix.commands.ci.versions import public_version, released_version
 from opmatrix.planning.jobs.needs import Libraries
-
-
-def released_version(name: str) -> str:
-    """Return the version of a package that was installed here from an index, or else an empty string."""
-    with suppress(importlib.metadata.PackageNotFoundError):
-        if (found := importlib.metadata.distribution(name)).read_text("direct_url.json") is None:
-            return found.version
-    return ""
 
 
 def opmatrix_arguments(project: Project, repository: Repository, given: str | None) -> list[str]:
@@ -74,7 +66,7 @@ class SharedSetup:
     """The packages with native code, whose wheels for other systems nobody has vouched for."""
 
     def __post_init__(self) -> None:
-        self._named = Installation(self.project.root.resolve(), self.repository.root)
+        self._named = Installation(self.project.root.resolve(), self.repository)
         self._named.add_arguments(self.arguments, self._named.folder)
 
     def commands(self) -> list[str]:
@@ -93,7 +85,7 @@ class SharedSetup:
             if (name := canonicalize_name(requirement.name)) in settled:
                 chosen += [text] * (name not in asked)
             else:
-                version = "" if requirement.specifier else _public_version(name)
+                version = "" if requirement.specifier else _stable_version(name)
                 bounds = (it for it in self._named.asked if canonicalize_name(it.name) == name)
                 fits = version and all(version in each.specifier for each in bounds)
                 chosen.append(f"{text}=={version}" if fits else text)
@@ -107,7 +99,7 @@ class SharedSetup:
             return
         spec = importlib.util.find_spec(library)
         origin = Path(spec.origin) if spec and spec.origin else None
-        release = _public_version(name) and "+" not in released_version(name)
+        release = _stable_version(name) and "+" not in released_version(name)
         in_release = release and origin and origin.is_relative_to(_folder_of(name))
         in_checkout = checkout and any(
             (it / checkout).is_dir() for it in (self.project.root, self.repository.root)
@@ -165,12 +157,9 @@ def imported_modules(project: Project) -> set[str]:
     return modules
 
 
-def _public_version(name: str) -> str:
-    """The version to ask an index for: this machine's without a label such as +cpu, and no nightly build."""
-    with suppress(InvalidVersion):
-        if not (version := Version(released_version(name))).is_devrelease:
-            return version.public
-    return ""
+def _stable_version(name: str) -> str:
+    """The version to ask an index for: this machine's, unless that is a nightly or a private build."""
+    return "" if ".dev" in (version := public_version(name)) else version
 
 
 def _folder_of(name: str) -> Path:
