@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from opmatrix.api.abilities import Emulates as Emulates
     from opmatrix.api.abilities import ServesTests as ServesTests
     from opmatrix.api.abilities import ShowsCode as ShowsCode
+    from opmatrix.api.abilities import Watcher as Watcher
+    from opmatrix.api.abilities import Watches as Watches
     from opmatrix.api.arrays import OUTPUT_FENCE as OUTPUT_FENCE
     from opmatrix.api.arrays import POISON as POISON
     from opmatrix.api.arrays import Array as Array
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from opmatrix.api.buffers import Buffers as Buffers
     from opmatrix.api.buffers import Region as Region
     from opmatrix.api.code import Code as Code
+    from opmatrix.api.code import Compiled as Compiled
     from opmatrix.api.code import MachineCode as MachineCode
     from opmatrix.api.code import Reuse as Reuse
     from opmatrix.api.copies import Copy as Copy

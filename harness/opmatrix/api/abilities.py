@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 if TYPE_CHECKING:
     from opmatrix.api.backend import Site
+    from opmatrix.api.code import Compiled
     from opmatrix.base.process.recorder import Loaded
     from opmatrix.machine.host import Emulator, Host
     from opmatrix.machine.target import Resolved, Target
@@ -64,6 +65,37 @@ class ShowsCode(ABC):
     @abstractmethod
     def why_not_compiled(self, target: Target, host: Host) -> str:
         """Say what this machine lacks to compile for the target, or return "" if it lacks nothing."""
+
+
+class Watches(ABC):
+    """A backend whose library `pytest --matrix-audit` can watch, in the process that runs the tests."""
+
+    @abstractmethod
+    def watch(self, seen: Callable[[Compiled, float], None]) -> Watcher:
+        """Call `seen` after each build, with the seconds spent on describing it. Import no library."""
+
+
+class Watcher(ABC):
+    """Watches a library's builds until it is closed. `Watches.watch` returns one."""
+
+    packages: ClassVar[tuple[str, ...]]
+    """The library's own packages, whose frames are no part of a test."""
+
+    @abstractmethod
+    def blind(self) -> str:
+        """Say why no build can have been seen so far, or return an empty string."""
+
+    @abstractmethod
+    def describe(self, value: object) -> str | None:
+        """Return a text that equal objects of the library share, or `None` for any other object."""
+
+    @abstractmethod
+    def digest(self, code: bytes) -> str:
+        """Return the digest of a build's machine code, or raise `WorkerError`."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Leave the library as it was found."""
 
 
 class ServesTests(ABC):

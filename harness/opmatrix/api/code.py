@@ -21,6 +21,22 @@ class MachineCode(NamedTuple):
     assembly: str = ""
 
 
+class Compiled(NamedTuple):
+    """A build that a test made, as a `Watcher` describes it to `pytest --matrix-audit`."""
+
+    seconds: float
+    target: Mapping[str, str] = {}
+    """The target's `kind` and options. Two builds have the same target if these are equal."""
+    spelling: str = ""
+    """Any text with the words by which a test may have named the target."""
+    rest: str = ""
+    """A digest of all but `code` that two builds must share to be the same, such as a device's source."""
+    code: bytes = b""
+    """What `Watcher.digest` makes the machine code from, if the audit needs it."""
+    problem: str = ""
+    """Why the build can't be compared."""
+
+
 @dataclass
 class Reuse:
     """What a cache did for one kernel. A session fills in `source.reuse`, and the summary reports it."""

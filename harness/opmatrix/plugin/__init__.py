@@ -27,6 +27,8 @@ def pytest_load_initial_conftests(
         from opmatrix.plugin.job_tests import prepare_job
 
         prepare_job(early_config, parser)
+    if early_config.known_args_namespace.opmatrix_audit:
+        _start_audit(early_config)  # before a conftest can build anything
     yield
     options.translate_short_modes(parser, args)
 
@@ -52,6 +54,8 @@ def pytest_configure(config: pytest.Config) -> None:
     register_markers(config)
     if config.option.help:
         return
+    if config.option.opmatrix_audit:
+        _start_audit(config)  # if a conftest loaded this plugin, the earlier hook wasn't called
     request = request_for_cases(config) or last_failed.recall(config)
     tests = HandWritten(config, request)
     if request:
@@ -66,3 +70,10 @@ def pytest_configure(config: pytest.Config) -> None:
         except InputError as error:
             raise pytest.UsageError(str(error)) from None
     config.pluginmanager.register(tests, "opmatrix-tests")
+
+
+def _start_audit(config: pytest.Config) -> None:
+    from opmatrix.plugin.audit.hooks import NAME, Audit
+
+    if not config.pluginmanager.has_plugin(NAME):
+        config.pluginmanager.register(Audit(config), NAME)

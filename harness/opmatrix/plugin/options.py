@@ -117,6 +117,12 @@ def add_options(parser: pytest.Parser) -> None:
         type=command,
         default=(),
     )
+    group.addoption(
+        "--matrix-audit",
+        dest="opmatrix_audit",
+        action="store_true",
+        help="List the tests whose different targets compiled to the same machine code.",
+    )
     add_ini_options(parser)
 
 

@@ -1,6 +1,6 @@
 """Describes the targets that TVM compiles. It asks TVM through a probe, and never imports it."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -11,7 +11,18 @@ from opmatrix.backends.tvm.targets import for_tests, gpu, spelling
 from opmatrix.backends.tvm.targets.devices import Devices, unpromised
 from opmatrix.backends.tvm.targets.resolve import resolve_target
 from opmatrix.backends.tvm.toolchain.tables import WITHOUT_TORCH, Toolchain
-from opmatrix.toolkit import Archive, Bundles, Emulates, Emulator, ServesTests, ShowsCode, WrittenOptions
+from opmatrix.toolkit import (
+    Archive,
+    Bundles,
+    Compiled,
+    Emulates,
+    Emulator,
+    ServesTests,
+    ShowsCode,
+    Watcher,
+    Watches,
+    WrittenOptions,
+)
 
 # These are least-squares fits to the times of the bundled matrices on an AMD EPYC (Zen 3). No real GPU's
 # times have been measured.
@@ -22,7 +33,7 @@ _NOT_PACKED = (
 
 
 @opmatrix.backend("tvm")
-class Tvm(opmatrix.Backend, Bundles, Emulates, ServesTests, ShowsCode):
+class Tvm(opmatrix.Backend, Bundles, Emulates, ServesTests, ShowsCode, Watches):
     title = "TVM"
     kinds = spelling.KINDS
     gpu_kinds = ("cuda", "rocm", "metal", "vulkan", "opencl")
@@ -115,6 +126,11 @@ class Tvm(opmatrix.Backend, Bundles, Emulates, ServesTests, ShowsCode):
 
     def why_not_compiled(self, target: Target, host: Host) -> str:
         return "nvcc isn't installed" if target.kind == "cuda" and "nvcc" not in host.libraries else ""
+
+    def watch(self, seen: Callable[[Compiled, float], None]) -> Watcher:
+        from opmatrix.backends.tvm.watching import TvmWatcher
+
+        return TvmWatcher(seen)
 
     def why_not_for_tests(self, target: Target) -> str:
         return for_tests.why_not(target)

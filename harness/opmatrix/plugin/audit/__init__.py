@@ -1,0 +1,1 @@
+"""`pytest --matrix-audit`, which watches what tests compile and lists the targets that gave the same code."""
