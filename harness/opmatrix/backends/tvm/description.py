@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from types import MappingProxyType
 
 import opmatrix
 from opmatrix import Cost, Host, Resolved, Session, Site, Target
@@ -17,6 +18,7 @@ from opmatrix.toolkit import (
     Compiled,
     Emulates,
     Emulator,
+    Packages,
     ServesTests,
     ShowsCode,
     Watcher,
@@ -39,6 +41,13 @@ class Tvm(opmatrix.Backend, Bundles, Emulates, ServesTests, ShowsCode, Watches):
     gpu_kinds = ("cuda", "rocm", "metal", "vulkan", "opencl")
     compilers = ("tvm", "llvm")
     drivers = ("cuda driver", "opencl")
+    packages = MappingProxyType(
+        {
+            "tvm": Packages(("apache-tvm", "apache-tvm-ffi")),
+            "nvcc": Packages(("cuda-toolkit[cccl,crt,cudart,nvcc,nvvm]==13.2.*",), ("nvidia-cuda-nvcc",)),
+            "pyopencl": Packages(("pyopencl",)),
+        }
+    )
     checkout = "python/tvm"
     reserves_kinds = True
     thread_variables = ("TVM_NUM_THREADS",)
