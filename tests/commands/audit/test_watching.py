@@ -8,6 +8,8 @@ import pytest
 import tvm
 from tvm.tirx import build as bound_before_the_plugin
 
+from opmatrix.api.registry import REGISTRY
+
 HELPERS = """
 import sys
 sys.modules.setdefault("torch", None)  # TVM would spend a second on importing it
@@ -297,6 +299,12 @@ def test_a_suite_without_tvm_imports_none(workspace):
 def test_a_tvm_that_is_too_old(audit, monkeypatch):
     monkeypatch.delitem(sys.modules, "tvm.tirx.build")
     assert "(this TVM has no tvm.tirx.build to watch)" in section(audit("def test_it(): check(C)"))
+
+
+def test_a_backend_that_fails_to_import_is_named(audit, monkeypatch):
+    monkeypatch.delitem(REGISTRY.backends, "tvm")
+    monkeypatch.setattr(REGISTRY, "broken", {"tvm": "it fails to import"})
+    assert section(audit("def test_it(): check(C)")).endswith("it fails to import")
 
 
 def test_collect_only(audit):

@@ -23,6 +23,7 @@ import pytest
 from opmatrix.api.abilities import Watches
 from opmatrix.api.code import Compiled
 from opmatrix.api.installed import all_backends
+from opmatrix.api.registry import REGISTRY
 from opmatrix.base.errors import InputError
 from opmatrix.base.process.worker import WorkerError
 from opmatrix.plugin.audit.duplicates import Build, Run, find_repeats, worth_reading
@@ -158,6 +159,8 @@ class Audit:
             found = "" if any(not each.others for each in repeats) else ", and found no duplicate"
             yield f"Watched {counted(sum(len(run.builds) for run in runs), 'build')} in {tests}{found}."
         yield from report(runs, repeats, self._config.invocation_params.dir)
+        if not self._watchers:
+            yield from (REGISTRY.broken or {}).values()
         if lost := self._reported - saved.keys():
             yield f"{counted(len(lost), 'test')} left no record: a worker crashed, or couldn't write one."
         if self._config.pluginmanager.has_plugin("opmatrix-run"):
