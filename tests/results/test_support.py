@@ -127,6 +127,7 @@ def test_users_text_stays_text(support, text):
     fields = {"op": text, "target": text, "dtype": text, "reason": text, "numerics": numerics}
     written = support((text, [case(text, "known_failure", **fields)], {"shard": "1/2"}))
     page = MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(written)
+    page = page.replace("<br>-", " -")
     shown = text.replace("\udc80", r"\udc80").replace("\0", r"\x00")
     # The missing shard, the dtype, the target, the operator, the numerics, the bug (3) and the targets (2).
     assert html.unescape(page).count(shown) == 10

@@ -40,8 +40,9 @@ class Account:
     ) -> list[str]:
         """Lists the requirements that are unmet.
 
-        Cases and tests can meet a requirement for each other, and `met_beside` has the targets that the other
-        sort has met. A `rerun` (`--lf`) may leave a target out. With `owes_one`, something must execute.
+        Either a case or a hand-written test can meet a requirement, so `met_beside` has the targets that the
+        run's other account has met. A `rerun` (`--lf`) may leave a target out. If `owes_one` is true, at
+        least one case or test must have executed.
         """
         problems = [
             f"{each.spelling} is required, but {problem}"

@@ -9,7 +9,7 @@ from opmatrix.results.records import CaseResult
 
 @dataclass
 class AllowedChoice:
-    """One choice of one declaration, over all the cases that it applied to."""
+    """One key of a `numerics` entry, with counts of the cases that it applied to and that needed it."""
 
     choice: str
     where: str

@@ -24,7 +24,7 @@ def failure_text(
     alone: Sequence[str],
     passes_alone: bool,
 ) -> str:
-    """`alone` holds the lines, if any, that say what happened when the case ran in a new worker."""
+    """Returns a failed case's text. `alone` says what happened when the case ran again in a new worker."""
     case = planned.case
     by_check: dict[str, list[str]] = {}
     for finding in verdict.findings:  # only a check's first finding is shown in detail

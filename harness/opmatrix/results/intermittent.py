@@ -1,4 +1,4 @@
-"""Finds the known failures that need not show in every case, and that a whole run no longer has."""
+"""Finds the intermittent known failures that showed in no case of a whole run, and so are stale."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence

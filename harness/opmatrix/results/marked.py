@@ -1,4 +1,4 @@
-"""The summary of a run's hand-written tests, and the reasons why it isn't green though none has failed."""
+"""Summarises a run's hand-written tests, and says why a run can be red although no test failed."""
 
 from collections import Counter
 from collections.abc import Mapping, Set

@@ -125,7 +125,7 @@ def missing_shards(runs: Sequence[RecordedRun]) -> Iterator[tuple[str, int, list
 def _counting(attempts: Sequence[RecordedRun]) -> list[MergedShard]:
     """Picks the files of one shard that count, given all of them with the latest attempt first.
 
-    Those are the last attempt's, one for each plan, and each earlier one that the last didn't truly retry.
+    The last attempt's files count, one for each plan. So does an earlier file that the last didn't retry.
     """
     attempt = attempts[0].header.attempt
     earlier = [(run, why_no_retry(run, attempts[0])) for run in attempts if run.header.attempt < attempt]

@@ -127,7 +127,7 @@ class CaseResult:
     size: int = 0
     """The number of its elements and products, by which the smallest failure is chosen."""
     findings: tuple[Symptom, ...] = ()
-    """What failed, without what a known failure excuses."""
+    """The failed checks that no known failure excuses."""
     numerics: tuple[Allowed, ...] = ()
     intermittent: tuple[Sighting, ...] = ()
     rules_in: tuple[str, ...] = ()

@@ -82,7 +82,7 @@ class RecordedRun:
 
     @property
     def group(self) -> str:
-        """The name that it shares with its other shards: the job, or else the system and architecture."""
+        """The name that all shards of this run share: the job, or else the system and architecture."""
         return self.header.job or self.host.platform
 
     @property

@@ -1,4 +1,8 @@
-"""Tells whether results files tested the same code."""
+"""Tells whether results files tested the same code.
+
+All files must agree on the commit and the source files. Only the shards of one job must agree on libraries
+and built files, since each job installs and builds its own.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""The simple conditions by which cases can be told apart, each as a filter would write it and in words."""
+"""Simple tests of a case's parameters that may explain a failure, each as a filter and in words."""
 
 import json
 import re
@@ -21,9 +21,9 @@ class Condition(NamedTuple):
     value: object
     words: str
     cost: float
-    """How unlikely it is to be a bug's true trigger. Of two that fit the cases, the cheaper is shown."""
+    """A higher cost means a less likely trigger. If two conditions fit the cases, the cheaper is shown."""
     cases: int
-    """One bit for each case that meets it."""
+    """A bit mask, in which each case that meets the condition has its bit set."""
 
 
 def conditions_of(cases: Sequence[CaseResult], failing: int, tail: int = 0) -> list[Condition]:

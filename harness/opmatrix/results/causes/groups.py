@@ -42,7 +42,7 @@ class FailureGroup:
 
     @functools.cached_property
     def explanation(self) -> Numerics:
-        """The numerics that would allow every finding of the group, or none."""
+        """Return the numerics that would allow every finding of the group. They are empty if none would."""
         return explanation_of(self.symptoms)
 
 
@@ -116,7 +116,7 @@ def _size(failure: Failure) -> float:
 
 
 def _tail(failures: Sequence[Failure]) -> int:
-    """The longest end of an axis that is wrong on ordinary inputs, behind indices that are right."""
+    """Return the length of the longest wrong tail of an axis on ordinary inputs, after right indices."""
     tails = (
         min(
             (extent - first for extent, (first, _) in zip(it.shape, it.span, strict=False) if first),

@@ -23,7 +23,7 @@ from opmatrix.results.records import CaseResult
 SIZE_GAP = 16
 """Errors whose sizes differ by this factor are taken to have different causes."""
 SLIGHT = 2.0**-9
-"""About the rounding of a bfloat16 result. No smaller error can be told from it in every dtype."""
+"""Roughly bfloat16's rounding error. A smaller error may be invisible in that dtype."""
 _LAST_BITS = 4
 
 
@@ -34,7 +34,7 @@ class FaultKind(StrEnum):
     BEHAVIOUR = "misbehaviour"
     """A crash, an exception, a stray write, or anything else that is no wrong value."""
     NO_FINDING = "no finding"
-    """A known failure is stale, or the reference failed."""
+    """A case failed with no failed check: a known failure is stale, or the reference failed."""
 
 
 class Failure(NamedTuple):
@@ -112,26 +112,26 @@ def _named_choices(symptom: Symptom) -> list[str]:
 
 
 def _choice(symptom: Symptom, rounding: Collection[str]) -> str:
-    """Name the choice behind a finding. Its operator's broadest `rounding` covers the narrower ones."""
+    """Name the numerics that explain a finding. The operator's broadest `rounding` covers narrower ones."""
     if not symptom.explained_by.keys() & ROUNDING:
         return next(iter(symptom.explained_by))
     return max(rounding, key=ROUNDING.index)
 
 
 def _family(case: CaseResult) -> str:
-    """Each rounding choice is for int8, for float32, or for both 16-bit dtypes."""
+    """Return a case's dtype, with both 16-bit floats as one, since they share their rounding choices."""
     return re.sub(r".*16", "16", str(case.params.get("dtype")))
 
 
 def _act(symptom: Symptom) -> tuple[str, str] | None:
-    """Keep apart the faults of each condition, and each way in which a kernel misbehaves."""
+    """Return a key that separates findings by their launch condition and by how the kernel misbehaved."""
     if symptom.check in VALUE_CHECKS:
         return None
     return symptom.check, "" if symptom.check in CONDITION_CHECKS else _gist(symptom.summary)
 
 
 def _is_wrong_on_ordinary_inputs(case: CaseResult) -> bool:
-    """Such a fault shows on special inputs too, in many guises, so all of them count as one."""
+    """Whether a case is wrong on ordinary inputs. Its faults on special inputs then count as that one."""
     return any(
         (each.check in PLAIN_CHECKS or each.input_kind == "normal") and not _named_choices(each)
         for each in case.findings

@@ -21,7 +21,7 @@ class Separator:
 
     conditions: tuple[Condition, ...]
     passing: int
-    """How many passing cases meet them too."""
+    """How many passing cases meet the conditions too."""
     compared: int
     """How many passing cases there were to compare with."""
     rivals: tuple[str, ...] = ()
@@ -101,7 +101,7 @@ def _met(conditions: Sequence[Condition], cases: int) -> int:
 
 
 def _fit_one_filter(conditions: Sequence[Condition]) -> bool:
-    """A filter has each key once, so two conditions on one key must be parts of one test of a number."""
+    """Whether the conditions can be written as one filter, in which each key may appear only once."""
     for one, other in itertools.combinations(conditions, 2):
         if one.key == other.key:
             if not (isinstance(one.value, dict) and isinstance(other.value, dict)):

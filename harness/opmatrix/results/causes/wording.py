@@ -97,7 +97,7 @@ def _explains_all(group: FailureGroup) -> bool:
 
 
 def explained(numerics: Numerics, cases: Sequence[CaseResult], whole: bool) -> list[str]:
-    """Say which numerics would allow some findings, which are all that their cases have if `whole`."""
+    """Say which numerics would allow these findings. `whole` means that their cases have no other finding."""
     if not numerics:
         return []
     where = {

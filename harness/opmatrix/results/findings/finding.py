@@ -33,11 +33,11 @@ class AuditFinding:
     where: Location
     """The line to edit, which is also where a comment can accept it."""
     subject: str
-    """Identifies it in a baseline, with its kind and its file, so it holds no line number or count."""
+    """With the kind and the file, it identifies the finding in a baseline, so it has no line or count."""
     message: str
     remedy: str
     topic: str = ""
-    """Tells it from other findings of its kind on its line: a feature, the other target or a job."""
+    """A feature, target or job that distinguishes findings of the same kind on the same line."""
     targets: tuple[str, ...] = ()
     """The targets on its line that it concerns."""
     related: tuple[Location, ...] = ()

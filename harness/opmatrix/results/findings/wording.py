@@ -18,7 +18,7 @@ def seen_from(here: Location, there: Location) -> str:
 
 
 def excluding(excluded: Target, dtypes: Mapping[tuple[str, str], Iterable[str]]) -> str:
-    """Words the `exclude` entries to add. `dtypes` is keyed by operator and architecture (or `""`)."""
+    """Writes the `exclude` entries to add. `dtypes` is keyed by operator and architecture (or `""`)."""
     ops: dict[tuple[str, str], list[str]] = {}
     for (op, arch), names in dtypes.items():
         ops.setdefault((_one_or_list(sorted(names)), arch), []).append(op)

@@ -1,4 +1,8 @@
-"""Lays out a picture's planes in pixels."""
+"""Lays out a picture's planes in pixels.
+
+Bars beside a plane mark the rows and columns with a wrong element, and a lone small cell gets a ring. If a
+cell holds several indices of an axis, the labels are the cells' bounds.
+"""
 
 import functools
 import itertools

@@ -25,7 +25,7 @@ def support_markdown(merged: MergedReport) -> str:
     if merged.doubts:
         blocks += ["**These results are incomplete, or don't belong together:**", bullets(merged.doubts)]
     if merged.gaps:
-        blocks.append("The tables lack what is listed under [Not run](#not-run).")
+        blocks.append("Some cases or tests were [not run](#not-run), and may be in no table.")
     legend = ([each.glyph, each.name, each.meaning] for each in LEGEND)
     blocks += [table([["mark", "name", "meaning"], [":-:", "---", "---"], *legend]), HOW_TO_READ]
     if support.numerics:
@@ -45,8 +45,11 @@ def support_markdown(merged: MergedReport) -> str:
 def _what_was_tested(merged: MergedReport) -> Iterator[str]:
     runs = [run for run in merged.runs if run.header.has_plan]
     versions = " and ".join(dict.fromkeys(filter(None, (run.header.opmatrix for run in runs))))
-    commitless = "" if any(run.header.tested.commit for run in runs) else " No commit is recorded."
-    yield f"opmatrix {versions} {merged.provenance or 'ran these cases on an unrecorded date'}.{commitless}"
+    yield f"opmatrix {versions} {merged.provenance or 'ran these cases on an unrecorded date'}."
+    if commitless := dict.fromkeys(run.group for run in runs if not run.header.tested.commit):
+        yield f"No commit is recorded for {', '.join(commitless)}."
+    if unlisted := dict.fromkeys(run.group for run in runs if run.records and not run.header.planned):
+        yield f"No plan is recorded for {', '.join(unlisted)}, so a missing case wouldn't show."
     yield from scope_of(merged)
     verdict = "FAILED" if merged.problems else "passed"
     yield f"Cases: {outcome_totals(merged) or 'none'}. The report {verdict}."
@@ -59,7 +62,10 @@ def _parts(whole: DtypeTable) -> Iterator[DtypeTable]:
 
 
 def _markdown_table(part: DtypeTable) -> str:
-    titles = [f"{escaped(each.target)}<br><sub>{escaped(each.subtitle)}</sub>" for each in part.columns]
+    titles = [
+        f"{escaped(each.target).replace(' -', '<br>-')}<br><sub>{escaped(each.subtitle)}</sub>"
+        for each in part.columns
+    ]
     rows = ([escaped(op), *(_cell(row.get(each)) for each in part.columns)] for op, row in part.rows.items())
     return table([["operator", *titles], ["---", *[":-:"] * len(titles)], *rows])
 
