@@ -129,7 +129,7 @@ def test_users_text_stays_text(support, text):
     page = MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(written)
     page = page.replace("<br>-", " -")
     shown = text.replace("\udc80", r"\udc80").replace("\0", r"\x00")
-    # The missing shard, the dtype, the target, the operator, the numerics, the bug (3) and the targets (2).
-    assert html.unescape(page).count(shown) == 10
+    # The job (2), the dtype, the target, the operator, the numerics, the bug (3) and the targets (2).
+    assert html.unescape(page).count(shown) == 11
     assert not re.search(r"<(img|script|em|s|code)\b", page)
     assert "{{" not in written  # Jekyll would evaluate it
