@@ -1,10 +1,8 @@
 """Matches a call's arguments to a function's parameters."""
 
-import ast
 from dataclasses import replace
 
 from opmatrix.commands.audit.suites.operations import MORE
-from opmatrix.commands.audit.suites.spelling import is_target
 from opmatrix.commands.audit.suites.values import (
     UNKNOWN,
     Call,
@@ -34,16 +32,6 @@ def bound(function: Function, call: Call, owner: Value | None) -> dict[str, Valu
         others = {name: value for name, value in call.keywords.items() if name not in named}
         given[spec.kwarg.arg] = items(others.values(), tuple(map(Const, others)))
     return {name: _blurred(value) for name, value in given.items()}
-
-
-def shape(node: ast.Call) -> tuple[object, ...] | None:
-    """Return a key shared by calls that differ only in numbers, or `None` unless all are plain literals."""
-    found: list[object] = [keyword.arg for keyword in node.keywords]
-    for each in (*node.args, *(keyword.value for keyword in node.keywords)):
-        if type(each) is not ast.Constant or (type(each.value) is str and is_target(each.value)):
-            return None
-        found.append(... if type(each.value) in (int, float) else (each.value,))
-    return tuple(found)
 
 
 def _blurred(value: Value) -> Value:

@@ -1,12 +1,11 @@
 """Follows a call: into the function if its source is at hand, and otherwise by its name."""
 
 import ast
-import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from opmatrix.commands.audit.suites import arguments, conditions, library, lists, marks, operations, sequences
-from opmatrix.commands.audit.suites.events import Purpose, Use
+from opmatrix.commands.audit.suites.events import Purpose, Use, merged
 from opmatrix.commands.audit.suites.flow import Exit
 from opmatrix.commands.audit.suites.frame import CallSummary
 from opmatrix.commands.audit.suites.hardware import NONE, topics
@@ -39,19 +38,6 @@ class Follower(Statements):
     """Follows code without running it, and records what it does with targets. This layer adds calls."""
 
     def call(self, node: ast.Call) -> Value:
-        # An old test calls one helper a hundred times, with other sizes and the same targets.
-        helper = self.scope.find(node.func.id) if type(node.func) is ast.Name else None
-        if type(helper) is not Function or helper.closure or (shape := arguments.shape(node)) is None:
-            return self._call(node)
-        key = helper, shape, self.ambient
-        if (summary := self.state.summaries.get(key)) is None:
-            alone = Follower(self.state, self.scope, self.in_function, ambient=self.ambient)
-            summary = self.state.summaries[key] = CallSummary(
-                alone._call(node), alone.settled(), alone.lasting
-            )
-        return self.absorb(summary)
-
-    def _call(self, node: ast.Call) -> Value:
         owner = None
         if isinstance(node.func, ast.Attribute):
             owner = self.value(node.func.value)
@@ -93,7 +79,7 @@ class Follower(Statements):
             if isinstance(init := callee.names.get("__init__"), Function):
                 self._enter(init, call, instance)
             return instance
-        if not isinstance(callee, Opaque) or (_is_idle(callee.name) and library.is_unrelated(call, callee)):
+        if not isinstance(callee, Opaque):
             return UNKNOWN
         if call.last == "map" and len(call.args) == 2 and has_targets(call.args[1]):
             return self._map(call.args[0], operations.spread(call.args[1]), node)
@@ -179,19 +165,11 @@ class Follower(Statements):
         finally:
             state.stack.pop()
             # What was seen before the budget ran out still counts.
-            summary = CallSummary(_result(inner, function), inner.settled(), inner.lasting)
+            summary = CallSummary(_result(inner, function), merged(inner.events), inner.lasting)
             self.absorb(summary)
         if key:
             state.summaries[key] = summary
         return summary.result
-
-
-@functools.lru_cache(maxsize=1 << 14)
-def _is_idle(name: str) -> bool:
-    """Whether a call can be skipped by its name, as can most, which only build tensors and expressions."""
-    return "." in name and not (
-        name.startswith(sequences.MODULES) or marks.is_declaration(name) or library.knows(name)
-    )
 
 
 def _result(frame: Follower, function: Function) -> Value:

@@ -16,7 +16,6 @@ from opmatrix.commands.audit.suites.operations import MORE, length, spread
 from opmatrix.commands.audit.suites.values import (
     UNKNOWN,
     Call,
-    Column,
     Const,
     Function,
     Items,
@@ -42,7 +41,7 @@ class Test:
     def find(self, name: str) -> Value | None:
         for owner in self.owners:
             value = owner.names.get(name)
-            if isinstance(value, Call | Column) or marks.fixture_of(value):
+            if isinstance(value, Call) or marks.fixture_of(value):
                 return value
         return None
 
@@ -51,12 +50,6 @@ class Test:
         own = [owner for owner in self.owners if owner.path == self.owners[0].path]
         inherited = [(*owner.decorators, owner.names.get("pytestmark", UNKNOWN)) for owner in own]
         return [*self.function.decorators, *itertools.chain(*inherited)]
-
-    @property
-    def ingredients(self) -> list[Value]:
-        """The test's function and marks, and the set-up and fixtures that pytest runs for it implicitly."""
-        set_up = (owner.names.get(name, UNKNOWN) for owner in self.owners for name in _SET_UP)
-        return [self.function, *self.marks, *set_up, *filter(None, map(self.find, _implied(self)))]
 
     @property
     def tvm_plugin(self) -> bool:
@@ -140,12 +133,13 @@ def _implied(test: Test) -> Iterator[str]:
 
 def _fixture_axes(test: Test, wanted: Sequence[str], marked: Sequence[Axis]) -> list[Axis]:
     seen = {name for axis in marked for name in axis.names}
-    axes, columns = [], dict[Call, dict[int, str]]()
+    axes = []
     for name in (queue := list(wanted)):
         value = None if name in seen else test.find(name)
         seen.add(name)
-        if isinstance(value, Column):
-            columns.setdefault(value.call, {})[value.index] = name
+        if isinstance(value, Call) and "names" in value.keywords:
+            seen.update(names := [text_of(each) or "" for each in spread(value.keywords["names"])])
+            axes.append(Axis((*names, ""), value.args))  # the empty name makes a row of one value unpack too
         elif isinstance(value, Call) and value.last == "parameter":
             by_dict = value.keywords.get("by_dict")
             axes.append(Axis((name,), by_dict.values if isinstance(by_dict, Items) else value.args))
@@ -153,12 +147,6 @@ def _fixture_axes(test: Test, wanted: Sequence[str], marked: Sequence[Axis]) -> 
             queue += _arguments(value)
             if "params" in fixture.keywords:
                 axes.append(Axis((name,), spread(fixture.keywords["params"]), indirect=True))
-    for call, names in columns.items():
-        width = len(spread(call.args[0]))
-        # With a second, empty name, a row of one value is unpacked too.
-        axes.append(
-            Axis((*(names.get(index, "") for index in range(width)), *[""] * (width == 1)), call.args)
-        )
     return axes
 
 

@@ -61,7 +61,7 @@ class Listing:
 MODULE = "<module>"
 Count = int | None
 """How many times something happens, or `None` if the source doesn't say."""
-Events = dict[Use | Listing, Count]
+Event = tuple[Use | Listing, Count]
 
 
 @dataclass(frozen=True)
@@ -87,9 +87,17 @@ class Reading:
     """The places of the code that was too long or too deep to follow to its end."""
 
 
-def iterated(events: Iterable[Use | Listing]) -> frozenset[str]:
-    listings = (each for each in events if isinstance(each, Listing) and each.purpose is Purpose.ITERATED)
+def iterated(events: Iterable[Event]) -> frozenset[str]:
+    listings = (each for each, _ in events if isinstance(each, Listing) and each.purpose is Purpose.ITERATED)
     return frozenset(entry.target.text for each in listings for entry in each.entries)
+
+
+def merged(events: Iterable[Event]) -> list[Event]:
+    """Add up the counts of equal events."""
+    counts: dict[Use | Listing, Count] = {}
+    for event, times in events:
+        counts[event] = total(counts.get(event, 0), times)
+    return list(counts.items())
 
 
 def product(first: Count, second: Count) -> Count:

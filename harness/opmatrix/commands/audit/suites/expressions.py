@@ -12,6 +12,7 @@ from opmatrix.commands.audit.suites.hardware import topics
 from opmatrix.commands.audit.suites.operations import MORE, spread
 from opmatrix.commands.audit.suites.values import (
     UNKNOWN,
+    Call,
     Const,
     Function,
     Items,
@@ -133,6 +134,10 @@ class Expressions(Frame, ABC):
                 self.scope.names[name] = lists.called(name, value)
                 if passing:
                     self.passing.add(name)
+            case ast.Tuple(parts) | ast.List(parts) if isinstance(value, Call):  # `tvm.testing.parameters`
+                names = [ast.unparse(part) for part in parts]
+                fixtures = replace(value, keywords={"names": items(map(Const, names))})
+                self.scope.names |= dict.fromkeys(names, fixtures)
             case ast.Tuple(parts) | ast.List(parts):
                 cells = spread(value)
                 if len(cells) != len(parts) or cells == (MORE,):  # `graph, lib, params = relay.build(...)`

@@ -111,7 +111,7 @@ class Flow(Comprehensions):
         for name, value in arguments.items():
             rows = spread(value) if isinstance(value, Items) else (value,)
             if has_targets(value) and lists.is_offered(rows, name):
-                looped = iterated(self.settled())
+                looped = iterated(self.events)
                 for entry in lists.entries_of(rows, name):
                     if entry.target.text not in looped:
                         self.offer(entry.target, name)

@@ -10,13 +10,12 @@ from opmatrix.commands.audit.suites import lists, spelling
 from opmatrix.commands.audit.suites.events import (
     MODULE,
     Count,
-    Events,
+    Event,
     Listing,
     Purpose,
     Use,
     UseKind,
     product,
-    total,
 )
 from opmatrix.commands.audit.suites.hardware import NONE, Guards
 from opmatrix.commands.audit.suites.operations import dict_target
@@ -45,7 +44,7 @@ class CallSummary:
     """A call's cached result and events, which don't depend on the caller's guards."""
 
     result: Value
-    events: Events
+    events: list[Event]
     lasting: Guards
 
 
@@ -72,9 +71,7 @@ class Frame:
     state: FileState
     scope: Scope
     in_function: bool = False
-    events: Events = field(default_factory=dict)
-    calls: dict[tuple[CallSummary, Guards], Count] = field(default_factory=dict)
-    """How often each call was made. Its events are copied only once, since it may be made 100 times."""
+    events: list[Event] = field(default_factory=list)
     guards: Guards = NONE
     lasting: Guards = NONE
     """The guards that skip the whole test, and so outlast a loop or a call."""
@@ -115,10 +112,10 @@ class Frame:
                 parts[index] = replace(part, spot=part.spot._replace(column=part.spot.column + index))
         return items(parts)
 
-    def record(self, event: Use | Listing) -> None:
-        if self.guards:
+    def record(self, event: Use | Listing, times: Count = 1) -> None:
+        if not self.guards <= event.guards:
             event = replace(event, guards=event.guards | self.guards)
-        self.events[event] = total(self.events.get(event, 0), self.times)
+        self.events.append((event, product(self.times, times)))
 
     def note_rows(self, purpose: Purpose, rows: Sequence[Value], name: str) -> None:
         if entries := lists.entries_of(rows, name):
@@ -141,21 +138,11 @@ class Frame:
             self.record(Use(UseKind.LISTS, entry.target, NONE))
 
     def absorb(self, summary: CallSummary) -> Value:
-        if summary.events:
-            key = summary, self.guards
-            self.calls[key] = total(self.calls.get(key, 0), self.times)
+        self.state.steps += len(summary.events) // 4
+        for event in summary.events:
+            self.record(*event)
         self.skip_unless(summary.lasting)
         return summary.result
-
-    def settled(self) -> Events:
-        """Merge the events of this frame's calls into its own, and return them all."""
-        for (summary, guards), calls in self.calls.items():
-            self.state.steps += len(summary.events)
-            for event, times in summary.events.items():
-                seen = event if guards <= event.guards else replace(event, guards=event.guards | guards)
-                self.events[seen] = total(self.events.get(seen, 0), product(calls, times))
-        self.calls.clear()
-        return self.events
 
     def skip_unless(self, guards: Guards) -> None:
         self.guards |= guards

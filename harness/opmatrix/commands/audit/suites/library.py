@@ -61,26 +61,6 @@ def is_tvm(name: str) -> bool:
     return name.partition(".")[0] in _TVM
 
 
-def knows(name: str) -> bool:
-    """Whether a call to this function may matter even when it is given no target."""
-    last = name.rpartition(".")[2]
-    return bool(
-        name in _MACHINE
-        or last in {*_DEVICES, *spelling.CONSTRUCTORS, *_MAKERS, "raises", "load_module"}
-        or last.startswith("assertRaises")
-        or any(each.search(last) for each in (_ASKS, _DEMANDS, _BUILDS))
-        or any(each.search(name) for each in (_SKIPS, _CONNECTS))
-    )
-
-
-def is_unrelated(call: Call, callee: Opaque) -> bool:
-    given = list(leaves((callee, *call.everything)))
-    about_targets = any(
-        isinstance(each, Spelled) or (isinstance(each, Opaque) and each.role) for each in given
-    )
-    return not (about_targets or conditions.about(given))
-
-
 def may_run_targets(call: Call) -> bool:
     root = call.name.partition(".")[0]
     if root in _TVM or root in _TAKE_NO_TARGETS or call.last in _ONLY_STORE:

@@ -18,7 +18,6 @@ from opmatrix.commands.audit.suites.operations import spread
 from opmatrix.commands.audit.suites.values import (
     UNKNOWN,
     Call,
-    Column,
     Function,
     Items,
     Opaque,
@@ -46,21 +45,13 @@ class Axis:
     deduplicated: bool = False
 
 
-def is_declaration(name: str) -> bool:
-    return name == "pytest.param" or _KEPT.fullmatch(name) is not None
-
-
 def declared(call: Call) -> Value | None:
     """Return the value of a call that declares something to pytest, or `None` for any other call."""
     if call.name == "pytest.param":
         marks = guards_of([call.keywords.get("marks", UNKNOWN)])
         row = guarded(items(call.args), marks)
         return replace(row, marks=marks) if isinstance(row, Items) else row
-    if not is_declaration(call.name):
-        return None
-    if call.last == "parameters" and call.args:
-        return items(Column(call, index) for index in range(len(spread(call.args[0]))))
-    return call
+    return call if _KEPT.fullmatch(call.name) else None
 
 
 def guards_of(marks: Iterable[Value]) -> Guards:

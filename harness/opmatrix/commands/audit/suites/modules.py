@@ -19,12 +19,12 @@ from opmatrix.commands.audit.suites.events import (
     Use,
     UseKind,
     iterated,
+    merged,
     total,
 )
 from opmatrix.commands.audit.suites.frame import FileState, TooLongError
 from opmatrix.commands.audit.suites.hardware import NONE, SKIPPED
-from opmatrix.commands.audit.suites.reach import Reach, lines_of
-from opmatrix.commands.audit.suites.spelling import MENTION, bare_kinds
+from opmatrix.commands.audit.suites.spelling import bare_kinds
 from opmatrix.commands.audit.suites.values import Const, Scope, Spot
 
 _ROOT_SIGNS = (".git", "pyproject.toml", "pytest.ini", "setup.py", "setup.cfg", "tox.ini")
@@ -38,7 +38,6 @@ class SuiteReader:
         self._files = paths
         self._modules: dict[Path, Scope | None] = {}
         self._folders: dict[Path, list[Path]] = {}
-        self._with_targets: set[Path] = set()
 
     def read(self, path: Path) -> Reading:
         source = files.parse(path)
@@ -47,17 +46,12 @@ class SuiteReader:
             for folder in self._upwards(path.parent)
             if (file := folder / "conftest.py") != path and (module := self._module(file))
         )
-        if not self._has_targets(path, source) and not any(c.path in self._with_targets for c in conftests):
-            return Reading((), {}, ())
         abandoned: list[Spot] = []
         state = FileState(self._load)
         top = _follow(state, path, source, abandoned)
-        frames, traces, reach = [top], list(_at_import(top)), Reach(top.scope, source.data)
+        frames, traces = [top], list(_at_import(top))
         for test in cases.collect((top.scope, *conftests)):
             node = test.function.node
-            if not reach.has_target(test.ingredients, test.owners):
-                state.followed.add(node)
-                continue
             where = Spot(str(path), node.lineno, node.col_offset, test.name)
             whole, followed = Follower(state, top.scope), []
             with _limited(state, where, abandoned):
@@ -66,18 +60,9 @@ class SuiteReader:
             frames += [whole, *(case for case, _ in followed)]
             uses = tuple((_uses(case, top), count) for case, count in followed)
             looped = iterated(event for case, _ in followed for event in case.events)
-            traces.append(Trace(where, lines_of(node), uses, iterated(whole.events), looped))
-        frames += _uncalled(state, top.scope, reach, abandoned)
+            traces.append(Trace(where, _lines_of(node), uses, iterated(whole.events), looped))
+        frames += _uncalled(state, top.scope, abandoned)
         return Reading(tuple(traces), _listings(frames), tuple(abandoned))
-
-    def _has_targets(self, path: Path, source: files.ParsedFile) -> bool:
-        """Whether a file or its imports may have a target. Most don't, and following them is slow."""
-        if not MENTION.search(source.data):
-            imported = (self._load(path, *each) for each in _imports(source.tree))
-            if not any(module and module.path in self._with_targets for module in imported):
-                return False
-        self._with_targets.add(path)
-        return True
 
     def _upwards(self, folder: Path) -> list[Path]:
         """Return this folder and its ancestors, up to the project's root."""
@@ -103,9 +88,7 @@ class SuiteReader:
         if path not in self._modules:
             self._modules[path] = None  # this ends a cycle of imports
             with suppress(files.UnreadableError, RecursionError):
-                source = files.parse(path)
-                self._has_targets(path, source)
-                self._modules[path] = _follow(FileState(self._load), path, source, []).scope
+                self._modules[path] = _follow(FileState(self._load), path, files.parse(path), []).scope
         return self._modules[path]
 
 
@@ -126,18 +109,20 @@ def _at_import(top: Follower) -> Iterator[Trace]:
 
     A top-level loop that only lists targets is making tests of them, so it isn't a use.
     """
-    uses = tuple(each for each in top.settled() if isinstance(each, Use) and each.how is not UseKind.LISTS)
+    uses = tuple(
+        each for each, _ in merged(top.events) if isinstance(each, Use) and each.how is not UseKind.LISTS
+    )
     if uses and "test" in top.scope.path.stem:
         yield Trace(Spot(str(top.scope.path), 1, 0, MODULE), range(sys.maxsize), ((uses, None),))
 
 
-def _uncalled(state: FileState, module: Scope, reach: Reach, abandoned: list[Spot]) -> Iterator[Follower]:
+def _uncalled(state: FileState, module: Scope, abandoned: list[Spot]) -> Iterator[Follower]:
     """Follow the functions that no test here calls. They may hold lists, but have no known count."""
     while pending := [each for node, each in state.functions.items() if node not in state.followed]:
         for function in pending:
             new = function.node not in state.followed and function.scope.path == module.path
             state.followed.add(function.node)
-            if new and reach.has_target([function], [module]):
+            if new:
                 frame = Follower(state, module, times=0)
                 with _limited(
                     state, Spot(str(module.path), function.node.lineno, 0, function.name), abandoned
@@ -155,17 +140,13 @@ def _limited(state: FileState, where: Spot, abandoned: list[Spot]) -> Iterator[N
         abandoned.append(where)
 
 
-def _imports(tree: ast.Module) -> Iterator[tuple[str, int]]:
-    for node in tree.body:
-        if isinstance(node, ast.Import):
-            yield from ((alias.name, 0) for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and (node.module or "").partition(".")[0] != "tvm":
-            yield node.module or "", node.level
-            yield from ((f"{node.module or ''}.{alias.name}".lstrip("."), node.level) for alias in node.names)
+def _lines_of(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> range:
+    first = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
+    return range(first, (node.end_lineno or node.lineno) + 1)
 
 
 def _uses(case: Follower, module: Follower) -> tuple[Use, ...]:
-    uses = (each for each in case.settled() if isinstance(each, Use))
+    uses = (each for each, _ in merged(case.events) if isinstance(each, Use))
     return tuple(
         replace(use, guards=use.guards | module.lasting) if module.lasting != NONE else use for use in uses
     )
@@ -174,7 +155,7 @@ def _uses(case: Follower, module: Follower) -> tuple[Use, ...]:
 def _listings(frames: list[Follower]) -> dict[Listing, Count]:
     found: dict[Listing, Count] = {}
     for frame in frames:
-        for event, times in frame.settled().items():
+        for event, times in frame.events:
             if isinstance(event, Listing):
                 found[event] = total(found.get(event, 0), 0 if frame.times == 0 else times)
     return found

@@ -27,18 +27,8 @@ class _RepeatedEntry:
 
 
 def count_lists(listings: Mapping[Listing, Count]) -> int:
-    """Count the lists of targets. One that is built in steps, or used in several places, counts once."""
-    spots = [
-        {each.target.spot for each in one.entries} for one in listings if one.purpose is not Purpose.LOOKED_UP
-    ]
-    holding: dict[Spot, list[set[Spot]]] = {}
-    count = 0
-    for one in sorted(spots, key=len, reverse=True):
-        if not any(one <= other for other in min((holding.get(spot, []) for spot in one), key=len)):
-            count += 1
-            for spot in one:
-                holding.setdefault(spot, []).append(one)
-    return count
+    """Count the lists by their first entries, so that one that grows or is used twice counts once."""
+    return len({each.entries[0].target.spot for each in listings if each.purpose is not Purpose.LOOKED_UP})
 
 
 def repeats(

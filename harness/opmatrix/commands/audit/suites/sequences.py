@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from opmatrix.commands.audit.suites.operations import MORE, distinct, length, spread
 from opmatrix.commands.audit.suites.values import UNKNOWN, Call, Const, Items, Opaque, Spelled, Value, items
 
-MODULES = ("itertools.", "functools.", "copy.", "dict.")
 _SAME_ENTRIES = {"list", "tuple", "sorted", "reversed", "iter", "copy.copy", "copy.deepcopy"}
 
 

@@ -44,11 +44,6 @@ _BOARDS = {
     "rasp3b|rasp4b|pynq|beagleai|stm32mp1": "armv7l-linux-gnueabihf",
 }
 
-MENTION = re.compile(
-    rf"[\"';]\s*({'|'.join(TELLING_KINDS)}|nvidia/|apple/|qcom/|raspberry-pi/|aws/)"
-    rf"|\b({'|'.join((*DEVICE_KINDS, *CONSTRUCTORS))}|gpu|cl)\(".encode()
-)
-"""Matches any source that may spell a target, so that other source need not be followed."""
 _ONLY_TVMS = ("opencl", "vulkan", "metal", "rocm", "nvptx")
 _LLVM = re.compile(rb"[\"']llvm[\"' ;]")
 _LIBRARIES = "torch|jax|cupy|tensorflow|mxnet|paddle|numba|triton|onnxruntime|transformers"

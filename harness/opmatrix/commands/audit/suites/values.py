@@ -104,14 +104,6 @@ class Call:
         return self.args[position] if position < len(self.args) else self.keywords.get(keyword)
 
 
-@dataclass(frozen=True, slots=True)
-class Column:
-    """One of the fixtures that `tvm.testing.parameters` returns."""
-
-    call: Call
-    index: int
-
-
 @dataclass(eq=False)
 class Scope:
     """The names of a module, a class or one call of a function."""
@@ -141,7 +133,7 @@ class Function:
     closure: bool = False
 
 
-Value: TypeAlias = Const | Spelled | Items | Either | Opaque | Call | Column | Scope | Function
+Value: TypeAlias = Const | Spelled | Items | Either | Opaque | Call | Scope | Function
 UNKNOWN = Opaque()
 
 
