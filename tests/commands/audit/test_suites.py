@@ -672,7 +672,7 @@ def test_copies_of_a_file_dont_collide_in_a_table(tmp_path):
     paths = [tmp_path / f"test_{number}.py" for number in range(20)]
     for path in paths:
         path.write_text("TARGETS = ['llvm', 'cuda']")
-    assert len({hash(listing) for reading in read_all(paths) for listing in reading.listings}) == 20
+    assert len({hash(listing) for reading in read_all(paths) for listing, _, _ in reading.listings}) == 20
 
 
 def test_a_suite_of_several_batches_is_judged_as_one(audit):

@@ -74,7 +74,9 @@ def run_audit(
     if options.tests:
         scanned = scan(options.tests, survey.hosts, project.show)
         findings += scanned.findings
-        files |= set(map(project.show, scanned.files))
+        files |= set(map(project.show, scanned.files)) | set(scanned.defaults)
+        audit.unjudged = scanned.unjudged
+        audit.notes += [f"tests that name no targets take them from {each}" for each in scanned.defaults]
         audit.read.append(
             f"{counted(len(scanned.files), 'Python file')} ({counted(scanned.lists, 'target list')})"
         )

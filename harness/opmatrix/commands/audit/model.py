@@ -34,6 +34,8 @@ class Audit:
     read: list[str]
     """A phrase for each thing that the audit read."""
     items: list[AuditItem] = field(default_factory=list)
+    unjudged: list[str] = field(default_factory=list)
+    """The tests that take targets from a list that the audit can't know."""
     notes: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
     """A message for each thing that the audit couldn't examine."""

@@ -8,11 +8,16 @@ from opmatrix.base.errors import Location
 from opmatrix.commands.audit.model import Audit, AuditItem
 from opmatrix.commands.audit.waste import Waste
 from opmatrix.results.findings.comments import FORM
+from opmatrix.results.findings.finding import Kind
 from opmatrix.results.findings.wording import joined
 from opmatrix.results.summary import counted, duration
 
 JSON_VERSION = 1
 _MOST_IDS = 3
+_UNJUDGED = (
+    "These tests take their targets from a list that the audit can't know. If it is TVM's default list, "
+    "set TVM_TEST_TARGETS as your CI does."
+)
 
 
 def audit_text(audit: Audit, verbose: bool) -> list[str]:
@@ -21,11 +26,15 @@ def audit_text(audit: Audit, verbose: bool) -> list[str]:
     lines = [f"audited {'; '.join(audit.read)}; on {joined(audit.hosts)}", "", *_table(items, verbose)]
     remarks = [*(f"note: {each}" for each in audit.notes), *(f"failed: {each}" for each in audit.failures)]
     lines += [*remarks, ""] if remarks else []
+    if audit.unjudged:
+        lines += [_UNJUDGED, *(f"    {each}" for each in _some(audit.unjudged, verbose)), ""]
     accepted = len(audit.items) - len(audit.open)
     total = counted(len(audit.open), "finding") if audit.open else "no findings"
-    lines.append(
-        total + (f", and {accepted:,} accepted{'' if verbose else ' (-v lists them)'}" if accepted else "")
-    )
+    if accepted:
+        total += f", and {accepted:,} accepted{'' if verbose else ' (-v lists them)'}"
+    if audit.unjudged:
+        total += f", but the targets of {counted(len(audit.unjudged), 'test')} are unknown"
+    lines.append(total)
     if audit.open:
         lines.append(f"To accept one, write '{FORM}' on or above its line, or use --write-baseline.")
     return lines
@@ -37,6 +46,7 @@ def audit_json(audit: Audit) -> dict[str, Any]:
         "hosts": audit.hosts,
         "findings": [_item_json(each) for each in audit.open],
         "accepted": [_item_json(each) for each in audit.items if each.acceptance],
+        "unjudged": audit.unjudged,
         "notes": audit.notes,
         "failures": audit.failures,
     }
@@ -61,13 +71,19 @@ def _table(items: Sequence[AuditItem], verbose: bool) -> list[str]:
 def _details(item: AuditItem, verbose: bool) -> list[str]:
     finding = item.finding
     lines = [finding.message, *([f"in: {_scope(finding.scope)}"] if finding.scope else [])]
-    ids = finding.ids if verbose else finding.ids[:_MOST_IDS]
-    lines += ids
-    if more := len(finding.ids) - len(ids):
-        lines.append(f"and {more:,} more (-v lists them)")
+    if finding.kind is Kind.REPEATED_TARGET and finding.ids:
+        files = {each.partition("::")[0] for each in finding.ids}
+        lines.append(f"it doubles {counted(len(finding.ids), 'test')} in {counted(len(files), 'file')}:")
+    lines += _some(finding.ids, verbose)
     if item.acceptance:
         return [*lines, f"accepted at {item.acceptance.where}: {item.acceptance.reason}"]
     return [*lines, f"fix: {finding.remedy}"]
+
+
+def _some(ids: Sequence[str], verbose: bool) -> list[str]:
+    if verbose or len(ids) <= _MOST_IDS:
+        return list(ids)
+    return [*ids[:_MOST_IDS], f"and {len(ids) - _MOST_IDS:,} more (-v lists them)"]
 
 
 def _scope(scope: Mapping[tuple[str, str], int]) -> str:

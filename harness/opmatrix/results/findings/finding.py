@@ -48,7 +48,7 @@ class AuditFinding:
     wasted: tuple[PlannedCase, ...] = ()
     """The cases whose time it wastes."""
     ids: tuple[str, ...] = ()
-    """The ids of its cases, if the matrices can't show which they are."""
+    """The ids of its cases or tests, if the matrices can't show which they are."""
 
 
 @dataclass(frozen=True)

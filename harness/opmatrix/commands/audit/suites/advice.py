@@ -1,6 +1,5 @@
 """Says why two entries of a list are duplicates, and what to do about it."""
 
-import functools
 from collections.abc import Mapping
 
 from opmatrix.commands.audit.suites import hardware, spelling
@@ -23,7 +22,7 @@ def advice(first: str, again: str, ignored: Mapping[str, str], is_row: bool) -> 
         if first == again:
             return "", f"remove the second {again!r}"
         return ": they are two spellings of one target", f"remove {again!r}"
-    for_arm = [text for text, target in targets.items() if "arm_cpu" in _keys(target)]
+    for_arm = [text for text, target in targets.items() if "arm_cpu" in spelling.keys_of(target)]
     if others := {option: text for option, text in ignored.items() if text not in for_arm}:
         return _passed_over(others, targets)
     if for_arm:
@@ -31,9 +30,12 @@ def advice(first: str, again: str, ignored: Mapping[str, str], is_row: bool) -> 
         why = f"without a triple, -device=arm_cpu built for the host's instruction set, {_SCHEDULE}"
         if targets[text].text("mtriple"):
             why = f"-device=arm_cpu doesn't change the instruction set, {_SCHEDULE}"
-        other = first if text == again else again
-        return f": {why}", f"move {text!r} to the Arm job, and run it there in place of {other!r}"
-    if len({(target.text("model"), frozenset(_keys(target))) for target in targets.values()}) > 1:
+        other, right = first if text == again else again, text.replace("arm-cpu", "arm_cpu")
+        if right != text:
+            why = "TVM knows the device arm_cpu but not arm-cpu, so it didn't even choose another schedule"
+        moved = repr(text) if right == text else f"it, spelled {right!r},"
+        return f": {why}", f"move {moved} to the Arm job, and run it there in place of {other!r}"
+    if len({(target.text("model"), spelling.keys_of(target)) for target in targets.values()}) > 1:
         why = f": -keys or -model doesn't change the instruction set, {_SCHEDULE}"
         return why, "keep both only if each has schedules or tuning logs of its own"
     for option in ("mtriple", "arch"):
@@ -50,8 +52,3 @@ def _passed_over(ignored: Mapping[str, str], targets: Mapping[str, Target]) -> t
     if arch and not target.text("mtriple"):
         return why, f"move {text!r} to the {_JOBS[arch]} job, and give it a triple"
     return why, f"replace {' and '.join(ignored)} with LLVM's name for the CPU or feature"
-
-
-@functools.lru_cache(maxsize=4096)
-def _keys(target: Target) -> tuple[str, ...]:
-    return (*target.words("device"), *target.words("keys"))

@@ -8,7 +8,7 @@ from opmatrix.commands.audit.suites import arguments, conditions, library, lists
 from opmatrix.commands.audit.suites.events import Purpose, Use, merged
 from opmatrix.commands.audit.suites.flow import Exit
 from opmatrix.commands.audit.suites.frame import CallSummary
-from opmatrix.commands.audit.suites.hardware import NONE, topics
+from opmatrix.commands.audit.suites.hardware import MACHINES, NONE, topics
 from opmatrix.commands.audit.suites.operations import MORE
 from opmatrix.commands.audit.suites.statements import Statements
 from opmatrix.commands.audit.suites.values import (
@@ -81,6 +81,9 @@ class Follower(Statements):
             return instance
         if not isinstance(callee, Opaque):
             return UNKNOWN
+        if call.last == "enabled_targets" and library.is_tvm(call.name):
+            self.note_unknown(rows := self.state.defaults(), "target")
+            return items(row if row is MORE else items((row, library.device([row]))) for row in rows)
         if call.last == "map" and len(call.args) == 2 and has_targets(call.args[1]):
             return self._map(call.args[0], operations.spread(call.args[1]), node)
         if call.name == "functools.partial" and call.args and isinstance(inner := call.args[0], Function):
@@ -118,8 +121,6 @@ class Follower(Statements):
             self.note_rows(Purpose.DECLARED, call.args, self.constant)
         elif call.last == "fixture":
             self.note_list(Purpose.DECLARED, call.keywords.get("params", UNKNOWN), self.constant)
-        elif call.last in {"exclude_targets", "known_failing_targets"}:
-            self.note_rows(Purpose.LOOKED_UP, call.args, "targets")
         elif call.last == "matrix_targets":
             self.note_list(Purpose.MARKED, lists.called("targets", items(leaves(call.args))), "targets")
         elif call.name in {"set", "frozenset", "dict.fromkeys"}:
@@ -131,13 +132,8 @@ class Follower(Statements):
     def _enter(self, function: Function, call: Call, owner: Value | None) -> Value:
         result = self.invoke(function, arguments.bound(function, call, owner))
         spoken = topics(function.name.rpartition(".")[2])
-        if spoken and all(isinstance(each, Const | Opaque) for each in options(result)):
-            plain = not any(isinstance(each, Opaque) and each.role for each in options(result))
-            return (
-                conditions.probe(f".{function.name}", spoken | conditions.about([result]))
-                if plain
-                else result
-            )
+        if spoken and all(map(_says_nothing, options(result))):
+            return conditions.probe(f".{function.name}", spoken | conditions.about([result]))
         return result
 
     def invoke(self, function: Function, given: Mapping[str, Value]) -> Value:
@@ -170,6 +166,13 @@ class Follower(Statements):
         if key:
             state.summaries[key] = summary
         return summary.result
+
+
+def _says_nothing(result: Value) -> bool:
+    """Whether a function's result tells less about the hardware than its name does."""
+    if isinstance(result, Opaque):
+        return not (result.role or (result.if_true & MACHINES and result.if_true != result.if_false))
+    return isinstance(result, Const)
 
 
 def _result(frame: Follower, function: Function) -> Value:

@@ -1,5 +1,6 @@
 """Follows the tests of a module as pytest would run them: with marks, parameters and fixtures."""
 
+import ast
 import functools
 import itertools
 import math
@@ -13,6 +14,8 @@ from opmatrix.commands.audit.suites.events import Count, Purpose, product
 from opmatrix.commands.audit.suites.hardware import NONE, TOLERATED
 from opmatrix.commands.audit.suites.marks import Axis
 from opmatrix.commands.audit.suites.operations import MORE, length, spread
+from opmatrix.commands.audit.suites.spelling import kind_of
+from opmatrix.commands.audit.suites.turns import Turn, guards_of, rows_as_run
 from opmatrix.commands.audit.suites.values import (
     UNKNOWN,
     Call,
@@ -75,12 +78,14 @@ def cases_of(test: Test, whole: Follower) -> Iterator[tuple[Follower, Count]]:
     """Yield a frame and a count for each distinct choice of targets. `whole` records the lists of them."""
     axes = list(marks.axes_of(test.marks, test.tvm_plugin))
     wanted = [*_implied(test), *_arguments(test.function)]
-    axes += _fixture_axes(test, wanted, axes)
+    axes += _fixture_axes(test, wanted, axes, whole)
+    for axis in axes:
+        whole.note_unknown(axis.rows, ",".join(axis.names))
     varied = [axis for axis in axes if any(map(has_targets, axis.rows)) and not axis.deduplicated]
     offered = [axis for axis in varied if lists.is_offered(axis.rows, ",".join(axis.names))]
     times = _cases([axis for axis in axes if axis not in varied])
     whole.guards = marks.guards_of(test.marks)
-    gained: dict[Value, frozenset[str]] = {}
+    turns: dict[Value, Turn] = {}
     choices = itertools.product(*(Counter(axis.rows).items() for axis in varied))
     for choice in choices:
         whole.state.spend(10)
@@ -88,17 +93,20 @@ def cases_of(test: Test, whole: Follower) -> Iterator[tuple[Follower, Count]]:
         case = Follower(whole.state, test.owners[0], guards=whole.guards, times=count)
         rows = {axis: row for axis, (row, _) in zip(varied, choice, strict=True)}
         case.guards |= NONE.union(*(row.marks or NONE for row in rows.values() if isinstance(row, Items)))
+        case.guards |= NONE.union(*map(guards_of, rows.values()))
         yield case, count
         _run(test, case, wanted, {axis: rows.get(axis, _only(axis)) for axis in axes})
         for axis, row in rows.items():
             if axis in offered:
                 case.offer(row, ",".join(axis.names))
-            gained[row] = gained.get(row, case.lasting) & case.lasting
+            events, guards = turns[row][1:] if row in turns else ([], case.lasting)
+            turns[row] = Turn(
+                lists.called(",".join(axis.names), row), [*events, *case.events], guards & case.lasting
+            )
     for axis in varied:
-        name = ",".join(axis.names)
         with whole.under(times=_cases([other for other in axes if other is not axis])):
-            entries = [guarded(lists.called(name, row), gained.get(row, NONE)) for row in axis.rows]
-            whole.note_rows(Purpose.ITERATED, entries, name)
+            run = rows_as_run([turns[row] for row in axis.rows if row in turns])
+            whole.note_rows(Purpose.ITERATED, run, ",".join(axis.names))
 
 
 def _cases(axes: Sequence[Axis]) -> Count:
@@ -131,13 +139,18 @@ def _implied(test: Test) -> Iterator[str]:
             yield from filter(None, map(text_of, mark.args))
 
 
-def _fixture_axes(test: Test, wanted: Sequence[str], marked: Sequence[Axis]) -> list[Axis]:
+def _fixture_axes(test: Test, wanted: Sequence[str], marked: Sequence[Axis], whole: Follower) -> list[Axis]:
     seen = {name for axis in marked for name in axis.names}
     axes = []
     for name in (queue := list(wanted)):
-        value = None if name in seen else test.find(name)
+        if name in seen:
+            continue
         seen.add(name)
-        if isinstance(value, Call) and "names" in value.keywords:
+        if (value := test.find(name)) is None and (whole.scope.has_tvm or test.tvm_plugin):
+            queue += ["target"] * (name == "dev")
+            if name == "target":
+                axes.append(Axis((name,), _default_rows(test, whole)))
+        elif isinstance(value, Call) and "names" in value.keywords:
             seen.update(names := [text_of(each) or "" for each in spread(value.keywords["names"])])
             axes.append(Axis((*names, ""), value.args))  # the empty name makes a row of one value unpack too
         elif isinstance(value, Call) and value.last == "parameter":
@@ -148,6 +161,17 @@ def _fixture_axes(test: Test, wanted: Sequence[str], marked: Sequence[Axis]) -> 
             if "params" in fixture.keywords:
                 axes.append(Axis((name,), spread(fixture.keywords["params"]), indirect=True))
     return axes
+
+
+def _default_rows(test: Test, whole: Follower) -> tuple[Value, ...]:
+    """Return the values of a `target` that nothing defines. Only a hook, such as TVM's, can supply it."""
+    hooks = (owner.names.get("pytest_generate_tests") for owner in test.owners)
+    sources = [ast.unparse(hook.node) for hook in hooks if isinstance(hook, Function)]
+    if any("'target" in source and "auto_parametrize_target" not in source for source in sources):
+        return (MORE,)
+    calls = (mark for mark in leaves(test.marks) if isinstance(mark, Call) and mark.last == "exclude_targets")
+    excluded = {text_of(each) for call in calls for each in call.args}  # TVM excludes only whole kinds
+    return tuple(row for row in whole.state.defaults() if kind_of(text_of(row) or "") not in excluded)
 
 
 def _run(test: Test, case: Follower, wanted: Sequence[str], rows: dict[Axis, Value]) -> None:

@@ -29,6 +29,7 @@ class Comprehensions(Expressions):
             return
         whole = self.value(loops[0].iter)
         rows, times = spread(whole), None
+        self.note_unknown(rows, ast.unparse(loops[0].target))
         targets = isinstance(whole, Items) and whole.has_targets
         if not targets and (len(rows) > _MOST_UNROLLED or not any(map(text_of, rows))):
             rows, times = (MORE,), length(rows) or None

@@ -2,9 +2,9 @@
 
 import ast
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
-from opmatrix.commands.audit.suites.hardware import FAMILIES, NONE, SOFTWARE, Guards, topics
+from opmatrix.commands.audit.suites.hardware import FAMILIES, MACHINES, NONE, SOFTWARE, Guards, topics
 from opmatrix.commands.audit.suites.values import (
     UNKNOWN,
     Const,
@@ -91,15 +91,21 @@ def compared(left: Value, operator: ast.cmpop, right: Value) -> Value:
         known = _contains(right, left) if isinstance(operator, ast.In) else same(left, right)
         if known is not None:
             return Const(known)
-        for machine, other in ((left, right), (right, left)):
-            if isinstance(machine, Opaque) and machine.role is Role.MACHINE:
-                return machine_is(other)
+        within = isinstance(operator, ast.In)
+        if isinstance(right, Opaque) and right.role is Role.MACHINE:
+            return machine_is(left, str.__contains__ if within else str.__eq__)
+        if isinstance(left, Opaque) and left.role is Role.MACHINE:
+            return machine_is(right, str.__eq__)
     guards = about((left, right))
     return Opaque("", guards, guards) if guards else UNKNOWN
 
 
-def machine_is(names: Value) -> Opaque:
-    named = about([names]) & FAMILIES
+def machine_is(words: Value, test: Callable[[str, str], bool]) -> Opaque:
+    """Try a test on each name that `uname` gives. `"arm" in machine` is false on AArch64 Linux."""
+    texts = [text.lower() for text in map(text_of, leaves([words])) if text]
+    if names := frozenset(name for name in MACHINES for text in texts if test(name, text)):
+        return Opaque("", names, MACHINES - names)
+    named = about([words]) & FAMILIES
     return Opaque("", named or FAMILIES, FAMILIES - named)
 
 

@@ -1,6 +1,6 @@
 """The events that following a test records, from which the findings are made."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, IntEnum, auto
 
@@ -24,6 +24,8 @@ class UseKind(IntEnum):
     """It passes the target to a part of TVM that needs no hardware."""
     CONNECTS = auto()
     """It connects to another machine, which then runs the code."""
+    TAKES_UNKNOWN = auto()
+    """It takes its targets from a list that the source doesn't give."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +40,8 @@ class Purpose(Enum):
 
     DECLARED = auto()
     ITERATED = auto()
+    CALLED = auto()
+    """The list is a run of calls that differ only in their target."""
     LOOKED_UP = auto()
     """The list is only searched, or is given to something that drops repeats by itself."""
     MARKED = auto()
@@ -76,13 +80,18 @@ class Trace:
     """The targets that the test gets as parameters."""
     looped: frozenset[str] = frozenset()
 
+    @property
+    def takes_unknown(self) -> bool:
+        return any(use.how is UseKind.TAKES_UNKNOWN for uses, _ in self.cases for use in uses)
+
 
 @dataclass(frozen=True)
 class Reading:
     """Everything that was recorded in one file."""
 
     tests: tuple[Trace, ...]
-    listings: Mapping[Listing, Count]
+    listings: tuple[tuple[Listing, Count, str], ...]
+    """Each list with how often it is gone through, and by which test. The name is empty outside a test."""
     abandoned: tuple[Spot, ...]
     """The places of the code that was too long or too deep to follow to its end."""
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from opmatrix.base.errors import InputError, Location
 
 _NOT_THE_SUITE = {"__pycache__", "site-packages", "node_modules"}
+_ROOT_SIGNS = (".git", "pyproject.toml", "pytest.ini", "setup.py", "setup.cfg", "tox.ini")
 _ENVIRONMENT_SIGNS = ("pyvenv.cfg", "conda-meta")
 
 
@@ -65,6 +66,10 @@ def _walk(root: Path) -> Iterator[Path]:
                 folders.append(path / entry.name)
             elif python:
                 yield path / entry.name
+
+
+def is_root(folder: Path) -> bool:
+    return any(os.path.lexists(folder / name) for name in _ROOT_SIGNS)
 
 
 def parse(path: Path) -> ParsedFile:

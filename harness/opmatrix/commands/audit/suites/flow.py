@@ -11,13 +11,13 @@ from opmatrix.commands.audit.suites.comprehensions import Comprehensions
 from opmatrix.commands.audit.suites.events import Purpose, iterated
 from opmatrix.commands.audit.suites.hardware import NONE, SKIPPED, TOLERATED, Guards
 from opmatrix.commands.audit.suites.operations import MORE, length, spread
+from opmatrix.commands.audit.suites.turns import Turn, guards_of, rows_as_run
 from opmatrix.commands.audit.suites.values import (
     UNKNOWN,
     Items,
     Opaque,
     Value,
     either,
-    guarded,
     has_targets,
     options,
 )
@@ -76,7 +76,7 @@ class Flow(Comprehensions):
 
     def loop(self, node: ast.For | ast.AsyncFor) -> None:
         for whole in options(self.value(node.iter)):
-            rows = spread(whole)
+            self.note_unknown(rows := spread(whole), ast.unparse(node.target))
             if any(map(has_targets, rows)):
                 self._unroll(node, rows, listed=isinstance(whole, Items) and whole.keys is None)
             else:
@@ -94,17 +94,16 @@ class Flow(Comprehensions):
         name, lasting = ast.unparse(node.target), self.lasting
         source = getattr(node.iter, "id", "") or getattr(node.iter, "attr", "")
         listed = listed and (lists.is_offered(rows, name) or lists.suggests_targets(source))
-        gained = {}
+        turns = {}
         for row, count in Counter(rows).items():
             self.bind(node.target, UNKNOWN if row is MORE else row, passing=True)
-            with self.under(times=None if row is MORE else count):
-                before = self.guards
-                if self.block(node.body) is None and listed:
+            with self.under(guards_of(row), None if row is MORE else count):
+                start = len(self.events)
+                if (left := self.block(node.body)) is None and listed:
                     self.offer(row, name)
-                gained[row], self.lasting = self.guards - before, lasting
-        self.note_rows(
-            Purpose.ITERATED, [guarded(lists.called(name, row), gained[row]) for row in rows], name
-        )
+                guards = self.guards | {SKIPPED} if left else self.guards
+                turns[row], self.lasting = Turn(lists.called(name, row), self.events[start:], guards), lasting
+        self.note_rows(Purpose.ITERATED, rows_as_run([turns[row] for row in rows]), name)
 
     def offer_untouched(self, arguments: Mapping[str, Value]) -> None:
         """Record as listed the targets in a function's arguments that none of its loops went through."""

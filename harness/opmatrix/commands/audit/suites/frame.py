@@ -1,6 +1,7 @@
 """The state of one body of code while it is followed."""
 
 import ast
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -18,7 +19,7 @@ from opmatrix.commands.audit.suites.events import (
     product,
 )
 from opmatrix.commands.audit.suites.hardware import NONE, Guards
-from opmatrix.commands.audit.suites.operations import dict_target
+from opmatrix.commands.audit.suites.operations import dict_target, length
 from opmatrix.commands.audit.suites.values import (
     UNKNOWN,
     Const,
@@ -54,6 +55,8 @@ class FileState:
 
     load: Callable[[Path, str, int], Scope | None]
     """Finds the module that a file imports, by name and level, if its source is available."""
+    defaults: Callable[[], tuple[Value, ...]]
+    """Returns the targets that TVM gives to a test that names none."""
     functions: dict[ast.AST, Function] = field(default_factory=dict)
     followed: set[ast.AST] = field(default_factory=set)
     summaries: dict[object, CallSummary] = field(default_factory=dict)
@@ -121,6 +124,11 @@ class Frame:
         if entries := lists.entries_of(rows, name):
             self.state.spend(len(entries) // 10)
             self.record(Listing(purpose, entries, NONE))
+
+    def note_unknown(self, rows: Sequence[Value], name: str) -> None:
+        """Record that a variable such as `target` takes values that the source doesn't give."""
+        if length(rows) is None and self.scope.has_tvm and re.search(r"\b(target|tgt|device)\b", name):
+            self.record(Use(UseKind.TAKES_UNKNOWN, None, NONE))
 
     def note_list(self, purpose: Purpose, value: Value, name: str) -> None:
         for each in options(value):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from opmatrix.commands.audit.suites.spelling import DEVICE_KINDS, kind_of, read, untagged
 from opmatrix.machine import cpus
+from opmatrix.machine.host import Host
 from opmatrix.machine.triple import parse_triple
 
 Guards = frozenset[str]
@@ -18,6 +19,8 @@ TOLERATED = "tolerated"
 SOFTWARE = "software"
 """The topic of a condition about software. It guards no hardware, whatever its reason says."""
 FAMILIES: Guards = frozenset({"x86", "arm", "riscv", "powerpc"})
+MACHINES: Guards = frozenset({"x86_64", "i686", "aarch64", "arm64", "armv7l", "riscv64", "ppc64le"})
+"""The names that `platform.machine()` gives. A 64-bit Arm is `arm64` on macOS, and `aarch64` on Linux."""
 
 _WORDS = {
     "gpu": "(multi)?gpus?",
@@ -69,22 +72,25 @@ def of_kind(text: str) -> Guards:
     return topics(kind_of(text))
 
 
-def family(arch: str) -> str:
-    return min(topics(arch) & FAMILIES, default="")
+def _names_of(arch: str, apple: bool) -> Guards:
+    """Return the guards that hold on this architecture: its family, and its names from `uname`."""
+    if arch == "aarch64":
+        return frozenset({"arm", "arm64" if apple else arch})
+    return topics(arch) | {name for name in MACHINES - {"aarch64", "arm64"} if topics(name) == topics(arch)}
 
 
-def admits(guards: Guards, arch: str) -> bool:
-    """Whether code under these guards runs on this architecture."""
-    return not guards & FAMILIES or family(arch) in guards
+def admits(guards: Guards, host: Host) -> bool:
+    """Whether code under these guards runs on this host's architecture."""
+    return not guards & (FAMILIES | MACHINES) or bool(guards & _names_of(host.arch, host.os == "darwin"))
 
 
 @functools.lru_cache(maxsize=4096)
 def need_of(text: str) -> Need | None:
     kind = kind_of(text)
-    if kind == "hexagon":
-        return Need("a Hexagon DSP", topics(kind), "tvm.testing.requires_hexagon", device=True)
     if kind in DEVICE_KINDS:
         mark = f'pytest.mark.skipif(not tvm.testing.device_enabled("{kind}"), reason="needs {kind}")'
+        if kind == "hexagon":
+            return Need("a Hexagon DSP", topics(kind), mark, device=True)
         return Need("a GPU", topics(kind) | {"gpu"}, mark, device=True)
     if kind != "llvm" or (target := read(text)) is None:
         return None
@@ -100,7 +106,7 @@ def need_of(text: str) -> Need | None:
     mark = f'pytest.mark.skipif(platform.machine() not in {names}, reason="needs {arch}")'
     special = [cpu] * (cpu not in _EVERY_CPU_HAS) + features
     what = f"an {arch} CPU" if arch[0] in "aix" else f"a {arch} CPU"
-    met_by = (topics(arch) or FAMILIES) | {"cpu"}
+    met_by = (_names_of(arch, bool(re.search("apple|darwin|macos", text))) or FAMILIES | MACHINES) | {"cpu"}
     return Need(f"{what} ({', '.join(special)})" if special else what, met_by, mark)
 
 

@@ -3,12 +3,20 @@
 import builtins
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from opmatrix.commands.audit.suites import conditions, spelling
 from opmatrix.commands.audit.suites.events import UseKind
-from opmatrix.commands.audit.suites.hardware import NONE, SKIPPED, TOLERATED, Guards, of_kind
+from opmatrix.commands.audit.suites.hardware import (
+    FAMILIES,
+    NONE,
+    SKIPPED,
+    SOFTWARE,
+    TOLERATED,
+    Guards,
+    of_kind,
+)
 from opmatrix.commands.audit.suites.operations import spread, string
 from opmatrix.commands.audit.suites.values import (
     UNKNOWN,
@@ -19,6 +27,7 @@ from opmatrix.commands.audit.suites.values import (
     Spelled,
     Value,
     leaves,
+    targets_in,
     text_of,
 )
 
@@ -36,6 +45,7 @@ _SKIPS = re.compile(r"pytest\.(skip|xfail|exit)|.*\.(skipTest|SkipTest)|sys\.exi
 _CONNECTS = re.compile(r"rpc\.connect|request_remote$|\.upload$")
 _MAKERS = {"Target", "create", "device", "context", "device_from_target"}
 _BY_KIND = {"device_enabled", "enabled"}
+_ABOUT_SOFTWARE = {"has_llvm", "has_llvm_min_version", "has_hexagon_toolchain", "have_cudagraph"}
 _ASKS = re.compile(
     r"(?i)(^|_)(ha(s|ve)|is|can|exists?|enabled|available|support(s|ed)?|runnable|should)(_|$)"
 )
@@ -61,6 +71,10 @@ def is_tvm(name: str) -> bool:
     return name.partition(".")[0] in _TVM
 
 
+def device(targets: Iterable[Value]) -> Opaque:
+    return Opaque(role=Role.DEVICE, targets=targets_in(targets))
+
+
 def may_run_targets(call: Call) -> bool:
     root = call.name.partition(".")[0]
     if root in _TVM or root in _TAKE_NO_TARGETS or call.last in _ONLY_STORE:
@@ -79,27 +93,31 @@ def _acts(call: Call) -> bool:
 def effect_of(call: Call, callee: Opaque, ambient: Value, spell: Callable[[str], Value]) -> Effect:
     """Model a call. `ambient` is the target of the enclosing `with`, or else the last that was built."""
     given = list(leaves(call.everything if _SKIPS.fullmatch(call.name) else call.without_reason))
-    targets = tuple(each for each in given if isinstance(each, Spelled))
+    targets = targets_in(given)
+    if call.last in _ABOUT_SOFTWARE:
+        return Effect(conditions.probe(f".{call.last}()", frozenset({SOFTWARE})))
     if callee.role is Role.BUILT:
         return _of_built(call, callee)
     if callee.role is Role.MACHINE:
-        return Effect(
-            conditions.machine_is(call.args[0]) if call.last == "startswith" and call.args else callee
-        )
+        asks = call.last in {"startswith", "endswith"} and call.args
+        return Effect(conditions.machine_is(call.args[0], getattr(str, call.last)) if asks else callee)
     if call.name in _MACHINE:
         return Effect(Opaque(role=Role.MACHINE))
     spoken = conditions.about((callee, *given))
     if _SKIPS.fullmatch(call.name):
         return Effect(guards=spoken | {SKIPPED})
+    read = [each for each in (callee, *given) if isinstance(each, Opaque) and each.role is Role.PROPERTY]
+    if read and not targets:
+        return Effect(read[0])  # `have_int8(dev.compute_version)` needs the GPU that it seems to ask for
     if call.name == "pytest.raises" or call.last.startswith("assertRaises"):
         return Effect(Opaque(TOLERATED))
     if is_tvm(call.name) and (made := _made(call, targets, spell)):
-        return Effect(
-            made, _each(UseKind.MENTIONS, tuple(e for e in leaves([made]) if isinstance(e, Spelled)))
-        )
+        return Effect(made, _each(UseKind.MENTIONS, targets_in([made])))
     mentions = _each(UseKind.MENTIONS, targets)
     if _ASKS.search(call.last) or _DEMANDS.search(call.last):
         asked = spoken.union(*(of_kind(each.text) for each in (*targets, *_held(given, Role.DEVICE))))
+        if asked & FAMILIES:  # `has_cpu_feature("sve")` says nothing of an x86 CPU
+            asked -= {"cpu"}
         if call.last not in _BY_KIND and not is_tvm(call.name):
             asked |= {each.text for each in targets}
         demands = asked if _DEMANDS.search(call.last) and not _ASKS.search(call.last) else NONE
@@ -117,7 +135,7 @@ def effect_of(call: Call, callee: Opaque, ambient: Value, spell: Callable[[str],
         return Effect(result, _each(UseKind.RUNS, targets + built) + _each(UseKind.ALLOCATES, devices))
     if _BUILDS.search(call.last) or call.last == "load_module":
         if not targets and tvm:
-            targets = tuple(each for each in leaves([ambient]) if isinstance(each, Spelled))
+            targets = targets_in([ambient])
         how = UseKind.MENTIONS if call.last in {"lower", "load_module"} else UseKind.BUILDS
         return Effect(Opaque(role=Role.BUILT, targets=targets), _each(how, targets))
     if tvm or call.last in _ALLOCATES:
@@ -156,8 +174,7 @@ def _made(call: Call, targets: tuple[Spelled, ...], spell: Callable[[str], Value
         return spell(spelling.constructed(call.last, *known)) if len(known) == len(texts) else UNKNOWN
     if module in {"tvm", "tvm_ffi", "runtime", "nd", "ndarray"}:
         if call.last in {"device", "context", "device_from_target"}:
-            return Opaque(role=Role.DEVICE, targets=targets)
+            return device(targets)
         if call.last in _DEVICES:
-            kind = spell(_DEVICES[call.last])
-            return Opaque(role=Role.DEVICE, targets=(kind,) if isinstance(kind, Spelled) else ())
+            return device([spell(_DEVICES[call.last])])
     return None

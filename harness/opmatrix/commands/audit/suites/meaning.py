@@ -31,7 +31,6 @@ class SuiteTargetResolver:
     toolchain: Toolchain
     notes: dict[str, None] = field(default_factory=dict)
     _known: dict[tuple[str, str], Meaning] = field(default_factory=dict)
-    _newest: dict[str, str] = field(default_factory=dict)
 
     def of(self, text: str, name: str, host: Host) -> Meaning:
         if (text, name) not in self._known:
@@ -45,11 +44,6 @@ class SuiteTargetResolver:
 
     def newest_feature(self, text: str) -> str:
         """Return the feature that a mark should require, such as `avx512_vnni` for Cascade Lake, or ""."""
-        if text not in self._newest:
-            self._newest[text] = self._find_newest(text)
-        return self._newest[text]
-
-    def _find_newest(self, text: str) -> str:
         with suppress(InputError):
             target = spelling.untagged(spelling.parse(text))
             if target.kind == "llvm" and self.toolchain.installed and self.toolchain.description.llvm:
@@ -68,7 +62,7 @@ class SuiteTargetResolver:
             return Meaning(str(target))
         triple = parse_triple(target.text("mtriple")) if target.text("mtriple") else Triple(host.arch)
         triple = replace(triple, os=triple.os or host.os)
-        keys = {*target.words("device"), *target.words("keys")} - _ARCHITECTURE_KEYS
+        keys = spelling.keys_of(target) - _ARCHITECTURE_KEYS
         cpu = "" if target.text("mcpu") in _BASELINES else target.text("mcpu")
         target = target.updated(mtriple=str(triple), mcpu=cpu, device="", keys=())
         meaning = self._by_llvm(target, triple, host) if cpu or target.words("mattr") else None

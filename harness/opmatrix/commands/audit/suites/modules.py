@@ -1,15 +1,16 @@
 """Reads a file of a suite, with the modules beside it that it imports and its conftest files."""
 
 import ast
-import os
+import functools
 import sys
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from opmatrix.commands.audit.suites import cases, files
 from opmatrix.commands.audit.suites.calls import Follower
+from opmatrix.commands.audit.suites.defaults import default_targets
 from opmatrix.commands.audit.suites.events import (
     MODULE,
     Count,
@@ -20,14 +21,12 @@ from opmatrix.commands.audit.suites.events import (
     UseKind,
     iterated,
     merged,
-    total,
 )
 from opmatrix.commands.audit.suites.frame import FileState, TooLongError
 from opmatrix.commands.audit.suites.hardware import NONE, SKIPPED
 from opmatrix.commands.audit.suites.spelling import bare_kinds
 from opmatrix.commands.audit.suites.values import Const, Scope, Spot
 
-_ROOT_SIGNS = (".git", "pyproject.toml", "pytest.ini", "setup.py", "setup.cfg", "tox.ini")
 _NEVER_LOCAL = {*sys.stdlib_module_names, "pytest", "numpy", "torch", "opmatrix"}
 
 
@@ -37,7 +36,8 @@ class SuiteReader:
     def __init__(self, paths: Container[Path]) -> None:
         self._files = paths
         self._modules: dict[Path, Scope | None] = {}
-        self._folders: dict[Path, list[Path]] = {}
+        self._upwards = functools.cache(_upwards)
+        self._defaults = functools.cache(lambda folder: default_targets(self._upwards(folder)))
 
     def read(self, path: Path) -> Reading:
         source = files.parse(path)
@@ -47,9 +47,9 @@ class SuiteReader:
             if (file := folder / "conftest.py") != path and (module := self._module(file))
         )
         abandoned: list[Spot] = []
-        state = FileState(self._load)
+        state = self._state(path)
         top = _follow(state, path, source, abandoned)
-        frames, traces = [top], list(_at_import(top))
+        listings, traces = _listings([top]), list(_at_import(top))
         for test in cases.collect((top.scope, *conftests)):
             node = test.function.node
             where = Spot(str(path), node.lineno, node.col_offset, test.name)
@@ -57,20 +57,15 @@ class SuiteReader:
             with _limited(state, where, abandoned):
                 for case in cases.cases_of(test, whole):
                     followed.append(case)
-            frames += [whole, *(case for case, _ in followed)]
-            uses = tuple((_uses(case, top), count) for case, count in followed)
+            listings += _listings([whole, *(case for case, _ in followed)], test.name)
+            uses = tuple((_uses(case, top), count) for case, count in [(whole, 0), *followed])
             looped = iterated(event for case, _ in followed for event in case.events)
             traces.append(Trace(where, _lines_of(node), uses, iterated(whole.events), looped))
-        frames += _uncalled(state, top.scope, abandoned)
-        return Reading(tuple(traces), _listings(frames), tuple(abandoned))
+        listings += _listings(_uncalled(state, top.scope, abandoned))
+        return Reading(tuple(traces), tuple(listings), tuple(abandoned))
 
-    def _upwards(self, folder: Path) -> list[Path]:
-        """Return this folder and its ancestors, up to the project's root."""
-        if folder not in self._folders:
-            above = folder.parent if folder.name not in {"", ".."} else folder.absolute().parent
-            top = folder.resolve() == above.resolve() or any(os.path.lexists(folder / n) for n in _ROOT_SIGNS)
-            self._folders[folder] = [folder, *(() if top else self._upwards(above))]
-        return self._folders[folder]
+    def _state(self, path: Path) -> FileState:
+        return FileState(self._load, lambda: self._defaults(path.parent))
 
     def _load(self, importer: Path, name: str, level: int) -> Scope | None:
         """Find an imported module among the audited files. That leaves out the code under test."""
@@ -88,8 +83,15 @@ class SuiteReader:
         if path not in self._modules:
             self._modules[path] = None  # this ends a cycle of imports
             with suppress(files.UnreadableError, RecursionError):
-                self._modules[path] = _follow(FileState(self._load), path, files.parse(path), []).scope
+                self._modules[path] = _follow(self._state(path), path, files.parse(path), []).scope
         return self._modules[path]
+
+
+def _upwards(folder: Path) -> list[Path]:
+    """Return this folder and its ancestors, up to the project's root."""
+    above = folder.parent if folder.name not in {"", ".."} else folder.absolute().parent
+    top = folder.resolve() == above.resolve() or files.is_root(folder)
+    return [folder, *(() if top else _upwards(above))]
 
 
 def _follow(state: FileState, path: Path, source: files.ParsedFile, abandoned: list[Spot]) -> Follower:
@@ -152,10 +154,8 @@ def _uses(case: Follower, module: Follower) -> tuple[Use, ...]:
     )
 
 
-def _listings(frames: list[Follower]) -> dict[Listing, Count]:
-    found: dict[Listing, Count] = {}
-    for frame in frames:
-        for event, times in frame.events:
-            if isinstance(event, Listing):
-                found[event] = total(found.get(event, 0), 0 if frame.times == 0 else times)
-    return found
+def _listings(frames: Iterable[Follower], test: str = "") -> list[tuple[Listing, Count, str]]:
+    events = merged(
+        (each, 0 if frame.times == 0 else times) for frame in frames for each, times in frame.events
+    )
+    return [(each, times, test) for each, times in events if isinstance(each, Listing)]

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from opmatrix.commands.audit.suites import conditions
-from opmatrix.commands.audit.suites.hardware import NONE, of_kind, topics
+from opmatrix.commands.audit.suites.hardware import NONE, SOFTWARE, of_kind, topics
 from opmatrix.commands.audit.suites.spelling import kind_of, read
 from opmatrix.commands.audit.suites.values import (
     UNKNOWN,
@@ -134,8 +134,9 @@ def attribute(owner: Value, name: str) -> Value:
         return conditions.probe(f".{name}", topics(name))
     dotted = f"{owner.name}.{name}"[-200:]
     if owner.role is Role.DEVICE:
-        asked = NONE.union(*(of_kind(each.text) for each in owner.targets))
-        return conditions.probe(f".{name}", asked if name == "exist" else NONE)
+        if name == "exist":
+            return conditions.probe(".exist", NONE.union(*(of_kind(each.text) for each in owner.targets)))
+        return Opaque(f".{name}", frozenset({SOFTWARE}), frozenset({SOFTWARE}), Role.PROPERTY)
     if owner.role:
         return replace(owner, name=dotted)
     guards = owner.if_true | owner.if_false | topics(name)

@@ -1,7 +1,7 @@
 """Finds the entries of target lists that repeat an earlier one on a host."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from opmatrix.base.errors import Location
@@ -16,23 +16,35 @@ from opmatrix.results.findings.wording import joined
 
 
 @dataclass
+class Usage:
+    """How often a list or one of its entries is gone through, and by which tests."""
+
+    times: Count = 0
+    tests: set[str] = field(default_factory=set)
+
+    def add(self, times: Count, tests: Iterable[str]) -> None:
+        self.times = total(self.times, times)
+        self.tests.update(tests)
+
+
+@dataclass
 class _RepeatedEntry:
     first: Spelled
     again: Spelled
     hosts: dict[str, None] = field(default_factory=dict)
     ignored: dict[str, str] = field(default_factory=dict)
     """The options that would tell the two apart if LLVM knew them, each with the target that has it."""
-    cases: Count = 0
+    usage: Usage = field(default_factory=Usage)
     is_row: bool = False
 
 
-def count_lists(listings: Mapping[Listing, Count]) -> int:
+def count_lists(listings: Iterable[Listing]) -> int:
     """Count the lists by their first entries, so that one that grows or is used twice counts once."""
     return len({each.entries[0].target.spot for each in listings if each.purpose is not Purpose.LOOKED_UP})
 
 
 def repeats(
-    listings: Mapping[Listing, Count],
+    listings: Mapping[Listing, Usage],
     hosts: Mapping[str, Host],
     resolver: SuiteTargetResolver,
     show: Callable[[str], str],
@@ -44,7 +56,7 @@ def repeats(
         if listing.purpose is not Purpose.DECLARED:
             for spot in (spots := {entry.target.spot for entry in listing.entries}):
                 used.setdefault(spot, []).append(spots)
-    for listing, times in listings.items():
+    for listing, usage in listings.items():
         if listing.purpose in {Purpose.LOOKED_UP, Purpose.MARKED} or len(listing.entries) < 2:
             continue
         declared, counted = listing.purpose is Purpose.DECLARED, set()
@@ -66,7 +78,7 @@ def repeats(
                 }
                 if not declared and index not in counted:
                     counted.add(index)
-                    repeat.cases = total(repeat.cases, times)
+                    repeat.usage.add(usage.times, usage.tests)
     seen = Counter[tuple[str, str]]()
     findings = []
     for _, repeat in sorted(found.items()):
@@ -81,7 +93,7 @@ def repeats(
 def _pairs(
     listing: Listing, name: str, host: Host, resolver: SuiteTargetResolver
 ) -> Iterator[tuple[int, Spelled, Spelled]]:
-    if not hardware.admits(listing.guards, host.arch):
+    if not hardware.admits(listing.guards, host):
         return
     earlier: dict[object, Spelled] = {}
     for index, entry in enumerate(listing.entries):
@@ -100,7 +112,7 @@ def _pairs(
 
 def _runs(entry: ListEntry, host: Host) -> bool:
     guards = entry.target.guards
-    return entry.rest is not None and hardware.SKIPPED not in guards and hardware.admits(guards, host.arch)
+    return entry.rest is not None and hardware.SKIPPED not in guards and hardware.admits(guards, host)
 
 
 def _finding(
@@ -110,12 +122,13 @@ def _finding(
     why, remedy = advice(first.text, again.text, repeat.ignored, repeat.is_row)
     return AuditFinding(
         Kind.REPEATED_TARGET,
-        Location(show(again.spot.path), again.spot.line),
+        Location(show(again.spot.path), again.spot.line or None),
         subject,
         f"{again.text!r} is a duplicate of {first.text!r} on {joined(hosts)}{why}",
         remedy,
         topic=again.text,
         targets=(again.text,),
-        related=(Location(show(first.spot.path), first.spot.line),),
-        cases=repeat.cases or None,
+        related=(Location(show(first.spot.path), first.spot.line or None),),
+        cases=repeat.usage.times or None,
+        ids=tuple(sorted(repeat.usage.tests)),
     )

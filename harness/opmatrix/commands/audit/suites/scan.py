@@ -1,6 +1,7 @@
 """Audits the Python files of an existing suite."""
 
 import functools
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -10,9 +11,10 @@ from opmatrix.backends.tvm.toolchain.tables import Toolchain
 from opmatrix.base.errors import Location
 from opmatrix.commands.audit.suites import files
 from opmatrix.commands.audit.suites.batches import read_all, without_collector
-from opmatrix.commands.audit.suites.events import Count, Listing, total
+from opmatrix.commands.audit.suites.defaults import CONSTANT, VARIABLE
+from opmatrix.commands.audit.suites.events import MODULE, Listing
 from opmatrix.commands.audit.suites.meaning import SuiteTargetResolver
-from opmatrix.commands.audit.suites.repeats import count_lists, repeats
+from opmatrix.commands.audit.suites.repeats import Usage, count_lists, repeats
 from opmatrix.commands.audit.suites.unguarded import unguarded
 from opmatrix.machine.host import Host
 from opmatrix.results.findings.finding import AuditFinding, Kind
@@ -23,6 +25,10 @@ class Scan(NamedTuple):
     files: list[Path]
     """Every file that was examined, including the unreadable ones."""
     lists: int
+    unjudged: list[str]
+    """The tests that take targets from a list that can't be known."""
+    defaults: list[str]
+    """Where the default targets that tests took come from."""
     notes: list[str]
     """A message for each thing that the scan couldn't judge."""
 
@@ -37,11 +43,11 @@ def _scan(
     paths: Sequence[Path], hosts: Mapping[str, Host], toolchain: Toolchain, show: Callable[[Path], str]
 ) -> Scan:
     found = files.find(paths, show)
-    shown = functools.cache(lambda path: show(Path(path)))
+    shown = functools.cache(lambda path: path if path == VARIABLE else show(Path(path)))
     resolver = SuiteTargetResolver(toolchain)
     findings: list[AuditFinding] = []
-    listings: dict[Listing, Count] = {}
-    notes = []
+    listings: dict[Listing, Usage] = defaultdict(Usage)
+    notes, unjudged = [], []
     for path, reading in zip(found, read_all(found), strict=True):
         if isinstance(reading, files.UnreadableError):
             message = f"this file wasn't audited, because {reading.cause}"
@@ -52,12 +58,19 @@ def _scan(
             )
             continue
         findings += filter(None, (unguarded(test, resolver, shown) for test in reading.tests))
-        for listing, times in reading.listings.items():
-            listings[listing] = total(listings.get(listing, 0), times)
+        for listing, times, test in reading.listings:
+            listings[listing].add(times, [_test_id(show(path), test)] * bool(test))
+        unjudged += [_test_id(show(path), test.where.owner) for test in reading.tests if test.takes_unknown]
         notes += [
             f"{Location(show(path), spot.line)}: {spot.owner} is too involved to follow to its end"
             for spot in reading.abandoned
         ]
     findings += repeats(listings, hosts, resolver, shown)
     findings.sort(key=lambda each: (each.where.source, each.where.line or 0, each.kind))
-    return Scan(findings, found, count_lists(listings), [*resolver.notes, *notes])
+    spots = (entry.target.spot for listing in listings for entry in listing.entries)
+    defaults = sorted({shown(spot.path) for spot in spots if spot.owner in {VARIABLE, CONSTANT}})
+    return Scan(findings, found, count_lists(listings), unjudged, defaults, [*resolver.notes, *notes])
+
+
+def _test_id(file: str, test: str) -> str:
+    return file if test == MODULE else f"{file}::{test.replace('.', '::')}"

@@ -93,6 +93,11 @@ def kind_of(text: str) -> str:
     return next(iter(re.findall(rf"\b({'|'.join(_KINDS)})\b", text)), "")
 
 
+def keys_of(target: Target) -> frozenset[str]:
+    """Return the keys by which TVM chose a schedule. The slip `arm-cpu` counts as `arm_cpu`."""
+    return frozenset(key.replace("-", "_") for key in (*target.words("device"), *target.words("keys")))
+
+
 def untagged(target: Target) -> Target:
     """Replace a tag by as much of its target as says what hardware it needs."""
     spelled = next((text for tag, text in _TAGS.items() if re.fullmatch(tag, target.kind)), None)

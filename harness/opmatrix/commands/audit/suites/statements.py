@@ -8,24 +8,60 @@ from dataclasses import replace
 from opmatrix.commands.audit.suites import conditions, lists, operations
 from opmatrix.commands.audit.suites.events import Purpose
 from opmatrix.commands.audit.suites.flow import Exit, Flow
-from opmatrix.commands.audit.suites.hardware import SKIPPED, topics
+from opmatrix.commands.audit.suites.hardware import NONE, SKIPPED, topics
 from opmatrix.commands.audit.suites.library import is_tvm
 from opmatrix.commands.audit.suites.spelling import TELLING_KINDS
-from opmatrix.commands.audit.suites.values import Call, Const, Opaque, Scope, Value, guarded, items
+from opmatrix.commands.audit.suites.turns import Turn, lone_call, rows_as_run
+from opmatrix.commands.audit.suites.values import (
+    UNKNOWN,
+    Call,
+    Const,
+    Opaque,
+    Scope,
+    Spelled,
+    Value,
+    guarded,
+    items,
+)
 
+_ONLY_LOG = {"print", "debug", "info"}
 _TVMSCRIPT = re.compile(r"prim_func|ir_module|function|macro|script")
 
 
 class Statements(Flow):
     def block(self, body: Sequence[ast.stmt]) -> Exit | None:
+        siblings: dict[str, list[Turn]] = {}
+        left = None
         for node in body:
             self.state.spend()
-            skipped = SKIPPED in self.lasting
-            if left := self._statement(node):
-                return left
-            if SKIPPED in self.lasting and not skipped:
-                return Exit.SKIPS
-        return None
+            skipped, start = SKIPPED in self.lasting, len(self.events)
+            left = self._statement(node) or (Exit.SKIPS if SKIPPED in self.lasting and not skipped else None)
+            if left:
+                break
+            call = lone_call(node)
+            found = self._turns(node, call, start) if call and len(self.events) > start else {}
+            for form, turn in found.items():
+                siblings.setdefault(form, []).append(turn)
+            if siblings and not found and not (call and _name(call.func) in _ONLY_LOG):
+                self._note_siblings(siblings)  # this statement may change what the next call tests
+        self._note_siblings(siblings)
+        return left
+
+    def _turns(self, node: ast.stmt, call: ast.Call, start: int) -> dict[str, Turn]:
+        """Return a turn for each target that a call names and uses, by its source without that target."""
+        events, found = self.events[start:], {}
+        for argument in (*call.args, *(keyword.value for keyword in call.keywords)):
+            if getattr(argument, "id", "") not in self.passing:
+                turn = Turn(next(iter(self.entries([argument])), UNKNOWN), events, NONE)
+                if isinstance(turn.row, Spelled) and turn.uses():
+                    found[ast.unparse(node).replace(ast.unparse(argument), "_")] = turn
+        del self.events[start + len(events) :]  # the arguments have now been followed twice
+        return found
+
+    def _note_siblings(self, siblings: dict[str, list[Turn]]) -> None:
+        while siblings:
+            if len(turns := siblings.popitem()[1]) > 1:
+                self.note_rows(Purpose.CALLED, rows_as_run(turns), "")
 
     def _statement(self, node: ast.stmt) -> Exit | None:
         match node:

@@ -63,6 +63,8 @@ class Either:
 class Role(Enum):
     DEVICE = auto()
     BUILT = auto()
+    PROPERTY = auto()
+    """The value comes from a device's property, which can be read only where the device exists."""
     MACHINE = auto()
     """The value is the name of the host's architecture."""
 
@@ -115,6 +117,10 @@ class Scope:
     bare_kinds: tuple[str, ...] = ()
     """The kinds whose name alone is a target in this file."""
     decorators: tuple["Value", ...] = ()
+
+    @property
+    def has_tvm(self) -> bool:
+        return "llvm" in self.bare_kinds
 
     def find(self, name: str) -> "Value | None":
         scope: Scope | None = self
@@ -190,6 +196,10 @@ def leaves(values: Iterable[Value]) -> Iterator[Value]:
             yield from leaves(value.options)
         else:
             yield value
+
+
+def targets_in(values: Iterable[Value]) -> tuple[Spelled, ...]:
+    return tuple(each for each in leaves(values) if isinstance(each, Spelled))
 
 
 def with_targets(value: Value, change: Callable[[Spelled], Value]) -> Value:

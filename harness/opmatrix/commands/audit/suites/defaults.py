@@ -1,0 +1,79 @@
+"""Finds the default list behind TVM's `enabled_targets()`, `parametrize_targets` and `target` fixture."""
+
+import ast
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from opmatrix.commands.audit.suites import files
+from opmatrix.commands.audit.suites.calls import Follower
+from opmatrix.commands.audit.suites.frame import FileState
+from opmatrix.commands.audit.suites.hardware import of_kind
+from opmatrix.commands.audit.suites.operations import MORE, distinct, spread
+from opmatrix.commands.audit.suites.spelling import is_target
+from opmatrix.commands.audit.suites.values import Scope, Spelled, Spot, Value, text_of
+
+VARIABLE = "TVM_TEST_TARGETS"
+CONSTANT = "DEFAULT_TEST_TARGETS"
+_SETS = re.compile(rf"\b({CONSTANT}|{VARIABLE}'\]?)$")
+_PLACES = ("", "python/", "*/python/", "*/*/python/")
+"""Where a project keeps its `tvm` package. The last two find a copy such as `3rdparty/tvm`."""
+
+
+def default_targets(folders: list[Path]) -> tuple[Value, ...]:
+    """Return the list for a test, given its folder and those above it. `MORE` stands for unknown entries."""
+    if text := os.environ.get(VARIABLE, "").strip():
+        return _enabled(_split(text, Spot(VARIABLE, 0, 0, VARIABLE), []))
+    for path in _candidates(folders):
+        with suppress(files.UnreadableError):
+            source = files.parse(path)
+            if node := next(_settings(source.tree), None):
+                frame = Follower(FileState(lambda *_: None, lambda: (MORE,)), Scope(path), constant=CONSTANT)
+                if (text := text_of(value := frame.value(node)) or "").strip():
+                    lines = source.data.splitlines()[node.lineno - 1 : node.end_lineno]
+                    return _enabled(_split(text, frame.spot(node), lines))
+                return _enabled(spread(value))
+    return (MORE,)
+
+
+def _candidates(folders: list[Path]) -> Iterator[Path]:
+    yield from (folder / "conftest.py" for folder in folders)
+    for folder in folders:
+        for place in _PLACES if files.is_root(folder) else _PLACES[:2]:
+            if len(packages := list(folder.glob(f"{place}tvm/testing*"))) > 1 and place.startswith("*"):
+                return  # nothing says which copy of TVM the tests import
+            for found in packages:
+                yield from sorted(found.glob("*.py")) if found.is_dir() else [found]
+
+
+def _settings(tree: ast.Module) -> Iterator[ast.expr]:
+    """Yield the values that a file gives to the constant or to the environment variable."""
+    for node in ast.walk(tree):
+        match node:
+            case (
+                ast.Assign([name], value)
+                | ast.AnnAssign(name, _, ast.expr() as value)
+                | ast.Call(ast.Attribute(attr="setdefault" | "setenv"), [name, value])
+            ) if _SETS.search(ast.unparse(name)):
+                yield value
+
+
+def _split(text: str, start: Spot, lines: list[bytes]) -> tuple[Value, ...]:
+    """Split a string at semicolons as TVM does. Each entry is placed on the source line that has it."""
+    found = []
+    for index, entry in enumerate(filter(is_target, map(str.strip, text.split(";")))):
+        whole = re.compile(rb"[\"';]\s*%b\s*[\"';]" % re.escape(os.fsencode(entry)))
+        line = start.line + next((n for n, each in enumerate(lines) if whole.search(each)), 0)
+        found.append(Spelled(entry, start._replace(line=line, column=index), frozenset(), sure=True))
+    return spread(distinct(found))
+
+
+def _enabled(rows: tuple[Value, ...]) -> tuple[Value, ...]:
+    """Guard each target, since TVM skips the missing devices and the user vouches for the rest."""
+    return tuple(
+        replace(row, guards=of_kind(row.text) | {row.text}, sure=True) if isinstance(row, Spelled) else MORE
+        for row in rows
+    )

@@ -1,0 +1,49 @@
+"""Works out which entries of a list really run, from what the code did in each entry's turn."""
+
+import ast
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from opmatrix.commands.audit.suites.events import Event, Use, UseKind
+from opmatrix.commands.audit.suites.hardware import NONE, SKIPPED, Guards
+from opmatrix.commands.audit.suites.values import Value, guarded, targets_in
+
+
+class Turn(NamedTuple):
+    """One pass of a loop, one case of a parametrized test, or one of several calls that are alike."""
+
+    row: Value
+    events: Sequence[Event]
+    guards: Guards
+    """The guards that held at the end of the turn."""
+
+    def uses(self) -> list[Guards]:
+        """Return the guards of each place where the turn built or ran its own target."""
+        own = {each.text for each in targets_in([self.row])}
+        found = (each for each, _ in self.events if isinstance(each, Use) and each.how <= UseKind.BUILDS)
+        return [each.guards for each in found if each.target and each.target.text in own]
+
+
+def guards_of(row: Value) -> Guards:
+    """Return the guards that hold throughout a row's turn, because the row is in its list only under them."""
+    return next((each.guards for each in targets_in([row])), NONE)
+
+
+def rows_as_run(turns: Sequence[Turn]) -> list[Value]:
+    """Guard each row as its uses were guarded. A row is skipped if only the other rows were used."""
+    uses = [turn.uses() for turn in turns]
+    unused = {SKIPPED} if any(uses) else set()
+    return [
+        guarded(turn.row, frozenset.intersection(*own) if own else turn.guards | unused)
+        for turn, own in zip(turns, uses, strict=True)
+    ]
+
+
+def lone_call(node: ast.stmt) -> ast.Call | None:
+    """Return the call of a statement that does nothing else, even if it is inside an `if` or a `with`."""
+    match node:
+        case ast.Expr(ast.Call() as call):
+            return call
+        case ast.If(body=[inner], orelse=[]) | ast.With(body=[inner]):
+            return lone_call(inner)
+    return None
