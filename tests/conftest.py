@@ -31,6 +31,7 @@ def _environment(tmp_path_factory):
             "OPMATRIX_CACHE_DIR", str((base.parent if os.getenv("PYTEST_XDIST_WORKER") else base) / "cache")
         )
         patch.delenv("OPMATRIX_DISABLE_FEATURES", raising=False)
+        patch.delenv("TVM_TEST_TARGETS", raising=False)
         yield
 
 

@@ -1,6 +1,5 @@
 """In a sample, `# repeats` and `# unguarded` mark the lines that must be reported, and no others may be."""
 
-import gc
 import os
 import re
 import textwrap
@@ -197,6 +196,104 @@ def test_where_lists_are_found(as_marked, source):
     as_marked(source)
 
 
+@samples("""
+    ## calls that differ only in their target
+    def test_it():
+        check(3, "llvm")
+        check(4, "llvm")
+        print("and now for Arm")
+        check(3, "llvm -device=arm-cpu")  # repeats
+        check(5, "llvm -device=arm_cpu")
+    ## by a keyword, a constant or an object
+    HOST, ARM = "llvm", "llvm -device=arm_cpu"
+    def test_a():
+        check(target=HOST)
+        check(target=ARM)  # repeats
+    def test_b():
+        check(tvm.target.Target("llvm"))
+        check(tvm.target.arm_cpu())  # repeats
+    def test_c():
+        check("llvm", tvm.device("llvm"))
+        check("llvm -keys=cpu", tvm.device("llvm -keys=cpu"))  # repeats
+    ## each under the same condition
+    def test_a():
+        if tvm.testing.device_enabled("llvm"): check("llvm")
+        if tvm.testing.device_enabled("llvm -keys=cpu"): check("llvm -keys=cpu")  # repeats
+    def test_b(flag):
+        if flag: check("llvm")
+        if not flag: check("llvm -keys=cpu")
+    ## something changes between the calls
+    def test_a():
+        check(x, "llvm")
+        x = 2
+        check(x, "llvm -keys=cpu")
+    def test_b():
+        check("llvm")
+        clear_cache()
+        check("llvm")
+    ## other functions, or calls that build nothing
+    def test_it():
+        check("llvm")
+        tvm.build("llvm")
+        tvm.target.Target("llvm")
+        tvm.target.Target("llvm")
+    ## a helper that leaves the Arm target to Arm
+    def verify(target):
+        if "arm" in target and platform.machine() != "aarch64": return
+        check(target)
+    def test_a():
+        verify("llvm")
+        verify("llvm -device=arm_cpu")
+    def test_b():
+        for target in ["llvm", "llvm -device=arm_cpu"]: verify(target)
+    @pytest.mark.parametrize("target", ["llvm", "llvm -device=arm_cpu"])
+    def test_c(target): verify(target)
+    ## a loop that passes over the repeat
+    def test_a():
+        for target in ["llvm", "llvm -device=arm_cpu"]:
+            if "arm" in target: continue
+            model.lower_for(target)
+    def test_b():
+        for target in ["llvm", "llvm -device=arm_cpu"]:
+            if target == "llvm": check(target)
+""")
+def test_only_what_runs_twice_is_a_repeat(as_marked, source):
+    as_marked(source)
+
+
+def test_a_misspelled_device_is_named(audit):
+    [finding] = audit("def test_it(): check('llvm'); check('llvm -device=arm-cpu')").findings
+    assert "knows the device arm_cpu but not arm-cpu" in finding.message
+    assert finding.remedy == f"move it, spelled '{ARM}', to the Arm job, and run it there in place of 'llvm'"
+    assert (finding.cases, finding.ids) == (1, ("test_it.py::test_it",))
+
+
+@pytest.mark.parametrize(
+    ("condition", "on"),
+    [
+        ("'arm' in os.uname()[4]", "macos-arm64"),
+        ("is_arm()", "macos-arm64"),
+        ("platform.machine().lower().startswith('arm')", "macos-arm64"),
+        ("platform.machine().startswith(('arm', 'aarch'))", "aarch64 and macos-arm64"),
+        ("'arm' in platform.machine() or 'aarch64' in platform.machine()", "aarch64 and macos-arm64"),
+        ("os.uname().machine == 'aarch64'", "aarch64"),
+        ("'arm' not in os.uname()[4]", "x86-avx2 and aarch64"),
+        ("platform.machine() in ('x86_64', 'AMD64')", "x86-avx2"),
+        ("platform.machine() == 'armv7l'", None),
+    ],
+)
+def test_a_look_at_the_machine_is_tried_on_its_real_name(audit, condition, on):
+    source = f"""
+        def is_arm(): return "arm" in platform.machine()
+        def test_it():
+            for target in ["llvm", "{ARM}"]:
+                if "arm_cpu" in target and not ({condition}): continue
+                check(target)
+    """
+    found = audit(source, hosts=("x86-avx2", "aarch64", "macos-arm64")).findings
+    assert [re.search(r"' on ([^:]*)", each.message)[1] for each in found] == ([on] if on else [])
+
+
 @pytest.mark.parametrize(
     ("first", "second", "on"),
     [
@@ -279,6 +376,27 @@ def test_a_target_that_cant_be_read_is_compared_by_spelling(audit):
         ("pytest.mark.skipif(not tvm.cuda().exist, reason='')", {"cuda"}),
         ("pytest.mark.skipif(not tvm.testing.env.has_gpu(), reason='')", {"cuda", "opencl"}),
         ("pytest.mark.skipif(tvm.testing.env.has_gpu(), reason='')", set()),
+        *(
+            (f"pytest.mark.skipif(not tvm.testing.env.{probe}, reason='for cuda')", guarded)
+            for probe, guarded in {
+                "has_cuda_compute(9)": {"cuda"},
+                "has_cuda_arch('sm_90a')": {"cuda"},
+                "has_cudagraph()": {"cuda"},
+                "has_nvcc_version(12)": {"cuda"},
+                "has_cublas()": {"cuda"},
+                "has_multi_gpu()": {"cuda", "opencl"},
+                "has_opencl()": {"opencl"},
+                "has_matrixcore()": set(),
+                "has_llvm()": set(),
+                "has_llvm_min_version(15)": set(),
+                "has_x86_avx512()": {AVX512},
+                "has_x86_vnni()": {AVX512},
+                "has_cpu_feature('avx512f')": {AVX512},
+                "has_cpu_feature(['sve'])": {AARCH64},
+            }.items()
+        ),
+        ("pytest.mark.skipif(not nvcc.have_int8(tvm.cuda().compute_version), reason='cuda')", set()),
+        ("pytest.mark.skipif('arm' not in os.uname()[4], reason='needs arm')", set()),
         ("pytest.mark.skipif(platform.machine() != 'aarch64', reason='')", {AARCH64}),
         ("pytest.mark.skipif(platform.machine() in ('arm64', 'aarch64'), reason='')", {AVX512}),
         ("unittest.skipUnless(tvm.runtime.enabled('opencl'), '')", {"opencl"}),
@@ -387,6 +505,35 @@ def test_a_mark_guards_only_what_it_is_about(audit, mark, guarded):
     def test_comment():
         # if not tvm.cuda().exist: return
         check("cuda")  # unguarded
+    ## a question that only a GPU can answer
+    from tvm.contrib import nvcc
+    def has_tensor_cores(version): return version >= "7"
+    def test_a():
+        if not nvcc.have_int8(tvm.cuda(0).compute_version): return
+        check("cuda")  # unguarded
+    def test_b():
+        dev = tvm.device("cuda")
+        if int(dev.compute_version.split(".")[0]) < 7: pytest.skip("an old cuda GPU")
+        check("cuda")  # unguarded
+    def test_c():
+        if not tvm.cuda().exist or not nvcc.have_int8(tvm.cuda().compute_version): return
+        check("cuda")
+    def test_d():
+        if nvcc.have_tensorcore(): check("cuda")
+    def test_e():
+        if has_tensor_cores(tvm.cuda().compute_version): check("cuda")  # unguarded
+    ## a toolchain is no device
+    from tvm.testing import env
+    def test_a():
+        if env.has_hexagon_toolchain(): tvm.build(s, "hexagon")()  # unguarded
+    def test_b():
+        if env.has_hexagon(): tvm.build(s, "hexagon")()
+    ## a mark on every value of another parameter
+    gpu = tvm.testing.requires_cuda.marks()
+    run = tvm.testing.parameter(pytest.param(True, marks=gpu), pytest.param(False, marks=gpu))
+    size = tvm.testing.parameter(pytest.param(1, marks=gpu), 2)
+    def test_a(run): check("cuda")
+    def test_b(size): check("cuda")  # unguarded
     ## a helper is as guarded as the test that calls it
     def verify(gpu=True):
         check("llvm")
@@ -531,8 +678,8 @@ def test_the_remedy_ends_the_finding(audit, target, word):
             f"move the use of '{AVX512}' to a test of its own with @pytest",
         ),
         ("for t in ['llvm', 'cuda']: check(t)", "skip each target unless"),
-        (f"for t in ['llvm', '{AVX512}']: check(t)", "replace the loop by parametrize, with pytest.param("),
-        ("check(t)", f"parametrize the test with pytest.param('{AVX512}', marks="),
+        (f"for t in ['llvm', '{AVX512}']: check(t)", "parametrize the test over its targets, with"),
+        ("check(t)", f"parametrize the test over its targets, with pytest.param('{AVX512}', marks="),
         ("pass\ncheck('cuda')", "move this code into a test"),
     ],
 )
@@ -615,6 +762,17 @@ def test_other_files_of_the_suite(audit):
     assert result.findings[1].related == (Location("conftest.py", 2),)
 
 
+@pytest.mark.parametrize(("chosen", "findings"), [("in_this_folder(item)", 0), ("'gpu' in item.keywords", 1)])
+def test_a_hook_guards_the_tests_if_it_skips_them_all(audit, chosen, findings):
+    conftest = f"""
+        def pytest_collection_modifyitems(items):
+            if env.has_cuda(): return
+            for item in items:
+                if {chosen}: item.add_marker(pytest.mark.skip())
+    """
+    assert len(audit("def test_it(): check('cuda')", conftest=conftest).findings) == findings
+
+
 def test_odd_files(audit, tmp_path, recwarn):
     repeat = b'TARGETS = ["llvm", "llvm"]'
     for name, data in {
@@ -635,7 +793,6 @@ def test_odd_files(audit, tmp_path, recwarn):
     assert found["python2.py"] == (Kind.UNREADABLE, 2)
     assert len(found) == 9
     assert not recwarn.list
-    assert gc.isenabled()
 
 
 @pytest.mark.parametrize(

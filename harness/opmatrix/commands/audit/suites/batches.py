@@ -1,9 +1,8 @@
 """Reads a suite's files on all cores."""
 
 import gc
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
 
 from opmatrix.commands.audit.suites.events import Reading
@@ -20,9 +19,6 @@ _AUDITED: set[Path] = set()
 def read_all(paths: Sequence[Path]) -> Iterator[Reading | UnreadableError]:
     """Yield the reading or the error for each path, in order."""
     batches = [paths[start : start + BATCH] for start in range(0, len(paths), BATCH)]
-    if len(batches) == 1:
-        yield from _read(paths, set(paths))
-        return
     with ProcessPoolExecutor(min(count_cores(), len(batches)), initializer=_start, initargs=(paths,)) as pool:
         for readings in pool.map(_read, batches):
             yield from readings
@@ -30,28 +26,15 @@ def read_all(paths: Sequence[Path]) -> Iterator[Reading | UnreadableError]:
 
 def _start(paths: Sequence[Path]) -> None:
     _AUDITED.update(paths)
+    gc.disable()  # the collector would walk each syntax tree again and again, which doubles the time
 
 
-def _read(batch: Sequence[Path], paths: Container[Path] = _AUDITED) -> list[Reading | UnreadableError]:
-    suite = SuiteReader(paths)
-    readings: list[Reading | UnreadableError] = []
-    with without_collector():
-        for path in batch:
-            try:
-                readings.append(suite.read(path))
-            except UnreadableError as error:
-                readings.append(error)
-            gc.collect(0)
+def _read(batch: Sequence[Path]) -> list[Reading | UnreadableError]:
+    suite, readings = SuiteReader(_AUDITED), list[Reading | UnreadableError]()
+    for path in batch:
+        try:
+            readings.append(suite.read(path))
+        except UnreadableError as error:
+            readings.append(error)
+        gc.collect(0)
     return readings
-
-
-@contextmanager
-def without_collector() -> Iterator[None]:
-    """Turn off the garbage collector, which would walk the syntax trees and findings again and again."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()

@@ -4,11 +4,11 @@ import ast
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from opmatrix.commands.audit.suites import arguments, conditions, library, lists, marks, operations, sequences
-from opmatrix.commands.audit.suites.events import Purpose, Use, merged
+from opmatrix.commands.audit.suites import conditions, library, lists, marks, operations
+from opmatrix.commands.audit.suites.events import Purpose, merged
 from opmatrix.commands.audit.suites.flow import Exit
 from opmatrix.commands.audit.suites.frame import CallSummary
-from opmatrix.commands.audit.suites.hardware import MACHINES, NONE, topics
+from opmatrix.commands.audit.suites.hardware import MACHINES, topics
 from opmatrix.commands.audit.suites.operations import MORE
 from opmatrix.commands.audit.suites.statements import Statements
 from opmatrix.commands.audit.suites.values import (
@@ -19,7 +19,6 @@ from opmatrix.commands.audit.suites.values import (
     Function,
     Items,
     Opaque,
-    Role,
     Scope,
     Value,
     either,
@@ -64,9 +63,7 @@ class Follower(Statements):
             if keyword.arg:
                 keywords[keyword.arg] = lists.called(keyword.arg, value)
             elif isinstance(value, Items) and value.keys is not None:
-                keywords |= {
-                    text_of(key) or "**": each for key, each in zip(value.keys, value.values, strict=True)
-                }
+                keywords |= zip((text_of(key) or "**" for key in value.keys), value.values, strict=True)
             else:
                 keywords["**"] = UNKNOWN
         return keywords
@@ -87,26 +84,14 @@ class Follower(Statements):
         if call.last == "map" and len(call.args) == 2 and has_targets(call.args[1]):
             return self._map(call.args[0], operations.spread(call.args[1]), node)
         if call.name == "functools.partial" and call.args and isinstance(inner := call.args[0], Function):
-            return (
-                replace(inner, defaults={**inner.defaults, **call.keywords})
-                if len(call.args) == 1
-                else UNKNOWN
-            )
-        if (known := sequences.builtin(call) or marks.declared(call)) is not None:
+            return UNKNOWN if call.args[1:] else replace(inner, defaults={**inner.defaults, **call.keywords})
+        if (known := operations.builtin(call) or marks.declared(call)) is not None:
             self._note_declared(call)
             return self.table(known, node) if call.name == "dict" else known
-        effect = library.effect_of(call, callee, self.ambient, lambda text: self.spelled(Const(text), node))
-        # Outside a function, what a decorator or a constant hands to unknown code is only being declared.
-        declares = self.constant and not (self.in_function or callee.role or library.is_tvm(call.name))
-        for how, target in () if declares else effect.uses:
-            self.record(Use(how, target, NONE))
-        self.skip_unless(effect.guards)
-        if isinstance(effect.result, Opaque) and effect.result.role is Role.BUILT and effect.result.targets:
-            self.ambient = either(effect.result.targets)
         if library.may_run_targets(call):
             for name, value in (*(("", each) for each in call.args), *call.keywords.items()):
                 self.note_list(Purpose.ITERATED, value, name)
-        return effect.result
+        return library.apply(self, call, callee, node)
 
     def _map(self, callee: Value, rows: Sequence[Value], node: ast.Call) -> Value:
         name = callee.name if isinstance(callee, Opaque) else ""
@@ -127,12 +112,12 @@ class Follower(Statements):
             self.note_list(Purpose.LOOKED_UP, call.args[0], "targets")
         else:
             for axis in marks.axes_of([call], tvm_plugin=False):
-                self.note_rows(Purpose.DECLARED, axis.rows, ",".join(axis.names))
+                self.note_rows(Purpose.DECLARED, axis.rows, axis.name)
 
     def _enter(self, function: Function, call: Call, owner: Value | None) -> Value:
-        result = self.invoke(function, arguments.bound(function, call, owner))
+        result = self.invoke(function, _bound(function, call, owner))
         spoken = topics(function.name.rpartition(".")[2])
-        if spoken and all(map(_says_nothing, options(result))):
+        if spoken and not library.properties(call.everything) and all(map(_says_nothing, options(result))):
             return conditions.probe(f".{function.name}", spoken | conditions.about([result]))
         return result
 
@@ -178,12 +163,34 @@ def _says_nothing(result: Value) -> bool:
 def _result(frame: Follower, function: Function) -> Value:
     if frame.yielded:
         return either(frame.yielded) if marks.fixture_of(function) else items([*frame.yielded, MORE])
-    result = either(frame.results)
-    if isinstance(result, Either):
-        telling = [
-            each
-            for each in result.options
-            if not isinstance(each, Const | Opaque) or getattr(each, "role", None)
-        ]
-        return either(telling) if telling else result
-    return result
+    found = options(either(frame.results))
+    telling = [each for each in found if not isinstance(each, Const | Opaque) or getattr(each, "role", None)]
+    return either(telling or found)
+
+
+def _bound(function: Function, call: Call, owner: Value | None) -> dict[str, Value]:
+    """Match a call's arguments to a function's parameters."""
+    spec = function.node.args
+    names = [arg.arg for arg in spec.posonlyargs + spec.args]
+    args = call.args
+    if isinstance(owner, Scope) and names[:1] in (["self"], ["cls"]) and owner.parent:
+        args = (owner, *args)
+    sure = args[: next((index for index, each in enumerate(args) if each is MORE), len(args))]
+    given = dict(zip(names, sure, strict=False))
+    named = {*names, *(arg.arg for arg in spec.kwonlyargs)}
+    given |= {name: value for name, value in call.keywords.items() if name in named}
+    if spec.vararg:
+        given[spec.vararg.arg] = items(args[len(names) :])
+    if spec.kwarg:
+        others = {name: value for name, value in call.keywords.items() if name not in named}
+        given[spec.kwarg.arg] = items(others.values(), tuple(map(Const, others)))
+    return {name: _blurred(value) for name, value in given.items()}
+
+
+def _blurred(value: Value) -> Value:
+    """Replace the numbers in a value by `UNKNOWN`, since they decide nothing about targets."""
+    if isinstance(value, Const):
+        return UNKNOWN if type(value.value) in (int, float) else value
+    if isinstance(value, Items) and not has_targets(value):
+        return replace(value, values=tuple(map(_blurred, value.values)))
+    return value

@@ -4,6 +4,7 @@ import ast
 import functools
 import itertools
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +12,7 @@ from dataclasses import dataclass, replace
 from opmatrix.commands.audit.suites import conditions, lists, marks
 from opmatrix.commands.audit.suites.calls import Follower
 from opmatrix.commands.audit.suites.events import Count, Purpose, product
-from opmatrix.commands.audit.suites.hardware import NONE, TOLERATED
+from opmatrix.commands.audit.suites.hardware import NONE, TOLERATED, Guards, topics
 from opmatrix.commands.audit.suites.marks import Axis
 from opmatrix.commands.audit.suites.operations import MORE, length, spread
 from opmatrix.commands.audit.suites.spelling import kind_of
@@ -30,6 +31,7 @@ from opmatrix.commands.audit.suites.values import (
     text_of,
 )
 
+_CHOOSES = re.compile(r"keywords|_markers|closest_marker|nodeid|\.name\b")
 _SET_UP = ("setup_module", "setUpModule", "setup_class", "setUpClass", "setup_method", "setup", "setUp")
 
 
@@ -80,11 +82,12 @@ def cases_of(test: Test, whole: Follower) -> Iterator[tuple[Follower, Count]]:
     wanted = [*_implied(test), *_arguments(test.function)]
     axes += _fixture_axes(test, wanted, axes, whole)
     for axis in axes:
-        whole.note_unknown(axis.rows, ",".join(axis.names))
+        whole.note_unknown(axis.rows, axis.name)
     varied = [axis for axis in axes if any(map(has_targets, axis.rows)) and not axis.deduplicated]
-    offered = [axis for axis in varied if lists.is_offered(axis.rows, ",".join(axis.names))]
+    offered = [axis for axis in varied if lists.is_offered(axis.rows, axis.name)]
     times = _cases([axis for axis in axes if axis not in varied])
-    whole.guards = marks.guards_of(test.marks)
+    shared = (frozenset.intersection(*map(_marks_of, axis.rows)) for axis in axes if axis.rows)
+    whole.guards = marks.guards_of(test.marks).union(*shared, *map(_skipped_without, test.owners))
     turns: dict[Value, Turn] = {}
     choices = itertools.product(*(Counter(axis.rows).items() for axis in varied))
     for choice in choices:
@@ -92,21 +95,31 @@ def cases_of(test: Test, whole: Follower) -> Iterator[tuple[Follower, Count]]:
         count = product(times, math.prod(count for _, count in choice))
         case = Follower(whole.state, test.owners[0], guards=whole.guards, times=count)
         rows = {axis: row for axis, (row, _) in zip(varied, choice, strict=True)}
-        case.guards |= NONE.union(*(row.marks or NONE for row in rows.values() if isinstance(row, Items)))
-        case.guards |= NONE.union(*map(guards_of, rows.values()))
+        case.guards |= NONE.union(*(_marks_of(row) | guards_of(row) for row in rows.values()))
         yield case, count
         _run(test, case, wanted, {axis: rows.get(axis, _only(axis)) for axis in axes})
         for axis, row in rows.items():
             if axis in offered:
-                case.offer(row, ",".join(axis.names))
+                case.offer(row, axis.name)
             events, guards = turns[row][1:] if row in turns else ([], case.lasting)
-            turns[row] = Turn(
-                lists.called(",".join(axis.names), row), [*events, *case.events], guards & case.lasting
-            )
+            turns[row] = Turn(lists.called(axis.name, row), [*events, *case.events], guards & case.lasting)
     for axis in varied:
         with whole.under(times=_cases([other for other in axes if other is not axis])):
             run = rows_as_run([turns[row] for row in axis.rows if row in turns])
-            whole.note_rows(Purpose.ITERATED, run, ",".join(axis.names))
+            whole.note_rows(Purpose.ITERATED, run, axis.name)
+
+
+def _marks_of(row: Value) -> Guards:
+    return (row.marks or NONE) if isinstance(row, Items) else NONE
+
+
+@functools.lru_cache(maxsize=8)
+def _skipped_without(owner: Scope) -> Guards:
+    """Return the hardware without which a conftest's hook skips its tests, whatever their marks."""
+    hook = owner.names.get("pytest_collection_modifyitems")
+    source = ast.unparse(hook.node) if isinstance(hook, Function) else ""
+    skips_all = "mark.skip" in source and not _CHOOSES.search(source)
+    return NONE.union(*map(topics, re.findall(r"\bif .*", source))) if skips_all else NONE
 
 
 def _cases(axes: Sequence[Axis]) -> Count:

@@ -4,7 +4,15 @@ import ast
 import re
 from collections.abc import Callable, Iterable, Sequence
 
-from opmatrix.commands.audit.suites.hardware import FAMILIES, MACHINES, NONE, SOFTWARE, Guards, topics
+from opmatrix.commands.audit.suites.hardware import (
+    FAMILIES,
+    MACHINES,
+    NONE,
+    SOFTWARE,
+    Guards,
+    of_kind,
+    topics,
+)
 from opmatrix.commands.audit.suites.values import (
     UNKNOWN,
     Const,
@@ -15,6 +23,7 @@ from opmatrix.commands.audit.suites.values import (
     Spelled,
     Value,
     leaves,
+    targets_in,
     text_of,
 )
 
@@ -61,6 +70,11 @@ def about(values: Iterable[Value]) -> Guards:
     return found
 
 
+def kinds_in(values: Iterable[Value]) -> Guards:
+    """Return the guards that hold where the devices of these targets exist."""
+    return NONE.union(*(of_kind(each.text) for each in targets_in(values)))
+
+
 def negated(value: Value) -> Value:
     if (known := truth(value)) is not None:
         return Const(not known)
@@ -96,6 +110,8 @@ def compared(left: Value, operator: ast.cmpop, right: Value) -> Value:
             return machine_is(left, str.__contains__ if within else str.__eq__)
         if isinstance(left, Opaque) and left.role is Role.MACHINE:
             return machine_is(right, str.__eq__)
+        if isinstance(left, Opaque) and (kinds := kinds_in([right])):
+            return Opaque("", kinds)  # an unknown target is `cuda` only where its list has CUDA
     guards = about((left, right))
     return Opaque("", guards, guards) if guards else UNKNOWN
 

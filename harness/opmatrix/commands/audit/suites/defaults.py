@@ -10,7 +10,7 @@ from pathlib import Path
 
 from opmatrix.commands.audit.suites import files
 from opmatrix.commands.audit.suites.calls import Follower
-from opmatrix.commands.audit.suites.frame import FileState
+from opmatrix.commands.audit.suites.frame import FileState, TooLongError
 from opmatrix.commands.audit.suites.hardware import of_kind
 from opmatrix.commands.audit.suites.operations import MORE, distinct, spread
 from opmatrix.commands.audit.suites.spelling import is_target
@@ -28,11 +28,13 @@ def default_targets(folders: list[Path]) -> tuple[Value, ...]:
     if text := os.environ.get(VARIABLE, "").strip():
         return _enabled(_split(text, Spot(VARIABLE, 0, 0, VARIABLE), []))
     for path in _candidates(folders):
-        with suppress(files.UnreadableError):
+        with suppress(files.UnreadableError, TooLongError, RecursionError):
             source = files.parse(path)
             if node := next(_settings(source.tree), None):
-                frame = Follower(FileState(lambda *_: None, lambda: (MORE,)), Scope(path), constant=CONSTANT)
-                if (text := text_of(value := frame.value(node)) or "").strip():
+                frame = Follower(FileState(lambda *_: None, lambda: (MORE,)), Scope(path))
+                frame.block(source.tree.body)
+                frame.constant = CONSTANT
+                if text := text_of(value := frame.scope.names.get(CONSTANT) or frame.value(node)):
                     lines = source.data.splitlines()[node.lineno - 1 : node.end_lineno]
                     return _enabled(_split(text, frame.spot(node), lines))
                 return _enabled(spread(value))

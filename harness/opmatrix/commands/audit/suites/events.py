@@ -76,9 +76,8 @@ class Trace:
     lines: range
     cases: tuple[tuple[tuple[Use, ...], Count], ...]
     """The uses in each case that has targets of its own, with the number of cases like it."""
-    parametrized: frozenset[str] = frozenset()
-    """The targets that the test gets as parameters."""
-    looped: frozenset[str] = frozenset()
+    listed: frozenset[str] = frozenset()
+    """The targets that the test gets as parameters or in a loop."""
 
     @property
     def takes_unknown(self) -> bool:
@@ -110,7 +109,7 @@ def merged(events: Iterable[Event]) -> list[Event]:
 
 
 def product(first: Count, second: Count) -> Count:
-    return None if first is None or second is None else first * second
+    return 0 if first == 0 else None if first is None or second is None else first * second
 
 
 def total(first: Count, second: Count) -> Count:

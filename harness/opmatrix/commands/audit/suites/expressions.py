@@ -2,14 +2,14 @@
 
 import ast
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from opmatrix.commands.audit.suites import conditions, lists, operations
 from opmatrix.commands.audit.suites.events import Purpose
 from opmatrix.commands.audit.suites.frame import Frame
-from opmatrix.commands.audit.suites.hardware import topics
-from opmatrix.commands.audit.suites.operations import MORE, spread
+from opmatrix.commands.audit.suites.hardware import SKIPPED, topics
+from opmatrix.commands.audit.suites.operations import MORE, length, spread
 from opmatrix.commands.audit.suites.values import (
     UNKNOWN,
     Call,
@@ -22,17 +22,17 @@ from opmatrix.commands.audit.suites.values import (
     Value,
     either,
     guarded,
+    has_targets,
     items,
     text_of,
 )
+
+_MOST_UNROLLED = 32
 
 
 class Expressions(Frame, ABC):
     @abstractmethod
     def call(self, node: ast.Call) -> Value: ...
-
-    @abstractmethod
-    def comprehension(self, result: ast.expr, loops: list[ast.comprehension]) -> list[Value]: ...
 
     def value(self, node: ast.expr) -> Value:
         self.state.steps += 1
@@ -76,11 +76,11 @@ class Expressions(Frame, ABC):
             case ast.FormattedValue(inner) | ast.Await(inner) | ast.Starred(inner):
                 return self.value(inner)
             case ast.ListComp(result, loops) | ast.GeneratorExp(result, loops):
-                return items(self.comprehension(result, loops))
+                return items(self._comprehension(result, loops))
             case ast.SetComp(result, loops):
-                return operations.distinct(self.comprehension(result, loops))
+                return operations.distinct(self._comprehension(result, loops))
             case ast.DictComp(_, result, loops):
-                self.comprehension(result, loops)
+                self._comprehension(result, loops)
             case ast.Lambda():
                 return self.function(node, "<lambda>")
             case ast.NamedExpr(name, inner):
@@ -162,6 +162,45 @@ class Expressions(Frame, ABC):
             self.note_list(Purpose.DECLARED, default, argument)
         decorators = () if isinstance(node, ast.Lambda) else tuple(map(self.value, node.decorator_list))
         return Function(node, self.qualified(name), self.scope, defaults, decorators, self.in_function)
+
+    def _comprehension(self, result: ast.expr, loops: list[ast.comprehension]) -> list[Value]:
+        outer = self.scope
+        self.scope = replace(outer, parent=outer, names={})
+        try:
+            return list(self._generate(result, loops))
+        finally:
+            self.scope = outer
+
+    def _generate(self, result: ast.expr, loops: list[ast.comprehension]) -> Iterator[Value]:
+        if not loops:
+            yield guarded(self.value(result), self.guards)
+            return
+        whole = self.value(loops[0].iter)
+        rows, times = spread(whole), None
+        self.note_unknown(rows, ast.unparse(loops[0].target))
+        targets = isinstance(whole, Items) and whole.has_targets
+        if not targets and (len(rows) > _MOST_UNROLLED or not any(map(text_of, rows))):
+            rows, times = (MORE,), length(rows) or None
+        made: list[Value] = []
+        entries = []
+        for row in rows:
+            self.state.spend()
+            self.bind(loops[0].target, UNKNOWN if row is MORE else row, passing=True)
+            tests = [self.value(test) for test in loops[0].ifs]
+            condition = conditions.joined(tests, decisive=False) if tests else Const(True)
+            guards = frozenset({SKIPPED})
+            if conditions.truth(condition) is not False:
+                guards = conditions.sides(condition)[0]
+                with self.under(guards, times if row is MORE else 1):
+                    made += [*self._generate(result, loops[1:]), *[MORE] * (row is MORE)]
+            entries.append(guarded(row, guards))
+        if targets:
+            name = ast.unparse(loops[0].target)
+            if any(map(has_targets, made)):  # it only filters or wraps, so it is judged where it is used
+                self.note_list(Purpose.DECLARED, whole, name)
+            else:
+                self.note_rows(Purpose.ITERATED, [lists.called(name, each) for each in entries], name)
+        yield from made
 
     def _slice(self, whole: Value, part: ast.Slice) -> Value:
         given = [self.value(each) if each else Const(None) for each in (part.lower, part.upper, part.step)]

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 
 from opmatrix.commands.audit.suites import conditions, lists
-from opmatrix.commands.audit.suites.comprehensions import Comprehensions
-from opmatrix.commands.audit.suites.events import Purpose, iterated
+from opmatrix.commands.audit.suites.events import Purpose, UseKind, iterated, product
+from opmatrix.commands.audit.suites.expressions import Expressions
 from opmatrix.commands.audit.suites.hardware import NONE, SKIPPED, TOLERATED, Guards
 from opmatrix.commands.audit.suites.operations import MORE, length, spread
 from opmatrix.commands.audit.suites.turns import Turn, guards_of, rows_as_run
@@ -30,7 +30,7 @@ class Exit(Enum):
     FAILS = auto()
 
 
-class Flow(Comprehensions):
+class Flow(Expressions):
     @abstractmethod
     def block(self, body: Sequence[ast.stmt]) -> Exit | None: ...
 
@@ -52,19 +52,16 @@ class Flow(Comprehensions):
         entered = gained = kept = reasons = NONE
         for body, own in branches:
             self.scope.names = dict(names) if body else names
-            self.guards, self.lasting, self.times = guards | own, lasting, times if about_hardware else None
+            self.guards, self.lasting = guards | own, lasting
+            self.times = times if about_hardware else product(times, None)
             exits.append(left := self.block(body))
             if left is None:
                 survivors.append(self.scope.names)
                 entered, gained, kept = entered | own, gained | (self.guards - own), kept | self.lasting
             elif left is Exit.SKIPS and not about_hardware:
                 reasons |= self.lasting - {SKIPPED}  # "needs a GPU" says what an unknown flag is for
-        self.scope.names, self.guards, self.lasting, self.times = (
-            names,
-            guards | gained,
-            lasting | kept,
-            times,
-        )
+        self.scope.names, self.times = names, times
+        self.guards, self.lasting = guards | gained, lasting | kept
         _merge(names, survivors)
         if not survivors:
             return Exit.LEAVES if Exit.LEAVES in exits else exits[0]
@@ -110,10 +107,8 @@ class Flow(Comprehensions):
         for name, value in arguments.items():
             rows = spread(value) if isinstance(value, Items) else (value,)
             if has_targets(value) and lists.is_offered(rows, name):
-                looped = iterated(self.events)
-                for entry in lists.entries_of(rows, name):
-                    if entry.target.text not in looped:
-                        self.offer(entry.target, name)
+                targets = (entry.target for entry in lists.entries_of(rows, name))
+                self.use(UseKind.LISTS, [each for each in targets if each.text not in iterated(self.events)])
 
     def attempt(self, node: ast.Try | ast.TryStar) -> Exit | None:
         excuses = any(_excuses(handler) for handler in node.handlers)
@@ -125,9 +120,7 @@ class Flow(Comprehensions):
             # `try: import pycuda`, or `try: tvm.cuda().compute_version`, is a probe if its handler leaves.
             tried = conditions.named_in(node.body) if excuses else NONE
             handlers = ((handler.body, NONE) for handler in node.handlers)
-            times = self.times
             left = self._alternatives([(node.orelse, tried), *handlers]) if left is None else None
-            self.times = times
         return self.block(node.finalbody) or left
 
     def within(self, node: ast.With | ast.AsyncWith) -> Exit | None:
@@ -148,14 +141,8 @@ class Flow(Comprehensions):
 
 
 def _merge(names: dict[str, Value], survivors: list[dict[str, Value]]) -> None:
-    changed = {
-        name: None
-        for each in survivors
-        if each is not names
-        for name, value in each.items()
-        if names.get(name) is not value
-    }
-    for name in changed:
+    pairs = (pair for each in survivors if each is not names for pair in each.items())
+    for name in {name for name, value in pairs if names.get(name) is not value}:
         names[name] = either(each[name] for each in survivors if name in each)
 
 

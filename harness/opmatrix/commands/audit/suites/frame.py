@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -62,6 +62,16 @@ class FileState:
     summaries: dict[object, CallSummary] = field(default_factory=dict)
     stack: list[ast.AST] = field(default_factory=list)
     steps: int = 0
+    abandoned: list[Spot] = field(default_factory=list)
+
+    @contextmanager
+    def limited(self, where: Spot) -> Iterator[None]:
+        """Give a piece of code its own budget of steps, and record its place if it can't be followed."""
+        self.steps = 0
+        try:
+            yield
+        except (TooLongError, RecursionError):
+            self.abandoned.append(where)
 
     def spend(self, steps: int = 1) -> None:
         self.steps += steps
@@ -92,33 +102,32 @@ class Frame:
     def qualified(self, name: str) -> str:
         return ".".join(filter(None, (self.scope.name, name)))
 
-    def spot(self, node: ast.expr | ast.stmt) -> Spot:
-        return Spot(
-            str(self.scope.path), node.lineno, node.col_offset, self.qualified(self.constant) or MODULE
-        )
+    def spot(self, node: ast.expr | ast.stmt, nth: int = 0) -> Spot:
+        owner = self.qualified(self.constant) or MODULE
+        return Spot(str(self.scope.path), node.lineno, node.col_offset + nth, owner)
 
-    def spelled(self, value: Value, node: ast.expr | ast.stmt) -> Value:
+    def spelled(self, value: Value, node: ast.expr | ast.stmt, nth: int = 0) -> Value:
         """Turn a string or a dict into a `Spelled` if it could be a target. Return others unchanged."""
         text = value.value if isinstance(value, Const) else dict_target(value)
         if not isinstance(text, str) or not spelling.is_target(text):
             return value
         sure = text.strip() in self.scope.bare_kinds or spelling.is_unmistakable(text)
-        return Spelled(text, self.spot(node), self.guards, sure)
+        return Spelled(text, self.spot(node, nth), self.guards, sure)
 
-    def respelled(self, value: Value, node: ast.Call) -> Value:
+    def respelled(self, value: Value, node: ast.expr) -> Value:
+        """Like `spelled`, but also for each part of `"llvm;cuda".split(";")`."""
         if not isinstance(value, Items):
             return self.spelled(value, node)
-        # `"llvm;cuda".split(";")`: each part has a spot of its own.
-        parts = [self.spelled(each, node) for each in value.values]
-        for index, part in enumerate(parts):
-            if isinstance(part, Spelled):
-                parts[index] = replace(part, spot=part.spot._replace(column=part.spot.column + index))
-        return items(parts)
+        return items(self.spelled(each, node, index) for index, each in enumerate(value.values))
 
     def record(self, event: Use | Listing, times: Count = 1) -> None:
         if not self.guards <= event.guards:
             event = replace(event, guards=event.guards | self.guards)
         self.events.append((event, product(self.times, times)))
+
+    def use(self, how: UseKind, targets: Iterable[Spelled | None]) -> None:
+        for target in targets:
+            self.record(Use(how, target, NONE))
 
     def note_rows(self, purpose: Purpose, rows: Sequence[Value], name: str) -> None:
         if entries := lists.entries_of(rows, name):
@@ -127,8 +136,8 @@ class Frame:
 
     def note_unknown(self, rows: Sequence[Value], name: str) -> None:
         """Record that a variable such as `target` takes values that the source doesn't give."""
-        if length(rows) is None and self.scope.has_tvm and re.search(r"\b(target|tgt|device)\b", name):
-            self.record(Use(UseKind.TAKES_UNKNOWN, None, NONE))
+        if length(rows) is None and self.scope.has_tvm and re.search(r"\b(target|tgt)\b", name):
+            self.use(UseKind.TAKES_UNKNOWN, [None])
 
     def note_list(self, purpose: Purpose, value: Value, name: str) -> None:
         for each in options(value):
@@ -142,8 +151,7 @@ class Frame:
 
     def offer(self, row: Value, name: str) -> None:
         """Record that a test is given a target. It is taken to need it unless its uses show otherwise."""
-        for entry in lists.entries_of([lists.called(name, row)], name):
-            self.record(Use(UseKind.LISTS, entry.target, NONE))
+        self.use(UseKind.LISTS, (each.target for each in lists.entries_of([lists.called(name, row)], name)))
 
     def absorb(self, summary: CallSummary) -> Value:
         self.state.steps += len(summary.events) // 4

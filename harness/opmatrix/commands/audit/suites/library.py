@@ -1,21 +1,22 @@
 """Models what a call to TVM, pytest or another library does with a target."""
 
+import ast
 import builtins
 import re
 import sys
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import TypeGuard
 
 from opmatrix.commands.audit.suites import conditions, spelling
 from opmatrix.commands.audit.suites.events import UseKind
+from opmatrix.commands.audit.suites.frame import Frame
 from opmatrix.commands.audit.suites.hardware import (
     FAMILIES,
     NONE,
     SKIPPED,
     SOFTWARE,
     TOLERATED,
-    Guards,
-    of_kind,
 )
 from opmatrix.commands.audit.suites.operations import spread, string
 from opmatrix.commands.audit.suites.values import (
@@ -26,10 +27,13 @@ from opmatrix.commands.audit.suites.values import (
     Role,
     Spelled,
     Value,
+    either,
     leaves,
     targets_in,
     text_of,
 )
+
+Targets = tuple[Spelled, ...]
 
 _TVM = {"tvm", "tvm_ffi", "topi", "relay", "relax", "te", "tir", "autotvm", "auto_scheduler", "nnvm", "vta"}
 _TAKE_NO_TARGETS = {
@@ -59,14 +63,6 @@ _ALLOCATES = {"array", "tensor", "empty", "copyto", *_LOADS}
 _STAYS_BUILT = {"jit", "time_evaluator", "get_function", "get_lib"}
 
 
-@dataclass(frozen=True)
-class Effect:
-    result: Value = UNKNOWN
-    uses: tuple[tuple[UseKind, Spelled | None], ...] = ()
-    guards: Guards = NONE
-    """The guards that hold for the rest of the test."""
-
-
 def is_tvm(name: str) -> bool:
     return name.partition(".")[0] in _TVM
 
@@ -90,75 +86,82 @@ def _acts(call: Call) -> bool:
     )
 
 
-def effect_of(call: Call, callee: Opaque, ambient: Value, spell: Callable[[str], Value]) -> Effect:
-    """Model a call. `ambient` is the target of the enclosing `with`, or else the last that was built."""
-    given = list(leaves(call.everything if _SKIPS.fullmatch(call.name) else call.without_reason))
-    targets = targets_in(given)
-    if call.last in _ABOUT_SOFTWARE:
-        return Effect(conditions.probe(f".{call.last}()", frozenset({SOFTWARE})))
-    if callee.role is Role.BUILT:
-        return _of_built(call, callee)
-    if callee.role is Role.MACHINE:
-        asks = call.last in {"startswith", "endswith"} and call.args
-        return Effect(conditions.machine_is(call.args[0], getattr(str, call.last)) if asks else callee)
-    if call.name in _MACHINE:
-        return Effect(Opaque(role=Role.MACHINE))
+def apply(frame: Frame, call: Call, callee: Opaque, node: ast.Call) -> Value:
+    """Record what a call does with its targets and which guards it sets, and return its result."""
+    skips, tvm = _SKIPS.fullmatch(call.name), is_tvm(call.name)
+    given = list(leaves(call.everything if skips else call.without_reason))
+    targets, devices = targets_in(given), _held(given, Role.DEVICE)
     spoken = conditions.about((callee, *given))
-    if _SKIPS.fullmatch(call.name):
-        return Effect(guards=spoken | {SKIPPED})
-    read = [each for each in (callee, *given) if isinstance(each, Opaque) and each.role is Role.PROPERTY]
-    if read and not targets:
-        return Effect(read[0])  # `have_int8(dev.compute_version)` needs the GPU that it seems to ask for
-    if call.name == "pytest.raises" or call.last.startswith("assertRaises"):
-        return Effect(Opaque(TOLERATED))
-    if is_tvm(call.name) and (made := _made(call, targets, spell)):
-        return Effect(made, _each(UseKind.MENTIONS, targets_in([made])))
-    mentions = _each(UseKind.MENTIONS, targets)
-    if _ASKS.search(call.last) or _DEMANDS.search(call.last):
-        asked = spoken.union(*(of_kind(each.text) for each in (*targets, *_held(given, Role.DEVICE))))
+    if callee.role is Role.BUILT:
+        if call.last in _STAYS_BUILT:
+            return replace(callee, name="")
+        runs = call.last in {"", "[]", "entry_func", "main"} or _RUNS.search(call.last)
+        frame.use(UseKind.RUNS if runs else UseKind.READS, callee.targets)
+    elif callee.role is Role.MACHINE and call.last in {"startswith", "endswith"} and call.args:
+        return conditions.machine_is(call.args[0], getattr(str, call.last))
+    elif callee.role is Role.MACHINE or call.name in _MACHINE:
+        return Opaque(role=Role.MACHINE)
+    elif skips:
+        frame.skip_unless(spoken | {SKIPPED})
+    elif call.last in _ABOUT_SOFTWARE:
+        return conditions.probe(f".{call.last}()", frozenset({SOFTWARE}))
+    elif not targets and (read := properties((callee, *given))):
+        return read[0]  # `have_int8(dev.compute_version)` needs the GPU that it seems to ask for
+    elif call.name == "pytest.raises" or call.last.startswith("assertRaises"):
+        return Opaque(TOLERATED)
+    elif tvm and (made := _made(call, targets, lambda text: frame.spelled(Const(text), node))):
+        frame.use(UseKind.MENTIONS, targets_in([made]))
+        return made
+    elif _ASKS.search(call.last) or _DEMANDS.search(call.last):
+        frame.use(UseKind.MENTIONS, targets)
+        asked = spoken | conditions.kinds_in(targets + devices)
         if asked & FAMILIES:  # `has_cpu_feature("sve")` says nothing of an x86 CPU
             asked -= {"cpu"}
-        if call.last not in _BY_KIND and not is_tvm(call.name):
+        if call.last not in _BY_KIND and not tvm:
             asked |= {each.text for each in targets}
-        demands = asked if _DEMANDS.search(call.last) and not _ASKS.search(call.last) else NONE
-        return Effect(conditions.probe(f".{call.last}()", asked), mentions, demands)
-    if _CONNECTS.search(call.name):
-        return Effect(uses=((UseKind.CONNECTS, None),))
-    result = Opaque("", spoken, spoken) if spoken else UNKNOWN
-    tvm = is_tvm(call.name)
-    if not (tvm or may_run_targets(call) or call.last in _ALLOCATES):
-        return Effect(result)
-    if not tvm:
-        targets = tuple(each for each in targets if each.sure)
-    devices, built = _held(given, Role.DEVICE), _held(given, Role.BUILT)
-    if _RUNS.search(call.last) or (built and call.last in _LOADS):
-        return Effect(result, _each(UseKind.RUNS, targets + built) + _each(UseKind.ALLOCATES, devices))
-    if _BUILDS.search(call.last) or call.last == "load_module":
-        if not targets and tvm:
-            targets = targets_in([ambient])
-        how = UseKind.MENTIONS if call.last in {"lower", "load_module"} else UseKind.BUILDS
-        return Effect(Opaque(role=Role.BUILT, targets=targets), _each(how, targets))
-    if tvm or call.last in _ALLOCATES:
-        return Effect(result, mentions + _each(UseKind.ALLOCATES, devices if call.last in _ALLOCATES else ()))
-    return Effect(result, _each(UseKind.HANDS_ON, targets + built) + _each(UseKind.ALLOCATES, devices))
+        frame.skip_unless(NONE if _ASKS.search(call.last) else asked)
+        return conditions.probe(f".{call.last}()", asked)
+    elif _CONNECTS.search(call.name):
+        frame.use(UseKind.CONNECTS, [None])
+    else:
+        # Outside a function, what a decorator or a constant hands to unknown code is only being declared.
+        declares = frame.constant and not frame.in_function
+        acts = tvm or (not declares and (may_run_targets(call) or call.last in _ALLOCATES))
+        sure = tuple(each for each in targets if tvm or each.sure)
+        built = _act(frame, call, sure, devices, _held(given, Role.BUILT)) if acts else None
+        return built or (Opaque("", spoken, spoken) if spoken else UNKNOWN)
+    return UNKNOWN
 
 
-def _each(how: UseKind, targets: tuple[Spelled, ...]) -> tuple[tuple[UseKind, Spelled | None], ...]:
-    return tuple((how, target) for target in targets)
+def _act(frame: Frame, call: Call, targets: Targets, devices: Targets, built: Targets) -> Opaque | None:
+    """Record a call that may build or run code, and return the module if it builds one."""
+    tvm, runs = is_tvm(call.name), _RUNS.search(call.last) or (built and call.last in _LOADS)
+    if not runs and (_BUILDS.search(call.last) or call.last == "load_module"):
+        targets = targets or targets_in([frame.ambient] * tvm)
+        frame.use(UseKind.MENTIONS if call.last in {"lower", "load_module"} else UseKind.BUILDS, targets)
+        frame.ambient = either(targets) if targets else frame.ambient
+        return Opaque(role=Role.BUILT, targets=targets)
+    if runs or not (tvm or call.last in _ALLOCATES):
+        frame.use(UseKind.RUNS if runs else UseKind.HANDS_ON, targets + built)
+    else:
+        frame.use(UseKind.MENTIONS, targets)
+    frame.use(UseKind.ALLOCATES, devices if runs or not tvm or call.last in _ALLOCATES else ())
+    return None
 
 
-def _held(given: list[Value], role: Role) -> tuple[Spelled, ...]:
-    return tuple(t for each in given if isinstance(each, Opaque) and each.role is role for t in each.targets)
+def properties(values: Iterable[Value]) -> list[Opaque]:
+    return [each for each in values if _has_role(each, Role.PROPERTY)]
 
 
-def _of_built(call: Call, built: Opaque) -> Effect:
-    if call.last in _STAYS_BUILT:
-        return Effect(replace(built, name=""))
-    runs = call.last in {"", "[]", "entry_func", "main"} or _RUNS.search(call.last)
-    return Effect(uses=_each(UseKind.RUNS if runs else UseKind.READS, built.targets))
+def _has_role(value: Value, role: Role) -> TypeGuard[Opaque]:
+    return isinstance(value, Opaque) and value.role is role
 
 
-def _made(call: Call, targets: tuple[Spelled, ...], spell: Callable[[str], Value]) -> Value | None:
+def _held(given: list[Value], role: Role) -> Targets:
+    return tuple(target for each in given if _has_role(each, role) for target in each.targets)
+
+
+def _made(call: Call, targets: Targets, spell: Callable[[str], Value]) -> Value | None:
     """Return the `Target` or the device that a call to TVM makes, or `None` if it makes neither."""
     module = call.name.rpartition(".")[0].rpartition(".")[2]
     if call.last == "Target" or (module, call.last) == ("target", "create"):

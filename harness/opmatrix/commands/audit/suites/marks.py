@@ -18,10 +18,10 @@ from opmatrix.commands.audit.suites.operations import spread
 from opmatrix.commands.audit.suites.values import (
     UNKNOWN,
     Call,
+    Const,
     Function,
     Items,
     Opaque,
-    Spelled,
     Value,
     guarded,
     items,
@@ -43,6 +43,10 @@ class Axis:
     indirect: bool = False
     """True if the values go to the fixture of that name, as `request.param`."""
     deduplicated: bool = False
+
+    @property
+    def name(self) -> str:
+        return ",".join(self.names)
 
 
 def declared(call: Call) -> Value | None:
@@ -70,14 +74,10 @@ def _guards(mark: Value) -> Guards:
         return frozenset({SKIPPED})
     if mark.last in {"skipif", "skipIf", "skipUnless", "xfail"}:
         return _conditional(mark)
-    named = NONE.union(*(of_kind(each.text) for each in leaves(mark.args) if isinstance(each, Spelled)))
+    named = conditions.kinds_in(mark.args)
     if mark.last == "matrix_requires":
         return (conditions.about(mark.everything) | named) - {SOFTWARE} or frozenset({TOLERATED})
-    if mark.name.startswith("pytest.mark.") and mark.last not in {
-        "parametrize",
-        "matrix_targets",
-        "filterwarnings",
-    }:
+    if re.match(r"pytest\.mark\.(?!(parametrize|matrix_targets|filterwarnings)$)", mark.name):
         return topics(mark.last) | conditions.about(mark.without_reason) | named
     return NONE
 
@@ -112,10 +112,8 @@ def axes_of(marks: Iterable[Value], tvm_plugin: bool) -> Iterator[Axis]:
             rows = spread(mark.argument(1, "argvalues") or UNKNOWN)
             if tvm_plugin and "target" in names:
                 rows = tuple(map(marked_by_tvm, rows))
-            indirect = (
-                "indirect" in mark.keywords and conditions.truth(mark.keywords["indirect"]) is not False
-            )
-            yield Axis(names, rows, indirect)
+            indirect = conditions.truth(mark.keywords.get("indirect", Const(False)))
+            yield Axis(names, rows, indirect is not False)
 
 
 def marked_by_tvm(row: Value) -> Value:

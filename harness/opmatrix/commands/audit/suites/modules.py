@@ -4,7 +4,7 @@ import ast
 import functools
 import sys
 from collections.abc import Container, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,8 +22,8 @@ from opmatrix.commands.audit.suites.events import (
     iterated,
     merged,
 )
-from opmatrix.commands.audit.suites.frame import FileState, TooLongError
-from opmatrix.commands.audit.suites.hardware import NONE, SKIPPED
+from opmatrix.commands.audit.suites.frame import FileState
+from opmatrix.commands.audit.suites.hardware import NONE, SKIPPED, Guards
 from opmatrix.commands.audit.suites.spelling import bare_kinds
 from opmatrix.commands.audit.suites.values import Const, Scope, Spot
 
@@ -40,29 +40,23 @@ class SuiteReader:
         self._defaults = functools.cache(lambda folder: default_targets(self._upwards(folder)))
 
     def read(self, path: Path) -> Reading:
-        source = files.parse(path)
-        conftests = tuple(
-            module
-            for folder in self._upwards(path.parent)
-            if (file := folder / "conftest.py") != path and (module := self._module(file))
-        )
-        abandoned: list[Spot] = []
+        near = (folder / "conftest.py" for folder in self._upwards(path.parent))
+        conftests = [module for each in near if each != path and (module := self._module(each))]
         state = self._state(path)
-        top = _follow(state, path, source, abandoned)
+        top = _follow(state, path)
         listings, traces = _listings([top]), list(_at_import(top))
         for test in cases.collect((top.scope, *conftests)):
             node = test.function.node
             where = Spot(str(path), node.lineno, node.col_offset, test.name)
-            whole, followed = Follower(state, top.scope), []
-            with _limited(state, where, abandoned):
-                for case in cases.cases_of(test, whole):
-                    followed.append(case)
-            listings += _listings([whole, *(case for case, _ in followed)], test.name)
-            uses = tuple((_uses(case, top), count) for case, count in [(whole, 0), *followed])
-            looped = iterated(event for case, _ in followed for event in case.events)
-            traces.append(Trace(where, _lines_of(node), uses, iterated(whole.events), looped))
-        listings += _listings(_uncalled(state, top.scope, abandoned))
-        return Reading(tuple(traces), tuple(listings), tuple(abandoned))
+            frames: list[tuple[Follower, Count]] = [(whole := Follower(state, top.scope), 0)]
+            with state.limited(where):
+                frames.extend(cases.cases_of(test, whole))
+            listings += _listings((frame for frame, _ in frames), test.name)
+            uses = tuple((_uses(frame, top.lasting), count) for frame, count in frames)
+            listed = iterated(event for frame, _ in frames for event in frame.events)
+            traces.append(Trace(where, _lines_of(node), uses, listed))
+        listings += _listings(_uncalled(state, top.scope))
+        return Reading(tuple(traces), tuple(listings), tuple(state.abandoned))
 
     def _state(self, path: Path) -> FileState:
         return FileState(self._load, lambda: self._defaults(path.parent))
@@ -83,7 +77,7 @@ class SuiteReader:
         if path not in self._modules:
             self._modules[path] = None  # this ends a cycle of imports
             with suppress(files.UnreadableError, RecursionError):
-                self._modules[path] = _follow(self._state(path), path, files.parse(path), []).scope
+                self._modules[path] = _follow(self._state(path), path).scope
         return self._modules[path]
 
 
@@ -94,12 +88,13 @@ def _upwards(folder: Path) -> list[Path]:
     return [folder, *(() if top else _upwards(above))]
 
 
-def _follow(state: FileState, path: Path, source: files.ParsedFile, abandoned: list[Spot]) -> Follower:
+def _follow(state: FileState, path: Path) -> Follower:
+    source = files.parse(path)
     scope = Scope(path, names={"__name__": Const(path.stem)}, bare_kinds=bare_kinds(source.data))
     frame = Follower(state, scope)
     for node in source.tree.body:
         names = scope.names
-        with _limited(state, Spot(str(path), node.lineno, 0, MODULE), abandoned):
+        with state.limited(Spot(str(path), node.lineno, 0, MODULE)):
             frame.block([node])
         frame.scope, scope.names, frame.times = scope, names, 1
         frame.guards = frame.guards - {SKIPPED}
@@ -111,14 +106,12 @@ def _at_import(top: Follower) -> Iterator[Trace]:
 
     A top-level loop that only lists targets is making tests of them, so it isn't a use.
     """
-    uses = tuple(
-        each for each, _ in merged(top.events) if isinstance(each, Use) and each.how is not UseKind.LISTS
-    )
+    uses = tuple(use for use in _uses(top) if use.how not in {UseKind.LISTS, UseKind.TAKES_UNKNOWN})
     if uses and "test" in top.scope.path.stem:
         yield Trace(Spot(str(top.scope.path), 1, 0, MODULE), range(sys.maxsize), ((uses, None),))
 
 
-def _uncalled(state: FileState, module: Scope, abandoned: list[Spot]) -> Iterator[Follower]:
+def _uncalled(state: FileState, module: Scope) -> Iterator[Follower]:
     """Follow the functions that no test here calls. They may hold lists, but have no known count."""
     while pending := [each for node, each in state.functions.items() if node not in state.followed]:
         for function in pending:
@@ -126,20 +119,9 @@ def _uncalled(state: FileState, module: Scope, abandoned: list[Spot]) -> Iterato
             state.followed.add(function.node)
             if new:
                 frame = Follower(state, module, times=0)
-                with _limited(
-                    state, Spot(str(module.path), function.node.lineno, 0, function.name), abandoned
-                ):
+                with state.limited(Spot(str(module.path), function.node.lineno, 0, function.name)):
                     frame.invoke(function, {"self": function.scope} if function.scope.parent else {})
                 yield frame
-
-
-@contextmanager
-def _limited(state: FileState, where: Spot, abandoned: list[Spot]) -> Iterator[None]:
-    state.steps = 0
-    try:
-        yield
-    except (TooLongError, RecursionError):
-        abandoned.append(where)
 
 
 def _lines_of(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> range:
@@ -147,15 +129,11 @@ def _lines_of(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> rang
     return range(first, (node.end_lineno or node.lineno) + 1)
 
 
-def _uses(case: Follower, module: Follower) -> tuple[Use, ...]:
-    uses = (each for each, _ in merged(case.events) if isinstance(each, Use))
-    return tuple(
-        replace(use, guards=use.guards | module.lasting) if module.lasting != NONE else use for use in uses
-    )
+def _uses(frame: Follower, guards: Guards = NONE) -> tuple[Use, ...]:
+    uses = (each for each, _ in merged(frame.events) if isinstance(each, Use))
+    return tuple(replace(use, guards=use.guards | guards) for use in uses)
 
 
 def _listings(frames: Iterable[Follower], test: str = "") -> list[tuple[Listing, Count, str]]:
-    events = merged(
-        (each, 0 if frame.times == 0 else times) for frame in frames for each, times in frame.events
-    )
+    events = merged(event for frame in frames for event in frame.events)
     return [(each, times, test) for each, times in events if isinstance(each, Listing)]

@@ -1,4 +1,4 @@
-"""Applies Python's operators, attributes and methods to values that are only partly known."""
+"""Applies Python's operators, methods and built-in functions to values that are only partly known."""
 
 import json
 import re
@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from opmatrix.commands.audit.suites import conditions
-from opmatrix.commands.audit.suites.hardware import NONE, SOFTWARE, of_kind, topics
+from opmatrix.commands.audit.suites.hardware import SOFTWARE, topics
 from opmatrix.commands.audit.suites.spelling import kind_of, read
 from opmatrix.commands.audit.suites.values import (
     UNKNOWN,
@@ -28,6 +28,7 @@ from opmatrix.commands.audit.suites.values import (
 
 MORE = Opaque(".*")
 _LONGEST_TEXT = 2000
+_SAME_ENTRIES = {"list", "tuple", "sorted", "reversed", "iter", "copy.copy", "copy.deepcopy"}
 
 
 def string(parts: Sequence[Value], separator: str = "") -> Value:
@@ -104,11 +105,8 @@ def _plain(value: Value) -> object:
 
 def element(whole: Value, index: Value) -> Value:
     if isinstance(whole, Opaque):
-        return (
-            replace(whole, name=".[]")
-            if whole.role
-            else conditions.probe("", conditions.about((whole, index)))
-        )
+        asked = conditions.about((whole, index))
+        return replace(whole, name=".[]") if whole.role else conditions.probe("", asked)
     if isinstance(whole, Spelled) and index == Const("kind"):
         return Const(kind_of(whole.text))
     if isinstance(whole, Items) and whole.keys is not None:
@@ -135,7 +133,7 @@ def attribute(owner: Value, name: str) -> Value:
     dotted = f"{owner.name}.{name}"[-200:]
     if owner.role is Role.DEVICE:
         if name == "exist":
-            return conditions.probe(".exist", NONE.union(*(of_kind(each.text) for each in owner.targets)))
+            return conditions.probe(".exist", conditions.kinds_in(owner.targets))
         return Opaque(f".{name}", frozenset({SOFTWARE}), frozenset({SOFTWARE}), Role.PROPERTY)
     if owner.role:
         return replace(owner, name=dotted)
@@ -180,3 +178,39 @@ def method(owner: Value, call: Call) -> Value | None:
     if call.last in views:
         return items(views[call.last])
     return element(owner, first) if call.last == "get" and first else UNKNOWN
+
+
+def builtin(call: Call) -> Value | None:
+    """Return the result of a standard function that makes one list from another, or `None` for others."""
+    match call.name, call.args:
+        case name, [Items() as whole] if name in _SAME_ENTRIES:
+            return items(spread(whole))
+        case "set" | "frozenset" | "dict.fromkeys", [Items() as whole]:
+            return distinct(spread(whole))
+        case "str", [Spelled() as target]:
+            return target
+        case "bool", [value]:
+            return value
+        case "dict", []:
+            return items(call.keywords.values(), tuple(map(Const, call.keywords)))
+        case "range", [Const(int(count))] if count <= 1000:
+            return items([UNKNOWN] * count)
+        case "enumerate", [Items() as whole]:
+            return items(items((Opaque("index"), each)) for each in spread(whole))
+        case "zip", columns if columns and all(isinstance(each, Items) for each in columns):
+            return items(map(items, zip(*map(spread, columns), strict=False)))
+        case "itertools.chain", parts:
+            return items(each for part in parts for each in spread(part))
+        case "itertools.product", parts if parts and not call.keywords:
+            return _crossed(parts)
+    return None
+
+
+def _crossed(parts: Sequence[Value]) -> Value:
+    rows: list[tuple[Value, ...]] = [()]
+    for part in map(spread, parts):
+        if len(rows) * len(part) > 2000:
+            return UNKNOWN
+        rows = [(*row, Opaque("any") if each is MORE else each) for row in rows for each in part]
+    unknown = [MORE] * any(length(spread(part)) is None for part in parts)
+    return items([*map(items, rows), *unknown])

@@ -70,12 +70,9 @@ def repeats(
                     continue  # here it repeats a third entry; the finding is about these two
                 repeat.hosts[name] = None
                 repeat.is_row = bool(listing.entries[index].rest)
-                repeat.ignored |= {
-                    option: repeat.first.text for option in one.ignored if option not in other.ignored
-                }
-                repeat.ignored |= {
-                    option: again.text for option in other.ignored if option not in one.ignored
-                }
+                for option in dict.fromkeys(one.ignored + other.ignored):
+                    if (option in one.ignored) != (option in other.ignored):
+                        repeat.ignored[option] = (repeat.first if option in one.ignored else again).text
                 if not declared and index not in counted:
                     counted.add(index)
                     repeat.usage.add(usage.times, usage.tests)

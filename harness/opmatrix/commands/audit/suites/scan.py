@@ -10,9 +10,9 @@ from typing import NamedTuple
 from opmatrix.backends.tvm.toolchain.tables import Toolchain
 from opmatrix.base.errors import Location
 from opmatrix.commands.audit.suites import files
-from opmatrix.commands.audit.suites.batches import read_all, without_collector
+from opmatrix.commands.audit.suites.batches import read_all
 from opmatrix.commands.audit.suites.defaults import CONSTANT, VARIABLE
-from opmatrix.commands.audit.suites.events import MODULE, Listing
+from opmatrix.commands.audit.suites.events import Listing
 from opmatrix.commands.audit.suites.meaning import SuiteTargetResolver
 from opmatrix.commands.audit.suites.repeats import Usage, count_lists, repeats
 from opmatrix.commands.audit.suites.unguarded import unguarded
@@ -33,29 +33,23 @@ class Scan(NamedTuple):
     """A message for each thing that the scan couldn't judge."""
 
 
-@without_collector()
 def scan(paths: Sequence[Path], hosts: Mapping[str, Host], show: Callable[[Path], str]) -> Scan:
     with closing(Toolchain()) as toolchain:
-        return _scan(paths, hosts, toolchain, show)
+        return _scan(files.find(paths, show), hosts, SuiteTargetResolver(toolchain), show)
 
 
 def _scan(
-    paths: Sequence[Path], hosts: Mapping[str, Host], toolchain: Toolchain, show: Callable[[Path], str]
+    found: list[Path], hosts: Mapping[str, Host], resolver: SuiteTargetResolver, show: Callable[[Path], str]
 ) -> Scan:
-    found = files.find(paths, show)
     shown = functools.cache(lambda path: path if path == VARIABLE else show(Path(path)))
-    resolver = SuiteTargetResolver(toolchain)
     findings: list[AuditFinding] = []
     listings: dict[Listing, Usage] = defaultdict(Usage)
     notes, unjudged = [], []
     for path, reading in zip(found, read_all(found), strict=True):
         if isinstance(reading, files.UnreadableError):
+            where = Location(show(path), reading.line)
             message = f"this file wasn't audited, because {reading.cause}"
-            findings.append(
-                AuditFinding(
-                    Kind.UNREADABLE, Location(show(path), reading.line), "file", message, reading.remedy
-                )
-            )
+            findings.append(AuditFinding(Kind.UNREADABLE, where, "file", message, reading.remedy))
             continue
         findings += filter(None, (unguarded(test, resolver, shown) for test in reading.tests))
         for listing, times, test in reading.listings:
@@ -73,4 +67,4 @@ def _scan(
 
 
 def _test_id(file: str, test: str) -> str:
-    return file if test == MODULE else f"{file}::{test.replace('.', '::')}"
+    return f"{file}::{test.replace('.', '::')}"

@@ -121,13 +121,7 @@ class Statements(Flow):
 
     def store(self, pattern: ast.expr, value: Value) -> None:
         name = _name(pattern)
-        if (
-            isinstance(value, Opaque | Const)
-            and topics(name)
-            and not self.in_function
-            and value != Const(None)
-        ):
-            # A flag such as `USE_GPU = False` is there to be changed.
+        if not self.in_function and topics(name):  # a flag such as `USE_GPU = False` is there to be changed
             if isinstance(value, Opaque) and not value.role and not conditions.about([value]):
                 value = conditions.probe(value.name or name, topics(name))
             elif isinstance(value, Const) and isinstance(value.value, bool):
@@ -143,10 +137,8 @@ class Statements(Flow):
             found = next((row for row in rows if conditions.same(row, given)), None)
             self.store(variable, items(row for row in rows if row is not found))
         else:
-            more = (
-                given if call.last == "extend" else items([given] + [operations.MORE] * (self.times is None))
-            )
-            self.store(variable, operations.added(whole, more))
+            one = items([given] + [operations.MORE] * (self.times is None))
+            self.store(variable, operations.added(whole, given if call.last == "extend" else one))
 
     def _define(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> None:
         if any(_TVMSCRIPT.fullmatch(_name(getattr(each, "func", each))) for each in node.decorator_list):
@@ -199,9 +191,8 @@ class Statements(Flow):
             dotted = ".".join(filter(None, (node.module, alias.name)))
             if value is None and (node.level or not is_tvm(dotted)):
                 value = self.state.load(self.scope.path, dotted, node.level)
-            self.scope.names[alias.asname or alias.name] = value or conditions.probe(
-                dotted, topics(alias.name)
-            )
+            value = value or conditions.probe(dotted, topics(alias.name))
+            self.scope.names[alias.asname or alias.name] = value
 
 
 def _name(node: ast.expr) -> str:

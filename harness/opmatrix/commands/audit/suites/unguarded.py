@@ -97,11 +97,10 @@ def _remedy(test: Trace, needs: dict[str, Need], resolver: SuiteTargetResolver) 
     kept = {use.target.text for uses, _ in test.cases for use in uses if use.target} - needs.keys()
     if len(set(marks.values())) == 1 and kept <= set(map(kind_of, needs)) - {"llvm"}:
         return f"add @{min(marks.values())}"
-    if not needs.keys() <= test.parametrized | test.looped:
+    if not needs.keys() <= test.listed:
         moves = (f"the use of {text!r} to a test of its own with @{mark}" for text, mark in marks.items())
         return f"move {', and '.join(moves)}"
     if all(need.device for need in needs.values()):
         return "skip each target unless tvm.testing.device_enabled(target)"
     rows = (f"pytest.param({text!r}, marks={mark})" for text, mark in marks.items())
-    how = "parametrize the test" if needs.keys() <= test.parametrized else "replace the loop by parametrize,"
-    return f"{how} with {' and '.join(rows)}"
+    return f"parametrize the test over its targets, with {' and '.join(rows)}"
