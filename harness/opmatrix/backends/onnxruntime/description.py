@@ -13,14 +13,14 @@ from types import MappingProxyType
 import opmatrix
 from opmatrix import Cost, Host, InputError, Resolved, Session, Site, Target
 from opmatrix.backends.onnxruntime.providers import short_name, why_absent
-from opmatrix.toolkit import START_SECONDS, Worker, WorkerError, import_module
+from opmatrix.toolkit import START_SECONDS, Packages, Worker, WorkerError, import_module
 
 _ON_NVIDIA = {"cuda", "tensorrt"}
 
 
 class OnnxRuntimeOptions(opmatrix.Options):
     provider: str = "cpu"
-    """Any name is taken, since a vendor's build may have a provider of its own."""
+    """Any name is accepted, since a vendor's build may have a provider of its own."""
 
     @classmethod
     def spelled(cls, name: str, values: Sequence[object]) -> tuple[str, str | tuple[str, ...]]:
@@ -33,12 +33,15 @@ class OnnxRuntime(opmatrix.Backend):
     title = "ONNX Runtime"
     options = OnnxRuntimeOptions
     libraries = ("onnxruntime", "onnx")
+    packages = MappingProxyType(
+        {"onnxruntime": Packages(("onnxruntime",), ("onnxruntime-gpu",)), "onnx": Packages(("onnx",))}
+    )
     thread_variables = ()
-    # Without this, the official builds report each session to Microsoft. They read it as they are imported.
+    # Without this, the official builds report each session to Microsoft. They read it on import.
     environment = MappingProxyType({"ORT_DISABLE_TELEMETRY": "1"})
 
     def find_library(self, name: str) -> str:
-        """The package states its version. Its distribution has many names, such as `onnxruntime-gpu`."""
+        """Read the version from the package, since its distribution may have any of several names."""
         if (
             name == "onnxruntime"
             and super().find_library(name)
@@ -60,7 +63,7 @@ class OnnxRuntime(opmatrix.Backend):
         return super().missing(options, host)
 
     def resolve(self, target: Target, site: Site) -> Resolved:
-        """This machine's build is asked for the provider. A profile or a job is taken to have it."""
+        """Check that the installed build has the provider. A profile or a job is assumed to have it."""
         resolved, provider = super().resolve(target, site), OnnxRuntimeOptions.of(target).provider
         if site.assumed or resolved.unavailable or provider == "cpu":
             return resolved
