@@ -83,6 +83,17 @@ def test_inputs_keep_to_their_domains_and_generators():
     assert [each.inputs["y"].tolist() for each in made if each.theme == "own"] == [[[1] * 9]]
 
 
+def test_a_sample_that_the_reference_refuses_is_an_error():
+    def mean(x, y):
+        return np.average(x, weights=y)
+
+    assert list(trials(operator(mean, (4,), (4,))))
+    with pytest.raises(
+        InputError, match=r"launch 'empty' of sample_inputs.* can't be judged: Weights sum to zero"
+    ):
+        list(trials(operator(mean, (4,), (4,), samples=[("empty", {"y": np.zeros(4)})])))
+
+
 def last_of_ties(x):
     return x.shape[1] - 1 - np.argmax(x[:, ::-1], 1)
 

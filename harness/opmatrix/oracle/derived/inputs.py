@@ -1,4 +1,4 @@
-"""Makes the launches of the `random` check for an operator of which nothing else is known."""
+"""Makes the launches of the `random` check for an operator whose bound is derived from its reference."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -12,7 +12,7 @@ from opmatrix.base.errors import InputError, unknown
 from opmatrix.base.symptom import ORDINARY
 from opmatrix.oracle import values
 from opmatrix.oracle.derived.domain import Domain
-from opmatrix.oracle.derived.reference import Launch, wide
+from opmatrix.oracle.derived.reference import Launch, OwnLaunch, wide
 from opmatrix.oracle.maker import TrialMaker
 
 Themes = Iterator[tuple[str, Sequence[Launch]]]
@@ -110,7 +110,8 @@ class Inputs:
             if stray := given.keys() - by_name:
                 raise InputError(f"sample_inputs() gave an {unknown('input', min(stray), list(by_name))}")
             own = {name: by_name[name].given(each, "sample_inputs()") for name, each in given.items()}
-            yield theme, [{name: own[name] if name in own else it.ordinary() for name, it in by_name.items()}]
+            whole = {name: own[name] if name in own else it.ordinary() for name, it in by_name.items()}
+            yield theme, [OwnLaunch(whole)]
 
     def _noise(self, shape: values.Shape) -> Array:
         return values.ordinary(shape, self._random)
@@ -125,7 +126,7 @@ class Inputs:
         return launches
 
     def _small(self, launch: dict[str, Array]) -> Launch:
-        """A domain comes close to zero if it can, and no pair of 8-bit integers' products can saturate."""
+        """Move bounded floats close to zero, and keep 8-bit integers too small to saturate in pairs."""
         for each in self.domains:
             if each.has_zero and not (each.is_free or each.dtype.integer):
                 launch[each.name] = each.stored(
@@ -139,7 +140,7 @@ class Inputs:
         return launch
 
     def _large(self, launch: dict[str, Array]) -> Launch:
-        """A float of at most 8 bits takes any of its finite values, and most of a mask is true."""
+        """Let each float of at most 8 bits take any finite value, and make most of each mask true."""
         for each in (each for each in self.domains if not each.is_given):
             if each.is_free and each.dtype.bits <= 8:
                 every = wide(values.every_value(each.dtype))
@@ -155,9 +156,9 @@ class Inputs:
         return domain.of([domain.low, domain.low + domain.dtype.integer, domain.high])
 
     def hands(self, domain: Domain) -> list[Array]:
-        """Deal the places of the longest axis out to its lines, and return a mask for each launch.
+        """Return a mask for each sparse launch, which keeps a few positions along the longest axis.
 
-        Each line gets a few places, and each place is dealt to some line, if a few launches are enough.
+        Every position is kept in some line of some launch, if a few launches are enough for that.
         """
         shape = domain.shape or (1,)
         length = max(shape)

@@ -26,6 +26,10 @@ _FLOAT64_SLACK = 2.0**-40
 _REMEDY = "Write it in the steps that docs/derived-bounds.md lists, or state the operator's arithmetic()."
 
 
+class OwnLaunch(dict[str, Array]):
+    """A launch from the operator's `sample_inputs()`. Unlike a generated one, it is never left out."""
+
+
 class UndecidedLaunch(InputError):
     """One launch's inputs have no bound, because rounding decides which way the reference's code goes."""
 

@@ -1,7 +1,6 @@
 """Defines the trials whose limits come from intervals, and makes them from inputs."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -18,7 +17,14 @@ from opmatrix.oracle.derived.intervals.interval import Interval, whole_range
 from opmatrix.oracle.derived.intervals.model import Model
 from opmatrix.oracle.derived.intervals.ranks import Ranks
 from opmatrix.oracle.derived.intervals.value import Value
-from opmatrix.oracle.derived.reference import Launch, UndecidedLaunch, confirmed, expected_of, intervals_of
+from opmatrix.oracle.derived.reference import (
+    Launch,
+    OwnLaunch,
+    UndecidedLaunch,
+    confirmed,
+    expected_of,
+    intervals_of,
+)
 from opmatrix.oracle.trial import Trial, rounded
 
 
@@ -88,19 +94,21 @@ def trial_of(
     model: Model,
     with_typical: bool = False,
 ) -> Trial | None:
-    """Bound these launches. One on which the reference's code is undecided is left out."""
+    """Bound these launches. A generated one is left out if the reference refuses it or is undecided on it."""
     kept = []
     for launch in launches:
         try:
-            expected = expected_of(params, launch)
-        except (ArithmeticError, ValueError):
-            if theme == ORDINARY:
+            expected, bounds = expected_of(params, launch), intervals_of(params, launch, model)
+        except (ArithmeticError, ValueError, UndecidedLaunch) as error:
+            if isinstance(launch, OwnLaunch):
+                raise InputError(
+                    f"the launch {theme!r} of sample_inputs() can't be judged: {error}"
+                ) from error
+            if theme == ORDINARY and not isinstance(error, UndecidedLaunch):
                 raise
             continue  # NumPy refuses some values, such as weights that add up to zero
-        with suppress(UndecidedLaunch):
-            bounds = intervals_of(params, launch, model)
-            each_output = zip(params.named_outputs(), expected, bounds, strict=True)
-            kept.append((launch, expected, [confirmed(*it, check not in PLAIN_CHECKS) for it in each_output]))
+        each_output = zip(params.named_outputs(), expected, bounds, strict=True)
+        kept.append((launch, expected, [confirmed(*it, check not in PLAIN_CHECKS) for it in each_output]))
     if not kept:
         return None
     inputs = {name: np.stack([launch[name] for launch, _, _ in kept]) for name in params.inputs()}
