@@ -25,8 +25,8 @@ _PLACES = ("", "python/", "*/python/", "*/*/python/")
 
 def default_targets(folders: list[Path]) -> tuple[Value, ...]:
     """Return the list for a test, given its folder and those above it. `MORE` stands for unknown entries."""
-    if text := os.environ.get(VARIABLE, "").strip():
-        return _enabled(_split(text, Spot(VARIABLE, 0, 0, VARIABLE), []))
+    if chosen := os.environ.get(VARIABLE, "").strip():
+        return _enabled(_split(chosen, Spot(VARIABLE, 0, 0, VARIABLE), []))
     for path in _candidates(folders):
         with suppress(files.UnreadableError, TooLongError, RecursionError):
             source = files.parse(path)
