@@ -1,15 +1,14 @@
 """Follows a call: into the function if its source is at hand, and otherwise by its name."""
 
 import ast
-import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from opmatrix.commands.audit.suites import arguments, conditions, library, lists, marks, operations, sequences
-from opmatrix.commands.audit.suites.events import Purpose, Use
+from opmatrix.commands.audit.suites import conditions, library, lists, marks, operations
+from opmatrix.commands.audit.suites.events import Purpose, merged
 from opmatrix.commands.audit.suites.flow import Exit
 from opmatrix.commands.audit.suites.frame import CallSummary
-from opmatrix.commands.audit.suites.hardware import NONE, topics
+from opmatrix.commands.audit.suites.hardware import MACHINES, topics
 from opmatrix.commands.audit.suites.operations import MORE
 from opmatrix.commands.audit.suites.statements import Statements
 from opmatrix.commands.audit.suites.values import (
@@ -20,7 +19,6 @@ from opmatrix.commands.audit.suites.values import (
     Function,
     Items,
     Opaque,
-    Role,
     Scope,
     Value,
     either,
@@ -39,19 +37,6 @@ class Follower(Statements):
     """Follows code without running it, and records what it does with targets. This layer adds calls."""
 
     def call(self, node: ast.Call) -> Value:
-        # An old test calls one helper a hundred times, with other sizes and the same targets.
-        helper = self.scope.find(node.func.id) if type(node.func) is ast.Name else None
-        if type(helper) is not Function or helper.closure or (shape := arguments.shape(node)) is None:
-            return self._call(node)
-        key = helper, shape, self.ambient
-        if (summary := self.state.summaries.get(key)) is None:
-            alone = Follower(self.state, self.scope, self.in_function, ambient=self.ambient)
-            summary = self.state.summaries[key] = CallSummary(
-                alone._call(node), alone.settled(), alone.lasting
-            )
-        return self.absorb(summary)
-
-    def _call(self, node: ast.Call) -> Value:
         owner = None
         if isinstance(node.func, ast.Attribute):
             owner = self.value(node.func.value)
@@ -78,9 +63,7 @@ class Follower(Statements):
             if keyword.arg:
                 keywords[keyword.arg] = lists.called(keyword.arg, value)
             elif isinstance(value, Items) and value.keys is not None:
-                keywords |= {
-                    text_of(key) or "**": each for key, each in zip(value.keys, value.values, strict=True)
-                }
+                keywords |= zip((text_of(key) or "**" for key in value.keys), value.values, strict=True)
             else:
                 keywords["**"] = UNKNOWN
         return keywords
@@ -93,31 +76,22 @@ class Follower(Statements):
             if isinstance(init := callee.names.get("__init__"), Function):
                 self._enter(init, call, instance)
             return instance
-        if not isinstance(callee, Opaque) or (_is_idle(callee.name) and library.is_unrelated(call, callee)):
+        if not isinstance(callee, Opaque):
             return UNKNOWN
+        if call.last == "enabled_targets" and library.is_tvm(call.name):
+            self.note_unknown(rows := self.state.defaults(), "target")
+            return items(row if row is MORE else items((row, library.device([row]))) for row in rows)
         if call.last == "map" and len(call.args) == 2 and has_targets(call.args[1]):
             return self._map(call.args[0], operations.spread(call.args[1]), node)
         if call.name == "functools.partial" and call.args and isinstance(inner := call.args[0], Function):
-            return (
-                replace(inner, defaults={**inner.defaults, **call.keywords})
-                if len(call.args) == 1
-                else UNKNOWN
-            )
-        if (known := sequences.builtin(call) or marks.declared(call)) is not None:
+            return UNKNOWN if call.args[1:] else replace(inner, defaults={**inner.defaults, **call.keywords})
+        if (known := operations.builtin(call) or marks.declared(call)) is not None:
             self._note_declared(call)
             return self.table(known, node) if call.name == "dict" else known
-        effect = library.effect_of(call, callee, self.ambient, lambda text: self.spelled(Const(text), node))
-        # Outside a function, what a decorator or a constant hands to unknown code is only being declared.
-        declares = self.constant and not (self.in_function or callee.role or library.is_tvm(call.name))
-        for how, target in () if declares else effect.uses:
-            self.record(Use(how, target, NONE))
-        self.skip_unless(effect.guards)
-        if isinstance(effect.result, Opaque) and effect.result.role is Role.BUILT and effect.result.targets:
-            self.ambient = either(effect.result.targets)
         if library.may_run_targets(call):
             for name, value in (*(("", each) for each in call.args), *call.keywords.items()):
                 self.note_list(Purpose.ITERATED, value, name)
-        return effect.result
+        return library.apply(self, call, callee, node)
 
     def _map(self, callee: Value, rows: Sequence[Value], node: ast.Call) -> Value:
         name = callee.name if isinstance(callee, Opaque) else ""
@@ -132,26 +106,19 @@ class Follower(Statements):
             self.note_rows(Purpose.DECLARED, call.args, self.constant)
         elif call.last == "fixture":
             self.note_list(Purpose.DECLARED, call.keywords.get("params", UNKNOWN), self.constant)
-        elif call.last in {"exclude_targets", "known_failing_targets"}:
-            self.note_rows(Purpose.LOOKED_UP, call.args, "targets")
         elif call.last == "matrix_targets":
             self.note_list(Purpose.MARKED, lists.called("targets", items(leaves(call.args))), "targets")
         elif call.name in {"set", "frozenset", "dict.fromkeys"}:
             self.note_list(Purpose.LOOKED_UP, call.args[0], "targets")
         else:
             for axis in marks.axes_of([call], tvm_plugin=False):
-                self.note_rows(Purpose.DECLARED, axis.rows, ",".join(axis.names))
+                self.note_rows(Purpose.DECLARED, axis.rows, axis.name)
 
     def _enter(self, function: Function, call: Call, owner: Value | None) -> Value:
-        result = self.invoke(function, arguments.bound(function, call, owner))
+        result = self.invoke(function, _bound(function, call, owner))
         spoken = topics(function.name.rpartition(".")[2])
-        if spoken and all(isinstance(each, Const | Opaque) for each in options(result)):
-            plain = not any(isinstance(each, Opaque) and each.role for each in options(result))
-            return (
-                conditions.probe(f".{function.name}", spoken | conditions.about([result]))
-                if plain
-                else result
-            )
+        if spoken and not library.properties(call.everything) and all(map(_says_nothing, options(result))):
+            return conditions.probe(f".{function.name}", spoken | conditions.about([result]))
         return result
 
     def invoke(self, function: Function, given: Mapping[str, Value]) -> Value:
@@ -179,30 +146,51 @@ class Follower(Statements):
         finally:
             state.stack.pop()
             # What was seen before the budget ran out still counts.
-            summary = CallSummary(_result(inner, function), inner.settled(), inner.lasting)
+            summary = CallSummary(_result(inner, function), merged(inner.events), inner.lasting)
             self.absorb(summary)
         if key:
             state.summaries[key] = summary
         return summary.result
 
 
-@functools.lru_cache(maxsize=1 << 14)
-def _is_idle(name: str) -> bool:
-    """Whether a call can be skipped by its name, as can most, which only build tensors and expressions."""
-    return "." in name and not (
-        name.startswith(sequences.MODULES) or marks.is_declaration(name) or library.knows(name)
-    )
+def _says_nothing(result: Value) -> bool:
+    """Whether a function's result tells less about the hardware than its name does."""
+    if isinstance(result, Opaque):
+        return not (result.role or (result.if_true & MACHINES and result.if_true != result.if_false))
+    return isinstance(result, Const)
 
 
 def _result(frame: Follower, function: Function) -> Value:
     if frame.yielded:
         return either(frame.yielded) if marks.fixture_of(function) else items([*frame.yielded, MORE])
-    result = either(frame.results)
-    if isinstance(result, Either):
-        telling = [
-            each
-            for each in result.options
-            if not isinstance(each, Const | Opaque) or getattr(each, "role", None)
-        ]
-        return either(telling) if telling else result
-    return result
+    found = options(either(frame.results))
+    telling = [each for each in found if not isinstance(each, Const | Opaque) or getattr(each, "role", None)]
+    return either(telling or found)
+
+
+def _bound(function: Function, call: Call, owner: Value | None) -> dict[str, Value]:
+    """Match a call's arguments to a function's parameters."""
+    spec = function.node.args
+    names = [arg.arg for arg in spec.posonlyargs + spec.args]
+    args = call.args
+    if isinstance(owner, Scope) and names[:1] in (["self"], ["cls"]) and owner.parent:
+        args = (owner, *args)
+    sure = args[: next((index for index, each in enumerate(args) if each is MORE), len(args))]
+    given = dict(zip(names, sure, strict=False))
+    named = {*names, *(arg.arg for arg in spec.kwonlyargs)}
+    given |= {name: value for name, value in call.keywords.items() if name in named}
+    if spec.vararg:
+        given[spec.vararg.arg] = items(args[len(names) :])
+    if spec.kwarg:
+        others = {name: value for name, value in call.keywords.items() if name not in named}
+        given[spec.kwarg.arg] = items(others.values(), tuple(map(Const, others)))
+    return {name: _blurred(value) for name, value in given.items()}
+
+
+def _blurred(value: Value) -> Value:
+    """Replace the numbers in a value by `UNKNOWN`, since they decide nothing about targets."""
+    if isinstance(value, Const):
+        return UNKNOWN if type(value.value) in (int, float) else value
+    if isinstance(value, Items) and not has_targets(value):
+        return replace(value, values=tuple(map(_blurred, value.values)))
+    return value

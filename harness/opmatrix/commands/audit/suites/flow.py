@@ -7,17 +7,17 @@ from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 
 from opmatrix.commands.audit.suites import conditions, lists
-from opmatrix.commands.audit.suites.comprehensions import Comprehensions
-from opmatrix.commands.audit.suites.events import Purpose, iterated
+from opmatrix.commands.audit.suites.events import Purpose, UseKind, iterated, product
+from opmatrix.commands.audit.suites.expressions import Expressions
 from opmatrix.commands.audit.suites.hardware import NONE, SKIPPED, TOLERATED, Guards
 from opmatrix.commands.audit.suites.operations import MORE, length, spread
+from opmatrix.commands.audit.suites.turns import Turn, guards_of, rows_as_run
 from opmatrix.commands.audit.suites.values import (
     UNKNOWN,
     Items,
     Opaque,
     Value,
     either,
-    guarded,
     has_targets,
     options,
 )
@@ -30,7 +30,7 @@ class Exit(Enum):
     FAILS = auto()
 
 
-class Flow(Comprehensions):
+class Flow(Expressions):
     @abstractmethod
     def block(self, body: Sequence[ast.stmt]) -> Exit | None: ...
 
@@ -52,19 +52,16 @@ class Flow(Comprehensions):
         entered = gained = kept = reasons = NONE
         for body, own in branches:
             self.scope.names = dict(names) if body else names
-            self.guards, self.lasting, self.times = guards | own, lasting, times if about_hardware else None
+            self.guards, self.lasting = guards | own, lasting
+            self.times = times if about_hardware else product(times, None)
             exits.append(left := self.block(body))
             if left is None:
                 survivors.append(self.scope.names)
                 entered, gained, kept = entered | own, gained | (self.guards - own), kept | self.lasting
             elif left is Exit.SKIPS and not about_hardware:
                 reasons |= self.lasting - {SKIPPED}  # "needs a GPU" says what an unknown flag is for
-        self.scope.names, self.guards, self.lasting, self.times = (
-            names,
-            guards | gained,
-            lasting | kept,
-            times,
-        )
+        self.scope.names, self.times = names, times
+        self.guards, self.lasting = guards | gained, lasting | kept
         _merge(names, survivors)
         if not survivors:
             return Exit.LEAVES if Exit.LEAVES in exits else exits[0]
@@ -76,7 +73,7 @@ class Flow(Comprehensions):
 
     def loop(self, node: ast.For | ast.AsyncFor) -> None:
         for whole in options(self.value(node.iter)):
-            rows = spread(whole)
+            self.note_unknown(rows := spread(whole), ast.unparse(node.target))
             if any(map(has_targets, rows)):
                 self._unroll(node, rows, listed=isinstance(whole, Items) and whole.keys is None)
             else:
@@ -94,27 +91,24 @@ class Flow(Comprehensions):
         name, lasting = ast.unparse(node.target), self.lasting
         source = getattr(node.iter, "id", "") or getattr(node.iter, "attr", "")
         listed = listed and (lists.is_offered(rows, name) or lists.suggests_targets(source))
-        gained = {}
+        turns = {}
         for row, count in Counter(rows).items():
             self.bind(node.target, UNKNOWN if row is MORE else row, passing=True)
-            with self.under(times=None if row is MORE else count):
-                before = self.guards
-                if self.block(node.body) is None and listed:
+            with self.under(guards_of(row), None if row is MORE else count):
+                start = len(self.events)
+                if (left := self.block(node.body)) is None and listed:
                     self.offer(row, name)
-                gained[row], self.lasting = self.guards - before, lasting
-        self.note_rows(
-            Purpose.ITERATED, [guarded(lists.called(name, row), gained[row]) for row in rows], name
-        )
+                guards = self.guards | {SKIPPED} if left else self.guards
+                turns[row], self.lasting = Turn(lists.called(name, row), self.events[start:], guards), lasting
+        self.note_rows(Purpose.ITERATED, rows_as_run([turns[row] for row in rows]), name)
 
     def offer_untouched(self, arguments: Mapping[str, Value]) -> None:
         """Record as listed the targets in a function's arguments that none of its loops went through."""
         for name, value in arguments.items():
             rows = spread(value) if isinstance(value, Items) else (value,)
             if has_targets(value) and lists.is_offered(rows, name):
-                looped = iterated(self.settled())
-                for entry in lists.entries_of(rows, name):
-                    if entry.target.text not in looped:
-                        self.offer(entry.target, name)
+                targets = (entry.target for entry in lists.entries_of(rows, name))
+                self.use(UseKind.LISTS, [each for each in targets if each.text not in iterated(self.events)])
 
     def attempt(self, node: ast.Try | ast.TryStar) -> Exit | None:
         excuses = any(_excuses(handler) for handler in node.handlers)
@@ -126,9 +120,7 @@ class Flow(Comprehensions):
             # `try: import pycuda`, or `try: tvm.cuda().compute_version`, is a probe if its handler leaves.
             tried = conditions.named_in(node.body) if excuses else NONE
             handlers = ((handler.body, NONE) for handler in node.handlers)
-            times = self.times
             left = self._alternatives([(node.orelse, tried), *handlers]) if left is None else None
-            self.times = times
         return self.block(node.finalbody) or left
 
     def within(self, node: ast.With | ast.AsyncWith) -> Exit | None:
@@ -149,14 +141,8 @@ class Flow(Comprehensions):
 
 
 def _merge(names: dict[str, Value], survivors: list[dict[str, Value]]) -> None:
-    changed = {
-        name: None
-        for each in survivors
-        if each is not names
-        for name, value in each.items()
-        if names.get(name) is not value
-    }
-    for name in changed:
+    pairs = (pair for each in survivors if each is not names for pair in each.items())
+    for name in {name for name, value in pairs if names.get(name) is not value}:
         names[name] = either(each[name] for each in survivors if name in each)
 
 

@@ -1,7 +1,8 @@
 """The state of one body of code while it is followed."""
 
 import ast
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,16 +11,15 @@ from opmatrix.commands.audit.suites import lists, spelling
 from opmatrix.commands.audit.suites.events import (
     MODULE,
     Count,
-    Events,
+    Event,
     Listing,
     Purpose,
     Use,
     UseKind,
     product,
-    total,
 )
 from opmatrix.commands.audit.suites.hardware import NONE, Guards
-from opmatrix.commands.audit.suites.operations import dict_target
+from opmatrix.commands.audit.suites.operations import dict_target, length
 from opmatrix.commands.audit.suites.values import (
     UNKNOWN,
     Const,
@@ -45,7 +45,7 @@ class CallSummary:
     """A call's cached result and events, which don't depend on the caller's guards."""
 
     result: Value
-    events: Events
+    events: list[Event]
     lasting: Guards
 
 
@@ -55,11 +55,23 @@ class FileState:
 
     load: Callable[[Path, str, int], Scope | None]
     """Finds the module that a file imports, by name and level, if its source is available."""
+    defaults: Callable[[], tuple[Value, ...]]
+    """Returns the targets that TVM gives to a test that names none."""
     functions: dict[ast.AST, Function] = field(default_factory=dict)
     followed: set[ast.AST] = field(default_factory=set)
     summaries: dict[object, CallSummary] = field(default_factory=dict)
     stack: list[ast.AST] = field(default_factory=list)
     steps: int = 0
+    abandoned: list[Spot] = field(default_factory=list)
+
+    @contextmanager
+    def limited(self, where: Spot) -> Iterator[None]:
+        """Give a piece of code its own budget of steps, and record its place if it can't be followed."""
+        self.steps = 0
+        try:
+            yield
+        except (TooLongError, RecursionError):
+            self.abandoned.append(where)
 
     def spend(self, steps: int = 1) -> None:
         self.steps += steps
@@ -72,9 +84,7 @@ class Frame:
     state: FileState
     scope: Scope
     in_function: bool = False
-    events: Events = field(default_factory=dict)
-    calls: dict[tuple[CallSummary, Guards], Count] = field(default_factory=dict)
-    """How often each call was made. Its events are copied only once, since it may be made 100 times."""
+    events: list[Event] = field(default_factory=list)
     guards: Guards = NONE
     lasting: Guards = NONE
     """The guards that skip the whole test, and so outlast a loop or a call."""
@@ -92,38 +102,42 @@ class Frame:
     def qualified(self, name: str) -> str:
         return ".".join(filter(None, (self.scope.name, name)))
 
-    def spot(self, node: ast.expr | ast.stmt) -> Spot:
-        return Spot(
-            str(self.scope.path), node.lineno, node.col_offset, self.qualified(self.constant) or MODULE
-        )
+    def spot(self, node: ast.expr | ast.stmt, nth: int = 0) -> Spot:
+        owner = self.qualified(self.constant) or MODULE
+        return Spot(str(self.scope.path), node.lineno, node.col_offset + nth, owner)
 
-    def spelled(self, value: Value, node: ast.expr | ast.stmt) -> Value:
+    def spelled(self, value: Value, node: ast.expr | ast.stmt, nth: int = 0) -> Value:
         """Turn a string or a dict into a `Spelled` if it could be a target. Return others unchanged."""
         text = value.value if isinstance(value, Const) else dict_target(value)
         if not isinstance(text, str) or not spelling.is_target(text):
             return value
         sure = text.strip() in self.scope.bare_kinds or spelling.is_unmistakable(text)
-        return Spelled(text, self.spot(node), self.guards, sure)
+        return Spelled(text, self.spot(node, nth), self.guards, sure)
 
-    def respelled(self, value: Value, node: ast.Call) -> Value:
+    def respelled(self, value: Value, node: ast.expr) -> Value:
+        """Like `spelled`, but also for each part of `"llvm;cuda".split(";")`."""
         if not isinstance(value, Items):
             return self.spelled(value, node)
-        # `"llvm;cuda".split(";")`: each part has a spot of its own.
-        parts = [self.spelled(each, node) for each in value.values]
-        for index, part in enumerate(parts):
-            if isinstance(part, Spelled):
-                parts[index] = replace(part, spot=part.spot._replace(column=part.spot.column + index))
-        return items(parts)
+        return items(self.spelled(each, node, index) for index, each in enumerate(value.values))
 
-    def record(self, event: Use | Listing) -> None:
-        if self.guards:
+    def record(self, event: Use | Listing, times: Count = 1) -> None:
+        if not self.guards <= event.guards:
             event = replace(event, guards=event.guards | self.guards)
-        self.events[event] = total(self.events.get(event, 0), self.times)
+        self.events.append((event, product(self.times, times)))
+
+    def use(self, how: UseKind, targets: Iterable[Spelled | None]) -> None:
+        for target in targets:
+            self.record(Use(how, target, NONE))
 
     def note_rows(self, purpose: Purpose, rows: Sequence[Value], name: str) -> None:
         if entries := lists.entries_of(rows, name):
             self.state.spend(len(entries) // 10)
             self.record(Listing(purpose, entries, NONE))
+
+    def note_unknown(self, rows: Sequence[Value], name: str) -> None:
+        """Record that a variable such as `target` takes values that the source doesn't give."""
+        if length(rows) is None and self.scope.has_tvm and re.search(r"\b(target|tgt)\b", name):
+            self.use(UseKind.TAKES_UNKNOWN, [None])
 
     def note_list(self, purpose: Purpose, value: Value, name: str) -> None:
         for each in options(value):
@@ -137,25 +151,14 @@ class Frame:
 
     def offer(self, row: Value, name: str) -> None:
         """Record that a test is given a target. It is taken to need it unless its uses show otherwise."""
-        for entry in lists.entries_of([lists.called(name, row)], name):
-            self.record(Use(UseKind.LISTS, entry.target, NONE))
+        self.use(UseKind.LISTS, (each.target for each in lists.entries_of([lists.called(name, row)], name)))
 
     def absorb(self, summary: CallSummary) -> Value:
-        if summary.events:
-            key = summary, self.guards
-            self.calls[key] = total(self.calls.get(key, 0), self.times)
+        self.state.steps += len(summary.events) // 4
+        for event in summary.events:
+            self.record(*event)
         self.skip_unless(summary.lasting)
         return summary.result
-
-    def settled(self) -> Events:
-        """Merge the events of this frame's calls into its own, and return them all."""
-        for (summary, guards), calls in self.calls.items():
-            self.state.steps += len(summary.events)
-            for event, times in summary.events.items():
-                seen = event if guards <= event.guards else replace(event, guards=event.guards | guards)
-                self.events[seen] = total(self.events.get(seen, 0), product(calls, times))
-        self.calls.clear()
-        return self.events
 
     def skip_unless(self, guards: Guards) -> None:
         self.guards |= guards
