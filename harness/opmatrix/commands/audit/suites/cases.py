@@ -1,8 +1,10 @@
 """Follows the tests of a module as pytest would run them: with marks, parameters and fixtures."""
 
+import ast
 import functools
 import itertools
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -10,13 +12,14 @@ from dataclasses import dataclass, replace
 from opmatrix.commands.audit.suites import conditions, lists, marks
 from opmatrix.commands.audit.suites.calls import Follower
 from opmatrix.commands.audit.suites.events import Count, Purpose, product
-from opmatrix.commands.audit.suites.hardware import NONE, TOLERATED
+from opmatrix.commands.audit.suites.hardware import NONE, TOLERATED, Guards, topics
 from opmatrix.commands.audit.suites.marks import Axis
 from opmatrix.commands.audit.suites.operations import MORE, length, spread
+from opmatrix.commands.audit.suites.spelling import kind_of
+from opmatrix.commands.audit.suites.turns import Turn, guards_of, rows_as_run
 from opmatrix.commands.audit.suites.values import (
     UNKNOWN,
     Call,
-    Column,
     Const,
     Function,
     Items,
@@ -28,6 +31,7 @@ from opmatrix.commands.audit.suites.values import (
     text_of,
 )
 
+_CHOOSES = re.compile(r"keywords|_markers|closest_marker|nodeid|\.name\b")
 _SET_UP = ("setup_module", "setUpModule", "setup_class", "setUpClass", "setup_method", "setup", "setUp")
 
 
@@ -42,7 +46,7 @@ class Test:
     def find(self, name: str) -> Value | None:
         for owner in self.owners:
             value = owner.names.get(name)
-            if isinstance(value, Call | Column) or marks.fixture_of(value):
+            if isinstance(value, Call) or marks.fixture_of(value):
                 return value
         return None
 
@@ -51,12 +55,6 @@ class Test:
         own = [owner for owner in self.owners if owner.path == self.owners[0].path]
         inherited = [(*owner.decorators, owner.names.get("pytestmark", UNKNOWN)) for owner in own]
         return [*self.function.decorators, *itertools.chain(*inherited)]
-
-    @property
-    def ingredients(self) -> list[Value]:
-        """The test's function and marks, and the set-up and fixtures that pytest runs for it implicitly."""
-        set_up = (owner.names.get(name, UNKNOWN) for owner in self.owners for name in _SET_UP)
-        return [self.function, *self.marks, *set_up, *filter(None, map(self.find, _implied(self)))]
 
     @property
     def tvm_plugin(self) -> bool:
@@ -82,30 +80,46 @@ def cases_of(test: Test, whole: Follower) -> Iterator[tuple[Follower, Count]]:
     """Yield a frame and a count for each distinct choice of targets. `whole` records the lists of them."""
     axes = list(marks.axes_of(test.marks, test.tvm_plugin))
     wanted = [*_implied(test), *_arguments(test.function)]
-    axes += _fixture_axes(test, wanted, axes)
+    axes += _fixture_axes(test, wanted, axes, whole)
+    for axis in axes:
+        whole.note_unknown(axis.rows, axis.name)
     varied = [axis for axis in axes if any(map(has_targets, axis.rows)) and not axis.deduplicated]
-    offered = [axis for axis in varied if lists.is_offered(axis.rows, ",".join(axis.names))]
+    offered = [axis for axis in varied if lists.is_offered(axis.rows, axis.name)]
     times = _cases([axis for axis in axes if axis not in varied])
-    whole.guards = marks.guards_of(test.marks)
-    gained: dict[Value, frozenset[str]] = {}
+    shared = (frozenset.intersection(*map(_marks_of, axis.rows)) for axis in axes if axis.rows)
+    whole.guards = marks.guards_of(test.marks).union(*shared, *map(_skipped_without, test.owners))
+    turns: dict[Value, Turn] = {}
     choices = itertools.product(*(Counter(axis.rows).items() for axis in varied))
     for choice in choices:
         whole.state.spend(10)
         count = product(times, math.prod(count for _, count in choice))
         case = Follower(whole.state, test.owners[0], guards=whole.guards, times=count)
         rows = {axis: row for axis, (row, _) in zip(varied, choice, strict=True)}
-        case.guards |= NONE.union(*(row.marks or NONE for row in rows.values() if isinstance(row, Items)))
+        case.guards |= NONE.union(*(_marks_of(row) | guards_of(row) for row in rows.values()))
         yield case, count
         _run(test, case, wanted, {axis: rows.get(axis, _only(axis)) for axis in axes})
         for axis, row in rows.items():
             if axis in offered:
-                case.offer(row, ",".join(axis.names))
-            gained[row] = gained.get(row, case.lasting) & case.lasting
+                case.offer(row, axis.name)
+            events, guards = turns[row][1:] if row in turns else ([], case.lasting)
+            turns[row] = Turn(lists.called(axis.name, row), [*events, *case.events], guards & case.lasting)
     for axis in varied:
-        name = ",".join(axis.names)
         with whole.under(times=_cases([other for other in axes if other is not axis])):
-            entries = [guarded(lists.called(name, row), gained.get(row, NONE)) for row in axis.rows]
-            whole.note_rows(Purpose.ITERATED, entries, name)
+            run = rows_as_run([turns[row] for row in axis.rows if row in turns])
+            whole.note_rows(Purpose.ITERATED, run, axis.name)
+
+
+def _marks_of(row: Value) -> Guards:
+    return (row.marks or NONE) if isinstance(row, Items) else NONE
+
+
+@functools.lru_cache(maxsize=8)
+def _skipped_without(owner: Scope) -> Guards:
+    """Return the hardware without which a conftest's hook skips its tests, whatever their marks."""
+    hook = owner.names.get("pytest_collection_modifyitems")
+    source = ast.unparse(hook.node) if isinstance(hook, Function) else ""
+    skips_all = "mark.skip" in source and not _CHOOSES.search(source)
+    return NONE.union(*map(topics, re.findall(r"\bif .*", source))) if skips_all else NONE
 
 
 def _cases(axes: Sequence[Axis]) -> Count:
@@ -138,14 +152,20 @@ def _implied(test: Test) -> Iterator[str]:
             yield from filter(None, map(text_of, mark.args))
 
 
-def _fixture_axes(test: Test, wanted: Sequence[str], marked: Sequence[Axis]) -> list[Axis]:
+def _fixture_axes(test: Test, wanted: Sequence[str], marked: Sequence[Axis], whole: Follower) -> list[Axis]:
     seen = {name for axis in marked for name in axis.names}
-    axes, columns = [], dict[Call, dict[int, str]]()
+    axes = []
     for name in (queue := list(wanted)):
-        value = None if name in seen else test.find(name)
+        if name in seen:
+            continue
         seen.add(name)
-        if isinstance(value, Column):
-            columns.setdefault(value.call, {})[value.index] = name
+        if (value := test.find(name)) is None and (whole.scope.has_tvm or test.tvm_plugin):
+            queue += ["target"] * (name == "dev")
+            if name == "target":
+                axes.append(Axis((name,), _default_rows(test, whole)))
+        elif isinstance(value, Call) and "names" in value.keywords:
+            seen.update(names := [text_of(each) or "" for each in spread(value.keywords["names"])])
+            axes.append(Axis((*names, ""), value.args))  # the empty name makes a row of one value unpack too
         elif isinstance(value, Call) and value.last == "parameter":
             by_dict = value.keywords.get("by_dict")
             axes.append(Axis((name,), by_dict.values if isinstance(by_dict, Items) else value.args))
@@ -153,13 +173,18 @@ def _fixture_axes(test: Test, wanted: Sequence[str], marked: Sequence[Axis]) -> 
             queue += _arguments(value)
             if "params" in fixture.keywords:
                 axes.append(Axis((name,), spread(fixture.keywords["params"]), indirect=True))
-    for call, names in columns.items():
-        width = len(spread(call.args[0]))
-        # With a second, empty name, a row of one value is unpacked too.
-        axes.append(
-            Axis((*(names.get(index, "") for index in range(width)), *[""] * (width == 1)), call.args)
-        )
     return axes
+
+
+def _default_rows(test: Test, whole: Follower) -> tuple[Value, ...]:
+    """Return the values of a `target` that nothing defines. Only a hook, such as TVM's, can supply it."""
+    hooks = (owner.names.get("pytest_generate_tests") for owner in test.owners)
+    sources = [ast.unparse(hook.node) for hook in hooks if isinstance(hook, Function)]
+    if any("'target" in source and "auto_parametrize_target" not in source for source in sources):
+        return (MORE,)
+    calls = (mark for mark in leaves(test.marks) if isinstance(mark, Call) and mark.last == "exclude_targets")
+    excluded = {text_of(each) for call in calls for each in call.args}  # TVM excludes only whole kinds
+    return tuple(row for row in whole.state.defaults() if kind_of(text_of(row) or "") not in excluded)
 
 
 def _run(test: Test, case: Follower, wanted: Sequence[str], rows: dict[Axis, Value]) -> None:

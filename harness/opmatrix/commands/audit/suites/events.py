@@ -1,6 +1,6 @@
 """The events that following a test records, from which the findings are made."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, IntEnum, auto
 
@@ -24,6 +24,8 @@ class UseKind(IntEnum):
     """It passes the target to a part of TVM that needs no hardware."""
     CONNECTS = auto()
     """It connects to another machine, which then runs the code."""
+    TAKES_UNKNOWN = auto()
+    """It takes its targets from a list that the source doesn't give."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +40,8 @@ class Purpose(Enum):
 
     DECLARED = auto()
     ITERATED = auto()
+    CALLED = auto()
+    """The list is a run of calls that differ only in their target."""
     LOOKED_UP = auto()
     """The list is only searched, or is given to something that drops repeats by itself."""
     MARKED = auto()
@@ -61,7 +65,7 @@ class Listing:
 MODULE = "<module>"
 Count = int | None
 """How many times something happens, or `None` if the source doesn't say."""
-Events = dict[Use | Listing, Count]
+Event = tuple[Use | Listing, Count]
 
 
 @dataclass(frozen=True)
@@ -72,9 +76,12 @@ class Trace:
     lines: range
     cases: tuple[tuple[tuple[Use, ...], Count], ...]
     """The uses in each case that has targets of its own, with the number of cases like it."""
-    parametrized: frozenset[str] = frozenset()
-    """The targets that the test gets as parameters."""
-    looped: frozenset[str] = frozenset()
+    listed: frozenset[str] = frozenset()
+    """The targets that the test gets as parameters or in a loop."""
+
+    @property
+    def takes_unknown(self) -> bool:
+        return any(use.how is UseKind.TAKES_UNKNOWN for uses, _ in self.cases for use in uses)
 
 
 @dataclass(frozen=True)
@@ -82,18 +89,27 @@ class Reading:
     """Everything that was recorded in one file."""
 
     tests: tuple[Trace, ...]
-    listings: Mapping[Listing, Count]
+    listings: tuple[tuple[Listing, Count, str], ...]
+    """Each list with how often it is gone through, and by which test. The name is empty outside a test."""
     abandoned: tuple[Spot, ...]
     """The places of the code that was too long or too deep to follow to its end."""
 
 
-def iterated(events: Iterable[Use | Listing]) -> frozenset[str]:
-    listings = (each for each in events if isinstance(each, Listing) and each.purpose is Purpose.ITERATED)
+def iterated(events: Iterable[Event]) -> frozenset[str]:
+    listings = (each for each, _ in events if isinstance(each, Listing) and each.purpose is Purpose.ITERATED)
     return frozenset(entry.target.text for each in listings for entry in each.entries)
 
 
+def merged(events: Iterable[Event]) -> list[Event]:
+    """Add up the counts of equal events."""
+    counts: dict[Use | Listing, Count] = {}
+    for event, times in events:
+        counts[event] = total(counts.get(event, 0), times)
+    return list(counts.items())
+
+
 def product(first: Count, second: Count) -> Count:
-    return None if first is None or second is None else first * second
+    return 0 if first == 0 else None if first is None or second is None else first * second
 
 
 def total(first: Count, second: Count) -> Count:
