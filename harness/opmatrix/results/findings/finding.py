@@ -33,11 +33,11 @@ class AuditFinding:
     where: Location
     """The line to edit, which is also where a comment can accept it."""
     subject: str
-    """Identifies it in a baseline, with its kind and its file, so it holds no line number or count."""
+    """With the kind and the file, it identifies the finding in a baseline, so it has no line or count."""
     message: str
     remedy: str
     topic: str = ""
-    """Tells it from other findings of its kind on its line: a feature, the other target or a job."""
+    """A feature, target or job that distinguishes findings of the same kind on the same line."""
     targets: tuple[str, ...] = ()
     """The targets on its line that it concerns."""
     related: tuple[Location, ...] = ()
@@ -48,7 +48,7 @@ class AuditFinding:
     wasted: tuple[PlannedCase, ...] = ()
     """The cases whose time it wastes."""
     ids: tuple[str, ...] = ()
-    """The ids of its cases, if the matrices can't show which they are."""
+    """The ids of its cases or tests, if the matrices can't show which they are."""
     jobs_file: str = ""
     """For a target that the jobs leave out, their file. A comment anywhere in it can accept the finding."""
 

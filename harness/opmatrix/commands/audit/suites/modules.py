@@ -1,15 +1,16 @@
 """Reads a file of a suite, with the modules beside it that it imports and its conftest files."""
 
 import ast
-import os
+import functools
 import sys
-from collections.abc import Container, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Container, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from opmatrix.commands.audit.suites import cases, files
 from opmatrix.commands.audit.suites.calls import Follower
+from opmatrix.commands.audit.suites.defaults import default_targets
 from opmatrix.commands.audit.suites.events import (
     MODULE,
     Count,
@@ -19,15 +20,13 @@ from opmatrix.commands.audit.suites.events import (
     Use,
     UseKind,
     iterated,
-    total,
+    merged,
 )
-from opmatrix.commands.audit.suites.frame import FileState, TooLongError
-from opmatrix.commands.audit.suites.hardware import NONE, SKIPPED
-from opmatrix.commands.audit.suites.reach import Reach, lines_of
-from opmatrix.commands.audit.suites.spelling import MENTION, bare_kinds
+from opmatrix.commands.audit.suites.frame import FileState
+from opmatrix.commands.audit.suites.hardware import NONE, SKIPPED, Guards
+from opmatrix.commands.audit.suites.spelling import bare_kinds
 from opmatrix.commands.audit.suites.values import Const, Scope, Spot
 
-_ROOT_SIGNS = (".git", "pyproject.toml", "pytest.ini", "setup.py", "setup.cfg", "tox.ini")
 _NEVER_LOCAL = {*sys.stdlib_module_names, "pytest", "numpy", "torch", "opmatrix"}
 
 
@@ -37,55 +36,30 @@ class SuiteReader:
     def __init__(self, paths: Container[Path]) -> None:
         self._files = paths
         self._modules: dict[Path, Scope | None] = {}
-        self._folders: dict[Path, list[Path]] = {}
-        self._with_targets: set[Path] = set()
+        self._upwards = functools.cache(_upwards)
+        self._defaults = functools.cache(lambda folder: default_targets(self._upwards(folder)))
 
     def read(self, path: Path) -> Reading:
-        source = files.parse(path)
-        conftests = tuple(
-            module
-            for folder in self._upwards(path.parent)
-            if (file := folder / "conftest.py") != path and (module := self._module(file))
-        )
-        if not self._has_targets(path, source) and not any(c.path in self._with_targets for c in conftests):
-            return Reading((), {}, ())
-        abandoned: list[Spot] = []
-        state = FileState(self._load)
-        top = _follow(state, path, source, abandoned)
-        frames, traces, reach = [top], list(_at_import(top)), Reach(top.scope, source.data)
+        near = (folder / "conftest.py" for folder in self._upwards(path.parent))
+        conftests = [module for each in near if each != path and (module := self._module(each))]
+        state = self._state(path)
+        top = _follow(state, path)
+        listings, traces = _listings([top]), list(_at_import(top))
         for test in cases.collect((top.scope, *conftests)):
             node = test.function.node
-            if not reach.has_target(test.ingredients, test.owners):
-                state.followed.add(node)
-                continue
             where = Spot(str(path), node.lineno, node.col_offset, test.name)
-            whole, followed = Follower(state, top.scope), []
-            with _limited(state, where, abandoned):
-                for case in cases.cases_of(test, whole):
-                    followed.append(case)
-            frames += [whole, *(case for case, _ in followed)]
-            uses = tuple((_uses(case, top), count) for case, count in followed)
-            looped = iterated(event for case, _ in followed for event in case.events)
-            traces.append(Trace(where, lines_of(node), uses, iterated(whole.events), looped))
-        frames += _uncalled(state, top.scope, reach, abandoned)
-        return Reading(tuple(traces), _listings(frames), tuple(abandoned))
+            frames: list[tuple[Follower, Count]] = [(whole := Follower(state, top.scope), 0)]
+            with state.limited(where):
+                frames.extend(cases.cases_of(test, whole))
+            listings += _listings((frame for frame, _ in frames), test.name)
+            uses = tuple((_uses(frame, top.lasting), count) for frame, count in frames)
+            listed = iterated(event for frame, _ in frames for event in frame.events)
+            traces.append(Trace(where, _lines_of(node), uses, listed))
+        listings += _listings(_uncalled(state, top.scope))
+        return Reading(tuple(traces), tuple(listings), tuple(state.abandoned))
 
-    def _has_targets(self, path: Path, source: files.ParsedFile) -> bool:
-        """Whether a file or its imports may have a target. Most don't, and following them is slow."""
-        if not MENTION.search(source.data):
-            imported = (self._load(path, *each) for each in _imports(source.tree))
-            if not any(module and module.path in self._with_targets for module in imported):
-                return False
-        self._with_targets.add(path)
-        return True
-
-    def _upwards(self, folder: Path) -> list[Path]:
-        """Return this folder and its ancestors, up to the project's root."""
-        if folder not in self._folders:
-            above = folder.parent if folder.name not in {"", ".."} else folder.absolute().parent
-            top = folder.resolve() == above.resolve() or any(os.path.lexists(folder / n) for n in _ROOT_SIGNS)
-            self._folders[folder] = [folder, *(() if top else self._upwards(above))]
-        return self._folders[folder]
+    def _state(self, path: Path) -> FileState:
+        return FileState(self._load, lambda: self._defaults(path.parent))
 
     def _load(self, importer: Path, name: str, level: int) -> Scope | None:
         """Find an imported module among the audited files. That leaves out the code under test."""
@@ -103,18 +77,24 @@ class SuiteReader:
         if path not in self._modules:
             self._modules[path] = None  # this ends a cycle of imports
             with suppress(files.UnreadableError, RecursionError):
-                source = files.parse(path)
-                self._has_targets(path, source)
-                self._modules[path] = _follow(FileState(self._load), path, source, []).scope
+                self._modules[path] = _follow(self._state(path), path).scope
         return self._modules[path]
 
 
-def _follow(state: FileState, path: Path, source: files.ParsedFile, abandoned: list[Spot]) -> Follower:
+def _upwards(folder: Path) -> list[Path]:
+    """Return this folder and its ancestors, up to the project's root."""
+    above = folder.parent if folder.name not in {"", ".."} else folder.absolute().parent
+    top = folder.resolve() == above.resolve() or files.is_root(folder)
+    return [folder, *(() if top else _upwards(above))]
+
+
+def _follow(state: FileState, path: Path) -> Follower:
+    source = files.parse(path)
     scope = Scope(path, names={"__name__": Const(path.stem)}, bare_kinds=bare_kinds(source.data))
     frame = Follower(state, scope)
     for node in source.tree.body:
         names = scope.names
-        with _limited(state, Spot(str(path), node.lineno, 0, MODULE), abandoned):
+        with state.limited(Spot(str(path), node.lineno, 0, MODULE)):
             frame.block([node])
         frame.scope, scope.names, frame.times = scope, names, 1
         frame.guards = frame.guards - {SKIPPED}
@@ -126,55 +106,34 @@ def _at_import(top: Follower) -> Iterator[Trace]:
 
     A top-level loop that only lists targets is making tests of them, so it isn't a use.
     """
-    uses = tuple(each for each in top.settled() if isinstance(each, Use) and each.how is not UseKind.LISTS)
+    uses = tuple(use for use in _uses(top) if use.how not in {UseKind.LISTS, UseKind.TAKES_UNKNOWN})
     if uses and "test" in top.scope.path.stem:
         yield Trace(Spot(str(top.scope.path), 1, 0, MODULE), range(sys.maxsize), ((uses, None),))
 
 
-def _uncalled(state: FileState, module: Scope, reach: Reach, abandoned: list[Spot]) -> Iterator[Follower]:
+def _uncalled(state: FileState, module: Scope) -> Iterator[Follower]:
     """Follow the functions that no test here calls. They may hold lists, but have no known count."""
     while pending := [each for node, each in state.functions.items() if node not in state.followed]:
         for function in pending:
             new = function.node not in state.followed and function.scope.path == module.path
             state.followed.add(function.node)
-            if new and reach.has_target([function], [module]):
+            if new:
                 frame = Follower(state, module, times=0)
-                with _limited(
-                    state, Spot(str(module.path), function.node.lineno, 0, function.name), abandoned
-                ):
+                with state.limited(Spot(str(module.path), function.node.lineno, 0, function.name)):
                     frame.invoke(function, {"self": function.scope} if function.scope.parent else {})
                 yield frame
 
 
-@contextmanager
-def _limited(state: FileState, where: Spot, abandoned: list[Spot]) -> Iterator[None]:
-    state.steps = 0
-    try:
-        yield
-    except (TooLongError, RecursionError):
-        abandoned.append(where)
+def _lines_of(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> range:
+    first = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
+    return range(first, (node.end_lineno or node.lineno) + 1)
 
 
-def _imports(tree: ast.Module) -> Iterator[tuple[str, int]]:
-    for node in tree.body:
-        if isinstance(node, ast.Import):
-            yield from ((alias.name, 0) for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and (node.module or "").partition(".")[0] != "tvm":
-            yield node.module or "", node.level
-            yield from ((f"{node.module or ''}.{alias.name}".lstrip("."), node.level) for alias in node.names)
+def _uses(frame: Follower, guards: Guards = NONE) -> tuple[Use, ...]:
+    uses = (each for each, _ in merged(frame.events) if isinstance(each, Use))
+    return tuple(replace(use, guards=use.guards | guards) for use in uses)
 
 
-def _uses(case: Follower, module: Follower) -> tuple[Use, ...]:
-    uses = (each for each in case.settled() if isinstance(each, Use))
-    return tuple(
-        replace(use, guards=use.guards | module.lasting) if module.lasting != NONE else use for use in uses
-    )
-
-
-def _listings(frames: list[Follower]) -> dict[Listing, Count]:
-    found: dict[Listing, Count] = {}
-    for frame in frames:
-        for event, times in frame.settled().items():
-            if isinstance(event, Listing):
-                found[event] = total(found.get(event, 0), 0 if frame.times == 0 else times)
-    return found
+def _listings(frames: Iterable[Follower], test: str = "") -> list[tuple[Listing, Count, str]]:
+    events = merged(event for frame in frames for event in frame.events)
+    return [(each, times, test) for each, times in events if isinstance(each, Listing)]

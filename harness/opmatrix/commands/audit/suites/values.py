@@ -63,6 +63,8 @@ class Either:
 class Role(Enum):
     DEVICE = auto()
     BUILT = auto()
+    PROPERTY = auto()
+    """The value comes from a device's property, which can be read only where the device exists."""
     MACHINE = auto()
     """The value is the name of the host's architecture."""
 
@@ -104,14 +106,6 @@ class Call:
         return self.args[position] if position < len(self.args) else self.keywords.get(keyword)
 
 
-@dataclass(frozen=True, slots=True)
-class Column:
-    """One of the fixtures that `tvm.testing.parameters` returns."""
-
-    call: Call
-    index: int
-
-
 @dataclass(eq=False)
 class Scope:
     """The names of a module, a class or one call of a function."""
@@ -123,6 +117,10 @@ class Scope:
     bare_kinds: tuple[str, ...] = ()
     """The kinds whose name alone is a target in this file."""
     decorators: tuple["Value", ...] = ()
+
+    @property
+    def has_tvm(self) -> bool:
+        return "llvm" in self.bare_kinds
 
     def find(self, name: str) -> "Value | None":
         scope: Scope | None = self
@@ -141,7 +139,7 @@ class Function:
     closure: bool = False
 
 
-Value: TypeAlias = Const | Spelled | Items | Either | Opaque | Call | Column | Scope | Function
+Value: TypeAlias = Const | Spelled | Items | Either | Opaque | Call | Scope | Function
 UNKNOWN = Opaque()
 
 
@@ -198,6 +196,10 @@ def leaves(values: Iterable[Value]) -> Iterator[Value]:
             yield from leaves(value.options)
         else:
             yield value
+
+
+def targets_in(values: Iterable[Value]) -> tuple[Spelled, ...]:
+    return tuple(each for each in leaves(values) if isinstance(each, Spelled))
 
 
 def with_targets(value: Value, change: Callable[[Spelled], Value]) -> Value:
