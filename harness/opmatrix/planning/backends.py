@@ -56,7 +56,7 @@ class Backends:
         return self._broken
 
     def of(self, target: Target) -> Backend:
-        """A Python kernel may have a backend's name. That name alone then means the Python kernel."""
+        """Returns a target's backend. A bare name that a Python kernel shares means that kernel."""
         owner = backend_of_kind(target.kind)
         if is_python_target(target.kind) and not (owner and {*dict(target.options)} - {"mtriple"}):
             return self[PYTHON]
@@ -76,7 +76,7 @@ class Backends:
         return replace(host, libraries=self.compilers | self._usual_libraries(host))
 
     def job_host(self, job: "Job") -> Host:
-        """Every runner must divide the cases alike, so this machine adds only its compilers."""
+        """Returns a job's host. It takes only compilers from this machine, so that all runners agree."""
         libraries = self._usual_libraries(job.host) if job.built_in_host else job.host.libraries
         if job.libraries is not None:
             names = (name for word, _ in job.libraries for name in self._promises.get(word.lower(), ()))
@@ -126,7 +126,7 @@ class Backends:
 
     @contextmanager
     def _setting_aside(self, name: str) -> Iterator[None]:
-        """A fault in one backend must not stop a run on the others' targets."""
+        """Records an error as this backend's, so that it doesn't stop a run on other backends' targets."""
         try:
             yield
         except InputError as error:

@@ -9,16 +9,16 @@ _HEAVY_BYTES = 2**29
 BYTES_PER_ELEMENT = 64
 """Inputs and references in float64, the shared buffers and a kernel's own copies all live at once."""
 OF_MEMORY = " GiB of memory, and "
-"""The words by which a report knows that an unavailable case was too big."""
+"""A report searches an unavailable case's reason for these words, to learn that it lacked memory."""
 _ELEMENTS = 20_000
 """How many elements the oracle makes, copies and compares in a millisecond."""
 _DERIVED_MILLISECONDS, _DERIVED_ELEMENTS = 120, 1_000
-"""The same for a bound that is derived from the reference, which also costs a fixed time. They are a
+"""The oracle's fixed time and its elements a millisecond, for an operator with a derived bound. They are a
 least-squares fit to the matrix `llm` in fast mode, on PyTorch and an AMD EPYC (Zen 3)."""
 _LARGE_BYTES = 200_000
 """How many bytes of a large case's tensors take a millisecond, over all its launches."""
 _PATIENT_BYTES, _PATIENT_PRODUCTS = 2**30, 2**32
-"""How much of a case the default time limit is meant for."""
+"""The size of the largest case for which the default time limit is meant."""
 _MOST_PATIENCE = 30
 
 
@@ -33,7 +33,7 @@ def is_heavy(workload: Workload) -> bool:
 
 
 def lacks_memory(workload: Workload, needed: int, host: Host, workers: int) -> str:
-    """Says why so many bytes are too much for one of the host's workers, if they are."""
+    """Returns the reason if `needed` bytes exceed one worker's share of memory, or else an empty string."""
     if needed <= (allowed := host.memory_bytes // workers):
         return ""
     whole, tenths = divmod(-(-10 * needed >> 30), 10)

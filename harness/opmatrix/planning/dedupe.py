@@ -18,7 +18,7 @@ _IN_ITS_PLACE = {
 
 
 def dedupe(planned: Sequence[Planned]) -> list[Planned]:
-    """Of those with the same work and the same resolved target, runs the first and makes the rest duplicates.
+    """Marks as duplicates all but the first of the cases or tests with equal work and resolved target.
 
     It can be applied again to any subset of its result. That is how a duplicate comes to run when a filter
     has dropped its stand-in.
@@ -48,7 +48,7 @@ def dedupe(planned: Sequence[Planned]) -> list[Planned]:
 
 
 def _pooled(twins: Sequence[PlannedCase]) -> dict[str, Any]:
-    """Returns the rules and checks of all these cases, which hold for each, since they are one kernel."""
+    """Merges the known failures, numerics and checks of duplicates, since they all run one kernel."""
     return {
         "known": tuple(dict.fromkeys([each for twin in twins for each in twin.known])),
         "numerics": tuple(dict.fromkeys([each for twin in twins for each in twin.numerics])),

@@ -34,7 +34,7 @@ class Mode(StrEnum):
 
 
 class Elsewhere(StrEnum):
-    """Where a case or test belongs if this run doesn't have it. The summary prints these words."""
+    """Where a case or test belongs if another job or shard has it. The summary prints these words."""
 
     SHARD = "other shards"
     JOB = "other jobs"
@@ -65,7 +65,7 @@ class Implementation:
 
     @property
     def for_any_kind(self) -> bool:
-        """Whether it replaces the bundled kernels without saying which of its backend's kinds it is for."""
+        """Whether the kernel replaces a bundled one, and doesn't say which kinds of target it is for."""
         return not (self.bundled or self.key.name or self.key.kind)
 
 
@@ -85,11 +85,11 @@ class PlannedCase(Numerous):
     """For a duplicate, the id of the case that runs in its place."""
     numerics: tuple[Declaration, ...] = ()
     tiled_memory: int = 0
-    """The bytes that it needs, if it fits its host only because it is checked in tiles."""
+    """The bytes that the case needs when it is checked in tiles, or 0 if it fits its host without that."""
 
     @property
     def memory(self) -> int:
-        """An estimate of the bytes that it needs, over all processes."""
+        """An estimate of the bytes that the case needs, over all processes."""
         return self.tiled_memory or self.case.workload.elements * BYTES_PER_ELEMENT
 
     @property
@@ -116,7 +116,7 @@ class PlannedCase(Numerous):
 
     @property
     def may_check_nothing(self) -> bool:
-        """Whether its known failures could let it end with no check of its values passed."""
+        """Whether known failures could let the case end without any check of its values passing."""
         if not self.known:
             return False
         excused = {each.check for each in self.known if not each.within}

@@ -14,7 +14,7 @@ def by_id(planned: Planned) -> Requirement:
 
 
 def by_target(wanted: Declared, planned: Sequence[Planned], identity: str | None = None) -> Requirement:
-    """Requires a target. `--matrix-require` gives its `identity`, so that the same code meets it too."""
+    """Requires a target. With its `identity`, any target of the same code meets the requirement too."""
     ids = (
         each.id
         for each in planned
@@ -34,7 +34,7 @@ def given_target(wanted: Declared, cases: Sequence[PlannedCase], identity: str |
 def demanded_targets(
     demands: Mapping[Declared, Resolved], cases: Sequence[PlannedCase], beside_tests: bool
 ) -> list[Requirement]:
-    """Requires the targets of `--matrix-require`. Beside hand-written tests, one with no case is theirs."""
+    """Requires the targets of `--matrix-require`. One with no case is left to any hand-written tests."""
     require = by_target if beside_tests else given_target
     return [it for each, resolved in demands.items() if (it := require(each, cases, resolved.identity)).ids]
 

@@ -28,7 +28,7 @@ class TargetResolver:
             return self.resolve(self._anchored(declared))
 
     def forced(self, declared: Declared, forced: Declared) -> Resolved:
-        """Resolve `--matrix-resolve`. The declared target must mean it on some host, since ids name that."""
+        """Resolves `--matrix-resolve`, and refuses a target that `declared` can't mean on any host."""
         wanted, host = self.declared(forced), self.site.host
         if triple := wanted.target.text("mtriple"):
             host = replace(host, arch=wanted.arch, os=parse_triple(triple).os)

@@ -28,9 +28,10 @@ def place(
     fit: Fit,
     in_code: Sequence[Excuse] = (),
 ) -> PlannedCase | Exclusion:
-    """Plans a case but for its checks, or excludes it. `refusal` says why its kernel declines it, if so.
+    """Returns the case's plan on this host, without its checks, or the exclude that removes it there.
 
-    `in_code` holds the numerics that its kernel and its backend declare.
+    `refusal` is the reason why the kernel declines the case, if it does. `in_code` holds the numerics that
+    the kernel and its backend declare.
     """
 
     def holds(test: HostTest) -> bool:
@@ -51,7 +52,7 @@ def place(
         return PlannedCase(case, resolved, Outcome.UNSUPPORTED, refusal)
     said = dict.fromkeys(
         each.said
-        for each in (() if resolved.mistake else (*in_code, *case.excuses))  # a wrong path has no kernel
+        for each in (() if resolved.mistake else (*in_code, *case.excuses))  # nothing excuses a wrong path
         if all(map(holds, each.when)) and not any(map(holds, each.lifted))
         if implementation.bundled or not each.said.bundled or each in in_code
     )
@@ -61,7 +62,7 @@ def place(
 
 
 def best_fit(fit: Fit, resolved: Resolved, alternatives: Iterable[frozenset[str]]) -> Resolved:
-    """Fits a case that several suites declare, which runs if the requirements of any of them are met."""
+    """Returns the best way to run a case, given the CPU features that each of its suites requires."""
     fits = (fit(resolved, each) for each in alternatives)
     return min(fits, key=lambda each: (len(each.unavailable), bool(each.emulator)))
 
@@ -93,7 +94,7 @@ def _holds(test: HostTest, resolved: Resolved, host: Host) -> bool:
         return False
     if test.isas and resolved.target.text("isa") not in test.isas:
         return False
-    # Of an emulated CPU, only the features that the code needs are known.
+    # The features of an emulated CPU aren't known, apart from those that the code needs.
     if test.features and test.features.isdisjoint(resolved.needs if resolved.emulator else host.features):
         return False
     return all(_has_version(specifiers, host.libraries.get(name, "")) for name, specifiers in test.versions)

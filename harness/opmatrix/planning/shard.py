@@ -59,7 +59,7 @@ def take_shard(
 
 def shared_with(others: Sequence[Planned], requirements: Sequence[Requirement]) -> tuple[Requirement, ...]:
     """Marks the requirements that the cases or tests of `others`, in other shards, can meet."""
-    # If work that checks nothing counted here, every shard could leave a requirement to the others.
+    # Work that may check nothing doesn't count, or every shard could leave a requirement to the others.
     taken = {each.id for each in others if each.status not in _OWING_NOTHING and not each.may_check_nothing}
     return tuple(replace(each, shared=not taken.isdisjoint(each.ids)) for each in requirements)
 

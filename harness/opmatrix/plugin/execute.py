@@ -140,9 +140,10 @@ class Executor:
         return replace(result, failure=text)
 
     def _rules_in(self, planned: PlannedCase) -> tuple[str, ...]:
-        """Names the files for a new entry. A matrix's filters must match its own targets and rows."""
+        """Names the files that could hold a known failure for this case, the narrowest first."""
         project, case = self._project, planned.case
         paths = [files.file_for_every_matrix(project)]
+        # A matrix's own file can hold it only if its filters can name the case's target and row.
         nameable = case.declared.where.line is not None or (
             planned.resolved.kernel and not planned.kernel.bundled
         )

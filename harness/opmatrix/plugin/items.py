@@ -92,7 +92,7 @@ class CaseItem(FindableItem):
 
 
 class _RootHooks:
-    """Calls pytest's hooks as for a test in the rootdir, to which no subfolder's conftest applies."""
+    """Calls pytest's hooks without the conftests of subfolders, as if the test were in the rootdir."""
 
     def __init__(self, config: pytest.Config) -> None:
         self._config = config

@@ -31,7 +31,7 @@ def prepare_job(config: pytest.Config, parser: pytest.Parser) -> None:
 
 
 def is_filtered(config: pytest.Config, job: Job) -> bool:
-    """Whether this run's options filter the tests otherwise than the project's ini and jobs files do.
+    """Whether this run has test filters that differ from those of the project's ini and jobs files.
 
     It compares what pytest has parsed, so the way in which an option was spelled or given doesn't matter.
     """

@@ -58,7 +58,7 @@ def recall(config: pytest.Config) -> "Request | None":
 
 
 def with_last_seed(config: pytest.Config, request: "Request") -> "Request":
-    """Under `--lf`, lets `--matrix-seed=random` mean the failed run's seed. No other has its cases."""
+    """Under `--lf`, makes `--matrix-seed=random` reuse the failed run's seed, which drew its cases."""
     if config.option.opmatrix_seed != RANDOM or not config.getoption("lf", False) or not failed_ids(config):
         return request
     return replace(request, seed=config.cache.get(_KEY, {}).get("seed", request.seed))

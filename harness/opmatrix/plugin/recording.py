@@ -73,7 +73,7 @@ def plan_with_holes(project: Project, request: Request) -> Plan:
 
 
 def _start_line(config: pytest.Config, request: Request) -> RunHeader | None:
-    """Identifies a job, a shard or a retry. Any other run leaves its file empty until it has a plan."""
+    """Returns the line that identifies a job, a shard or a retry before it has a plan, or else `None`."""
     if request.job is None and not (request.shard or config.option.opmatrix_attempt):
         return None
     return RunHeader(

@@ -120,7 +120,7 @@ def _refuse_overlooked_files(config: pytest.Config, project: Project) -> None:
 
 
 def _replacements_in(folder: Path) -> Iterator[Path]:
-    """Yields the files that may replace something bundled. Missing any other file causes its own error."""
+    """Yields the files that may replace something bundled. Overlooking any other file is a plain error."""
     for matrix in bundled("matrices").glob("*.yaml"):
         yield from (folder / "matrices").glob(f"{matrix.stem}.y*ml")
     for path in python_files(folder / "ops"):

@@ -25,7 +25,7 @@ class PlannedTest:
     """Its index among the run's tests. Node ids can repeat, for files outside the rootdir."""
     file: str
     name: str
-    """What decides its shard. It is the same on every machine, and for each of a test's targets."""
+    """The name that decides the test's shard. It is the same on every machine and for every target."""
     work: int
     prerequisites: tuple["Prerequisite", ...] = ()
     where: Location | None = None

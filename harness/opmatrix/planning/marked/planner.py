@@ -52,7 +52,7 @@ class MarkedPlanner:
                 others.append(replace(test, elsewhere=Elsewhere.SHARD))
             else:
                 own.append(test)
-        # Any test may skip itself. If each shard left --matrix-require to the others, they all could.
+        # Any test may skip itself, so no shard may rely on the others to meet --matrix-require.
         runnable = {each.id for each in own if each.status.active or each.stand_in}
         requirements = [
             replace(each, shared=False) if each.explicit and each.ids & runnable else each

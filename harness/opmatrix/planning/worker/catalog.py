@@ -33,7 +33,7 @@ class Catalog:
         self.declared = DeclaredInCode(project, backends)
         self._params: dict[str, Params] = {}
         self._refusals: dict[Hashable, str] = {}
-        # A project that uses a bundled kernel's name for the same operator has that name to itself.
+        # If a project reuses a bundled kernel's name for one operator, it hides all kernels of that name.
         taken = {
             (key.backend, key.name)
             for key, kernel in REGISTRY.kernels.items()
@@ -104,7 +104,7 @@ class Catalog:
         return refusal
 
     def _why_no_empty(self, case: Case, resolved: Resolved, swept_in: bool) -> str:
-        """A project's kernel that doesn't accept empty tensors gets them only when someone asks for them."""
+        """Says why a kernel doesn't get empty tensors. A project's gets them if their matrix is named."""
         if (found := self.implementation(case.workload.op, resolved)) is None:
             return ""
         if (kernel := REGISTRY.kernels.get(found.key)) and EMPTY in kernel.accepts:
@@ -114,7 +114,7 @@ class Catalog:
         return f"the kernel doesn't accept empty tensors; add --matrix={case.matrix} to try" * swept_in
 
     def _kernel_to_ask(self, op: str, declared: Declared, resolved: Resolved) -> Implementation | str:
-        """Returns the kernel if it has to be asked about each workload, or else the answer for them all."""
+        """Returns the kernel if it must be asked about each workload, or else its refusal of them all."""
         kernel = self.implementation(op, resolved)
         if kernel is None or kernel.key not in REGISTRY.kernels:
             return ""
@@ -127,8 +127,8 @@ class Catalog:
         params = self._params[case.workload.id]
         if not self._supports(kernel, params):
             return "the kernel's supports= declines the workload"
-        # Quantised dtypes reach a kernel that was written for floats only when someone asks for them.
-        # So does uint8, with its zero points, one that was written for int8.
+        # `--matrix=all` gives no quantised dtype to a kernel that was written for floats, and no uint8, with
+        # its zero points, to one that was written for int8. The user must name the matrix for that.
         unasked = _quantised(params) if swept_in and not kernel.bundled else {}
         others = {"float32": "float"} | ({"int8": "int8"} if params.dtype == "uint8" else {})
         for other, word in others.items() if unasked else ():
@@ -151,7 +151,7 @@ class Catalog:
             raise InputError(unknown("operator", key.op, REGISTRY.operators), where)
         with located(where):
             self._check_backend(key)
-        if not kernel.origin.bundled:  # a mistake shows in any run, as one in its other arguments does
+        if not kernel.origin.bundled:  # so that a mistake in its numerics shows in every run
             read_rules(kernel.numerics, where, "the kernel", bundled=False)
         modules = kernel.origin.module, REGISTRY.operators[key.op].origin.module
         return Implementation(key, *modules, where, kernel.requires, kernel.inexact, kernel.origin.bundled)
@@ -172,7 +172,7 @@ class Catalog:
 
 
 def _quantised(params: Params) -> dict[str, str]:
-    """Return the parameters that name an integer or a narrow float, in an operator of a stated kind."""
+    """Returns the parameters that name an integer or 8-bit dtype. A derived operator has none."""
     if isinstance(params.arithmetic(), Derived):
         return {}
     named = {name: DTYPES[value] for name, value in params if isinstance(value, str) and value in DTYPES}

@@ -1,4 +1,4 @@
-"""Finds the CPU that runs a case: the host's own, an emulated one, or that of whoever runs a bundle."""
+"""Finds the CPU that runs a case: the host's, an emulated one, or that of a bundle's future host."""
 
 import functools
 from collections.abc import Callable, Sequence

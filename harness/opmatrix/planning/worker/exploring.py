@@ -11,9 +11,10 @@ from opmatrix.planning.request import Request
 
 
 def exploring(matrix: Matrix, names: Sequence[str], peers: Iterable[Matrix], request: Request) -> Matrix:
-    """Returns the matrix with its share. Each matrix has its own series of draws, and takes the first ones.
+    """Returns the matrix with the number of workloads that it draws for each operator.
 
-    If `names` gives its cases, it takes them all, so that an id is found whatever else ran with it.
+    Each matrix has its own series of draws, and takes the first ones. If node ids give `names`, the matrix
+    draws the run's whole number, so that an id is found whichever matrices ran beside it.
     """
     counts, targets = {}, max((len(suite.targets) for suite in matrix.suites), default=0)
     having = {each.name: {suite.operator.name for suite in each.suites} for each in (*peers, matrix)}

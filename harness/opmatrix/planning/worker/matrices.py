@@ -32,7 +32,7 @@ class ChosenMatrix:
     by_id: bool
     """Whether node ids name its cases."""
     swept_in: bool
-    """Whether it is a bundled matrix that only `all` asks for."""
+    """Whether it is a bundled matrix that the user didn't name, and that runs because of `all`."""
     expansion: Expansion
     cases: Sequence[Case]
     fast: Set[str]

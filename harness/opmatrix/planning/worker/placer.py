@@ -107,7 +107,7 @@ class Placer:
         resolved = self.resolver.forced(declared, forced) if forced else self.resolver.declared(declared)
         if not self.resolver.backends[resolved.backend].has_own_kernels:
             return resolved
-        # `--matrix-target` may give a library to a matrix that it has nothing to do with.
+        # A library need have only the operators that a matrix lists it for, and none for `--matrix-target`.
         cases = chosen.expansion.cases if declared.where.line is not None else ()
         listed_for = frozenset(each.workload.op for each in cases if each.declared.target == declared.target)
         return replace(resolved, operators=frozenset(REGISTRY.operators), listed_for=listed_for)

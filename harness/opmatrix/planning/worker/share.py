@@ -61,7 +61,7 @@ class RunShare:
         return self._resolved(case.declared).cost
 
     def complete(self, plan: Plan) -> Plan:
-        """Checks the plan of these cases, and adds what only the share knows."""
+        """Refuses a plan that can't be right, and adds the facts about the job and the exploration."""
         if not (plan.cases or self._may_be_empty):
             raise InputError("the plan is empty: every case is excluded", next(iter(plan.excluded)).where)
         return replace(plan, origin=self._explored(plan.origin))

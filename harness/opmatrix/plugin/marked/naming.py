@@ -13,7 +13,7 @@ def parameters(item: pytest.Item) -> Mapping[str, Any]:
 
 
 def shard_name(item: pytest.Item) -> str:
-    """Names a test alike on every machine. Its node id depends on the rootdir and on the order of sets."""
+    """Returns a name that is the same on every machine. A node id may depend on the rootdir or a set."""
     parents = itertools.takewhile(lambda each: not isinstance(each, pytest.File), item.iter_parents())
     names = [
         getattr(each, "originalname", each.name)

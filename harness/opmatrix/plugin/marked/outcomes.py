@@ -12,7 +12,7 @@ _IF_EXPECTED = "opmatrix_if_expected"
 
 
 def note_exception(report: pytest.TestReport, error: BaseException) -> None:
-    """Adds to a report what an xfail would mean. Only a failed assertion has checked something."""
+    """Notes on a report whether an xfail would count as checked. Only a failed assertion does."""
     outcome = (
         Outcome.XFAILED if isinstance(error, AssertionError | pytest.fail.Exception) else Outcome.UNCHECKED
     )

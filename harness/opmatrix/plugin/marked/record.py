@@ -25,7 +25,7 @@ class _Unexecuted:
     id: str
     why: str
     where: Location | None = None
-    """Where a comment can accept it. A test with no such place is only listed, and fails no report."""
+    """Where an accept comment would go. A test with no such place is listed, but fails no report."""
     name: str = ""
     target: str = ""
 
@@ -52,7 +52,7 @@ def tests_record(project: Project, tests: HandWritten) -> HandWrittenRecord:
 
 
 def _with_comments(comments: Comments, found: list[_Unexecuted]) -> Iterator[IdleTest]:
-    """Adds each test's accept comment. One with no topic counts only if it can mean one target or cause."""
+    """Adds each test's accept comment. A comment with no topic counts only if it is unambiguous."""
     targets, causes = defaultdict(set), defaultdict(set)
     for each in found:
         targets[each.where].add(each.target)
