@@ -36,6 +36,18 @@ def test_each_fault_links_to_a_reproducer_and_each_reproducer_has_a_fault(librar
     assert programs == {DOCS / link for link in re.findall(r"\((reproducers/.*?)\)", page)}
 
 
+def test_the_readme_quotes_the_tutorial():
+    """`make install-check` runs the tutorial, so this holds the README's matrix and failure to a real run."""
+    first_screen = (ROOT / "README.md").read_text().partition("\n## ")[0]
+    matrix, failure = re.findall(r"(?s)```(?:yaml|text)\n(.*?)```", first_screen)
+    assert all(block in (DOCS / "tutorial.md").read_text() for block in (matrix, failure))
+
+
+def test_the_readme_links_to_every_page():
+    linked = set(re.findall(r"\]\(docs/([\w-]+\.md)", (ROOT / "README.md").read_text()))
+    assert linked == {page.name for page in DOCS.glob("*.md")}
+
+
 def test_every_option_is_documented(workspace):
     options = set(re.findall(r"(?m)(?<=^  )--matrix[a-z-]*", str(workspace.run("--help").stdout)))
     assert options == set(re.findall(r"--matrix[a-z-]*", (DOCS / "running.md").read_text()))
