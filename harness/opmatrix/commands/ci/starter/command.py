@@ -12,7 +12,12 @@ from opmatrix.commands.ci.install import install_command
 from opmatrix.commands.ci.repository import Repository
 from opmatrix.commands.ci.starter.choice import ALWAYS_OFFERED, X86, Choice, choose_jobs
 from opmatrix.commands.ci.starter.draft import Draft, DraftJob
-from opmatrix.commands.ci.starter.packages import SharedSetup, imported_modules, opmatrix_arguments
+from opmatrix.commands.ci.starter.packages import (
+    SharedSetup,
+    imported_modules,
+    opmatrix_arguments,
+    with_packages_here,
+)
 from opmatrix.commands.output import CommandOutput
 from opmatrix.matrix.files import own_matrices
 from opmatrix.planning.client import open_planner
@@ -32,12 +37,12 @@ def start_jobs(project: Project, source: str | None) -> CommandOutput:
     matrices = own or [_WITHOUT_A_MATRIX]
     notes = [] if own else [f"The project has no matrix, so the jobs run the bundled {_WITHOUT_A_MATRIX}."]
     with open_planner(project) as planner:
-        libraries = planner.libraries()
+        libraries = with_packages_here(planner.libraries())
         setup.add_imports(imported_modules(project), libraries)
         try:
             choice = choose_jobs(planner, matrices, libraries, portable=not setup.native)
         except Unfit as error:
-            notes.append(f"The jobs are a guess: {error.message}.")
+            notes.append(f"The jobs are a guess, so check them with 'opmatrix audit' later: {error.message}.")
             choice = _guess(setup, libraries)
     if not choice.jobs:
         raise InputError(f"no usual machine can execute a case of {', '.join(matrices)}; see 'opmatrix plan'")
@@ -66,7 +71,14 @@ def _guess(setup: SharedSetup, libraries: Libraries) -> Choice:
     """Without its compiler, a matrix can't be planned. The first job then gets every compiler's targets."""
     for each in libraries.compilers:
         setup.add_compiler(each, libraries)
-    return Choice([X86], ALWAYS_OFFERED, {}, [])
+    usual = {job.name: {*libraries.usual[job.host]} - {*libraries.usual[X86.host]} for job in ALWAYS_OFFERED}
+    waiting = [
+        replace(
+            job, libraries=[word for word, names in libraries.words.items() if usual[job.name] & {*names}]
+        )
+        for job in ALWAYS_OFFERED
+    ]
+    return Choice([X86], waiting, {}, [])
 
 
 def _complete(setup: SharedSetup, choice: Choice, libraries: Libraries) -> None:

@@ -8,12 +8,13 @@ import os
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from opmatrix.api.backend import Packages
 from opmatrix.base.errors import InputError, Location
 from opmatrix.base.project import Project, python_files
 from opmatrix.commands.ci.install import NEW_ENVIRONMENT, install_command, pip_arguments
@@ -141,6 +142,14 @@ class SharedSetup:
             self.requirements.append(_from_rootdir(self.project, Path(path)))
         else:
             self.todo.append(f"Add the command that installs {name}, which didn't come from an index.")
+
+
+def with_packages_here(libraries: Libraries) -> Libraries:
+    """Add the libraries whose backends name no package, if they are Python packages from an index here."""
+    names = {name for each in libraries.words.values() for name in each} - libraries.packages.keys()
+    owners = {name: tuple(filter(released_version, packages_by_module().get(name, ()))) for name in names}
+    found = {name: Packages(each) for name, each in owners.items() if each}
+    return replace(libraries, packages={**libraries.packages, **found})
 
 
 def imported_modules(project: Project) -> set[str]:
