@@ -33,7 +33,11 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         help="write a jobs file, a workflow or a Jenkinsfile, or print the jobs and their commands; "
         "a pipeline itself runs pins, which prints TVM's version for pip, and keep, which stores a base",
     )
-    parser.add_argument("--check", action="store_true", help="write nothing, and exit 1 if the file is stale")
+    parser.add_argument(
+        "--check",
+        action="store_true",
+        help="write nothing, and exit 1 if the file is stale; json checks both",
+    )
     parser.add_argument(
         "--from",
         dest="source",

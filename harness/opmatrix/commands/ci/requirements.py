@@ -10,9 +10,10 @@ import shlex
 import tomllib
 import zipfile
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
@@ -50,9 +51,10 @@ class Source:
     @property
     def path(self) -> str:
         """The path on the machine that installs it. It is empty for a URL of another machine."""
-        if re.match(r"(\w+\+)?file:", self.place):
-            path = unquote(urlsplit(self.place).path)
-            return path if self.place.startswith("file:") else re.sub(r"@[^/]*$", "", path)
+        if url := re.match(r"(?P<vcs>\w+\+)?file:(//[^/]*)?(?P<path>[^?#]*)", self.place):
+            return unquote(re.sub(r"@[^/]*$", "", url["path"]) if url["vcs"] else url["path"]).replace(
+                "\0", ""
+            )
         return "" if re.match(r"[\w+]+://", self.place) else self.place
 
 
@@ -161,11 +163,11 @@ class Installation:
         return [each for each in present if not self.repository.submodule_of(each)]
 
     def text_of(self, path: Path) -> str:
-        try:
-            return path.read_text("utf-8-sig")
-        except (OSError, ValueError):
-            self.unread += 1
-            return ""
+        with suppress(OSError, ValueError):
+            if "\0" not in (text := path.read_text("utf-8-sig")):
+                return text
+        self.unread += 1
+        return ""
 
     def _add(self, text: str, constraining: bool = False) -> None:
         if source := parse_source(text):
