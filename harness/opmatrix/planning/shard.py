@@ -11,7 +11,7 @@ from opmatrix.machine.target import Cost
 from opmatrix.matrix.model import Case
 from opmatrix.planning.cost import milliseconds
 from opmatrix.planning.fingerprint import digest
-from opmatrix.planning.plan import Elsewhere, Plan, Planned, PlannedCase, Requirement, Shard
+from opmatrix.planning.plan import Absence, Elsewhere, Omitted, Plan, Planned, PlannedCase, Requirement, Shard
 
 _OWING_NOTHING = {Outcome.UNSUPPORTED, Outcome.SKIPPED, Outcome.EXCLUDED}
 
@@ -22,8 +22,12 @@ def take_shard(
     shard: Shard | None,
     durations: Mapping[str, int],
     cost_of: Callable[[Case], Cost],
+    explain: bool = False,
 ) -> Plan:
-    """Narrow the plan to one shard, and set its fingerprint. `cases` include those that a host excludes."""
+    """Narrows the plan to one shard, and sets its fingerprint. `cases` include those that a host excludes.
+
+    With `explain`, the plan also says which shard has each of the other cases.
+    """
     if shard:
         shards = cut(cases, weigh(cases, durations, cost_of), shard.total)
     else:
@@ -36,9 +40,16 @@ def take_shard(
         return plan
     own = tuple(each for each in plan.cases if shards[each.case.workload.id] == shard.number)
     others = [each for each in plan.cases if shards[each.case.workload.id] != shard.number]
+    omitted = (
+        Omitted.of(
+            each.case, Absence.OTHER_SHARD, f"shard {shards[each.work]}/{shard.total} has it", each.status
+        )
+        for each in others
+    )
     return replace(
         plan,
         cases=own,
+        omitted=(*omitted, *plan.omitted) if explain else plan.omitted,
         shard=shard,
         requirements=shared_with(others, plan.requirements),
         elsewhere={**plan.elsewhere, **{each.id: Elsewhere.SHARD for each in others}},
@@ -60,8 +71,12 @@ def _executes(cases: Sequence[PlannedCase]) -> bool:
 def weigh(
     cases: Sequence[Case], durations: Mapping[str, int], cost_of: Callable[[Case], Cost]
 ) -> dict[str, int]:
-    """Return milliseconds by id. An unmeasured case gets its estimate, scaled by the others' errors."""
-    estimates = {case.id: milliseconds(case.workload, cost_of(case)) for case in cases}
+    """Returns each case's milliseconds by id, for cutting shards."""
+    return calibrated({case.id: milliseconds(case.workload, cost_of(case)) for case in cases}, durations)
+
+
+def calibrated(estimates: Mapping[str, int], durations: Mapping[str, int]) -> dict[str, int]:
+    """Replaces estimates by durations. The other estimates are scaled by how far off those ones were."""
     known = [name for name in estimates if durations.get(name)]
     real, guessed = (sum(times[name] for name in known) or 1 for times in (durations, estimates))
     return {name: durations.get(name, estimate * real // guessed) for name, estimate in estimates.items()}

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from opmatrix.base.errors import Location
+from opmatrix.base.styled import CAUTION, GOOD, QUIET, Styled, heading
 from opmatrix.commands.audit.model import Audit, AuditItem
 from opmatrix.commands.audit.waste import Waste
 from opmatrix.results.findings.comments import FORM
@@ -34,7 +35,7 @@ def audit_text(audit: Audit, verbose: bool) -> list[str]:
         total += f", and {accepted:,} accepted{'' if verbose else ' (-v lists them)'}"
     if audit.unjudged:
         total += f", but the targets of {counted(len(audit.unjudged), 'test')} are unknown"
-    lines.append(total)
+    lines.append(Styled((total, CAUTION if audit.open or audit.unjudged else GOOD)))
     if audit.open:
         lines.append(f"To accept one, write '{FORM}' on or above its line, or use --write-baseline.")
     return lines
@@ -62,9 +63,13 @@ def _table(items: Sequence[AuditItem], verbose: bool) -> list[str]:
         rows.append((str(finding.where), finding.kind, cases, _time(item.waste)))
     place, kind, count, _ = (max(map(len, column)) for column in zip(*rows, strict=True))
     title, *heads = (f"{a:<{place}}  {b:<{kind}}  {c:>{count}}  {d}".rstrip() for a, b, c, d in rows)
-    lines = [title]
+    lines: list[str] = [heading(title)]
     for head, item in zip(heads, items, strict=True):
-        lines += [head, *(f"    {each}" for each in _details(item, verbose)), ""]
+        lines += [
+            Styled((head, QUIET if item.acceptance else CAUTION)),
+            *(f"    {each}" for each in _details(item, verbose)),
+            "",
+        ]
     return lines
 
 
