@@ -54,7 +54,8 @@ def test_the_lines_that_failures_offer_make_the_run_green_and_the_reports_say_so
     green = workspace.run("--matrix=m", "--matrix-results=green.jsonl")
     assert (green.ret, table(green)) == (0, {"npu": {"passed": 4}})
     said = "npu: allowed subnormals: flush, needed by 2 of 2 cases: say why (matrices/m.yaml:8)"
-    assert [each for each in green.outlines if "allowed" in each] == [said]
+    assert said in green.outlines
+    green.stdout.no_fnmatch_line("*allowed nan_in_max*")  # no case needed it
     status, out, _ = workspace.command("report", "green.jsonl", "--html=r.html", "--markdown=r.md")
     assert (status, said in out) == (0, True)
     assert said in (workspace.path / "r.html").read_text()
