@@ -13,17 +13,20 @@ from opmatrix.api.registry import REGISTRY
 HELPERS = """
 import sys
 sys.modules.setdefault("torch", None)  # TVM would spend a second on importing it
-import pytest, tvm
+import numpy, pytest, tvm
 from tvm import te
 
 C, ARM = "c", {"kind": "c", "device": "arm_cpu"}
 SAME = [C, ARM]
+
+def use(value): pass
 
 def add(size=4):
     a = te.placeholder((size,), name="a")
     return te.create_prim_func([a, te.compute((size,), lambda i: a[i] + 1, name="b")])
 
 def check(target, size=4, seed=0):
+    bool(seed)
     return tvm.compile(add(size), target)
 """
 PAIR = "'c -device=arm_cpu' gave the same code as 'c'"
@@ -146,6 +149,10 @@ def test_every_way_to_build_is_seen(audit, monkeypatch):
         ("for seed in (1, 2):\n  for target in SAME:\n    check(target, seed=seed)", "4: 2 duplicate builds"),
         ("for target in SAME:\n  for size in (1, 2):\n    check(target, size)", "3: 2 duplicate builds"),
         ("for name in 'pq': check(dict(p=C, q=ARM)[name])", "3: 1 duplicate build"),
+        ("for i, t in enumerate(SAME):\n  print(i)\n  assert check(t), f'turn {i}'", "3: 1 duplicate build"),
+        ("got = {}\nfor name, t in zip('pq', SAME): got[name] = check(t)", "4: 1 duplicate build"),
+        ("for t, dev in [(it, tvm.cpu()) for it in SAME]: check(t, seed=dev)", "3: 1 duplicate build"),
+        ("for t in SAME: check(t, seed=numpy.ones(1))", "3: 1 duplicate build"),
         ("left = SAME[:]\nwhile left: check(left.pop())", "4: 1 duplicate build"),
     ],
 )
@@ -162,11 +169,15 @@ def test_turns_and_calls(audit, body, found):
         ("def test_a(): assert check(C)\ndef test_b(): check(ARM).mod.kind", ""),
         ("@pytest.mark.parametrize('seed', [1, 2])\ndef test_it(seed): check(C)", ""),
         ("@pytest.mark.parametrize('t', SAME)\ndef test_it(t): assert check(t) and t == C", ""),
-        ("def test_it():\n  for seed, t in enumerate(SAME): check(t)", "test_it.py:3 (seed)"),
+        ("def test_it():\n  for seed, t in enumerate(SAME): use(seed), check(t)", "test_it.py:3 (seed)"),
+        ("def test_it():\n  for t in SAME: check(t, seed=numpy.full(1, len(t)))", "test_it.py:3 (seed)"),
+        ("def test_a(): check(C, seed=1)\ndef test_b(): check(ARM, seed=2)", ""),
+        ("def test_it():\n  for n, t in enumerate(SAME): print(use(n), check(t))", "test_it.py:3 (n)"),
+        ("def test_a(): use(check(C))\ndef test_b(): check(ARM)", ""),
         ("def test_it():\n  check(C, seed=1)\n  check(ARM, seed=2)", "test_it.py:4 (seed)"),
         ("def test_it():\n  for t in SAME: check(t, seed=add(len(t)))", "test_it.py:3 (seed)"),
         ("def test_it():\n  for t in SAME: check(t, seed=object())", "test_it.py:3 (seed)"),
-        ("@pytest.mark.parametrize('t,how', zip(SAME, 'pq'))\ndef test_it(t, how): check(t)", "py:3 (how)"),
+        ("@pytest.mark.parametrize('t,x', zip(SAME, 'pq'))\ndef test_it(t, x): check(t) == x", "py:3 (x)"),
         ("@pytest.mark.parametrize('c', [*enumerate(SAME)])\ndef test_it(c): check(c[1])", "py:3 (c)"),
         ("def test_a(): check(C) == 'p'\ndef test_b(): check(ARM) == 'q'", "py:3 (constant 2)"),
     ],
@@ -183,8 +194,32 @@ def test_an_expectation_is_not_taken_for_one_of_the_targets_features(audit):
         def test_it(name, expected):
             host = {"kind": "llvm", "mtriple": "aarch64-linux-gnu", "mattr": [name]}
             check(tvm.target.Target(C, host=host))
+            use(expected)
     """
     assert section(audit(source)).endswith("test_it.py:3 (expected)")
+
+
+def test_a_parameter_counts_only_if_the_test_or_a_fixture_uses_it(audit):
+    source = """
+        @pytest.mark.parametrize("name, target", zip(["host", "board"], SAME))
+        def test_named(name, target): check(target)
+        @pytest.fixture
+        def data(seed): return seed
+        @pytest.mark.parametrize("seed, target", enumerate(SAME))
+        def test_seeded(seed, target, data): check(target, 5) == data
+    """
+    result = audit(source)
+    assert findings(result) == {"test_it.py:3: 1 duplicate test"}
+    assert section(result).endswith("test_it.py:7 (seed)")
+
+
+def test_any_two_tests_may_share_a_helper(audit, workspace):
+    write(workspace, "def test_host():\n  check(C, 5)\n  check(C, 6)", "test_host.py")
+    result = audit("def test_arm():\n  check(size=6, target=tvm.target.Target(ARM))\n  check(ARM, 7)")
+    assert findings(result) == {"test_it.py:3: 1 duplicate build"}
+    assert f"{PAIR} in 1 of 1 build\n  first: test_arm, which repeats test_host.py::test_host" in section(
+        result
+    )
 
 
 def test_tests_classes_and_fixtures(audit):
@@ -195,7 +230,7 @@ def test_tests_classes_and_fixtures(audit):
             "A docstring."
             check("c")
         def test_arm():
-            check({"kind": "c", "device": "arm_cpu"})
+            check(tvm.target.Target({"kind": "c", "device": "arm_cpu"}))
         class Plain(unittest.TestCase):
             target = C
             def test_it(self):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from opmatrix.api.code import Compiled
 from opmatrix.plugin.audit.scopes import Scope, Value
 
-TESTS, SOME_BUILDS, TURNS = "tests", "some builds", "turns"
+TESTS, SOME_BUILDS, TURNS, CALLS = "tests", "some builds", "turns", "calls"
 _NO_SCOPE = Scope("", 0, {})
 
 
@@ -23,6 +23,12 @@ class Build:
     """The name under which the code is saved, which keeps it out of memory."""
     digest: str = ""
     """It is empty if the code couldn't be read, or if no other target could have given the same."""
+
+    @property
+    def call(self) -> Sequence[Scope]:
+        """The scopes from the innermost helper that both made and checked this build, if there is one."""
+        starts = [at for at, scope in enumerate(self.scopes) if scope.helper]
+        return self.scopes[starts[-1] :] if starts else ()
 
 
 @dataclass
@@ -57,31 +63,37 @@ class Repeat(NamedTuple):
     """The variables that differ besides the target. If there are any, this is no duplicate."""
 
 
-def worth_reading(family: Iterable[Run]) -> Iterator[Build]:
-    """Yields the builds whose code another target of the family may share."""
-    groups: dict[str, list[Build]] = defaultdict(list)
-    for build in (each for run in family for each in run.used if not each.compiled.problem):
-        groups[build.compiled.rest].append(build)
-    for builds in groups.values():
-        if any(_differ(builds[0], each) for each in builds):
-            yield from builds
+def worth_reading(runs: Iterable[Run]) -> list[Build]:
+    """Returns the builds whose code another target of their family or their helper may share."""
+    groups: dict[object, list[Build]] = defaultdict(list)
+    for run in runs:
+        for build in (each for each in run.used if not each.compiled.problem):
+            for group in (run.family, *(scope.helper for scope in build.call[:1])):
+                groups[group, build.compiled.rest].append(build)
+    return [it for group in groups.values() if any(_differ(group[0], each) for each in group) for it in group]
 
 
-def find_repeats(family: Iterable[Run]) -> Iterator[Repeat]:
+def find_repeats(runs: Iterable[Run]) -> Iterator[Repeat]:
     """Yields each test that repeats an earlier one in full, and else each of its builds that repeats one."""
     tests: dict[object, list[Run]] = defaultdict(list)
     kept: dict[object, list[tuple[Run, Build]]] = defaultdict(list)
-    for run in family:
+    for run in runs:
         if all(digests := [each.digest for each in run.used]):
-            alike = tests[*digests, *run.outcomes]
+            alike = tests[run.family, *digests, *run.outcomes]
             if (repeat := _best(_as_test(run, each) for each in alike)) and not repeat.others:
                 yield repeat
                 continue
             alike.append(run)
         for at, build in enumerate(run.builds, len(run.borrowed)):
             if build.digest:
-                # Within a test, builds must share their outermost function. Across tests, their position.
-                keys = (build.digest, run.id, build.scopes[0][:2]), (build.digest, at, *run.outcomes)
+                # Within a test, builds must share their outermost function. Within a family, they must share
+                # their position. Any two tests may share a helper.
+                places = [
+                    (run.id, build.scopes[0][:2]),
+                    (run.family, at),
+                    *(it.helper for it in build.call[:1]),
+                ]
+                keys = [(build.digest, place, *run.outcomes) for place in places]
                 if repeat := _best(_as_build(run, build, *each) for key in keys for each in kept[key]):
                     yield repeat
                 for key in keys if not repeat or repeat.others else ():
@@ -115,8 +127,12 @@ def _as_build(run: Run, build: Build, earlier_run: Run, earlier: Build) -> Repea
     kind, pairs = SOME_BUILDS, [(run.scope, earlier_run.scope)]
     if run is earlier_run:
         kind, pairs = TURNS, list(zip_longest(build.scopes, earlier.scopes, fillvalue=_NO_SCOPE))
+    elif run.family != earlier_run.family:
+        kind, pairs = CALLS, list(zip_longest(build.call, earlier.call, fillvalue=_NO_SCOPE))
     scope = next((mine for mine, theirs in pairs if mine != theirs and mine.file), build.scopes[-1])
     others = _others([(mine.values, theirs.values) for mine, theirs in pairs], [(build, earlier)])
+    if kind == CALLS and others:
+        return None  # unrelated tests often share a kernel
     return Repeat(kind, scope, build.compiled.seconds, run, build, earlier_run, earlier, others)
 
 

@@ -8,7 +8,6 @@ import os
 import pickle
 import tempfile
 import zlib
-from collections import defaultdict
 from collections.abc import Generator, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -27,20 +26,21 @@ from opmatrix.api.registry import REGISTRY
 from opmatrix.base.errors import InputError
 from opmatrix.base.process.worker import WorkerError
 from opmatrix.plugin.audit.duplicates import Build, Run, find_repeats, worth_reading
-from opmatrix.plugin.audit.scopes import Describer, Scope
+from opmatrix.plugin.audit.scopes import Describer
 from opmatrix.plugin.audit.text import report
 from opmatrix.plugin.summary import Summary
 from opmatrix.results.summary import counted
 
 NAME = "opmatrix-audit"
 _IMPORTS = "the import of the tests"
-_TEST = pytest.StashKey[tuple[str, Scope, int]]()
+_TEST = pytest.StashKey[tuple[Run, set[str]]]()
 
 
 class Audit:
     def __init__(self, config: pytest.Config) -> None:
         self._config, self._run, self._order = config, Run(_IMPORTS), count()
         self._fixtures: dict[str, list[Build]] = {}
+        self._requested: set[str] = set()
         self._reported: set[str] = set()
         self._durations: dict[str, float] = {}
         backends = {name: it.backend for name, it in all_backends().items()}
@@ -70,20 +70,26 @@ class Audit:
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         with suppress(Exception):
-            item.stash[_TEST] = *self._describer.test(item), next(self._order)
+            family, scope, unused = self._describer.test(item)
+            item.stash[_TEST] = Run(item.nodeid, family, scope, next(self._order)), unused
 
     def pytest_collection_finish(self) -> None:
         self._save()
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
-        self._run = run = Run(item.nodeid, *item.stash.get(_TEST, (item.nodeid,)))
+        test, unused = item.stash.get(_TEST, (Run(item.nodeid, item.nodeid), set()))
+        self._run = run = replace(test, builds=[], outcomes=[])
         self._durations.clear()
         try:
             return (yield)
         finally:
             for build in () if _TEST in item.stash else run.builds:
                 build.compiled = build.compiled._replace(problem="the test's parameters couldn't be read")
+            idle = unused - self._requested
+            run.scope = run.scope._replace(
+                values={k: v for k, v in run.scope.values.items() if k not in idle}
+            )
             own = set(map(id, run.builds))
             shared = (it for name in getattr(item, "fixturenames", ()) for it in self._fixtures.get(name, ()))
             run.borrowed = [each for each in shared if id(each) not in own]
@@ -94,6 +100,7 @@ class Audit:
     def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[object]) -> Generator[None, object, object]:
         __tracebackhide__ = True
         run, before, start = self._run, len(self._run.builds), perf_counter()
+        self._requested.update(fixturedef.argnames)
         try:
             return (yield)
         finally:
@@ -139,16 +146,12 @@ class Audit:
     def _conclude(self) -> Iterator[str]:
         saved = {run.id: run for run in self._load()}  # every worker has a run for the imports
         runs = sorted((run for run in saved.values() if run.used), key=lambda run: run.order)
-        families: dict[str, list[Run]] = defaultdict(list)
-        for run in runs:
-            families[run.family].append(run)
         digest = functools.cache(self._digest)
-        read = [build for family in families.values() for build in worth_reading(family)]
-        for build in read:
+        for build in worth_reading(runs):
             code, problem = digest(build.backend, build.file) if build.file else ("", "")
             build.digest = "" if problem else build.compiled.rest + code
             build.compiled = build.compiled._replace(problem=problem)
-        repeats = [each for family in families.values() for each in find_repeats(family)]
+        repeats = list(find_repeats(runs))
         tests = counted(len(saved.keys() - {_IMPORTS}), "test")
         if not runs:
             causes = {run.blind for run in saved.values()}

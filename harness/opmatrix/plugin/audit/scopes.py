@@ -7,9 +7,11 @@ import functools
 import inspect
 import itertools
 import linecache
+import re
 import sys
 import traceback
 import weakref
+import zlib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import is_dataclass
@@ -22,7 +24,8 @@ from opmatrix.api.abilities import Watcher
 from opmatrix.base.cache.store import key_of
 
 _MOST_ITEMS, _MOST_DEPTH = 100, 4
-_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_LOOPS = (ast.For, ast.While, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_ONLY_SHOWS = re.compile(r"print|debug|info|warning|subTest")
 
 
 class Value(NamedTuple):
@@ -37,6 +40,8 @@ class Scope(NamedTuple):
     file: str
     line: int
     values: Mapping[str, Value]
+    helper: str = ""
+    """The function of a call whose result is dropped, so that the call alone checks what it builds."""
 
 
 class Describer:
@@ -48,8 +53,11 @@ class Describer:
         self._numbers: dict[int, int] = {}
         self._counter = itertools.count()
 
-    def test(self, item: pytest.Item) -> tuple[str, Scope]:
-        """Returns a test's family and scope. The tests of a family differ only in the scope's values."""
+    def test(self, item: pytest.Item) -> tuple[str, Scope, set[str]]:
+        """Returns a test's family, its scope, and the parameters that its function has no use for.
+
+        The tests of a family differ only in the scope's values.
+        """
         function = inspect.unwrap(getattr(item, "function", self.test))
         code = getattr(function, "__code__", None) if isinstance(item, pytest.Function) else None
         values = dict(item.callspec.params) if hasattr(item, "callspec") else {}
@@ -59,10 +67,10 @@ class Describer:
                 values |= {f"self.{name}": value for name, value in own}
         if not (code and (node := _definition(code))):
             scope = Scope(str(item.path), (item.location[1] or 0) + 1, self._values(values))
-            return item.nodeid.partition("[")[0], scope
+            return item.nodeid.partition("[")[0], scope, set()
         shape, constants = _shape(node, function)
         scope = Scope(code.co_filename, node.lineno, self._values(values | constants))
-        return key_of(str(item.path), shape), scope
+        return key_of(code.co_filename, shape), scope, _unused(node)
 
     def stack(self) -> list[Scope]:
         """Returns the scopes around the current build, the outermost first."""
@@ -78,9 +86,12 @@ class Describer:
             code, values = frame.f_code, _locals(frame)
             named, *starred = inspect.getargs(code)
             arguments = [*named, *filter(None, starred)]
+            used = values.keys() - _unused(_definition(code))
+            helper = f"{code.co_filename}:{code.co_qualname}" if _is_dropped(*call, code) else ""
             for file, line, wanted in [(*call, arguments), *_loops(code, frame.f_lineno)]:
-                known = {name: values[name] for name in wanted if name in values and name[0] not in "._"}
-                scopes.append(Scope(file, line, self._values(known, lasting=False)))
+                known = {name: values[name] for name in wanted if name in used and name[0] not in "._"}
+                scopes.append(Scope(file, line, self._values(known, lasting=False), helper))
+                helper = ""
             call = code.co_filename, frame.f_lineno
         return [*scopes, Scope(*call, {})]
 
@@ -97,6 +108,8 @@ class Describer:
             return repr(value)
         if text := next(filter(None, (each.describe(value) for each in self._watchers)), None):
             return text
+        if type(value).__module__ == "numpy" and hasattr(value, "tobytes"):
+            return f"array{zlib.crc32(repr((value.dtype, value.shape)).encode() + value.tobytes())}"
         parts = value
         if isinstance(value, SimpleNamespace) or (is_dataclass(value) and hasattr(value, "__dict__")):
             parts = vars(value)
@@ -127,28 +140,56 @@ def _locals(frame: FrameType) -> dict[str, Any]:
 
 @functools.lru_cache(maxsize=32)
 def _nodes(file: str) -> list[Any]:
-    """Returns a file's functions and loops, each after those that enclose it."""
+    """Returns a file's functions, loops and expression statements, each after those that enclose it."""
     try:
         tree = ast.parse("".join(linecache.getlines(file)))
     except SyntaxError:
         return []
-    kinds = (ast.FunctionDef, ast.AsyncFunctionDef, ast.For, ast.While, *_COMPREHENSIONS)
+    kinds = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Expr, *_LOOPS)
     return [each for each in ast.walk(tree) if isinstance(each, kinds)]
 
 
+@functools.lru_cache(maxsize=256)
 def _definition(code: CodeType) -> Any:
     named = (each for each in _nodes(code.co_filename) if getattr(each, "name", None) == code.co_name)
     return next((it for it in named if (it.decorator_list or [it])[0].lineno == code.co_firstlineno), None)
 
 
+@functools.lru_cache(maxsize=256)
+def _unused(definition: Any) -> set[str]:
+    """Returns a function's variables that are at most shown in a message, or say where a result is kept."""
+    names, idle = [], set[ast.AST]()
+    for node in ast.walk(definition) if definition else ():
+        match node:
+            case ast.Name() | ast.arg():
+                names.append((getattr(node, "id", None) or getattr(node, "arg", ""), node))
+            case ast.Call(ast.Name(name) | ast.Attribute(attr=name)) if _ONLY_SHOWS.fullmatch(name):
+                called = (it.func for it in ast.walk(node) if isinstance(it, ast.Call) and it is not node)
+                if all(getattr(it, "attr", "") == "format" for it in called):
+                    idle.update(ast.walk(node))
+            case (
+                ast.Assert(msg=ast.expr() as part)
+                | ast.keyword("msg" | "err_msg", part)
+                | ast.Assign([ast.Subscript(slice=part)], ast.Call())
+            ):
+                idle.update(ast.walk(part))
+    read = (name for name, it in names if isinstance(getattr(it, "ctx", None), ast.Load) and it not in idle)
+    return {name for name, _ in names}.difference(read)
+
+
+def _is_dropped(file: str, line: int, code: CodeType) -> bool:
+    """Whether the statement at a line does nothing but call this function, which is no closure."""
+    calls = (it.value for it in _nodes(file) if isinstance(it, ast.Expr) and it.lineno == line)
+    names = (ast.unparse(it.func).rpartition(".")[2] for it in calls if isinstance(it, ast.Call))
+    return not code.co_freevars and code.co_name in names
+
+
 def _loops(code: CodeType, line: int) -> Iterator[tuple[str, int, list[str]]]:
     """Yields the file, line and variables of each of the function's loops that encloses a line."""
     for node in _nodes(code.co_filename):
-        if code.co_firstlineno <= node.lineno <= line <= node.end_lineno and not hasattr(node, "name"):
-            heads = [
-                it.test if isinstance(it, ast.While) else it.target
-                for it in getattr(node, "generators", [node])
-            ]
+        if code.co_firstlineno <= node.lineno <= line <= node.end_lineno and isinstance(node, _LOOPS):
+            loops: list[Any] = getattr(node, "generators", [node])
+            heads = [it.test if isinstance(it, ast.While) else it.target for it in loops]
             names = [it.id for head in heads for it in ast.walk(head) if isinstance(it, ast.Name)]
             yield code.co_filename, node.lineno, names
 
@@ -160,6 +201,9 @@ def _shape(definition: Any, function: Any) -> tuple[str, dict[str, object]]:
 
     class Blank(ast.NodeTransformer):
         def visit(self, node: ast.AST) -> Any:
+            match node:
+                case ast.Call(ast.Name("Target") | ast.Attribute(attr="Target"), [target], []):
+                    return self.visit(target)
             value = function.__globals__.get(node.id, len) if isinstance(node, ast.Name) else len
             if isinstance(node, ast.Dict) or (isinstance(node, ast.Constant) and isinstance(node.value, str)):
                 with suppress(ValueError, TypeError):

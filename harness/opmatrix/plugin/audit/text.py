@@ -5,14 +5,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from opmatrix.plugin.audit.duplicates import SOME_BUILDS, TESTS, TURNS, Build, Repeat, Run
+from opmatrix.plugin.audit.duplicates import CALLS, SOME_BUILDS, TESTS, TURNS, Build, Repeat, Run
 from opmatrix.results.summary import counted
 
 _MOST_LINES = 5
-_COSTS = {TESTS: "to set up and run", SOME_BUILDS: "to compile", TURNS: "to compile"}
 _REMEDIES = {
     TESTS: "drop these parameters or tests, or give the target the options that it was meant to have",
     SOME_BUILDS: "keep the target, since the tests' other builds aren't shown to repeat; build these once",
+    CALLS: "drop these calls, or give the target the options that it was meant to have",
     TURNS: "drop these turns or calls, or give the target the options that it was meant to have",
 }
 
@@ -28,9 +28,11 @@ def report(runs: Sequence[Run], repeats: Sequence[Repeat], folder: Path) -> Iter
             places[place, each.kind].append(each)
     for (place, kind), found in sorted(places.items(), key=lambda it: -_seconds(it[1])):
         number = counted(len(found), "duplicate test" if kind == TESTS else "duplicate build")
-        yield f"{place}: {number}, {_seconds(found):.2f} s {_COSTS[kind]}"
+        work = "set up and run" if kind == TESTS else "compile"
+        yield f"{place}: {number}, {_seconds(found):.2f} s to {work}"
         yield from _some([f"  {each}" for each in _pairs(found, runs)])
-        name, earlier = (it.id.partition("::")[2] or it.id for it in (found[0].run, found[0].earlier_run))
+        file, _, name = found[0].run.id.partition("::")
+        name, earlier = name or file, found[0].earlier_run.id.removeprefix(f"{file}::")
         yield f"  first: {name}" + ("" if kind == TURNS else f", which repeats {earlier}")
         yield f"  remedy: {_REMEDIES[kind]}"
     if places:
@@ -38,7 +40,7 @@ def report(runs: Sequence[Run], repeats: Sequence[Repeat], folder: Path) -> Iter
         yield f"Duplicates took {total:.2f} s. Keep any whose test is about the target or the IR."
     if unsure:
         yield "The code was the same here too, but more than the target differs, so these aren't counted:"
-        yield from _some([f"  {place} ({', '.join(names)})" for place, names in unsure.items()])
+        yield from (f"  {place} ({', '.join(names)})" for place, names in unsure.items())
     problems = Counter(it.compiled.problem.partition("\n")[0] for run in runs for it in run.builds)
     del problems[""]
     if problems:
@@ -69,7 +71,7 @@ def _pairs(found: Sequence[Repeat], runs: Sequence[Run]) -> Iterator[str]:
         else:
             builds = [it for run in peers for it in run.builds if str(it.compiled.target) in targets]
             here = [it for it in builds if any(scope[:2] == first.scope[:2] for scope in it.scopes)]
-            total = len(here if first.kind == TURNS else builds)
+            total = len(builds if first.kind == SOME_BUILDS else here)
         share = f"{len(repeats)} of {counted(total, 'test' if first.kind == TESTS else 'build')}"
         yield f"'{target}' gave the same code as '{earlier}' in {share}"
 
