@@ -222,6 +222,13 @@ def test_where_lists_are_found(as_marked, source):
     def test_b(flag):
         if flag: check("llvm")
         if not flag: check("llvm -keys=cpu")
+    ## asserted, or the very same call
+    def test_a():
+        assert check("llvm")
+        assert check("llvm -keys=cpu")  # repeats
+    def test_b():
+        check("llvm")
+        check("llvm")
     ## something changes between the calls
     def test_a():
         check(x, "llvm")
@@ -248,6 +255,12 @@ def test_where_lists_are_found(as_marked, source):
         for target in ["llvm", "llvm -device=arm_cpu"]: verify(target)
     @pytest.mark.parametrize("target", ["llvm", "llvm -device=arm_cpu"])
     def test_c(target): verify(target)
+    def test_d(): [verify(each) for each in ["llvm", "llvm -device=arm_cpu"]]
+    def test_e(): list(map(verify, ["llvm", "llvm -device=arm_cpu"]))
+    ## a module that is only for Arm
+    if platform.machine() != "aarch64": pytest.skip(allow_module_level=True)
+    def test_it():
+        for target in ["llvm", "llvm -device=arm_cpu"]: check(target)
     ## a loop that passes over the repeat
     def test_a():
         for target in ["llvm", "llvm -device=arm_cpu"]:
@@ -829,7 +842,7 @@ def test_copies_of_a_file_dont_collide_in_a_table(tmp_path):
     paths = [tmp_path / f"test_{number}.py" for number in range(20)]
     for path in paths:
         path.write_text("TARGETS = ['llvm', 'cuda']")
-    assert len({hash(listing) for reading in read_all(paths) for listing, _, _ in reading.listings}) == 20
+    assert len({hash(listing) for reading in read_all(paths) for listing, _ in reading.outside}) == 20
 
 
 def test_a_suite_of_several_batches_is_judged_as_one(audit):

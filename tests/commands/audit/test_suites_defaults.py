@@ -26,6 +26,8 @@ TESTS = """
     def test_device(dev): pass
     @pytest.mark.parametrize("target,dev", enabled_targets())
     def test_rows(target, dev): check(target)
+    def test_numbered():
+        for turn, (target, dev) in enumerate(enabled_targets()): check(target)
 
     def test_on_cuda(target):
         if target == "cuda": check("cuda"); check(target)
@@ -39,7 +41,7 @@ TESTS = """
     @tvm.testing.parametrize_targets("llvm")
     def test_own(target, dev): check(target)
 """
-DOUBLED = ["TestFixture::test_it", "test_bare", "test_device", "test_loop", "test_rows"]
+DOUBLED = ["TestFixture::test_it", "test_bare", "test_device", "test_loop", "test_numbered", "test_rows"]
 ON_DEFAULTS = [*DOUBLED, "test_excluded", "test_first_only", "test_on_cuda"]
 
 
@@ -77,7 +79,7 @@ def names(ids):
 def test_the_default_is_reported_once_with_the_tests_that_it_doubles(tmp_path, file, text):
     result = audit(tmp_path, {file: text})
     [finding] = result.findings
-    assert (str(finding.where), names(finding.ids), finding.cases) == (f"{file}:3", DOUBLED, 6)
+    assert (str(finding.where), names(finding.ids), finding.cases) == (f"{file}:3", DOUBLED, 7)
     assert (result.unjudged, result.defaults, len(result.files)) == ([], [file], 1)
 
 
@@ -110,11 +112,31 @@ def test_the_variable_comes_first(tmp_path, monkeypatch, value, places):
         {"python/tvm/testing.py": "def ("},
         {"old/python/tvm/testing.py": AS_A_STRING, "new/python/tvm/testing.py": AS_A_STRING},
         {"python/tvm/testing.py": AS_A_STRING, "conftest.py": "os.environ['TVM_TEST_TARGETS'] = detect()"},
+        {"python/tvm/testing.py": AS_A_LIST, "conftest.py": "utils.DEFAULT_TEST_TARGETS.append('metal')"},
+        {"python/tvm/testing.py": AS_A_LIST, "conftest.py": "utils.DEFAULT_TEST_TARGETS += ['metal']"},
     ],
 )
 def test_a_list_that_cant_be_known_is_not_guessed(tmp_path, files):
     result = audit(tmp_path, files)
     assert (result.findings, names(result.unjudged)) == ([], sorted(ON_DEFAULTS))
+
+
+def test_a_gpu_of_the_default_list_can_be_repeated_too(tmp_path):
+    tests = """
+        import tvm
+        from tvm.testing import enabled_targets
+        def test_adds():
+            for target, _ in [*enabled_targets(), ("opencl", tvm.cl())]: pass
+        def test_on_a_gpu(target):
+            if target == "vulkan -from_device=0": check("vulkan")
+    """
+    default = 'DEFAULT_TEST_TARGETS = "llvm;metal;rocm;cuda;opencl;vulkan -from_device=0;cuda -model=a100"'
+    found = audit(tmp_path, {"python/tvm/testing.py": default, "tests/topi/test_it.py": tests}).findings
+    assert [(each.topic, each.cases) for each in found] == [
+        ("cuda -model=a100", 2),
+        ("opencl", 1),
+        ("test_adds", 1),
+    ]
 
 
 def test_other_unknown_lists_are_counted_too(tmp_path):
@@ -136,10 +158,10 @@ def test_other_unknown_lists_are_counted_too(tmp_path):
 def test_what_the_command_says(workspace, monkeypatch):
     write(workspace.path, {})
     options = ("--tests", "tests/topi", "--host=x86-avx2")
-    assert "no findings, but the targets of 8 tests are unknown" in workspace.command("audit", *options)[1]
+    assert "no findings, but the targets of 9 tests are unknown" in workspace.command("audit", *options)[1]
     monkeypatch.setenv("TVM_TEST_TARGETS", f"llvm;cuda;{ARM}")
     written = workspace.command("audit", *options, "--write-baseline=b.json", "-v")[1]
-    assert "it doubles 5 tests in 1 file:" in written
+    assert "it doubles 6 tests in 1 file:" in written
     printed = workspace.audit(*options, "--baseline=b.json")
     assert (printed["findings"], printed["unjudged"]) == ([], [])
     assert [(each["file"], each["line"]) for each in printed["accepted"]] == [("TVM_TEST_TARGETS", None)]

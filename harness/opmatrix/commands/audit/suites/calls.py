@@ -1,13 +1,13 @@
 """Follows a call: into the function if its source is at hand, and otherwise by its name."""
 
 import ast
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 from opmatrix.commands.audit.suites import conditions, library, lists, marks, operations
 from opmatrix.commands.audit.suites.events import Purpose, merged
 from opmatrix.commands.audit.suites.flow import Exit
-from opmatrix.commands.audit.suites.frame import CallSummary
+from opmatrix.commands.audit.suites.frame import Frame
 from opmatrix.commands.audit.suites.hardware import MACHINES, topics
 from opmatrix.commands.audit.suites.operations import MORE
 from opmatrix.commands.audit.suites.statements import Statements
@@ -19,12 +19,12 @@ from opmatrix.commands.audit.suites.values import (
     Function,
     Items,
     Opaque,
+    Role,
     Scope,
     Value,
     either,
     has_targets,
     items,
-    leaves,
     options,
     text_of,
 )
@@ -37,6 +37,9 @@ class Follower(Statements):
     """Follows code without running it, and records what it does with targets. This layer adds calls."""
 
     def call(self, node: ast.Call) -> Value:
+        if len(node.args) == 2 and getattr(node.func, "attr", getattr(node.func, "id", "")) == "map":
+            call_each = ast.copy_location(ast.Call(node.args[0], [each := ast.Name("_each")], []), node)
+            return items(self.comprehension(call_each, [ast.comprehension(each, node.args[1], [], 0)]))
         owner = None
         if isinstance(node.func, ast.Attribute):
             owner = self.value(node.func.value)
@@ -81,43 +84,28 @@ class Follower(Statements):
         if call.last == "enabled_targets" and library.is_tvm(call.name):
             self.note_unknown(rows := self.state.defaults(), "target")
             return items(row if row is MORE else items((row, library.device([row]))) for row in rows)
-        if call.last == "map" and len(call.args) == 2 and has_targets(call.args[1]):
-            return self._map(call.args[0], operations.spread(call.args[1]), node)
         if call.name == "functools.partial" and call.args and isinstance(inner := call.args[0], Function):
             return UNKNOWN if call.args[1:] else replace(inner, defaults={**inner.defaults, **call.keywords})
         if (known := operations.builtin(call) or marks.declared(call)) is not None:
-            self._note_declared(call)
+            if call.name in {"set", "frozenset", "dict.fromkeys"}:
+                self.note_list(Purpose.LOOKED_UP, call.args[0], "targets")
+            elif axis := marks.axis_of(call, self.constant):
+                purpose = Purpose.MARKED if axis.deduplicated else Purpose.DECLARED
+                self.note_rows(purpose, axis.rows, axis.name)
             return self.table(known, node) if call.name == "dict" else known
         if library.may_run_targets(call):
             for name, value in (*(("", each) for each in call.args), *call.keywords.items()):
                 self.note_list(Purpose.ITERATED, value, name)
         return library.apply(self, call, callee, node)
 
-    def _map(self, callee: Value, rows: Sequence[Value], node: ast.Call) -> Value:
-        name = callee.name if isinstance(callee, Opaque) else ""
-        made = items(
-            row if row is MORE else self._apply(callee, Call(name, (row,), {}), None, node) for row in rows
-        )
-        self.note_rows(Purpose.DECLARED if has_targets(made) else Purpose.ITERATED, rows, "")
-        return made
-
-    def _note_declared(self, call: Call) -> None:
-        if call.last in {"parameter", "parameters"}:
-            self.note_rows(Purpose.DECLARED, call.args, self.constant)
-        elif call.last == "fixture":
-            self.note_list(Purpose.DECLARED, call.keywords.get("params", UNKNOWN), self.constant)
-        elif call.last == "matrix_targets":
-            self.note_list(Purpose.MARKED, lists.called("targets", items(leaves(call.args))), "targets")
-        elif call.name in {"set", "frozenset", "dict.fromkeys"}:
-            self.note_list(Purpose.LOOKED_UP, call.args[0], "targets")
-        else:
-            for axis in marks.axes_of([call], tvm_plugin=False):
-                self.note_rows(Purpose.DECLARED, axis.rows, axis.name)
-
     def _enter(self, function: Function, call: Call, owner: Value | None) -> Value:
         result = self.invoke(function, _bound(function, call, owner))
         spoken = topics(function.name.rpartition(".")[2])
-        if spoken and not library.properties(call.everything) and all(map(_says_nothing, options(result))):
+        if (
+            spoken
+            and not library.with_role(call.everything, Role.PROPERTY)
+            and all(map(_says_nothing, options(result)))
+        ):
             return conditions.probe(f".{function.name}", spoken | conditions.about([result]))
         return result
 
@@ -127,7 +115,7 @@ class Follower(Statements):
             return UNKNOWN
         key = None if function.closure else (function, tuple(given.items()), self.ambient)
         if summary := state.summaries.get(key):
-            return self.absorb(summary)
+            return self._absorb(summary)
         spec = node.args
         every = (*spec.posonlyargs, *spec.args, *spec.kwonlyargs, *filter(None, (spec.vararg, spec.kwarg)))
         values = {arg.arg: UNKNOWN for arg in every} | {**function.defaults, **given}
@@ -146,11 +134,18 @@ class Follower(Statements):
         finally:
             state.stack.pop()
             # What was seen before the budget ran out still counts.
-            summary = CallSummary(_result(inner, function), merged(inner.events), inner.lasting)
-            self.absorb(summary)
+            inner.results, inner.events = [_result(inner, function)], merged(inner.events)
+            result = self._absorb(inner)
         if key:
-            state.summaries[key] = summary
-        return summary.result
+            state.summaries[key] = inner
+        return result
+
+    def _absorb(self, finished: Frame) -> Value:
+        self.state.steps += len(finished.events) // 4
+        for event in finished.events:
+            self.record(*event)
+        self.skip_unless(finished.lasting)
+        return finished.results[0]
 
 
 def _says_nothing(result: Value) -> bool:

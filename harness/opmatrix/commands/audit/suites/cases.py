@@ -11,12 +11,12 @@ from dataclasses import dataclass, replace
 
 from opmatrix.commands.audit.suites import conditions, lists, marks
 from opmatrix.commands.audit.suites.calls import Follower
-from opmatrix.commands.audit.suites.events import Count, Purpose, product
+from opmatrix.commands.audit.suites.events import Count, Purpose
 from opmatrix.commands.audit.suites.hardware import NONE, TOLERATED, Guards, topics
 from opmatrix.commands.audit.suites.marks import Axis
 from opmatrix.commands.audit.suites.operations import MORE, length, spread
 from opmatrix.commands.audit.suites.spelling import kind_of
-from opmatrix.commands.audit.suites.turns import Turn, guards_of, rows_as_run
+from opmatrix.commands.audit.suites.turns import Turn, guards_of, rows_as_run, stand_ins
 from opmatrix.commands.audit.suites.values import (
     UNKNOWN,
     Call,
@@ -41,7 +41,6 @@ class Test:
     name: str
     owners: tuple[Scope, ...]
     """The test's classes, its module and its conftest files, with the nearest first."""
-    in_class: bool
 
     def find(self, name: str) -> Value | None:
         for owner in self.owners:
@@ -62,41 +61,45 @@ class Test:
         return Const("tvm.testing.plugin") in leaves(plugins)
 
 
-def collect(owners: tuple[Scope, ...], in_class: bool = False) -> Iterator[Test]:
+def collect(owners: tuple[Scope, ...]) -> Iterator[Test]:
     scope = owners[0]
     for name, value in list(scope.names.items()):
         if isinstance(value, Function) and name.startswith("test") and not marks.fixture_of(value):
             if value.scope.path == scope.path:
-                yield Test(value, f"{scope.name}.{name}".lstrip("."), owners, in_class)
+                yield Test(value, f"{scope.name}.{name}".lstrip("."), owners)
         elif isinstance(value, Scope) and value.parent is scope and _holds_tests(name, value):
-            yield from collect((value, *owners), in_class=True)
+            yield from collect((value, *owners))
 
 
 def _holds_tests(name: str, scope: Scope) -> bool:
     return "test" in name.lower() or scope.names.get("__test__") == Const(True)
 
 
-def cases_of(test: Test, whole: Follower) -> Iterator[tuple[Follower, Count]]:
-    """Yield a frame and a count for each distinct choice of targets. `whole` records the lists of them."""
-    axes = list(marks.axes_of(test.marks, test.tvm_plugin))
+def cases_of(test: Test, whole: Follower) -> Iterator[Follower]:
+    """Yield a frame for each distinct choice of targets. `whole` records the lists of them."""
+    axes = list(filter(None, map(marks.axis_of, leaves(test.marks))))
+    for at, axis in enumerate(axes):
+        if test.tvm_plugin and "target" in axis.names:
+            axes[at] = replace(axis, rows=tuple(map(marks.marked_by_tvm, axis.rows)))
     wanted = [*_implied(test), *_arguments(test.function)]
     axes += _fixture_axes(test, wanted, axes, whole)
+    axes = [replace(axis, rows=stand_ins(axis.rows)) for axis in axes]
     for axis in axes:
         whole.note_unknown(axis.rows, axis.name)
     varied = [axis for axis in axes if any(map(has_targets, axis.rows)) and not axis.deduplicated]
     offered = [axis for axis in varied if lists.is_offered(axis.rows, axis.name)]
     times = _cases([axis for axis in axes if axis not in varied])
     shared = (frozenset.intersection(*map(_marks_of, axis.rows)) for axis in axes if axis.rows)
-    whole.guards = marks.guards_of(test.marks).union(*shared, *map(_skipped_without, test.owners))
+    whole.guards |= marks.guards_of(test.marks).union(*shared, *map(_skipped_without, test.owners))
     turns: dict[Value, Turn] = {}
     choices = itertools.product(*(Counter(axis.rows).items() for axis in varied))
     for choice in choices:
         whole.state.spend(10)
-        count = product(times, math.prod(count for _, count in choice))
+        count = math.prod((count for _, count in choice), start=times)
         case = Follower(whole.state, test.owners[0], guards=whole.guards, times=count)
         rows = {axis: row for axis, (row, _) in zip(varied, choice, strict=True)}
         case.guards |= NONE.union(*(_marks_of(row) | guards_of(row) for row in rows.values()))
-        yield case, count
+        yield case
         _run(test, case, wanted, {axis: rows.get(axis, _only(axis)) for axis in axes})
         for axis, row in rows.items():
             if axis in offered:
@@ -123,8 +126,7 @@ def _skipped_without(owner: Scope) -> Guards:
 
 
 def _cases(axes: Sequence[Axis]) -> Count:
-    lengths = [length(axis.rows) for axis in axes]
-    return None if None in lengths else math.prod(filter(None, lengths))
+    return math.prod((length(axis.rows) or 1 for axis in axes), start=1.0)
 
 
 def _only(axis: Axis) -> Value:
@@ -163,16 +165,10 @@ def _fixture_axes(test: Test, wanted: Sequence[str], marked: Sequence[Axis], who
             queue += ["target"] * (name == "dev")
             if name == "target":
                 axes.append(Axis((name,), _default_rows(test, whole)))
-        elif isinstance(value, Call) and "names" in value.keywords:
-            seen.update(names := [text_of(each) or "" for each in spread(value.keywords["names"])])
-            axes.append(Axis((*names, ""), value.args))  # the empty name makes a row of one value unpack too
-        elif isinstance(value, Call) and value.last == "parameter":
-            by_dict = value.keywords.get("by_dict")
-            axes.append(Axis((name,), by_dict.values if isinstance(by_dict, Items) else value.args))
-        elif isinstance(value, Function) and (fixture := marks.fixture_of(value)):
-            queue += _arguments(value)
-            if "params" in fixture.keywords:
-                axes.append(Axis((name,), spread(fixture.keywords["params"]), indirect=True))
+        if axis := marks.axis_of(marks.fixture_of(value) or value, name):
+            seen.update(axis.names)
+            axes.append(axis)
+        queue += _arguments(value) if isinstance(value, Function) else []
     return axes
 
 
@@ -196,7 +192,7 @@ def _run(test: Test, case: Follower, wanted: Sequence[str], rows: dict[Axis, Val
         for name, cell in itertools.zip_longest(axis.names, cells[: len(axis.names)]):
             through_fixture = axis.indirect and marks.fixture_of(test.find(name))
             (params if through_fixture else values)[name] = UNKNOWN if cell in (None, MORE) else cell
-    if test.in_class:
+    if test.owners[0].parent:  # it is a class
         values["self"] = values["cls"] = replace(test.owners[0], names=dict(test.owners[0].names))
 
     def fixture(name: str) -> Value:

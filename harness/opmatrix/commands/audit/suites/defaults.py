@@ -29,13 +29,13 @@ def default_targets(folders: list[Path]) -> tuple[Value, ...]:
         return _enabled(_split(chosen, Spot(VARIABLE, 0, 0, VARIABLE), []))
     for path in _candidates(folders):
         with suppress(files.UnreadableError, TooLongError, RecursionError):
-            source = files.parse(path)
-            if node := next(_settings(source.tree), None):
+            data, tree = files.parse(path)
+            if node := next(_settings(tree), None):
                 frame = Follower(FileState(lambda *_: None, lambda: (MORE,)), Scope(path))
-                frame.block(source.tree.body)
+                frame.block(tree.body)
                 frame.constant = CONSTANT
                 if text := text_of(value := frame.scope.names.get(CONSTANT) or frame.value(node)):
-                    lines = source.data.splitlines()[node.lineno - 1 : node.end_lineno]
+                    lines = data.splitlines()[node.lineno - 1 : node.end_lineno]
                     return _enabled(_split(text, frame.spot(node), lines))
                 return _enabled(spread(value))
     return (MORE,)
@@ -52,13 +52,15 @@ def _candidates(folders: list[Path]) -> Iterator[Path]:
 
 
 def _settings(tree: ast.Module) -> Iterator[ast.expr]:
-    """Yield the values that a file gives to the constant or to the environment variable."""
+    """Yield the values that a file gives to the constant or to the variable. An edit's is unknown."""
     for node in ast.walk(tree):
         match node:
             case (
                 ast.Assign([name], value)
                 | ast.AnnAssign(name, _, ast.expr() as value)
                 | ast.Call(ast.Attribute(attr="setdefault" | "setenv"), [name, value])
+                | ast.AugAssign(name as value)
+                | ast.Call(ast.Attribute(name as value, "append" | "extend" | "insert" | "remove"))
             ) if _SETS.search(ast.unparse(name)):
                 yield value
 

@@ -1,5 +1,6 @@
 """The events that following a test records, from which the findings are made."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, IntEnum, auto
@@ -63,8 +64,9 @@ class Listing:
 
 
 MODULE = "<module>"
-Count = int | None
-"""How many times something happens, or `None` if the source doesn't say."""
+Count = float
+"""How many times something happens. It is `MANY` if the source doesn't say, and so are its sums."""
+MANY = math.inf
 Event = tuple[Use | Listing, Count]
 
 
@@ -74,25 +76,27 @@ class Trace:
 
     where: Spot
     lines: range
-    cases: tuple[tuple[tuple[Use, ...], Count], ...]
-    """The uses in each case that has targets of its own, with the number of cases like it."""
-    listed: frozenset[str] = frozenset()
-    """The targets that the test gets as parameters or in a loop."""
+    cases: list[tuple[list[Event], Count]]
+    """The events of each case that has targets of its own, with the number of cases like it."""
 
     @property
-    def takes_unknown(self) -> bool:
-        return any(use.how is UseKind.TAKES_UNKNOWN for uses, _ in self.cases for use in uses)
+    def events(self) -> list[Event]:
+        return [event for events, _ in self.cases for event in events]
 
 
 @dataclass(frozen=True)
 class Reading:
     """Everything that was recorded in one file."""
 
-    tests: tuple[Trace, ...]
-    listings: tuple[tuple[Listing, Count, str], ...]
-    """Each list with how often it is gone through, and by which test. The name is empty outside a test."""
-    abandoned: tuple[Spot, ...]
+    tests: list[Trace]
+    outside: list[Event]
+    """The events outside any test."""
+    abandoned: list[Spot]
     """The places of the code that was too long or too deep to follow to its end."""
+
+
+def uses_in(events: Iterable[Event]) -> list[Use]:
+    return [each for each, _ in events if isinstance(each, Use)]
 
 
 def iterated(events: Iterable[Event]) -> frozenset[str]:
@@ -104,13 +108,9 @@ def merged(events: Iterable[Event]) -> list[Event]:
     """Add up the counts of equal events."""
     counts: dict[Use | Listing, Count] = {}
     for event, times in events:
-        counts[event] = total(counts.get(event, 0), times)
+        counts[event] = counts.get(event, 0) + times
     return list(counts.items())
 
 
-def product(first: Count, second: Count) -> Count:
-    return 0 if first == 0 else None if first is None or second is None else first * second
-
-
-def total(first: Count, second: Count) -> Count:
-    return None if first is None or second is None else first + second
+def exact(count: Count) -> int | None:
+    return int(count) if 0 < count < MANY else None

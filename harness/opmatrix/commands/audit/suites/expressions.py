@@ -2,14 +2,14 @@
 
 import ast
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from opmatrix.commands.audit.suites import conditions, lists, operations
 from opmatrix.commands.audit.suites.events import Purpose
 from opmatrix.commands.audit.suites.frame import Frame
-from opmatrix.commands.audit.suites.hardware import SKIPPED, topics
-from opmatrix.commands.audit.suites.operations import MORE, length, spread
+from opmatrix.commands.audit.suites.hardware import NONE, topics
+from opmatrix.commands.audit.suites.operations import MORE, spread
 from opmatrix.commands.audit.suites.values import (
     UNKNOWN,
     Call,
@@ -22,17 +22,17 @@ from opmatrix.commands.audit.suites.values import (
     Value,
     either,
     guarded,
-    has_targets,
     items,
     text_of,
 )
-
-_MOST_UNROLLED = 32
 
 
 class Expressions(Frame, ABC):
     @abstractmethod
     def call(self, node: ast.Call) -> Value: ...
+
+    @abstractmethod
+    def block(self, body: Sequence[ast.stmt]) -> object: ...
 
     def value(self, node: ast.expr) -> Value:
         self.state.steps += 1
@@ -76,11 +76,11 @@ class Expressions(Frame, ABC):
             case ast.FormattedValue(inner) | ast.Await(inner) | ast.Starred(inner):
                 return self.value(inner)
             case ast.ListComp(result, loops) | ast.GeneratorExp(result, loops):
-                return items(self._comprehension(result, loops))
+                return items(self.comprehension(result, loops))
             case ast.SetComp(result, loops):
-                return operations.distinct(self._comprehension(result, loops))
+                return operations.distinct(self.comprehension(result, loops))
             case ast.DictComp(_, result, loops):
-                self._comprehension(result, loops)
+                self.comprehension(result, loops)
             case ast.Lambda():
                 return self.function(node, "<lambda>")
             case ast.NamedExpr(name, inner):
@@ -116,7 +116,7 @@ class Expressions(Frame, ABC):
     def _is_constant(self, node: ast.expr) -> bool:
         return isinstance(node, ast.Attribute) or (isinstance(node, ast.Name) and node.id not in self.passing)
 
-    def combined(self, left: Value, operator: ast.operator, right: Value, node: ast.expr | ast.stmt) -> Value:
+    def combined(self, left: Value, operator: ast.operator, right: Value, node: ast.expr) -> Value:
         if isinstance(operator, ast.Add):
             return self.spelled(operations.added(left, guarded(right, self.guards)), node)
         if isinstance(operator, ast.Mod) and (template := text_of(left)):
@@ -160,47 +160,23 @@ class Expressions(Frame, ABC):
         defaults = {arg.arg: lists.called(arg.arg, self.value(each)) for arg, each in pairs if each}
         for argument, default in defaults.items():
             self.note_list(Purpose.DECLARED, default, argument)
-        decorators = () if isinstance(node, ast.Lambda) else tuple(map(self.value, node.decorator_list))
+        decorators = () if isinstance(node, ast.Lambda) else self.decorators(node)
         return Function(node, self.qualified(name), self.scope, defaults, decorators, self.in_function)
 
-    def _comprehension(self, result: ast.expr, loops: list[ast.comprehension]) -> list[Value]:
-        outer = self.scope
-        self.scope = replace(outer, parent=outer, names={})
-        try:
-            return list(self._generate(result, loops))
-        finally:
-            self.scope = outer
+    def decorators(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> tuple[Value, ...]:
+        """Return a definition's decorators. The `if` of `if HAS_GPU: def test_...` counts as one more."""
+        return *map(self.value, node.decorator_list), Opaque("", NONE if self.in_function else self.guards)
 
-    def _generate(self, result: ast.expr, loops: list[ast.comprehension]) -> Iterator[Value]:
-        if not loops:
-            yield guarded(self.value(result), self.guards)
-            return
-        whole = self.value(loops[0].iter)
-        rows, times = spread(whole), None
-        self.note_unknown(rows, ast.unparse(loops[0].target))
-        targets = isinstance(whole, Items) and whole.has_targets
-        if not targets and (len(rows) > _MOST_UNROLLED or not any(map(text_of, rows))):
-            rows, times = (MORE,), length(rows) or None
-        made: list[Value] = []
-        entries = []
-        for row in rows:
-            self.state.spend()
-            self.bind(loops[0].target, UNKNOWN if row is MORE else row, passing=True)
-            tests = [self.value(test) for test in loops[0].ifs]
-            condition = conditions.joined(tests, decisive=False) if tests else Const(True)
-            guards = frozenset({SKIPPED})
-            if conditions.truth(condition) is not False:
-                guards = conditions.sides(condition)[0]
-                with self.under(guards, times if row is MORE else 1):
-                    made += [*self._generate(result, loops[1:]), *[MORE] * (row is MORE)]
-            entries.append(guarded(row, guards))
-        if targets:
-            name = ast.unparse(loops[0].target)
-            if any(map(has_targets, made)):  # it only filters or wraps, so it is judged where it is used
-                self.note_list(Purpose.DECLARED, whole, name)
-            else:
-                self.note_rows(Purpose.ITERATED, [lists.called(name, each) for each in entries], name)
-        yield from made
+    def comprehension(self, result: ast.expr, loops: Sequence[ast.comprehension]) -> list[Value]:
+        """Follow a comprehension as the loops that it stands for, and return its entries."""
+        body: ast.stmt = ast.Expr(ast.Yield(result))
+        for loop in reversed(loops):
+            filters = (ast.If(test, [], [ast.Continue()]) for test in loop.ifs)
+            body = ast.For(loop.target, loop.iter, [*filters, body], [])
+        scope = replace(self.scope, parent=self.scope, names={})
+        inner = replace(self, scope=scope, yielded=[], collects=True)
+        inner.block([body])
+        return inner.yielded
 
     def _slice(self, whole: Value, part: ast.Slice) -> Value:
         given = [self.value(each) if each else Const(None) for each in (part.lower, part.upper, part.step)]

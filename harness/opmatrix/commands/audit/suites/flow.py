@@ -7,11 +7,11 @@ from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 
 from opmatrix.commands.audit.suites import conditions, lists
-from opmatrix.commands.audit.suites.events import Purpose, UseKind, iterated, product
+from opmatrix.commands.audit.suites.events import MANY, Count, Purpose, UseKind, iterated
 from opmatrix.commands.audit.suites.expressions import Expressions
 from opmatrix.commands.audit.suites.hardware import NONE, SKIPPED, TOLERATED, Guards
 from opmatrix.commands.audit.suites.operations import MORE, length, spread
-from opmatrix.commands.audit.suites.turns import Turn, guards_of, rows_as_run
+from opmatrix.commands.audit.suites.turns import Turn, guards_of, rows_as_run, stand_ins
 from opmatrix.commands.audit.suites.values import (
     UNKNOWN,
     Items,
@@ -20,7 +20,10 @@ from opmatrix.commands.audit.suites.values import (
     either,
     has_targets,
     options,
+    text_of,
 )
+
+_MOST_WORDS = 32
 
 
 class Exit(Enum):
@@ -53,7 +56,7 @@ class Flow(Expressions):
         for body, own in branches:
             self.scope.names = dict(names) if body else names
             self.guards, self.lasting = guards | own, lasting
-            self.times = times if about_hardware else product(times, None)
+            self.times = times if about_hardware else MANY
             exits.append(left := self.block(body))
             if left is None:
                 survivors.append(self.scope.names)
@@ -72,16 +75,19 @@ class Flow(Expressions):
         return None
 
     def loop(self, node: ast.For | ast.AsyncFor) -> None:
-        for whole in options(self.value(node.iter)):
+        for whole in options(self.value(node.iter))[: 1 if self.collects else None]:
             self.note_unknown(rows := spread(whole), ast.unparse(node.target))
-            if any(map(has_targets, rows)):
-                self._unroll(node, rows, listed=isinstance(whole, Items) and whole.keys is None)
+            words = self.collects and len(rows) <= _MOST_WORDS and any(map(text_of, rows))
+            if words or any(map(has_targets, rows)):
+                listed = isinstance(whole, Items) and whole.keys is None and not self.collects
+                self._unroll(node, rows if self.collects else stand_ins(rows), listed)
             else:
                 self.bind(node.target, rows[0] if len(rows) == 1 and rows[0] is not MORE else UNKNOWN)
-                self.repeat(node.body, length(rows) or None)
+                self.repeat(node.body, length(rows) or MANY)
+                self.yielded += [MORE] * self.collects
         self.block(node.orelse)
 
-    def repeat(self, body: Sequence[ast.stmt], times: int | None) -> None:
+    def repeat(self, body: Sequence[ast.stmt], times: Count) -> None:
         lasting = self.lasting
         with self.under(times=times):
             if self.block(body) is Exit.SKIPS:
@@ -91,16 +97,19 @@ class Flow(Expressions):
         name, lasting = ast.unparse(node.target), self.lasting
         source = getattr(node.iter, "id", "") or getattr(node.iter, "attr", "")
         listed = listed and (lists.is_offered(rows, name) or lists.suggests_targets(source))
-        turns = {}
+        turns, first = {}, len(self.yielded)
         for row, count in Counter(rows).items():
             self.bind(node.target, UNKNOWN if row is MORE else row, passing=True)
-            with self.under(guards_of(row), None if row is MORE else count):
-                start = len(self.events)
+            with self.under(guards_of(row), MANY if row is MORE else count):
+                start, made = len(self.events), len(self.yielded)
                 if (left := self.block(node.body)) is None and listed:
                     self.offer(row, name)
                 guards = self.guards | {SKIPPED} if left else self.guards
                 turns[row], self.lasting = Turn(lists.called(name, row), self.events[start:], guards), lasting
-        self.note_rows(Purpose.ITERATED, rows_as_run([turns[row] for row in rows]), name)
+            self.yielded[made:] = self.yielded[made:] * count + [MORE] * (self.collects and row is MORE)
+        # A loop that passes its targets on only filters or wraps them, so it is judged where they are used.
+        purpose = Purpose.DECLARED if any(map(has_targets, self.yielded[first:])) else Purpose.ITERATED
+        self.note_rows(purpose, rows_as_run([turns[row] for row in rows]), name)
 
     def offer_untouched(self, arguments: Mapping[str, Value]) -> None:
         """Record as listed the targets in a function's arguments that none of its loops went through."""

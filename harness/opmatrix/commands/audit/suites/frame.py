@@ -8,16 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from opmatrix.commands.audit.suites import lists, spelling
-from opmatrix.commands.audit.suites.events import (
-    MODULE,
-    Count,
-    Event,
-    Listing,
-    Purpose,
-    Use,
-    UseKind,
-    product,
-)
+from opmatrix.commands.audit.suites.events import MANY, MODULE, Count, Event, Listing, Purpose, Use, UseKind
 from opmatrix.commands.audit.suites.hardware import NONE, Guards
 from opmatrix.commands.audit.suites.operations import dict_target, length
 from opmatrix.commands.audit.suites.values import (
@@ -40,15 +31,6 @@ class TooLongError(Exception):
     """A test has used up its budget of steps, which is needed because loops and calls multiply."""
 
 
-@dataclass(frozen=True, eq=False)
-class CallSummary:
-    """A call's cached result and events, which don't depend on the caller's guards."""
-
-    result: Value
-    events: list[Event]
-    lasting: Guards
-
-
 @dataclass
 class FileState:
     """The state that all the frames of one file share."""
@@ -59,7 +41,8 @@ class FileState:
     """Returns the targets that TVM gives to a test that names none."""
     functions: dict[ast.AST, Function] = field(default_factory=dict)
     followed: set[ast.AST] = field(default_factory=set)
-    summaries: dict[object, CallSummary] = field(default_factory=dict)
+    summaries: dict[object, "Frame"] = field(default_factory=dict)
+    """The frames of finished calls, whose events and result don't depend on the caller's guards."""
     stack: list[ast.AST] = field(default_factory=list)
     steps: int = 0
     abandoned: list[Spot] = field(default_factory=list)
@@ -94,6 +77,8 @@ class Frame:
     """The target of the enclosing `with`, or else the last that was built."""
     results: list[Value] = field(default_factory=list)
     yielded: list[Value] = field(default_factory=list)
+    collects: bool = False
+    """True in a comprehension, whose entries are what it yields."""
     passing: set[str] = field(default_factory=set)
     """The names of loop variables and arguments, which only pass on an entry of some list."""
     constant: str = ""
@@ -123,7 +108,7 @@ class Frame:
     def record(self, event: Use | Listing, times: Count = 1) -> None:
         if not self.guards <= event.guards:
             event = replace(event, guards=event.guards | self.guards)
-        self.events.append((event, product(self.times, times)))
+        self.events.append((event, self.times * times))
 
     def use(self, how: UseKind, targets: Iterable[Spelled | None]) -> None:
         for target in targets:
@@ -136,7 +121,7 @@ class Frame:
 
     def note_unknown(self, rows: Sequence[Value], name: str) -> None:
         """Record that a variable such as `target` takes values that the source doesn't give."""
-        if length(rows) is None and self.scope.has_tvm and re.search(r"\b(target|tgt)\b", name):
+        if length(rows) == MANY and self.scope.has_tvm and re.search(r"\b(target|tgt)\b", name):
             self.use(UseKind.TAKES_UNKNOWN, [None])
 
     def note_list(self, purpose: Purpose, value: Value, name: str) -> None:
@@ -153,13 +138,6 @@ class Frame:
         """Record that a test is given a target. It is taken to need it unless its uses show otherwise."""
         self.use(UseKind.LISTS, (each.target for each in lists.entries_of([lists.called(name, row)], name)))
 
-    def absorb(self, summary: CallSummary) -> Value:
-        self.state.steps += len(summary.events) // 4
-        for event in summary.events:
-            self.record(*event)
-        self.skip_unless(summary.lasting)
-        return summary.result
-
     def skip_unless(self, guards: Guards) -> None:
         self.guards |= guards
         self.lasting |= guards
@@ -167,7 +145,7 @@ class Frame:
     @contextmanager
     def under(self, guards: Guards = NONE, times: Count = 1) -> Iterator[None]:
         before = self.guards, self.times
-        self.guards, self.times = self.guards | guards, product(self.times, times)
+        self.guards, self.times = self.guards | guards, self.times * times
         try:
             yield
         finally:

@@ -6,7 +6,6 @@ import re
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import TypeGuard
 
 from opmatrix.commands.audit.suites import conditions, spelling
 from opmatrix.commands.audit.suites.events import UseKind
@@ -47,7 +46,6 @@ _DEVICES = {"gpu": "cuda", "cl": "opencl", "cpu": "", **{kind: kind for kind in 
 _MACHINE = {"platform.machine", "platform.processor", "platform.uname", "platform.platform", "os.uname"}
 _SKIPS = re.compile(r"pytest\.(skip|xfail|exit)|.*\.(skipTest|SkipTest)|sys\.exit")
 _CONNECTS = re.compile(r"rpc\.connect|request_remote$|\.upload$")
-_MAKERS = {"Target", "create", "device", "context", "device_from_target"}
 _BY_KIND = {"device_enabled", "enabled"}
 _ABOUT_SOFTWARE = {"has_llvm", "has_llvm_min_version", "has_hexagon_toolchain", "have_cudagraph"}
 _ASKS = re.compile(
@@ -58,6 +56,7 @@ _BUILDS = re.compile(r"(?i)(^|_)(build|compile|codegen|lower|jit)(_|$)")
 _RUNS = re.compile(
     r"(?i)(^|_)(run|execute|evaluate|invoke|benchmark|profile|(create_)?executor)(_|$)|^(verify|compare)_"
 )
+_CHECKS = re.compile(r"_?(check|verify|test|build|compile)")
 _LOADS = {"GraphModule", "VirtualMachine", "create", "AotModule"}
 _ALLOCATES = {"array", "tensor", "empty", "copyto", *_LOADS}
 _STAYS_BUILT = {"jit", "time_evaluator", "get_function", "get_lib"}
@@ -75,15 +74,9 @@ def may_run_targets(call: Call) -> bool:
     root = call.name.partition(".")[0]
     if root in _TVM or root in _TAKE_NO_TARGETS or call.last in _ONLY_STORE:
         return False
-    return bool(root or _acts(call))
-
-
-def _acts(call: Call) -> bool:
-    """Whether a method of an unknown object seems to use a target. Most only store or compare a string."""
-    named = any(map(spelling.names_targets, call.keywords))
-    return bool(
-        named or _RUNS.search(call.last) or re.match(r"_?(check|verify|test|build|compile)", call.last)
-    )
+    # Most methods of an unknown object only store or compare a string.
+    acts = root or _RUNS.search(call.last) or _CHECKS.match(call.last)
+    return bool(acts) or any(map(spelling.names_targets, call.keywords))
 
 
 def apply(frame: Frame, call: Call, callee: Opaque, node: ast.Call) -> Value:
@@ -105,7 +98,7 @@ def apply(frame: Frame, call: Call, callee: Opaque, node: ast.Call) -> Value:
         frame.skip_unless(spoken | {SKIPPED})
     elif call.last in _ABOUT_SOFTWARE:
         return conditions.probe(f".{call.last}()", frozenset({SOFTWARE}))
-    elif not targets and (read := properties((callee, *given))):
+    elif not targets and (read := with_role((callee, *given), Role.PROPERTY)):
         return read[0]  # `have_int8(dev.compute_version)` needs the GPU that it seems to ask for
     elif call.name == "pytest.raises" or call.last.startswith("assertRaises"):
         return Opaque(TOLERATED)
@@ -149,16 +142,12 @@ def _act(frame: Frame, call: Call, targets: Targets, devices: Targets, built: Ta
     return None
 
 
-def properties(values: Iterable[Value]) -> list[Opaque]:
-    return [each for each in values if _has_role(each, Role.PROPERTY)]
-
-
-def _has_role(value: Value, role: Role) -> TypeGuard[Opaque]:
-    return isinstance(value, Opaque) and value.role is role
+def with_role(values: Iterable[Value], role: Role) -> list[Opaque]:
+    return [each for each in values if type(each) is Opaque and each.role is role]
 
 
 def _held(given: list[Value], role: Role) -> Targets:
-    return tuple(target for each in given if _has_role(each, role) for target in each.targets)
+    return tuple(target for each in with_role(given, role) for target in each.targets)
 
 
 def _made(call: Call, targets: Targets, spell: Callable[[str], Value]) -> Value | None:

@@ -59,28 +59,27 @@ def is_offered(rows: Sequence[Value], name: str) -> bool:
 
 def entries_of(rows: Sequence[Value], name: str) -> tuple[ListEntry, ...]:
     """Return a list's entries if it is one of targets. `name` is the list's, or its loop variable's."""
-    entries = tuple(entry for row in rows if (entry := _entry(row)))
+    entries = tuple(entry for row in rows if (entry := entry_of(row)))
     if not any(each.target.sure and kind_of(each.target.text) in TELLING_KINDS for each in entries):
         return ()
     other_words = any(isinstance(row, Const) and text_of(row) for row in rows)
     return () if other_words and not suggests_targets(name) else entries
 
 
-def _entry(row: Value) -> ListEntry | None:
+def entry_of(row: Value) -> ListEntry | None:
     if isinstance(row, Spelled):
         return ListEntry(row, ())
     if not isinstance(row, Items) or not row.has_targets:
         return None
     for index, cell in enumerate(row.values):
-        if isinstance(cell, Spelled):
+        if entry := entry_of(cell):
             # A device follows from the target, so it doesn't tell two rows apart.
             others = [each for each in row.values[:index] + row.values[index + 1 :] if not _is_device(each)]
-            rest = tuple(with_targets(each, lambda target: Const(target.text)) for each in others)
+            rest = (Const(index), *(with_targets(each, lambda target: Const(target.text)) for each in others))
             if not others:
-                return ListEntry(cell, ())
-            return ListEntry(cell, (Const(index), *rest) if all(map(_is_known, leaves(rest))) else None)
-        if len(row.values) == 1:
-            return _entry(cell)
+                return entry
+            if entry.rest == ():
+                return ListEntry(entry.target, rest if all(map(_is_known, leaves(rest))) else None)
     return None
 
 

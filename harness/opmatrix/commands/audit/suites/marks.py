@@ -1,7 +1,7 @@
 """Reads from decorators and marks the guards that they set, and the values that they give to arguments."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from opmatrix.commands.audit.suites import conditions
@@ -97,23 +97,30 @@ def _conditional(mark: Call) -> Guards:
     return if_run or (NONE if if_skipped else conditions.about([mark.argument(1, "reason") or UNKNOWN]))
 
 
-def axes_of(marks: Iterable[Value], tvm_plugin: bool) -> Iterator[Axis]:
-    for mark in leaves(marks):
-        if not isinstance(mark, Call):
-            continue
-        if mark.last == "parametrize_targets" and mark.args:
-            yield Axis(("target",), tuple(map(marked_by_tvm, mark.args)))
-        elif mark.last == "matrix_targets":
-            yield Axis(("target",), tuple(leaves(mark.args)), deduplicated=True)
-        elif mark.last == "parametrize":
-            spelled = mark.argument(0, "argnames") or UNKNOWN
-            words = text_of(spelled) or ",".join(text_of(each) or "?" for each in spread(spelled))
-            names = tuple(words.replace(",", " ").split())
+def axis_of(mark: Value | None, name: str = "") -> Axis | None:
+    """Return the values that a mark gives to arguments, or that the parameter or fixture `name` takes."""
+    match mark:
+        case Call(last="parametrize_targets", args=rows) if rows:
+            return Axis(("target",), tuple(map(marked_by_tvm, rows)))
+        case Call(last="matrix_targets", args=rows):
+            return Axis(("target",), tuple(map(marked_by_tvm, leaves(rows))), deduplicated=True)
+        case Call(last="parametrize"):
             rows = spread(mark.argument(1, "argvalues") or UNKNOWN)
-            if tvm_plugin and "target" in names:
-                rows = tuple(map(marked_by_tvm, rows))
             indirect = conditions.truth(mark.keywords.get("indirect", Const(False)))
-            yield Axis(names, rows, indirect is not False)
+            return Axis(_names(mark.argument(0, "argnames") or UNKNOWN), rows, indirect is not False)
+        case Call(last="parameters", keywords={"names": names}):
+            return Axis((*_names(names), ""), mark.args)  # the empty name makes a row of one value unpack too
+        case Call(last="parameter" | "parameters"):
+            by_dict = mark.keywords.get("by_dict")
+            return Axis((name,), by_dict.values if isinstance(by_dict, Items) else mark.args)
+        case Call(last="fixture", keywords={"params": params}):
+            return Axis((name,), spread(params), indirect=True)
+    return None
+
+
+def _names(spelled: Value) -> tuple[str, ...]:
+    words = text_of(spelled) or ",".join(text_of(each) or "?" for each in spread(spelled))
+    return tuple(words.replace(",", " ").split())
 
 
 def marked_by_tvm(row: Value) -> Value:

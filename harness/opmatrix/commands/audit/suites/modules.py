@@ -3,27 +3,25 @@
 import ast
 import functools
 import sys
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from opmatrix.commands.audit.suites import cases, files
 from opmatrix.commands.audit.suites.calls import Follower
 from opmatrix.commands.audit.suites.defaults import default_targets
 from opmatrix.commands.audit.suites.events import (
+    MANY,
     MODULE,
-    Count,
-    Listing,
+    Event,
     Reading,
     Trace,
-    Use,
     UseKind,
-    iterated,
     merged,
+    uses_in,
 )
 from opmatrix.commands.audit.suites.frame import FileState
-from opmatrix.commands.audit.suites.hardware import NONE, SKIPPED, Guards
+from opmatrix.commands.audit.suites.hardware import SKIPPED
 from opmatrix.commands.audit.suites.spelling import bare_kinds
 from opmatrix.commands.audit.suites.values import Const, Scope, Spot
 
@@ -44,19 +42,15 @@ class SuiteReader:
         conftests = [module for each in near if each != path and (module := self._module(each))]
         state = self._state(path)
         top = _follow(state, path)
-        listings, traces = _listings([top]), list(_at_import(top))
+        traces = list(_at_import(top))
         for test in cases.collect((top.scope, *conftests)):
             node = test.function.node
             where = Spot(str(path), node.lineno, node.col_offset, test.name)
-            frames: list[tuple[Follower, Count]] = [(whole := Follower(state, top.scope), 0)]
+            frames = [Follower(state, top.scope, guards=top.lasting)]
             with state.limited(where):
-                frames.extend(cases.cases_of(test, whole))
-            listings += _listings((frame for frame, _ in frames), test.name)
-            uses = tuple((_uses(frame, top.lasting), count) for frame, count in frames)
-            listed = iterated(event for frame, _ in frames for event in frame.events)
-            traces.append(Trace(where, _lines_of(node), uses, listed))
-        listings += _listings(_uncalled(state, top.scope))
-        return Reading(tuple(traces), tuple(listings), tuple(state.abandoned))
+                frames.extend(cases.cases_of(test, frames[0]))
+            traces.append(Trace(where, _lines_of(node), [(merged(it.events), it.times) for it in frames]))
+        return Reading(traces, merged([*top.events, *_uncalled(state, top.scope)]), state.abandoned)
 
     def _state(self, path: Path) -> FileState:
         return FileState(self._load, lambda: self._defaults(path.parent))
@@ -89,10 +83,10 @@ def _upwards(folder: Path) -> list[Path]:
 
 
 def _follow(state: FileState, path: Path) -> Follower:
-    source = files.parse(path)
-    scope = Scope(path, names={"__name__": Const(path.stem)}, bare_kinds=bare_kinds(source.data))
+    data, tree = files.parse(path)
+    scope = Scope(path, names={"__name__": Const(path.stem)}, bare_kinds=bare_kinds(data))
     frame = Follower(state, scope)
-    for node in source.tree.body:
+    for node in tree.body:
         names = scope.names
         with state.limited(Spot(str(path), node.lineno, 0, MODULE)):
             frame.block([node])
@@ -106,34 +100,23 @@ def _at_import(top: Follower) -> Iterator[Trace]:
 
     A top-level loop that only lists targets is making tests of them, so it isn't a use.
     """
-    uses = tuple(use for use in _uses(top) if use.how not in {UseKind.LISTS, UseKind.TAKES_UNKNOWN})
+    uses = [use for use in uses_in(top.events) if use.how not in {UseKind.LISTS, UseKind.TAKES_UNKNOWN}]
     if uses and "test" in top.scope.path.stem:
-        yield Trace(Spot(str(top.scope.path), 1, 0, MODULE), range(sys.maxsize), ((uses, None),))
+        case = merged((use, 1) for use in uses), MANY
+        yield Trace(Spot(str(top.scope.path), 1, 0, MODULE), range(sys.maxsize), [case])
 
 
-def _uncalled(state: FileState, module: Scope) -> Iterator[Follower]:
-    """Follow the functions that no test here calls. They may hold lists, but have no known count."""
-    while pending := [each for node, each in state.functions.items() if node not in state.followed]:
-        for function in pending:
-            new = function.node not in state.followed and function.scope.path == module.path
-            state.followed.add(function.node)
-            if new:
-                frame = Follower(state, module, times=0)
-                with state.limited(Spot(str(module.path), function.node.lineno, 0, function.name)):
-                    frame.invoke(function, {"self": function.scope} if function.scope.parent else {})
-                yield frame
+def _uncalled(state: FileState, module: Scope) -> Iterator[Event]:
+    """Follow the functions that no test here calls. They may hold lists, but add nothing to a count."""
+    while state.functions:
+        function = state.functions.pop(next(iter(state.functions)))
+        if function.node not in state.followed and function.scope.path == module.path:
+            frame = Follower(state, module)
+            with state.limited(Spot(str(module.path), function.node.lineno, 0, function.name)):
+                frame.invoke(function, {"self": function.scope} if function.scope.parent else {})
+            yield from ((event, 0) for event, _ in frame.events)
 
 
 def _lines_of(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> range:
     first = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
     return range(first, (node.end_lineno or node.lineno) + 1)
-
-
-def _uses(frame: Follower, guards: Guards = NONE) -> tuple[Use, ...]:
-    uses = (each for each, _ in merged(frame.events) if isinstance(each, Use))
-    return tuple(replace(use, guards=use.guards | guards) for use in uses)
-
-
-def _listings(frames: Iterable[Follower], test: str = "") -> list[tuple[Listing, Count, str]]:
-    events = merged(event for frame in frames for event in frame.events)
-    return [(each, times, test) for each, times in events if isinstance(each, Listing)]

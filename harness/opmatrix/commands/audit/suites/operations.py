@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from opmatrix.commands.audit.suites import conditions
+from opmatrix.commands.audit.suites.events import MANY, Count
 from opmatrix.commands.audit.suites.hardware import SOFTWARE, topics
 from opmatrix.commands.audit.suites.spelling import kind_of, read
 from opmatrix.commands.audit.suites.values import (
@@ -74,8 +75,8 @@ def spliced(value: Value) -> tuple[Value, ...]:
     return (value, MORE) if isinstance(value, Opaque) and conditions.about([value]) else spread(value)
 
 
-def length(rows: Sequence[Value]) -> int | None:
-    return None if any(row is MORE for row in rows) else len(rows)
+def length(rows: Sequence[Value]) -> Count:
+    return MANY if any(row is MORE for row in rows) else float(len(rows))
 
 
 def distinct(values: Sequence[Value]) -> Value:
@@ -212,5 +213,5 @@ def _crossed(parts: Sequence[Value]) -> Value:
         if len(rows) * len(part) > 2000:
             return UNKNOWN
         rows = [(*row, Opaque("any") if each is MORE else each) for row in rows for each in part]
-    unknown = [MORE] * any(length(spread(part)) is None for part in parts)
+    unknown = [MORE] * any(length(spread(part)) == MANY for part in parts)
     return items([*map(items, rows), *unknown])

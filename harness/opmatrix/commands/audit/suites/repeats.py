@@ -7,24 +7,15 @@ from dataclasses import dataclass, field
 from opmatrix.base.errors import Location
 from opmatrix.commands.audit.suites import hardware, spelling
 from opmatrix.commands.audit.suites.advice import advice
-from opmatrix.commands.audit.suites.events import Count, ListEntry, Listing, Purpose, total
+from opmatrix.commands.audit.suites.events import Count, ListEntry, Listing, Purpose, exact
 from opmatrix.commands.audit.suites.meaning import SuiteTargetResolver
 from opmatrix.commands.audit.suites.values import Spelled, Spot
 from opmatrix.machine.host import Host
 from opmatrix.results.findings.finding import AuditFinding, Kind
 from opmatrix.results.findings.wording import joined
 
-
-@dataclass
-class Usage:
-    """How often a list or one of its entries is gone through, and by which tests."""
-
-    times: Count = 0
-    tests: set[str] = field(default_factory=set)
-
-    def add(self, times: Count, tests: Iterable[str]) -> None:
-        self.times = total(self.times, times)
-        self.tests.update(tests)
+Usage = list[tuple[str, Count]]
+"""The tests that go through a list, and how often. The name is empty outside a test."""
 
 
 @dataclass
@@ -34,8 +25,7 @@ class _RepeatedEntry:
     hosts: dict[str, None] = field(default_factory=dict)
     ignored: dict[str, str] = field(default_factory=dict)
     """The options that would tell the two apart if LLVM knew them, each with the target that has it."""
-    usage: Usage = field(default_factory=Usage)
-    is_row: bool = False
+    usages: dict[tuple[Listing, int], Usage] = field(default_factory=dict)
 
 
 def count_lists(listings: Iterable[Listing]) -> int:
@@ -59,7 +49,7 @@ def repeats(
     for listing, usage in listings.items():
         if listing.purpose in {Purpose.LOOKED_UP, Purpose.MARKED} or len(listing.entries) < 2:
             continue
-        declared, counted = listing.purpose is Purpose.DECLARED, set()
+        declared = listing.purpose is Purpose.DECLARED
         for name, host in hosts.items():
             for index, first, again in _pairs(listing, name, host, resolver):
                 if declared and any(first.spot in spots for spots in used.get(again.spot, ())):
@@ -69,13 +59,10 @@ def repeats(
                 if one.identity != other.identity:
                     continue  # here it repeats a third entry; the finding is about these two
                 repeat.hosts[name] = None
-                repeat.is_row = bool(listing.entries[index].rest)
                 for option in dict.fromkeys(one.ignored + other.ignored):
                     if (option in one.ignored) != (option in other.ignored):
                         repeat.ignored[option] = (repeat.first if option in one.ignored else again).text
-                if not declared and index not in counted:
-                    counted.add(index)
-                    repeat.usage.add(usage.times, usage.tests)
+                repeat.usages[listing, index] = [] if declared else usage
     seen = Counter[tuple[str, str]]()
     findings = []
     for _, repeat in sorted(found.items()):
@@ -116,7 +103,9 @@ def _finding(
     repeat: _RepeatedEntry, subject: str, hosts: list[str], show: Callable[[str], str]
 ) -> AuditFinding:
     first, again = repeat.first, repeat.again
-    why, remedy = advice(first.text, again.text, repeat.ignored, repeat.is_row)
+    is_row = all(listing.entries[index].rest for listing, index in repeat.usages)
+    why, remedy = advice(first.text, again.text, repeat.ignored, is_row)
+    usage = [each for usage in repeat.usages.values() for each in usage]
     return AuditFinding(
         Kind.REPEATED_TARGET,
         Location(show(again.spot.path), again.spot.line or None),
@@ -126,6 +115,6 @@ def _finding(
         topic=again.text,
         targets=(again.text,),
         related=(Location(show(first.spot.path), first.spot.line or None),),
-        cases=repeat.usage.times or None,
-        ids=tuple(sorted(repeat.usage.tests)),
+        cases=exact(sum(times for _, times in usage)),
+        ids=tuple(sorted({test for test, _ in usage if test})),
     )

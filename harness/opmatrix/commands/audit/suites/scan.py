@@ -12,7 +12,7 @@ from opmatrix.base.errors import Location
 from opmatrix.commands.audit.suites import files
 from opmatrix.commands.audit.suites.batches import read_all
 from opmatrix.commands.audit.suites.defaults import CONSTANT, VARIABLE
-from opmatrix.commands.audit.suites.events import Listing
+from opmatrix.commands.audit.suites.events import Listing, UseKind
 from opmatrix.commands.audit.suites.meaning import SuiteTargetResolver
 from opmatrix.commands.audit.suites.repeats import Usage, count_lists, repeats
 from opmatrix.commands.audit.suites.unguarded import unguarded
@@ -43,8 +43,8 @@ def _scan(
 ) -> Scan:
     shown = functools.cache(lambda path: path if path == VARIABLE else show(Path(path)))
     findings: list[AuditFinding] = []
-    listings: dict[Listing, Usage] = defaultdict(Usage)
-    notes, unjudged = [], []
+    listings: dict[Listing, Usage] = defaultdict(list)
+    notes, unjudged = [], dict[str, None]()
     for path, reading in zip(found, read_all(found), strict=True):
         if isinstance(reading, files.UnreadableError):
             where = Location(show(path), reading.line)
@@ -52,9 +52,13 @@ def _scan(
             findings.append(AuditFinding(Kind.UNREADABLE, where, "file", message, reading.remedy))
             continue
         findings += filter(None, (unguarded(test, resolver, shown) for test in reading.tests))
-        for listing, times, test in reading.listings:
-            listings[listing].add(times, [_test_id(show(path), test)] * bool(test))
-        unjudged += [_test_id(show(path), test.where.owner) for test in reading.tests if test.takes_unknown]
+        by_test = [(_test_id(show(path), test.where.owner), test.events) for test in reading.tests]
+        for test, events in [("", reading.outside), *by_test]:
+            for event, times in events:
+                if isinstance(event, Listing):
+                    listings[event].append((test, times))
+                elif test and event.how is UseKind.TAKES_UNKNOWN:
+                    unjudged[test] = None
         notes += [
             f"{Location(show(path), spot.line)}: {spot.owner} is too involved to follow to its end"
             for spot in reading.abandoned
@@ -63,7 +67,7 @@ def _scan(
     findings.sort(key=lambda each: (each.where.source, each.where.line or 0, each.kind))
     spots = (entry.target.spot for listing in listings for entry in listing.entries)
     defaults = sorted({shown(spot.path) for spot in spots if spot.owner in {VARIABLE, CONSTANT}})
-    return Scan(findings, found, count_lists(listings), unjudged, defaults, [*resolver.notes, *notes])
+    return Scan(findings, found, count_lists(listings), [*unjudged], defaults, [*resolver.notes, *notes])
 
 
 def _test_id(file: str, test: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from opmatrix.commands.audit.suites import conditions, lists, operations
-from opmatrix.commands.audit.suites.events import Purpose
+from opmatrix.commands.audit.suites.events import MANY, Purpose
 from opmatrix.commands.audit.suites.flow import Exit, Flow
 from opmatrix.commands.audit.suites.hardware import NONE, SKIPPED, topics
 from opmatrix.commands.audit.suites.library import is_tvm
@@ -22,6 +22,7 @@ from opmatrix.commands.audit.suites.values import (
     Value,
     guarded,
     items,
+    text_of,
 )
 
 _ONLY_LOG = {"print", "debug", "info"}
@@ -30,7 +31,7 @@ _TVMSCRIPT = re.compile(r"prim_func|ir_module|function|macro|script")
 
 class Statements(Flow):
     def block(self, body: Sequence[ast.stmt]) -> Exit | None:
-        siblings: dict[str, list[Turn]] = {}
+        siblings: dict[str, dict[object, Turn]] = {}
         left = None
         for node in body:
             self.state.spend()
@@ -40,8 +41,8 @@ class Statements(Flow):
                 break
             call = lone_call(node)
             found = self._turns(node, call, start) if call and len(self.events) > start else {}
-            for form, turn in found.items():
-                siblings.setdefault(form, []).append(turn)
+            for form, turn in found.items():  # the very same call is made twice on purpose, as to try a cache
+                siblings.setdefault(form, {}).setdefault(text_of(turn.row), turn)
             if siblings and not found and not (call and _name(call.func) in _ONLY_LOG):
                 self._note_siblings(siblings)  # this statement may change what the next call tests
         self._note_siblings(siblings)
@@ -58,9 +59,9 @@ class Statements(Flow):
         del self.events[start + len(events) :]  # the arguments have now been followed twice
         return found
 
-    def _note_siblings(self, siblings: dict[str, list[Turn]]) -> None:
+    def _note_siblings(self, siblings: dict[str, dict[object, Turn]]) -> None:
         while siblings:
-            if len(turns := siblings.popitem()[1]) > 1:
+            if len(turns := [*siblings.popitem()[1].values()]) > 1:
                 self.note_rows(Purpose.CALLED, rows_as_run(turns), "")
 
     def _statement(self, node: ast.stmt) -> Exit | None:
@@ -94,12 +95,10 @@ class Statements(Flow):
             case ast.AnnAssign(pattern, _, source) if source:
                 self._assign([pattern], source)
             case ast.AugAssign(pattern, operator, source):
-                self.constant = "" if self.in_function else _name(pattern)
-                self.store(pattern, self.combined(self.value(pattern), operator, self.value(source), node))
-                self.constant = ""
+                self._assign([pattern], ast.copy_location(ast.BinOp(pattern, operator, source), node))
             case ast.While(test, body):
                 self.value(test)
-                self.repeat(body, None)
+                self.repeat(body, MANY)
             case ast.Try() | ast.TryStar():
                 return self.attempt(node)
             case ast.Match():
@@ -137,7 +136,7 @@ class Statements(Flow):
             found = next((row for row in rows if conditions.same(row, given)), None)
             self.store(variable, items(row for row in rows if row is not found))
         else:
-            one = items([given] + [operations.MORE] * (self.times is None))
+            one = items([given] + [operations.MORE] * (self.times == MANY))
             self.store(variable, operations.added(whole, given if call.last == "extend" else one))
 
     def _define(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> None:
@@ -145,22 +144,16 @@ class Statements(Flow):
             self.scope.names[node.name] = Opaque("tvm.script")  # it only looks like Python, and is long
             return
         self.constant = node.name
-        defined = self._class(node) if isinstance(node, ast.ClassDef) else self.function(node, node.name)
+        if isinstance(node, ast.ClassDef):
+            self.scope.names[node.name] = self._class(node)
+        else:
+            self.scope.names[node.name] = self.state.functions[node] = self.function(node, node.name)
         self.constant = ""
-        if self.guards and not self.in_function:  # `if HAS_GPU: def test_...`
-            mark = Opaque("", self.guards)
-            if isinstance(defined, Scope):
-                defined.decorators += (mark,)
-            else:
-                defined = replace(defined, decorators=(*defined.decorators, mark))
-        if not isinstance(defined, Scope):
-            self.state.functions[node] = defined
-        self.scope.names[node.name] = defined
 
     def _class(self, node: ast.ClassDef) -> Scope:
         outer = self.scope
         inner = replace(outer, name=self.qualified(node.name), parent=outer, names={})
-        inner.decorators = tuple(map(self.value, node.decorator_list))
+        inner.decorators = self.decorators(node)
         for base in map(self.value, reversed(node.bases)):
             if isinstance(base, Scope):
                 inner.names |= base.names

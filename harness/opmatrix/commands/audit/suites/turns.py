@@ -1,12 +1,15 @@
 """Works out which entries of a list really run, from what the code did in each entry's turn."""
 
 import ast
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from opmatrix.commands.audit.suites.events import Event, Use, UseKind
-from opmatrix.commands.audit.suites.hardware import NONE, SKIPPED, Guards
-from opmatrix.commands.audit.suites.values import Value, guarded, targets_in
+from opmatrix.commands.audit.suites.events import Event, UseKind, uses_in
+from opmatrix.commands.audit.suites.hardware import NONE, SKIPPED, TOLERATED, Guards
+from opmatrix.commands.audit.suites.lists import entry_of
+from opmatrix.commands.audit.suites.spelling import keys_of, kind_of, read
+from opmatrix.commands.audit.suites.values import UNKNOWN, Either, Value, guarded, targets_in, with_targets
 
 
 class Turn(NamedTuple):
@@ -20,13 +23,31 @@ class Turn(NamedTuple):
     def uses(self) -> list[Guards]:
         """Return the guards of each place where the turn built or ran its own target."""
         own = {each.text for each in targets_in([self.row])}
-        found = (each for each, _ in self.events if isinstance(each, Use) and each.how <= UseKind.BUILDS)
+        found = (each for each in uses_in(self.events) if each.how <= UseKind.BUILDS)
         return [each.guards for each in found if each.target and each.target.text in own]
 
 
 def guards_of(row: Value) -> Guards:
     """Return the guards that hold throughout a row's turn, because the row is in its list only under them."""
     return next((each.guards for each in targets_in([row])), NONE)
+
+
+def stand_ins(rows: Sequence[Value]) -> tuple[Value, ...]:
+    """Replace the rows that can give no finding by one row that may be any of them, to follow it only once.
+
+    Those are the GPUs of TVM's default list, which are guarded, unless one shares its kind and device.
+    """
+    targets = {row: entry.target for row in rows if (entry := entry_of(row))}
+    kin = {
+        row: (kind_of(it.text), (spelled := read(it.text)) and keys_of(spelled))
+        for row, it in targets.items()
+    }
+    counts = Counter(kin.values())
+    alone = (row for row in list(targets)[1:] if kin[row][0] != "llvm" and counts[kin[row]] == 1)
+    if not (idle := [row for row in alone if targets[row].text in targets[row].guards]):
+        return tuple(rows)
+    any_of_them = with_targets(guarded(idle[0], frozenset({TOLERATED})), lambda it: Either((it, UNKNOWN)))
+    return tuple(any_of_them if row in idle else row for row in rows)
 
 
 def rows_as_run(turns: Sequence[Turn]) -> list[Value]:
@@ -42,7 +63,7 @@ def rows_as_run(turns: Sequence[Turn]) -> list[Value]:
 def lone_call(node: ast.stmt) -> ast.Call | None:
     """Return the call of a statement that does nothing else, even if it is inside an `if` or a `with`."""
     match node:
-        case ast.Expr(ast.Call() as call):
+        case ast.Expr(ast.Call() as call) | ast.Assert(ast.Call() as call):
             return call
         case ast.If(body=[inner], orelse=[]) | ast.With(body=[inner]):
             return lone_call(inner)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from opmatrix.base.errors import Location
-from opmatrix.commands.audit.suites.events import MODULE, Count, Trace, Use, UseKind, total
+from opmatrix.commands.audit.suites.events import MODULE, Count, Trace, Use, UseKind, exact, iterated, uses_in
 from opmatrix.commands.audit.suites.hardware import SKIPPED, TOLERATED, Need, need_of
 from opmatrix.commands.audit.suites.meaning import SuiteTargetResolver
 from opmatrix.commands.audit.suites.spelling import kind_of
@@ -11,25 +11,18 @@ from opmatrix.commands.audit.suites.values import Spelled
 from opmatrix.results.findings.finding import AuditFinding, Kind
 
 _NEED_A_TOOLKIT = {"cuda", "nvptx", "rocm"}
-_VERBS = {
-    UseKind.RUNS: "runs code on",
-    UseKind.ALLOCATES: "uses",
-    UseKind.HANDS_ON: "uses",
-    UseKind.LISTS: "uses",
-    UseKind.BUILDS: "builds for",
-}
 
 
 def unguarded(test: Trace, resolver: SuiteTargetResolver, show: Callable[[str], str]) -> AuditFinding | None:
     exposed: dict[str, tuple[Spelled, Need]] = {}
     hows: set[UseKind] = set()
     cases: Count = 0
-    for uses, count in test.cases:
-        found = _exposed(uses)
+    for events, count in test.cases:
+        found = _exposed(uses_in(events))
         for how, target, need in found:
             exposed.setdefault(target.text, (target, need))
             hows.add(how)
-        cases = total(cases, count) if found else cases
+        cases += count if found else 0
     if not exposed:
         return None
     spots = sorted(target.spot for target, _ in exposed.values())
@@ -39,11 +32,10 @@ def unguarded(test: Trace, resolver: SuiteTargetResolver, show: Callable[[str], 
         Location(show(spot.path), spot.line)
         for spot in (*[test.where] * (test.where.owner != MODULE), *spots)
     )
-    needs = [need for _, need in exposed.values()]
-    verb = next(verb for how, verb in _VERBS.items() if how in hows)
-    what = (
-        "its toolkit" if hows == {UseKind.BUILDS} else " or ".join(dict.fromkeys(need.what for need in needs))
-    )
+    verb = "runs code on" if UseKind.RUNS in hows else "uses"
+    what = " or ".join(dict.fromkeys(need.what for _, need in exposed.values()))
+    if hows == {UseKind.BUILDS}:
+        verb, what = "builds for", "its toolkit"
     return AuditFinding(
         Kind.UNGUARDED_TARGET,
         where,
@@ -52,7 +44,7 @@ def unguarded(test: Trace, resolver: SuiteTargetResolver, show: Callable[[str], 
         _remedy(test, {text: need for text, (_, need) in exposed.items()}, resolver),
         topic=test.where.owner,
         related=tuple(each for each in related if each != where),
-        cases=cases,
+        cases=exact(cases),
     )
 
 
@@ -94,10 +86,10 @@ def _remedy(test: Trace, needs: dict[str, Need], resolver: SuiteTargetResolver) 
         feature = resolver.newest_feature(text)
         marks[text] = f'pytest.mark.matrix_requires("{feature}")' if feature else need.mark
     # A mark on the whole test would also skip its other targets.
-    kept = {use.target.text for uses, _ in test.cases for use in uses if use.target} - needs.keys()
+    kept = {use.target.text for use in uses_in(test.events) if use.target} - needs.keys()
     if len(set(marks.values())) == 1 and kept <= set(map(kind_of, needs)) - {"llvm"}:
         return f"add @{min(marks.values())}"
-    if not needs.keys() <= test.listed:
+    if not needs.keys() <= iterated(test.events):
         moves = (f"the use of {text!r} to a test of its own with @{mark}" for text, mark in marks.items())
         return f"move {', and '.join(moves)}"
     if all(need.device for need in needs.values()):

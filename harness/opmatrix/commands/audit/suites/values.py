@@ -1,6 +1,7 @@
 """Represents what can be known of a Python value without running anything."""
 
 import ast
+import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
@@ -90,7 +91,7 @@ class Call:
     args: tuple["Value", ...]
     keywords: Mapping[str, "Value"]
 
-    @property
+    @functools.cached_property
     def last(self) -> str:
         return self.name.rpartition(".")[2]
 
