@@ -139,6 +139,19 @@ def test_a_gpu_of_the_default_list_can_be_repeated_too(tmp_path):
     ]
 
 
+def test_a_filtered_default_list_stays_known(tmp_path):
+    tests = """
+        import tvm.testing
+        def test_it():
+            kept = []
+            for each, _ in tvm.testing.enabled_targets():
+                if "opencl" not in each: kept.append(each)
+            for target in kept: check(target)
+    """
+    result = audit(tmp_path, {"python/tvm/testing.py": AS_A_STRING, "tests/topi/test_it.py": tests})
+    assert ([each.topic for each in result.findings], result.unjudged) == ([ARM], [])
+
+
 def test_other_unknown_lists_are_counted_too(tmp_path):
     tests = """
         import os, pytest, tvm

@@ -6,10 +6,9 @@ from dataclasses import replace
 
 from opmatrix.commands.audit.suites import conditions, library, lists, marks, operations
 from opmatrix.commands.audit.suites.events import Purpose, merged
-from opmatrix.commands.audit.suites.flow import Exit
-from opmatrix.commands.audit.suites.frame import Frame
+from opmatrix.commands.audit.suites.frame import Exit, Frame
 from opmatrix.commands.audit.suites.hardware import MACHINES, topics
-from opmatrix.commands.audit.suites.operations import MORE
+from opmatrix.commands.audit.suites.operations import CHANGES, MORE
 from opmatrix.commands.audit.suites.statements import Statements
 from opmatrix.commands.audit.suites.values import (
     UNKNOWN,
@@ -27,10 +26,10 @@ from opmatrix.commands.audit.suites.values import (
     items,
     options,
     text_of,
+    with_role,
 )
 
 _DEEPEST = 12
-_CHANGES = {"append", "extend", "insert", "remove"}
 
 
 class Follower(Statements):
@@ -50,7 +49,7 @@ class Follower(Statements):
         listing = name.endswith(("_targets", ".parameter", ".param", ".append", ".insert"))
         call = Call(name, tuple(self.entries(node.args, place=listing)), self._keywords(node))
         if isinstance(node.func, ast.Attribute) and owner:
-            if call.last in _CHANGES and call.args and isinstance(options(owner)[0], Items):
+            if call.last in CHANGES and call.args and isinstance(options(owner)[0], Items):
                 self.change(node.func.value, owner, call)
                 return UNKNOWN
             if (result := operations.method(owner, call)) is not None:
@@ -100,12 +99,9 @@ class Follower(Statements):
 
     def _enter(self, function: Function, call: Call, owner: Value | None) -> Value:
         result = self.invoke(function, _bound(function, call, owner))
-        spoken = topics(function.name.rpartition(".")[2])
-        if (
-            spoken
-            and not library.with_role(call.everything, Role.PROPERTY)
-            and all(map(_says_nothing, options(result)))
-        ):
+        # A function that is given a device's property needs the device, whatever its name asks.
+        spoken = not with_role(call.everything, Role.PROPERTY) and topics(function.name.rpartition(".")[2])
+        if spoken and all(map(_says_nothing, options(result))):
             return conditions.probe(f".{function.name}", spoken | conditions.about([result]))
         return result
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from opmatrix.commands.audit.suites import conditions, lists, marks
 from opmatrix.commands.audit.suites.calls import Follower
 from opmatrix.commands.audit.suites.events import Count, Purpose
-from opmatrix.commands.audit.suites.hardware import NONE, TOLERATED, Guards, topics
+from opmatrix.commands.audit.suites.hardware import NONE, Guards, topics
 from opmatrix.commands.audit.suites.marks import Axis
 from opmatrix.commands.audit.suites.operations import MORE, length, spread
 from opmatrix.commands.audit.suites.spelling import kind_of
@@ -25,7 +25,6 @@ from opmatrix.commands.audit.suites.values import (
     Items,
     Scope,
     Value,
-    guarded,
     has_targets,
     leaves,
     text_of,
@@ -86,7 +85,7 @@ def cases_of(test: Test, whole: Follower) -> Iterator[Follower]:
     axes = [replace(axis, rows=stand_ins(axis.rows)) for axis in axes]
     for axis in axes:
         whole.note_unknown(axis.rows, axis.name)
-    varied = [axis for axis in axes if any(map(has_targets, axis.rows)) and not axis.deduplicated]
+    varied = [axis for axis in axes if any(map(has_targets, axis.rows))]
     offered = [axis for axis in varied if lists.is_offered(axis.rows, axis.name)]
     times = _cases([axis for axis in axes if axis not in varied])
     shared = (frozenset.intersection(*map(_marks_of, axis.rows)) for axis in axes if axis.rows)
@@ -100,7 +99,12 @@ def cases_of(test: Test, whole: Follower) -> Iterator[Follower]:
         rows = {axis: row for axis, (row, _) in zip(varied, choice, strict=True)}
         case.guards |= NONE.union(*(_marks_of(row) | guards_of(row) for row in rows.values()))
         yield case
-        _run(test, case, wanted, {axis: rows.get(axis, _only(axis)) for axis in axes})
+        _run(
+            test,
+            case,
+            wanted,
+            {axis: rows.get(axis, axis.rows[0] if len(axis.rows) == 1 else UNKNOWN) for axis in axes},
+        )
         for axis, row in rows.items():
             if axis in offered:
                 case.offer(row, axis.name)
@@ -109,7 +113,7 @@ def cases_of(test: Test, whole: Follower) -> Iterator[Follower]:
     for axis in varied:
         with whole.under(times=_cases([other for other in axes if other is not axis])):
             run = rows_as_run([turns[row] for row in axis.rows if row in turns])
-            whole.note_rows(Purpose.ITERATED, run, axis.name)
+            whole.note_rows(Purpose.MARKED if axis.deduplicated else Purpose.ITERATED, run, axis.name)
 
 
 def _marks_of(row: Value) -> Guards:
@@ -127,12 +131,6 @@ def _skipped_without(owner: Scope) -> Guards:
 
 def _cases(axes: Sequence[Axis]) -> Count:
     return math.prod((length(axis.rows) or 1 for axis in axes), start=1.0)
-
-
-def _only(axis: Axis) -> Value:
-    if axis.deduplicated:
-        return guarded(axis.rows[0], frozenset({TOLERATED})) if len(axis.rows) == 1 else UNKNOWN
-    return axis.rows[0] if len(axis.rows) == 1 else UNKNOWN
 
 
 def _arguments(function: Function) -> list[str]:

@@ -5,13 +5,11 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from opmatrix.commands.audit.suites import files
 from opmatrix.commands.audit.suites.calls import Follower
 from opmatrix.commands.audit.suites.frame import FileState, TooLongError
-from opmatrix.commands.audit.suites.hardware import of_kind
 from opmatrix.commands.audit.suites.operations import MORE, distinct, spread
 from opmatrix.commands.audit.suites.spelling import is_target
 from opmatrix.commands.audit.suites.values import Scope, Spelled, Spot, Value, text_of
@@ -26,7 +24,7 @@ _PLACES = ("", "python/", "*/python/", "*/*/python/")
 def default_targets(folders: list[Path]) -> tuple[Value, ...]:
     """Return the list for a test, given its folder and those above it. `MORE` stands for unknown entries."""
     if chosen := os.environ.get(VARIABLE, "").strip():
-        return _enabled(_split(chosen, Spot(VARIABLE, 0, 0, VARIABLE), []))
+        return _split(chosen, Spot(VARIABLE, 0, 0, VARIABLE), [])
     for path in _candidates(folders):
         with suppress(files.UnreadableError, TooLongError, RecursionError):
             data, tree = files.parse(path)
@@ -36,8 +34,8 @@ def default_targets(folders: list[Path]) -> tuple[Value, ...]:
                 frame.constant = CONSTANT
                 if text := text_of(value := frame.scope.names.get(CONSTANT) or frame.value(node)):
                     lines = data.splitlines()[node.lineno - 1 : node.end_lineno]
-                    return _enabled(_split(text, frame.spot(node), lines))
-                return _enabled(spread(value))
+                    return _split(text, frame.spot(node), lines)
+                return spread(value)
     return (MORE,)
 
 
@@ -73,11 +71,3 @@ def _split(text: str, start: Spot, lines: list[bytes]) -> tuple[Value, ...]:
         line = start.line + next((n for n, each in enumerate(lines) if whole.search(each)), 0)
         found.append(Spelled(entry, start._replace(line=line, column=index), frozenset(), sure=True))
     return spread(distinct(found))
-
-
-def _enabled(rows: tuple[Value, ...]) -> tuple[Value, ...]:
-    """Guard each target, since TVM skips the missing devices and the user vouches for the rest."""
-    return tuple(
-        replace(row, guards=of_kind(row.text) | {row.text}, sure=True) if isinstance(row, Spelled) else MORE
-        for row in rows
-    )

@@ -1,10 +1,11 @@
 """The events that following a test records, from which the findings are made."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import Enum, IntEnum, auto
 
+from opmatrix.base.errors import Location
 from opmatrix.commands.audit.suites.hardware import Guards
 from opmatrix.commands.audit.suites.values import Spelled, Spot, Value
 
@@ -63,6 +64,7 @@ class Listing:
     guards: Guards
 
 
+Locate = Callable[[Spot], Location]
 MODULE = "<module>"
 Count = float
 """How many times something happens. It is `MANY` if the source doesn't say, and so are its sums."""

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from opmatrix.commands.audit.suites import conditions, lists, operations
 from opmatrix.commands.audit.suites.events import Purpose
-from opmatrix.commands.audit.suites.frame import Frame
+from opmatrix.commands.audit.suites.frame import Exit, Frame
 from opmatrix.commands.audit.suites.hardware import NONE, topics
 from opmatrix.commands.audit.suites.operations import MORE, spread
 from opmatrix.commands.audit.suites.values import (
@@ -32,7 +32,7 @@ class Expressions(Frame, ABC):
     def call(self, node: ast.Call) -> Value: ...
 
     @abstractmethod
-    def block(self, body: Sequence[ast.stmt]) -> object: ...
+    def block(self, body: Sequence[ast.stmt]) -> Exit | None: ...
 
     def value(self, node: ast.expr) -> Value:
         self.state.steps += 1
@@ -64,8 +64,8 @@ class Expressions(Frame, ABC):
                 return Const(-number)
             case ast.BoolOp(operator, parts):
                 return self._boolean(parts, isinstance(operator, ast.Or))
-            case ast.IfExp():
-                return self._choice(node)
+            case ast.IfExp(test, first, second):
+                return either(self._yields(ast.If(test, [_yielding(first)], [_yielding(second)])))
             case ast.Dict(keys, values):
                 known = tuple(self.value(key) if key else MORE for key in keys)
                 return self.table(items(map(self.value, values), known), node)
@@ -169,10 +169,13 @@ class Expressions(Frame, ABC):
 
     def comprehension(self, result: ast.expr, loops: Sequence[ast.comprehension]) -> list[Value]:
         """Follow a comprehension as the loops that it stands for, and return its entries."""
-        body: ast.stmt = ast.Expr(ast.Yield(result))
+        body: ast.stmt = _yielding(result)
         for loop in reversed(loops):
             filters = (ast.If(test, [], [ast.Continue()]) for test in loop.ifs)
             body = ast.For(loop.target, loop.iter, [*filters, body], [])
+        return self._yields(body)
+
+    def _yields(self, body: ast.stmt) -> list[Value]:
         scope = replace(self.scope, parent=self.scope, names={})
         inner = replace(self, scope=scope, yielded=[], collects=True)
         inner.block([body])
@@ -197,12 +200,6 @@ class Expressions(Frame, ABC):
                 self.guards |= conditions.sides(values[-1])[decisive]
         return conditions.joined(values, decisive)
 
-    def _choice(self, node: ast.IfExp) -> Value:
-        condition = self.value(node.test)
-        if (known := conditions.truth(condition)) is not None:
-            return self.value(node.body if known else node.orelse)
-        values = []
-        for branch, guards in zip((node.body, node.orelse), conditions.sides(condition), strict=True):
-            with self.under(guards):
-                values.append(guarded(self.value(branch), guards))
-        return either(values)
+
+def _yielding(node: ast.expr) -> ast.stmt:
+    return ast.Expr(ast.Yield(node))

@@ -35,9 +35,9 @@ def find(paths: Sequence[Path], show: Callable[[Path], str]) -> list[Path]:
 
 def _walk(root: Path) -> list[Path]:
     """List the Python files under a folder. Links come last, so that a file is found by its own name."""
-    found, tops, seen = list[Path](), [root], set[str]()
+    found, failed, tops, seen = list[Path](), list[OSError](), [root], set[str]()
     for top in tops:
-        for folder, inner, names in os.walk(top, onerror=lambda error: found.append(Path(error.filename))):
+        for folder, inner, names in os.walk(top, onerror=failed.append):
             is_environment = Path(folder) != root and _ENVIRONMENT_SIGNS.intersection((*inner, *names))
             if (real := os.path.realpath(folder)) in seen or is_environment:
                 inner[:] = names = []
@@ -45,7 +45,7 @@ def _walk(root: Path) -> list[Path]:
             inner[:] = sorted(name for name in inner if name[0] != "." and name not in _NOT_THE_SUITE)
             tops += filter(os.path.islink, (Path(folder, name) for name in inner))
             found += (Path(folder, name) for name in sorted(names) if name[0] != "." and name.endswith(".py"))
-    return sorted(found, key=os.path.islink)
+    return sorted(found, key=os.path.islink) + [Path(error.filename) for error in failed]
 
 
 def is_root(folder: Path) -> bool:
@@ -62,12 +62,8 @@ def parse(path: Path) -> tuple[bytes, ast.Module]:
     try:
         with warnings.catch_warnings(action="ignore"):
             return data, ast.parse(data)
-    except SyntaxError as error:
-        raise UnreadableError(f"it doesn't parse: {error.msg}", _PORT, error.lineno or None) from None
-    except ValueError as error:
-        raise UnreadableError(f"it doesn't parse: {error}", _PORT) from None
+    except (SyntaxError, ValueError) as error:
+        cause, line = getattr(error, "msg", error), getattr(error, "lineno", None)
+        raise UnreadableError(f"it doesn't parse: {cause}", "make it valid Python 3", line or None) from None
     except (RecursionError, MemoryError):
         raise UnreadableError("it nests too deeply to parse", "split the long expression") from None
-
-
-_PORT = "make it valid Python 3"

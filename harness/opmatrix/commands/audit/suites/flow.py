@@ -1,16 +1,15 @@
 """Follows branches and loops, keeping track of the guards that hold."""
 
 import ast
-from abc import abstractmethod
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from enum import Enum, auto
 
 from opmatrix.commands.audit.suites import conditions, lists
 from opmatrix.commands.audit.suites.events import MANY, Count, Purpose, UseKind, iterated
 from opmatrix.commands.audit.suites.expressions import Expressions
+from opmatrix.commands.audit.suites.frame import Exit
 from opmatrix.commands.audit.suites.hardware import NONE, SKIPPED, TOLERATED, Guards
-from opmatrix.commands.audit.suites.operations import MORE, length, spread
+from opmatrix.commands.audit.suites.operations import CHANGES, MORE, length, spread
 from opmatrix.commands.audit.suites.turns import Turn, guards_of, rows_as_run, stand_ins
 from opmatrix.commands.audit.suites.values import (
     UNKNOWN,
@@ -26,17 +25,7 @@ from opmatrix.commands.audit.suites.values import (
 _MOST_WORDS = 32
 
 
-class Exit(Enum):
-    LEAVES = auto()
-    """The block ends by `return`, `continue` or `break`."""
-    SKIPS = auto()
-    FAILS = auto()
-
-
 class Flow(Expressions):
-    @abstractmethod
-    def block(self, body: Sequence[ast.stmt]) -> Exit | None: ...
-
     def branch(self, node: ast.If) -> Exit | None:
         condition = self.value(node.test)
         if (known := conditions.truth(condition)) is not None:
@@ -80,7 +69,7 @@ class Flow(Expressions):
             words = self.collects and len(rows) <= _MOST_WORDS and any(map(text_of, rows))
             if words or any(map(has_targets, rows)):
                 listed = isinstance(whole, Items) and whole.keys is None and not self.collects
-                self._unroll(node, rows if self.collects else stand_ins(rows), listed)
+                self._unroll(node, rows if _passes_on(node) else stand_ins(rows), listed)
             else:
                 self.bind(node.target, rows[0] if len(rows) == 1 and rows[0] is not MORE else UNKNOWN)
                 self.repeat(node.body, length(rows) or MANY)
@@ -147,6 +136,14 @@ class Flow(Expressions):
         left = None if expected else self.block(node.body)
         self.ambient = ambient if self.ambient is entered else self.ambient
         return left
+
+
+def _passes_on(loop: ast.AST) -> bool:
+    """Whether a loop may make a list of its rows, which then needs the real ones."""
+    return any(
+        isinstance(it, ast.Yield | ast.AugAssign) or getattr(it, "attr", "") in CHANGES
+        for it in ast.walk(loop)
+    )
 
 
 def _merge(names: dict[str, Value], survivors: list[dict[str, Value]]) -> None:

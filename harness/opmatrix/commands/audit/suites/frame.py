@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from pathlib import Path
 
 from opmatrix.commands.audit.suites import lists, spelling
@@ -25,6 +26,13 @@ from opmatrix.commands.audit.suites.values import (
 )
 
 _MOST_STEPS = 200_000
+
+
+class Exit(Enum):
+    LEAVES = auto()
+    """The block ends by `return`, `continue` or `break`."""
+    SKIPS = auto()
+    FAILS = auto()
 
 
 class TooLongError(Exception):

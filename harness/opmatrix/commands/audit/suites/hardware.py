@@ -81,7 +81,8 @@ def _names_of(arch: str, apple: bool) -> Guards:
 
 def admits(guards: Guards, host: Host) -> bool:
     """Whether code under these guards runs on this host's architecture."""
-    return not guards & (FAMILIES | MACHINES) or bool(guards & _names_of(host.arch, host.os == "darwin"))
+    here = not guards & (FAMILIES | MACHINES) or guards & _names_of(host.arch, host.os == "darwin")
+    return bool(here) and SKIPPED not in guards
 
 
 @functools.lru_cache(maxsize=4096)

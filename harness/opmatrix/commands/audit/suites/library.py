@@ -30,6 +30,7 @@ from opmatrix.commands.audit.suites.values import (
     leaves,
     targets_in,
     text_of,
+    with_role,
 )
 
 Targets = tuple[Spelled, ...]
@@ -140,10 +141,6 @@ def _act(frame: Frame, call: Call, targets: Targets, devices: Targets, built: Ta
         frame.use(UseKind.MENTIONS, targets)
     frame.use(UseKind.ALLOCATES, devices if runs or not tvm or call.last in _ALLOCATES else ())
     return None
-
-
-def with_role(values: Iterable[Value], role: Role) -> list[Opaque]:
-    return [each for each in values if type(each) is Opaque and each.role is role]
 
 
 def _held(given: list[Value], role: Role) -> Targets:

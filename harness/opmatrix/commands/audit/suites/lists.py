@@ -16,6 +16,7 @@ from opmatrix.commands.audit.suites.values import (
     has_targets,
     leaves,
     text_of,
+    with_role,
     with_targets,
 )
 
@@ -74,17 +75,15 @@ def entry_of(row: Value) -> ListEntry | None:
     for index, cell in enumerate(row.values):
         if entry := entry_of(cell):
             # A device follows from the target, so it doesn't tell two rows apart.
-            others = [each for each in row.values[:index] + row.values[index + 1 :] if not _is_device(each)]
+            others = [
+                it for at, it in enumerate(row.values) if at != index and not with_role([it], Role.DEVICE)
+            ]
             rest = (Const(index), *(with_targets(each, lambda target: Const(target.text)) for each in others))
             if not others:
                 return entry
             if entry.rest == ():
                 return ListEntry(entry.target, rest if all(map(_is_known, leaves(rest))) else None)
     return None
-
-
-def _is_device(value: Value) -> bool:
-    return isinstance(value, Opaque) and value.role is Role.DEVICE
 
 
 def _is_known(value: Value) -> bool:

@@ -14,7 +14,7 @@ from opmatrix.commands.audit.suites.hardware import (
     of_kind,
     topics,
 )
-from opmatrix.commands.audit.suites.operations import spread
+from opmatrix.commands.audit.suites.operations import MORE, spread
 from opmatrix.commands.audit.suites.values import (
     UNKNOWN,
     Call,
@@ -22,6 +22,7 @@ from opmatrix.commands.audit.suites.values import (
     Function,
     Items,
     Opaque,
+    Spelled,
     Value,
     guarded,
     items,
@@ -103,7 +104,7 @@ def axis_of(mark: Value | None, name: str = "") -> Axis | None:
         case Call(last="parametrize_targets", args=rows) if rows:
             return Axis(("target",), tuple(map(marked_by_tvm, rows)))
         case Call(last="matrix_targets", args=rows):
-            return Axis(("target",), tuple(map(marked_by_tvm, leaves(rows))), deduplicated=True)
+            return Axis(("target",), tuple(map(vouched_for, leaves(rows))), deduplicated=True)
         case Call(last="parametrize"):
             rows = spread(mark.argument(1, "argvalues") or UNKNOWN)
             indirect = conditions.truth(mark.keywords.get("indirect", Const(False)))
@@ -126,6 +127,11 @@ def _names(spelled: Value) -> tuple[str, ...]:
 def marked_by_tvm(row: Value) -> Value:
     """Add the guard by which TVM skips a target whose kind of device is missing. It ignores the CPU."""
     return with_targets(row, lambda each: replace(each, guards=each.guards | of_kind(each.text), sure=True))
+
+
+def vouched_for(row: Value) -> Value:
+    """Guard a target that runs only where it can, as those of the default list and of our marker do."""
+    return guarded(marked_by_tvm(row), frozenset({row.text})) if isinstance(row, Spelled) else MORE
 
 
 def fixture_of(value: Value | None) -> Call | None:

@@ -65,9 +65,9 @@ class SuiteTargetResolver:
         keys = spelling.keys_of(target) - _ARCHITECTURE_KEYS
         cpu = "" if target.text("mcpu") in _BASELINES else target.text("mcpu")
         target = target.updated(mtriple=str(triple), mcpu=cpu, device="", keys=())
-        meaning = self._by_llvm(target, triple, host) if cpu or target.words("mattr") else None
-        if meaning is None:
-            meaning = Meaning(str(target))
+        meaning = (
+            self._by_llvm(target, triple, host) if cpu or target.words("mattr") else Meaning(str(target))
+        )
         return replace(meaning, identity=" ".join((meaning.identity, *sorted(keys))))
 
     def _by_llvm(self, target: Target, triple: Triple, host: Host) -> Meaning:

@@ -22,8 +22,9 @@ from opmatrix.commands.audit.suites.events import (
 )
 from opmatrix.commands.audit.suites.frame import FileState
 from opmatrix.commands.audit.suites.hardware import SKIPPED
+from opmatrix.commands.audit.suites.marks import vouched_for
 from opmatrix.commands.audit.suites.spelling import bare_kinds
-from opmatrix.commands.audit.suites.values import Const, Scope, Spot
+from opmatrix.commands.audit.suites.values import Const, Scope, Spot, Value
 
 _NEVER_LOCAL = {*sys.stdlib_module_names, "pytest", "numpy", "torch", "opmatrix"}
 
@@ -35,14 +36,15 @@ class SuiteReader:
         self._files = paths
         self._modules: dict[Path, Scope | None] = {}
         self._upwards = functools.cache(_upwards)
-        self._defaults = functools.cache(lambda folder: default_targets(self._upwards(folder)))
+        self._defaults = functools.cache(
+            lambda folder: tuple(map(vouched_for, default_targets(_upwards(folder))))
+        )
 
     def read(self, path: Path) -> Reading:
         near = (folder / "conftest.py" for folder in self._upwards(path.parent))
         conftests = [module for each in near if each != path and (module := self._module(each))]
-        state = self._state(path)
-        top = _follow(state, path)
-        traces = list(_at_import(top))
+        top = self._follow(path)
+        state, traces = top.state, list(_at_import(top))
         for test in cases.collect((top.scope, *conftests)):
             node = test.function.node
             where = Spot(str(path), node.lineno, node.col_offset, test.name)
@@ -52,8 +54,16 @@ class SuiteReader:
             traces.append(Trace(where, _lines_of(node), [(merged(it.events), it.times) for it in frames]))
         return Reading(traces, merged([*top.events, *_uncalled(state, top.scope)]), state.abandoned)
 
-    def _state(self, path: Path) -> FileState:
-        return FileState(self._load, lambda: self._defaults(path.parent))
+    def _follow(self, path: Path) -> Follower:
+        data, tree = files.parse(path)
+        state = FileState(self._load, lambda: self._defaults(path.parent))
+        names: dict[str, Value] = {"__name__": Const(path.stem)}
+        frame = Follower(state, Scope(path, names=names, bare_kinds=bare_kinds(data)))
+        for node in tree.body:
+            with state.limited(Spot(str(path), node.lineno, 0, MODULE)):
+                frame.block([node])
+            frame.scope.names, frame.times, frame.guards = names, 1, frame.guards - {SKIPPED}
+        return frame
 
     def _load(self, importer: Path, name: str, level: int) -> Scope | None:
         """Find an imported module among the audited files. That leaves out the code under test."""
@@ -71,7 +81,7 @@ class SuiteReader:
         if path not in self._modules:
             self._modules[path] = None  # this ends a cycle of imports
             with suppress(files.UnreadableError, RecursionError):
-                self._modules[path] = _follow(self._state(path), path).scope
+                self._modules[path] = self._follow(path).scope
         return self._modules[path]
 
 
@@ -80,19 +90,6 @@ def _upwards(folder: Path) -> list[Path]:
     above = folder.parent if folder.name not in {"", ".."} else folder.absolute().parent
     top = folder.resolve() == above.resolve() or files.is_root(folder)
     return [folder, *(() if top else _upwards(above))]
-
-
-def _follow(state: FileState, path: Path) -> Follower:
-    data, tree = files.parse(path)
-    scope = Scope(path, names={"__name__": Const(path.stem)}, bare_kinds=bare_kinds(data))
-    frame = Follower(state, scope)
-    for node in tree.body:
-        names = scope.names
-        with state.limited(Spot(str(path), node.lineno, 0, MODULE)):
-            frame.block([node])
-        frame.scope, scope.names, frame.times = scope, names, 1
-        frame.guards = frame.guards - {SKIPPED}
-    return frame
 
 
 def _at_import(top: Follower) -> Iterator[Trace]:

@@ -28,6 +28,7 @@ from opmatrix.commands.audit.suites.values import (
 )
 
 MORE = Opaque(".*")
+CHANGES = {"append", "extend", "insert", "remove"}
 _LONGEST_TEXT = 2000
 _SAME_ENTRIES = {"list", "tuple", "sorted", "reversed", "iter", "copy.copy", "copy.deepcopy"}
 

@@ -1,13 +1,12 @@
 """Finds the entries of target lists that repeat an earlier one on a host."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from opmatrix.base.errors import Location
 from opmatrix.commands.audit.suites import hardware, spelling
 from opmatrix.commands.audit.suites.advice import advice
-from opmatrix.commands.audit.suites.events import Count, ListEntry, Listing, Purpose, exact
+from opmatrix.commands.audit.suites.events import Count, Listing, Locate, Purpose, exact
 from opmatrix.commands.audit.suites.meaning import SuiteTargetResolver
 from opmatrix.commands.audit.suites.values import Spelled, Spot
 from opmatrix.machine.host import Host
@@ -37,7 +36,7 @@ def repeats(
     listings: Mapping[Listing, Usage],
     hosts: Mapping[str, Host],
     resolver: SuiteTargetResolver,
-    show: Callable[[str], str],
+    locate: Locate,
 ) -> list[AuditFinding]:
     found: dict[tuple[Spot, str], _RepeatedEntry] = {}
     # How a list is used says more than how it was declared: a loop may skip an entry, or nothing may loop.
@@ -70,7 +69,7 @@ def repeats(
         seen[repeat.again.spot.path, subject] += 1
         nth = seen[repeat.again.spot.path, subject]
         names = [name for name in hosts if name in repeat.hosts]
-        findings.append(_finding(repeat, subject if nth == 1 else f"{subject} #{nth}", names, show))
+        findings.append(_finding(repeat, subject if nth == 1 else f"{subject} #{nth}", names, locate))
     return findings
 
 
@@ -81,7 +80,7 @@ def _pairs(
         return
     earlier: dict[object, Spelled] = {}
     for index, entry in enumerate(listing.entries):
-        if _runs(entry, host):
+        if entry.rest is not None and hardware.admits(entry.target.guards, host):
             text = entry.target.text
             # An entry that is written twice is that one's repeat, whatever else it equals.
             keys = [
@@ -94,27 +93,20 @@ def _pairs(
                 earlier.setdefault(key, entry.target)
 
 
-def _runs(entry: ListEntry, host: Host) -> bool:
-    guards = entry.target.guards
-    return entry.rest is not None and hardware.SKIPPED not in guards and hardware.admits(guards, host)
-
-
-def _finding(
-    repeat: _RepeatedEntry, subject: str, hosts: list[str], show: Callable[[str], str]
-) -> AuditFinding:
+def _finding(repeat: _RepeatedEntry, subject: str, hosts: list[str], locate: Locate) -> AuditFinding:
     first, again = repeat.first, repeat.again
     is_row = all(listing.entries[index].rest for listing, index in repeat.usages)
     why, remedy = advice(first.text, again.text, repeat.ignored, is_row)
     usage = [each for usage in repeat.usages.values() for each in usage]
     return AuditFinding(
         Kind.REPEATED_TARGET,
-        Location(show(again.spot.path), again.spot.line or None),
+        locate(again.spot),
         subject,
         f"{again.text!r} is a duplicate of {first.text!r} on {joined(hosts)}{why}",
         remedy,
         topic=again.text,
         targets=(again.text,),
-        related=(Location(show(first.spot.path), first.spot.line or None),),
+        related=(locate(first.spot),),
         cases=exact(sum(times for _, times in usage)),
         ids=tuple(sorted({test for test, _ in usage if test})),
     )

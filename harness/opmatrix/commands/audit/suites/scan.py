@@ -16,6 +16,7 @@ from opmatrix.commands.audit.suites.events import Listing, UseKind
 from opmatrix.commands.audit.suites.meaning import SuiteTargetResolver
 from opmatrix.commands.audit.suites.repeats import Usage, count_lists, repeats
 from opmatrix.commands.audit.suites.unguarded import unguarded
+from opmatrix.commands.audit.suites.values import Spot
 from opmatrix.machine.host import Host
 from opmatrix.results.findings.finding import AuditFinding, Kind
 
@@ -34,24 +35,22 @@ class Scan(NamedTuple):
 
 
 def scan(paths: Sequence[Path], hosts: Mapping[str, Host], show: Callable[[Path], str]) -> Scan:
-    with closing(Toolchain()) as toolchain:
-        return _scan(files.find(paths, show), hosts, SuiteTargetResolver(toolchain), show)
-
-
-def _scan(
-    found: list[Path], hosts: Mapping[str, Host], resolver: SuiteTargetResolver, show: Callable[[Path], str]
-) -> Scan:
+    found = files.find(paths, show)
     shown = functools.cache(lambda path: path if path == VARIABLE else show(Path(path)))
+
+    def locate(spot: Spot) -> Location:
+        return Location(shown(spot.path), spot.line or None)
+
     findings: list[AuditFinding] = []
     listings: dict[Listing, Usage] = defaultdict(list)
-    notes, unjudged = [], dict[str, None]()
+    tests, notes, unjudged = [], [], dict[str, None]()
     for path, reading in zip(found, read_all(found), strict=True):
         if isinstance(reading, files.UnreadableError):
             where = Location(show(path), reading.line)
             message = f"this file wasn't audited, because {reading.cause}"
             findings.append(AuditFinding(Kind.UNREADABLE, where, "file", message, reading.remedy))
             continue
-        findings += filter(None, (unguarded(test, resolver, shown) for test in reading.tests))
+        tests += reading.tests
         by_test = [(_test_id(show(path), test.where.owner), test.events) for test in reading.tests]
         for test, events in [("", reading.outside), *by_test]:
             for event, times in events:
@@ -60,10 +59,12 @@ def _scan(
                 elif test and event.how is UseKind.TAKES_UNKNOWN:
                     unjudged[test] = None
         notes += [
-            f"{Location(show(path), spot.line)}: {spot.owner} is too involved to follow to its end"
-            for spot in reading.abandoned
+            f"{locate(it)}: {it.owner} is too involved to follow to its end" for it in reading.abandoned
         ]
-    findings += repeats(listings, hosts, resolver, shown)
+    with closing(Toolchain()) as toolchain:
+        resolver = SuiteTargetResolver(toolchain)
+        findings += filter(None, (unguarded(test, resolver, locate) for test in tests))
+        findings += repeats(listings, hosts, resolver, locate)
     findings.sort(key=lambda each: (each.where.source, each.where.line or 0, each.kind))
     spots = (entry.target.spot for listing in listings for entry in listing.entries)
     defaults = sorted({shown(spot.path) for spot in spots if spot.owner in {VARIABLE, CONSTANT}})

@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from opmatrix.commands.audit.suites import conditions, lists, operations
 from opmatrix.commands.audit.suites.events import MANY, Purpose
-from opmatrix.commands.audit.suites.flow import Exit, Flow
+from opmatrix.commands.audit.suites.flow import Flow
+from opmatrix.commands.audit.suites.frame import Exit
 from opmatrix.commands.audit.suites.hardware import NONE, SKIPPED, topics
 from opmatrix.commands.audit.suites.library import is_tvm
 from opmatrix.commands.audit.suites.spelling import TELLING_KINDS
@@ -151,8 +152,7 @@ class Statements(Flow):
         self.constant = ""
 
     def _class(self, node: ast.ClassDef) -> Scope:
-        outer = self.scope
-        inner = replace(outer, name=self.qualified(node.name), parent=outer, names={})
+        inner = replace(self.scope, name=self.qualified(node.name), parent=self.scope, names={})
         inner.decorators = self.decorators(node)
         for base in map(self.value, reversed(node.bases)):
             if isinstance(base, Scope):
@@ -160,11 +160,7 @@ class Statements(Flow):
                 inner.decorators += base.decorators
             elif isinstance(base, Opaque) and base.name.endswith("TestCase"):
                 inner.names["__test__"] = Const(True)  # pytest collects it whatever its name
-        self.scope, self.constant = inner, ""
-        try:
-            self.block(node.body)
-        finally:
-            self.scope = outer
+        replace(self, scope=inner, constant="").block(node.body)
         return inner
 
     def _module(self, name: str, level: int) -> Value:

@@ -1,9 +1,18 @@
 """Finds tests that need hardware and don't say so."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from opmatrix.base.errors import Location
-from opmatrix.commands.audit.suites.events import MODULE, Count, Trace, Use, UseKind, exact, iterated, uses_in
+from opmatrix.commands.audit.suites.events import (
+    MODULE,
+    Count,
+    Locate,
+    Trace,
+    Use,
+    UseKind,
+    exact,
+    iterated,
+    uses_in,
+)
 from opmatrix.commands.audit.suites.hardware import SKIPPED, TOLERATED, Need, need_of
 from opmatrix.commands.audit.suites.meaning import SuiteTargetResolver
 from opmatrix.commands.audit.suites.spelling import kind_of
@@ -13,7 +22,7 @@ from opmatrix.results.findings.finding import AuditFinding, Kind
 _NEED_A_TOOLKIT = {"cuda", "nvptx", "rocm"}
 
 
-def unguarded(test: Trace, resolver: SuiteTargetResolver, show: Callable[[str], str]) -> AuditFinding | None:
+def unguarded(test: Trace, resolver: SuiteTargetResolver, locate: Locate) -> AuditFinding | None:
     exposed: dict[str, tuple[Spelled, Need]] = {}
     hows: set[UseKind] = set()
     cases: Count = 0
@@ -27,11 +36,8 @@ def unguarded(test: Trace, resolver: SuiteTargetResolver, show: Callable[[str], 
         return None
     spots = sorted(target.spot for target, _ in exposed.values())
     own = [spot for spot in spots if spot.path == test.where.path and spot.line in test.lines]
-    where = Location(show(test.where.path), (own[0] if own else test.where).line)
-    related = dict.fromkeys(
-        Location(show(spot.path), spot.line)
-        for spot in (*[test.where] * (test.where.owner != MODULE), *spots)
-    )
+    where = locate(own[0] if own else test.where)
+    related = dict.fromkeys(map(locate, [test.where] * (test.where.owner != MODULE) + spots))
     verb = "runs code on" if UseKind.RUNS in hows else "uses"
     what = " or ".join(dict.fromkeys(need.what for _, need in exposed.values()))
     if hows == {UseKind.BUILDS}:
@@ -51,16 +57,15 @@ def unguarded(test: Trace, resolver: SuiteTargetResolver, show: Callable[[str], 
 def _exposed(uses: Sequence[Use]) -> list[tuple[UseKind, Spelled, Need]]:
     if any(use.how is UseKind.CONNECTS for use in uses):
         return []
-    evidence: dict[str, set[UseKind]] = {}
-    for use in uses:
-        if use.target:
-            evidence.setdefault(use.target.text, set()).add(use.how)
+    done = {(use.how, use.target.text) for use in uses if use.target}
     found = []
     for use in uses:
         if (target := use.target) and (need := need_of(target.text)):
             guards = use.guards | target.guards
             met = guards & {*need.met_by, target.text, SKIPPED, TOLERATED}
-            if not met and _needs_it(use.how, evidence[target.text], target, need):
+            if not met and _needs_it(
+                use.how, {it for it in UseKind if (it, target.text) in done}, target, need
+            ):
                 found.append((use.how, target, need))
     return found
 

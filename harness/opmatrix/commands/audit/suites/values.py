@@ -203,6 +203,10 @@ def targets_in(values: Iterable[Value]) -> tuple[Spelled, ...]:
     return tuple(each for each in leaves(values) if isinstance(each, Spelled))
 
 
+def with_role(values: Iterable[Value], role: Role) -> list[Opaque]:
+    return [each for each in values if type(each) is Opaque and each.role is role]
+
+
 def with_targets(value: Value, change: Callable[[Spelled], Value]) -> Value:
     if isinstance(value, Spelled):
         return change(value)
