@@ -710,10 +710,10 @@ def test_other_loops_have_cases_too(audit, body, cases):
     assert [each.cases for each in audit(f"L = ['llvm', '{ARM}']\ndef test_it(): {body}").findings] == [cases]
 
 
-@pytest.mark.parametrize("arguments", ["'llvm', 'llvm'", "['llvm', 'llvm']", "'cuda'"])
+@pytest.mark.parametrize("arguments", ["'llvm', 'llvm'", "['llvm', 'llvm']", "'cuda'", "'llvm', 'torch'"])
 def test_our_marker_is_a_list(audit, arguments):
     result = audit(f"@pytest.mark.matrix_targets({arguments})\ndef test_it(target): check(target)")
-    assert (result.findings, result.lists) == ([], 1)
+    assert (result.findings, result.lists, result.unjudged) == ([], 1, [])
 
 
 @samples("""
@@ -842,7 +842,7 @@ def test_copies_of_a_file_dont_collide_in_a_table(tmp_path):
     paths = [tmp_path / f"test_{number}.py" for number in range(20)]
     for path in paths:
         path.write_text("TARGETS = ['llvm', 'cuda']")
-    assert len({hash(listing) for reading in read_all(paths) for listing, _ in reading.outside}) == 20
+    assert len({hash(listing) for [trace], _ in read_all(paths) for listing, _ in trace.events}) == 20
 
 
 def test_a_suite_of_several_batches_is_judged_as_one(audit):

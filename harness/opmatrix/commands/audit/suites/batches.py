@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from opmatrix.commands.audit.suites.events import Reading
 from opmatrix.commands.audit.suites.files import UnreadableError
-from opmatrix.commands.audit.suites.modules import SuiteReader
+from opmatrix.commands.audit.suites.modules import Reading, SuiteReader
 from opmatrix.machine.detect import count_cores
 
 BATCH = 100

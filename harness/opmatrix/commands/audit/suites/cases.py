@@ -85,7 +85,7 @@ def cases_of(test: Test, whole: Follower) -> Iterator[Follower]:
     axes = [replace(axis, rows=stand_ins(axis.rows)) for axis in axes]
     for axis in axes:
         whole.note_unknown(axis.rows, axis.name)
-    varied = [axis for axis in axes if any(map(has_targets, axis.rows))]
+    varied = [axis for axis in axes if any(map(has_targets, axis.rows)) or length(axis.rows) == 1]
     offered = [axis for axis in varied if lists.is_offered(axis.rows, axis.name)]
     times = _cases([axis for axis in axes if axis not in varied])
     shared = (frozenset.intersection(*map(_marks_of, axis.rows)) for axis in axes if axis.rows)
@@ -99,12 +99,7 @@ def cases_of(test: Test, whole: Follower) -> Iterator[Follower]:
         rows = {axis: row for axis, (row, _) in zip(varied, choice, strict=True)}
         case.guards |= NONE.union(*(_marks_of(row) | guards_of(row) for row in rows.values()))
         yield case
-        _run(
-            test,
-            case,
-            wanted,
-            {axis: rows.get(axis, axis.rows[0] if len(axis.rows) == 1 else UNKNOWN) for axis in axes},
-        )
+        _run(test, case, wanted, dict.fromkeys(axes, UNKNOWN) | rows)
         for axis, row in rows.items():
             if axis in offered:
                 case.offer(row, axis.name)

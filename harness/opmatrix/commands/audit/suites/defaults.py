@@ -35,7 +35,7 @@ def default_targets(folders: list[Path]) -> tuple[Value, ...]:
                 if text := text_of(value := frame.scope.names.get(CONSTANT) or frame.value(node)):
                     lines = data.splitlines()[node.lineno - 1 : node.end_lineno]
                     return _split(text, frame.spot(node), lines)
-                return spread(value)
+                return tuple(row if isinstance(row, Spelled) else MORE for row in spread(value))
     return (MORE,)
 
 

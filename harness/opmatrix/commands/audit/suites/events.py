@@ -74,7 +74,7 @@ Event = tuple[Use | Listing, Count]
 
 @dataclass(frozen=True)
 class Trace:
-    """The events of one test, or of a module's top-level code, including everything that it calls."""
+    """The events of one test, or of a module's code outside its tests, and of all that it calls."""
 
     where: Spot
     lines: range
@@ -84,17 +84,6 @@ class Trace:
     @property
     def events(self) -> list[Event]:
         return [event for events, _ in self.cases for event in events]
-
-
-@dataclass(frozen=True)
-class Reading:
-    """Everything that was recorded in one file."""
-
-    tests: list[Trace]
-    outside: list[Event]
-    """The events outside any test."""
-    abandoned: list[Spot]
-    """The places of the code that was too long or too deep to follow to its end."""
 
 
 def uses_in(events: Iterable[Event]) -> list[Use]:

@@ -14,7 +14,7 @@ from opmatrix.commands.audit.suites.hardware import (
     of_kind,
     topics,
 )
-from opmatrix.commands.audit.suites.operations import MORE, spread
+from opmatrix.commands.audit.suites.operations import spread
 from opmatrix.commands.audit.suites.values import (
     UNKNOWN,
     Call,
@@ -22,7 +22,6 @@ from opmatrix.commands.audit.suites.values import (
     Function,
     Items,
     Opaque,
-    Spelled,
     Value,
     guarded,
     items,
@@ -131,7 +130,7 @@ def marked_by_tvm(row: Value) -> Value:
 
 def vouched_for(row: Value) -> Value:
     """Guard a target that runs only where it can, as those of the default list and of our marker do."""
-    return guarded(marked_by_tvm(row), frozenset({row.text})) if isinstance(row, Spelled) else MORE
+    return with_targets(marked_by_tvm(row), lambda each: guarded(each, frozenset({each.text})))
 
 
 def fixture_of(value: Value | None) -> Call | None:

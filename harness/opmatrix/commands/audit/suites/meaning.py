@@ -1,5 +1,6 @@
 """Works out what a target's string made TVM do on a host, which may differ from how opmatrix reads it."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -29,13 +30,14 @@ class Meaning:
 @dataclass
 class SuiteTargetResolver:
     toolchain: Toolchain
+    hosts: Mapping[str, Host]
     notes: dict[str, None] = field(default_factory=dict)
     _known: dict[tuple[str, str], Meaning] = field(default_factory=dict)
 
-    def of(self, text: str, name: str, host: Host) -> Meaning:
+    def of(self, text: str, name: str) -> Meaning:
         if (text, name) not in self._known:
             try:
-                meaning = self._meaning(spelling.parse(text), host)
+                meaning = self._meaning(spelling.parse(text), self.hosts[name])
             except InputError as error:
                 self.notes[f"{text!r} is compared only by its spelling: {error.message}"] = None
                 meaning = Meaning(" ".join(text.split()))

@@ -10,16 +10,7 @@ from pathlib import Path
 from opmatrix.commands.audit.suites import cases, files
 from opmatrix.commands.audit.suites.calls import Follower
 from opmatrix.commands.audit.suites.defaults import default_targets
-from opmatrix.commands.audit.suites.events import (
-    MANY,
-    MODULE,
-    Event,
-    Reading,
-    Trace,
-    UseKind,
-    merged,
-    uses_in,
-)
+from opmatrix.commands.audit.suites.events import MANY, MODULE, Event, Listing, Trace, UseKind, merged
 from opmatrix.commands.audit.suites.frame import FileState
 from opmatrix.commands.audit.suites.hardware import SKIPPED
 from opmatrix.commands.audit.suites.marks import vouched_for
@@ -27,6 +18,8 @@ from opmatrix.commands.audit.suites.spelling import bare_kinds
 from opmatrix.commands.audit.suites.values import Const, Scope, Spot, Value
 
 _NEVER_LOCAL = {*sys.stdlib_module_names, "pytest", "numpy", "torch", "opmatrix"}
+Reading = tuple[list[Trace], list[Spot]]
+"""A file's traces, and the places of the code that was too long or too deep to follow to its end."""
 
 
 class SuiteReader:
@@ -44,7 +37,7 @@ class SuiteReader:
         near = (folder / "conftest.py" for folder in self._upwards(path.parent))
         conftests = [module for each in near if each != path and (module := self._module(each))]
         top = self._follow(path)
-        state, traces = top.state, list(_at_import(top))
+        state, traces = top.state, []
         for test in cases.collect((top.scope, *conftests)):
             node = test.function.node
             where = Spot(str(path), node.lineno, node.col_offset, test.name)
@@ -52,7 +45,7 @@ class SuiteReader:
             with state.limited(where):
                 frames.extend(cases.cases_of(test, frames[0]))
             traces.append(Trace(where, _lines_of(node), [(merged(it.events), it.times) for it in frames]))
-        return Reading(traces, merged([*top.events, *_uncalled(state, top.scope)]), state.abandoned)
+        return [_outside_tests(top), *traces], state.abandoned
 
     def _follow(self, path: Path) -> Follower:
         data, tree = files.parse(path)
@@ -92,15 +85,15 @@ def _upwards(folder: Path) -> list[Path]:
     return [folder, *(() if top else _upwards(above))]
 
 
-def _at_import(top: Follower) -> Iterator[Trace]:
-    """Yield the trace of a test file's top-level code. Any other file may be a script, and has none.
+def _outside_tests(top: Follower) -> Trace:
+    """Return the trace of the rest of a file. Its uses count only in a test file, as others may be scripts.
 
     A top-level loop that only lists targets is making tests of them, so it isn't a use.
     """
-    uses = [use for use in uses_in(top.events) if use.how not in {UseKind.LISTS, UseKind.TAKES_UNKNOWN}]
-    if uses and "test" in top.scope.path.stem:
-        case = merged((use, 1) for use in uses), MANY
-        yield Trace(Spot(str(top.scope.path), 1, 0, MODULE), range(sys.maxsize), [case])
+    idle = {UseKind.LISTS, UseKind.TAKES_UNKNOWN} if "test" in top.scope.path.stem else set(UseKind)
+    events = [*top.events, *_uncalled(top.state, top.scope)]
+    kept = ((it, n) for it, n in events if isinstance(it, Listing) or it.how not in idle)
+    return Trace(Spot(str(top.scope.path), 1, 0, MODULE), range(sys.maxsize), [(merged(kept), MANY)])
 
 
 def _uncalled(state: FileState, module: Scope) -> Iterator[Event]:
@@ -111,7 +104,7 @@ def _uncalled(state: FileState, module: Scope) -> Iterator[Event]:
             frame = Follower(state, module)
             with state.limited(Spot(str(module.path), function.node.lineno, 0, function.name)):
                 frame.invoke(function, {"self": function.scope} if function.scope.parent else {})
-            yield from ((event, 0) for event, _ in frame.events)
+            yield from ((event, 0) for event, _ in frame.events if isinstance(event, Listing))
 
 
 def _lines_of(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> range:

@@ -9,19 +9,20 @@ from opmatrix.commands.audit.suites.advice import advice
 from opmatrix.commands.audit.suites.events import Count, Listing, Locate, Purpose, exact
 from opmatrix.commands.audit.suites.meaning import SuiteTargetResolver
 from opmatrix.commands.audit.suites.values import Spelled, Spot
-from opmatrix.machine.host import Host
 from opmatrix.results.findings.finding import AuditFinding, Kind
 from opmatrix.results.findings.wording import joined
 
 Usage = list[tuple[str, Count]]
 """The tests that go through a list, and how often. The name is empty outside a test."""
+Listings = Mapping[Listing, Usage]
+_Pair = tuple[int, Spelled, Spelled]
 
 
 @dataclass
 class _RepeatedEntry:
     first: Spelled
     again: Spelled
-    hosts: dict[str, None] = field(default_factory=dict)
+    hosts: set[str] = field(default_factory=set)
     ignored: dict[str, str] = field(default_factory=dict)
     """The options that would tell the two apart if LLVM knew them, each with the target that has it."""
     usages: dict[tuple[Listing, int], Usage] = field(default_factory=dict)
@@ -32,12 +33,7 @@ def count_lists(listings: Iterable[Listing]) -> int:
     return len({each.entries[0].target.spot for each in listings if each.purpose is not Purpose.LOOKED_UP})
 
 
-def repeats(
-    listings: Mapping[Listing, Usage],
-    hosts: Mapping[str, Host],
-    resolver: SuiteTargetResolver,
-    locate: Locate,
-) -> list[AuditFinding]:
+def repeats(listings: Listings, resolver: SuiteTargetResolver, locate: Locate) -> list[AuditFinding]:
     found: dict[tuple[Spot, str], _RepeatedEntry] = {}
     # How a list is used says more than how it was declared: a loop may skip an entry, or nothing may loop.
     used: dict[Spot, list[set[Spot]]] = {}
@@ -49,15 +45,15 @@ def repeats(
         if listing.purpose in {Purpose.LOOKED_UP, Purpose.MARKED} or len(listing.entries) < 2:
             continue
         declared = listing.purpose is Purpose.DECLARED
-        for name, host in hosts.items():
-            for index, first, again in _pairs(listing, name, host, resolver):
+        for host in resolver.hosts:
+            for index, first, again in _pairs(listing, host, resolver):
                 if declared and any(first.spot in spots for spots in used.get(again.spot, ())):
                     continue
                 repeat = found.setdefault((again.spot, again.text), _RepeatedEntry(first, again))
-                one, other = (resolver.of(each.text, name, host) for each in (repeat.first, again))
+                one, other = (resolver.of(each.text, host) for each in (repeat.first, again))
                 if one.identity != other.identity:
                     continue  # here it repeats a third entry; the finding is about these two
-                repeat.hosts[name] = None
+                repeat.hosts.add(host)
                 for option in dict.fromkeys(one.ignored + other.ignored):
                     if (option in one.ignored) != (option in other.ignored):
                         repeat.ignored[option] = (repeat.first if option in one.ignored else again).text
@@ -68,25 +64,19 @@ def repeats(
         subject = f"{repeat.again.spot.owner}: {repeat.again.text} repeats {repeat.first.text}"
         seen[repeat.again.spot.path, subject] += 1
         nth = seen[repeat.again.spot.path, subject]
-        names = [name for name in hosts if name in repeat.hosts]
+        names = [name for name in resolver.hosts if name in repeat.hosts]
         findings.append(_finding(repeat, subject if nth == 1 else f"{subject} #{nth}", names, locate))
     return findings
 
 
-def _pairs(
-    listing: Listing, name: str, host: Host, resolver: SuiteTargetResolver
-) -> Iterator[tuple[int, Spelled, Spelled]]:
-    if not hardware.admits(listing.guards, host):
-        return
+def _pairs(listing: Listing, host: str, resolver: SuiteTargetResolver) -> Iterator[_Pair]:
     earlier: dict[object, Spelled] = {}
     for index, entry in enumerate(listing.entries):
-        if entry.rest is not None and hardware.admits(entry.target.guards, host):
-            text = entry.target.text
+        text, guards = entry.target.text, listing.guards | entry.target.guards
+        if entry.rest is not None and hardware.admits(guards, resolver.hosts[host]):
             # An entry that is written twice is that one's repeat, whatever else it equals.
-            keys = [
-                (spelling.read(text) or text, entry.rest),
-                (resolver.of(text, name, host).identity, entry.rest),
-            ]
+            written, meant = spelling.read(text) or text, resolver.of(text, host).identity
+            keys = (written, entry.rest), (meant, entry.rest)
             if first := earlier.get(keys[0]) or earlier.get(keys[1]):
                 yield index, first, entry.target
             for key in keys:

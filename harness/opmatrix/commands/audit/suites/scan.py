@@ -12,7 +12,7 @@ from opmatrix.base.errors import Location
 from opmatrix.commands.audit.suites import files
 from opmatrix.commands.audit.suites.batches import read_all
 from opmatrix.commands.audit.suites.defaults import CONSTANT, VARIABLE
-from opmatrix.commands.audit.suites.events import Listing, UseKind
+from opmatrix.commands.audit.suites.events import MODULE, Listing, UseKind
 from opmatrix.commands.audit.suites.meaning import SuiteTargetResolver
 from opmatrix.commands.audit.suites.repeats import Usage, count_lists, repeats
 from opmatrix.commands.audit.suites.unguarded import unguarded
@@ -50,26 +50,22 @@ def scan(paths: Sequence[Path], hosts: Mapping[str, Host], show: Callable[[Path]
             message = f"this file wasn't audited, because {reading.cause}"
             findings.append(AuditFinding(Kind.UNREADABLE, where, "file", message, reading.remedy))
             continue
-        tests += reading.tests
-        by_test = [(_test_id(show(path), test.where.owner), test.events) for test in reading.tests]
-        for test, events in [("", reading.outside), *by_test]:
-            for event, times in events:
-                if isinstance(event, Listing):
-                    listings[event].append((test, times))
-                elif test and event.how is UseKind.TAKES_UNKNOWN:
-                    unjudged[test] = None
-        notes += [
-            f"{locate(it)}: {it.owner} is too involved to follow to its end" for it in reading.abandoned
-        ]
+        traces, abandoned = reading
+        tests += traces
+        notes += [f"{locate(it)}: {it.owner} is too involved to follow to its end" for it in abandoned]
+    for test in tests:
+        file, name = shown(test.where.path), test.where.owner
+        test_id = "" if name == MODULE else f"{file}::{name.replace('.', '::')}"
+        for event, times in test.events:
+            if isinstance(event, Listing):
+                listings[event].append((test_id, times))
+            elif event.how is UseKind.TAKES_UNKNOWN:
+                unjudged[test_id] = None
     with closing(Toolchain()) as toolchain:
-        resolver = SuiteTargetResolver(toolchain)
+        resolver = SuiteTargetResolver(toolchain, hosts)
         findings += filter(None, (unguarded(test, resolver, locate) for test in tests))
-        findings += repeats(listings, hosts, resolver, locate)
+        findings += repeats(listings, resolver, locate)
     findings.sort(key=lambda each: (each.where.source, each.where.line or 0, each.kind))
     spots = (entry.target.spot for listing in listings for entry in listing.entries)
     defaults = sorted({shown(spot.path) for spot in spots if spot.owner in {VARIABLE, CONSTANT}})
     return Scan(findings, found, count_lists(listings), [*unjudged], defaults, [*resolver.notes, *notes])
-
-
-def _test_id(file: str, test: str) -> str:
-    return f"{file}::{test.replace('.', '::')}"

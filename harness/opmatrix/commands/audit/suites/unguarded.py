@@ -1,10 +1,9 @@
 """Finds tests that need hardware and don't say so."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 
 from opmatrix.commands.audit.suites.events import (
     MODULE,
-    Count,
     Locate,
     Trace,
     Use,
@@ -23,64 +22,45 @@ _NEED_A_TOOLKIT = {"cuda", "nvptx", "rocm"}
 
 
 def unguarded(test: Trace, resolver: SuiteTargetResolver, locate: Locate) -> AuditFinding | None:
-    exposed: dict[str, tuple[Spelled, Need]] = {}
-    hows: set[UseKind] = set()
-    cases: Count = 0
-    for events, count in test.cases:
-        found = _exposed(uses_in(events))
-        for how, target, need in found:
-            exposed.setdefault(target.text, (target, need))
-            hows.add(how)
-        cases += count if found else 0
-    if not exposed:
+    cases = [(found, count) for events, count in test.cases if (found := [*_exposed(uses_in(events))])]
+    if not (exposed := [each for found, _ in cases for each in found]):
         return None
-    spots = sorted(target.spot for target, _ in exposed.values())
+    hows, needs = {how for how, _, _ in exposed}, {target.text: need for _, target, need in exposed}
+    spots = sorted({target.text: target.spot for _, target, _ in reversed(exposed)}.values())
     own = [spot for spot in spots if spot.path == test.where.path and spot.line in test.lines]
     where = locate(own[0] if own else test.where)
     related = dict.fromkeys(map(locate, [test.where] * (test.where.owner != MODULE) + spots))
     verb = "runs code on" if UseKind.RUNS in hows else "uses"
-    what = " or ".join(dict.fromkeys(need.what for _, need in exposed.values()))
+    what = " or ".join(dict.fromkeys(need.what for need in needs.values()))
     if hows == {UseKind.BUILDS}:
         verb, what = "builds for", "its toolkit"
     return AuditFinding(
         Kind.UNGUARDED_TARGET,
         where,
-        f"{test.where.owner}: {', '.join(sorted(exposed))}",
-        f"{test.where.owner} {verb} {', '.join(map(repr, exposed))} with no mark or guard for {what}",
-        _remedy(test, {text: need for text, (_, need) in exposed.items()}, resolver),
+        f"{test.where.owner}: {', '.join(sorted(needs))}",
+        f"{test.where.owner} {verb} {', '.join(map(repr, needs))} with no mark or guard for {what}",
+        _remedy(test, needs, resolver),
         topic=test.where.owner,
         related=tuple(each for each in related if each != where),
-        cases=exact(cases),
+        cases=exact(sum(count for _, count in cases)),
     )
 
 
-def _exposed(uses: Sequence[Use]) -> list[tuple[UseKind, Spelled, Need]]:
-    if any(use.how is UseKind.CONNECTS for use in uses):
-        return []
-    done = {(use.how, use.target.text) for use in uses if use.target}
-    found = []
-    for use in uses:
+def _exposed(uses: list[Use]) -> Iterator[tuple[UseKind, Spelled, Need]]:
+    done = {(use.how, use.target and use.target.text) for use in uses}
+    for use in () if (UseKind.CONNECTS, None) in done else uses:
         if (target := use.target) and (need := need_of(target.text)):
-            guards = use.guards | target.guards
-            met = guards & {*need.met_by, target.text, SKIPPED, TOLERATED}
-            if not met and _needs_it(
-                use.how, {it for it in UseKind if (it, target.text) in done}, target, need
-            ):
-                found.append((use.how, target, need))
-    return found
-
-
-def _needs_it(how: UseKind, evidence: set[UseKind], target: Spelled, need: Need) -> bool:
-    match how:
-        case UseKind.ALLOCATES:
-            return need.device
-        case UseKind.HANDS_ON:
-            return UseKind.READS not in evidence
-        case UseKind.BUILDS:
-            return kind_of(target.text) in _NEED_A_TOOLKIT and UseKind.READS not in evidence
-        case UseKind.LISTS:
-            return evidence == {UseKind.LISTS}
-    return how is UseKind.RUNS
+            met = (use.guards | target.guards) & {*need.met_by, target.text, SKIPPED, TOLERATED}
+            evidence = {how for how in UseKind if (how, target.text) in done}
+            needed = {
+                UseKind.RUNS: True,
+                UseKind.ALLOCATES: need.device,
+                UseKind.HANDS_ON: UseKind.READS not in evidence,
+                UseKind.BUILDS: kind_of(target.text) in _NEED_A_TOOLKIT and UseKind.READS not in evidence,
+                UseKind.LISTS: evidence == {UseKind.LISTS},
+            }
+            if not met and needed.get(use.how):
+                yield use.how, target, need
 
 
 def _remedy(test: Trace, needs: dict[str, Need], resolver: SuiteTargetResolver) -> str:
