@@ -257,6 +257,10 @@ def test_where_lists_are_found(as_marked, source):
     def test_c(target): verify(target)
     def test_d(): [verify(each) for each in ["llvm", "llvm -device=arm_cpu"]]
     def test_e(): list(map(verify, ["llvm", "llvm -device=arm_cpu"]))
+    ## a test that is always skipped
+    @pytest.mark.skip()
+    def test_it():
+        for target in ["llvm", "llvm -device=arm_cpu"]: pass
     ## a module that is only for Arm
     if platform.machine() != "aarch64": pytest.skip(allow_module_level=True)
     def test_it():

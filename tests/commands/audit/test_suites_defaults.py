@@ -105,6 +105,20 @@ def test_the_variable_comes_first(tmp_path, monkeypatch, value, places):
 
 
 @pytest.mark.parametrize(
+    ("statement", "source"),
+    [
+        ("os.environ['TVM_TEST_TARGETS'] = 'llvm'", "conftest.py"),
+        ("os.environ['TVM_TEST_TARGETS'] = os.getenv('TVM_TEST_TARGETS') or 'llvm'", "TVM_TEST_TARGETS"),
+        ("os.environ.setdefault('TVM_TEST_TARGETS', 'llvm')", "TVM_TEST_TARGETS"),
+        ("if unset: os.environ['TVM_TEST_TARGETS'] = 'llvm'", "TVM_TEST_TARGETS"),
+    ],
+)
+def test_a_conftest_may_overwrite_the_variable(tmp_path, monkeypatch, statement, source):
+    monkeypatch.setenv("TVM_TEST_TARGETS", f"llvm;{ARM}")
+    assert audit(tmp_path, {"conftest.py": statement}).defaults == [source]
+
+
+@pytest.mark.parametrize(
     "files",
     [
         {},

@@ -3,7 +3,7 @@
 import ast
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,26 +17,29 @@ from opmatrix.commands.audit.suites.values import Scope, Spelled, Spot, Value, t
 VARIABLE = "TVM_TEST_TARGETS"
 CONSTANT = "DEFAULT_TEST_TARGETS"
 _SETS = re.compile(rf"\b({CONSTANT}|{VARIABLE}'\]?)$")
+_REPLACES = re.compile(rf"\S+\['{VARIABLE}'\] = (?!.*{VARIABLE})")
+"""A statement that discards what the environment had in the variable."""
 _PLACES = ("", "python/", "*/python/", "*/*/python/")
 """Where a project keeps its `tvm` package. The last two find a copy such as `3rdparty/tvm`."""
 
 
 def default_targets(folders: list[Path]) -> tuple[Value, ...]:
     """Return the list for a test, given its folder and those above it. `MORE` stands for unknown entries."""
-    if chosen := os.environ.get(VARIABLE, "").strip():
-        return _split(chosen, Spot(VARIABLE, 0, 0, VARIABLE), [])
+    chosen = os.environ.get(VARIABLE, "").strip()
     for path in _candidates(folders):
         with suppress(files.UnreadableError, TooLongError, RecursionError):
             data, tree = files.parse(path)
-            if node := next(_settings(tree), None):
+            nodes = (it for it in tree.body if _REPLACES.match(ast.unparse(it))) if chosen else ast.walk(tree)
+            if node := next(_settings(nodes), None):
                 frame = Follower(FileState(lambda *_: None, lambda: (MORE,)), Scope(path))
                 frame.block(tree.body)
                 frame.constant = CONSTANT
                 if text := text_of(value := frame.scope.names.get(CONSTANT) or frame.value(node)):
                     lines = data.splitlines()[node.lineno - 1 : node.end_lineno]
                     return _split(text, frame.spot(node), lines)
-                return tuple(row if isinstance(row, Spelled) else MORE for row in spread(value))
-    return (MORE,)
+                if not chosen:
+                    return tuple(row if isinstance(row, Spelled) else MORE for row in spread(value))
+    return _split(chosen, Spot(VARIABLE, 0, 0, VARIABLE), []) if chosen else (MORE,)
 
 
 def _candidates(folders: list[Path]) -> Iterator[Path]:
@@ -49,9 +52,9 @@ def _candidates(folders: list[Path]) -> Iterator[Path]:
                 yield from sorted(found.glob("*.py")) if found.is_dir() else [found]
 
 
-def _settings(tree: ast.Module) -> Iterator[ast.expr]:
+def _settings(nodes: Iterable[ast.AST]) -> Iterator[ast.expr]:
     """Yield the values that a file gives to the constant or to the variable. An edit's is unknown."""
-    for node in ast.walk(tree):
+    for node in nodes:
         match node:
             case (
                 ast.Assign([name], value)
