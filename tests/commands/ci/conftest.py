@@ -47,10 +47,13 @@ def hostile(workspace, monkeypatch):
     )
     workspace.matrix("good", rows)
     workspace.write("test_own.py", "def test_own(): pass")
-    workspace.write("ci/here.json", workspace.command("host", "--json")[1])
+    workspace.write(
+        "ci/here.json", json.dumps(here := json.loads(workspace.command("host", "--json")[1]) | {"gpus": []})
+    )
+    hosted = "macos-15" if here["os"] != "linux" else "ubuntu-24.04" + "-arm" * (here["arch"] == "aarch64")
     shared = {
         "host": "ci/here.json",
-        "runner": {"github": "ubuntu-24.04", "jenkins": ["linux", 'a "b" && c']},
+        "runner": {"github": hosted, "jenkins": ["linux", 'a "b" && c']},
         "env": {"TEXT": TEXT, "PYTEST_XDIST_AUTO_NUM_WORKERS": "0"},
         "secrets": "TOKEN",
     }

@@ -169,6 +169,8 @@ def test_a_script_too_long_for_an_expression_is_refused(workspace):
         ("pip install apache-tvm", "pip install 'apache-tvm<0.27'", ["a"]),
         ("make", "pip install apache-tvm", ["b"]),
         ("make\npin: true", "", ["a", "b"]),
+        ("pip install -e .\npin: true", "", ["a", "b"]),
+        ("pip install my-compiler\npin: true", "", ["a", "b"]),
         ("make", "", None),
         ("[make, pip install -r built.txt]", "", None),  # or the merge would find the pipeline stale
         ("pip install apache-tvm\npin: false", "", None),

@@ -308,9 +308,9 @@ def generate(workspace, jobs, top="setup: ./install"):
 
 
 def test_a_fork_runs_only_on_githubs_runners(workspace):
-    hosted = ["ubuntu-24.04", "Ubuntu-latest", "ubuntu-24.04-arm", "macos-15"]
+    hosted = {"Ubuntu-latest": "x86-avx2", "ubuntu-24.04-arm": "aarch64", "macos-15": "macos-arm64"}
     own = ["Self-Hosted", ["linux", "gpu"], "arc-set", "ubuntu-24.04-gpu", ["ubuntu-24.04", "gpu"]]
-    jobs = {f"hosted{index}": {"runner": label} for index, label in enumerate(hosted)}
+    jobs = {f"hosted{index}": {"runner": label, "host": hosted[label]} for index, label in enumerate(hosted)}
     closed = {f"own{index}": {"runner": label} for index, label in enumerate(own)}
     closed |= {"implied": {"host": "cuda"}, "daily": {"runner": "gpu", "mode": {"nightly": "skip"}}}
     project = generate(workspace, jobs | closed)

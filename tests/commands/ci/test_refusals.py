@@ -5,7 +5,12 @@ from dataclasses import replace
 
 from opmatrix.base.errors import InputError
 from opmatrix.commands.ci.pipeline import read_pipeline
-from opmatrix.commands.ci.refusals import idle_jobs, refuse_bad_setups, refuse_unmet_needs
+from opmatrix.commands.ci.refusals import (
+    idle_jobs,
+    refuse_bad_setups,
+    refuse_unmet_needs,
+    refuse_wrong_runners,
+)
 from opmatrix.planning.client import open_planner
 from opmatrix.planning.jobs.model import Container
 from opmatrix.plugin.rootdir import find_project
@@ -38,6 +43,7 @@ def test_the_command_names_all_that_a_job_lacks_and_writes_nothing(workspace, ch
     first, *lacks = err.splitlines()
     assert first.endswith(":1: the job 'a' would fail, because neither ubuntu-24.04 nor its set-up provides:")
     assert {each.split(",")[0].strip() for each in lacks} >= {"qemu-aarch64", "TVM", "MKL", "nvcc"}
+    assert "apache-tvm-ffi, or the commands that install your own build\n" in err
     assert "oneDNN" not in err  # it is promised, but no case needs it
     assert "  MKL, for mkl; add to 'setup': pip install mkl, or give the job a list of 'libraries'" in err
 
@@ -116,6 +122,7 @@ def test_a_path_is_missed_only_if_nothing_may_make_it(workspace, checkout):
         ("pip install -r gone.txt\nmake", {}, "reads gone.txt, which doesn't exist"),
         ("source ci/gone.sh", {}, "reads ci/gone.sh, which doesn't exist"),
         ("pip install ./module", {}, "GitHub's checkout has no submodules"),
+        ("cd gone", {}, "reads gone, which doesn't exist"),
         ("pip install numpy", {}, "doesn't install opmatrix"),
     ):
         assert expected in refusal(pipeline, refuse_bad_setups, setup, **keys), setup
@@ -127,9 +134,29 @@ def test_a_path_is_missed_only_if_nothing_may_make_it(workspace, checkout):
         ("python -m build\npip install dist/*.whl", {}),
         ("git submodule update --init\npip install ./module", {}),
         ("pip install o.whl || true", {}),
+        ("cd /tmp\npip install o.whl", {}),
+        ("cd ~\npip install o.whl", {}),
+        (f"cd vendor\ncd -\n{OURS}", {}),
+        ("pip install vendor/{a,b}.whl", {}),
         ("pip install --target out/lib o.whl", {}),
         ("pip install $WHEELS/o.whl", {}),
         ("pip install git+https://example.invalid/opmatrix.git", {}),
         ("python3 -m venv env\nenv/bin/pip install " + checkout.wheel, {}),
     ):
         assert refusal(pipeline, refuse_bad_setups, setup, **keys) == "", setup
+
+
+def test_a_runner_of_githubs_must_have_the_hosts_platform(workspace):
+    workspace.matrix()
+    for host, runner, expected in (
+        ("cuda", "ubuntu-24.04", "promises a GPU, and ubuntu-24.04 has none"),
+        ("aarch64", "ubuntu-latest", "promises linux aarch64, and ubuntu-latest is linux x86_64"),
+        ("x86-avx2", "ubuntu-24.04-arm", "is linux aarch64"),
+        ("macos-arm64", "macos-15-large", "is darwin x86_64"),
+    ):
+        write_jobs(workspace, "make", a={"host": host, "runner": runner})
+        status, _, err = workspace.command("ci", "github")
+        assert (status, expected in err) == (4, True), err
+    fitting = {"x86-avx512": "ubuntu-slim", "macos-arm64": "macos-15-xlarge", "cuda": "ubuntu-24.04-gpu"}
+    write_jobs(workspace, "make", **{host: {"host": host, "runner": it} for host, it in fitting.items()})
+    refuse_wrong_runners(read_pipeline(find_project()))

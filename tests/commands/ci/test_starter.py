@@ -1,6 +1,7 @@
 """`opmatrix ci init`: the jobs that it chooses, what they install, and the ignore lines."""
 
 import importlib.metadata
+import json
 import re
 
 import pytest
@@ -10,6 +11,7 @@ from opmatrix.base.errors import InputError
 from opmatrix.base.project import Project
 from opmatrix.commands.ci.repository import Repository
 from opmatrix.commands.ci.starter.draft import Draft, DraftJob
+from opmatrix.commands.ci.starter.imports import project_imports
 from opmatrix.commands.ci.starter.packages import SharedSetup, opmatrix_arguments
 from opmatrix.planning.jobs.needs import describe_libraries
 
@@ -60,17 +62,45 @@ def test_a_python_kernel_needs_no_tvm_and_keeps_a_native_package_off_other_syste
         import numpy, opmatrix
         @opmatrix.kernel("conv2d", target="mine")
         def kernel(params, *inputs):
-            import scipy.signal, jsonschema
+            import jsonschema, mylib.fast
         """,
     )
+    workspace.write("mylib/fast.py", "from . import core")
+    workspace.write("mylib/core/__init__.py", "from scipy.signal import *")
+    workspace.write("mylib/unused.py", "import onnx")
+    workspace.write("pytest.ini", "[pytest]\naddopts = --reruns=1")
     workspace.matrix("mine")
     out, file, uncommented = start(workspace, checkout)
-    assert file["setup"][-1] == f"pip install {checkout.wheel} {pinned('jsonschema', 'scipy')}"
+    assert (
+        file["setup"][-1]
+        == f"pip install {checkout.wheel} {pinned('jsonschema', 'scipy', 'pytest-rerunfailures')}"
+    )
     assert (list(file["jobs"]), "see that it can install: scipy." in out) == (["x86-avx2"], True)
     assert list(yaml.safe_load(uncommented)["jobs"])[1:] == ["aarch64", "macos-arm64", "x86-avx512", "cuda"]
     workspace.write("ci/jobs.yaml", uncommented)
     assert workspace.command("ci", "github")[::2] == (0, "")  # which warns of a job with no case
     assert (workspace.path / ".gitignore").read_bytes().split() == IGNORED
+
+
+def test_an_editable_package_of_the_repository_is_installed_if_a_kernel_imports_it(
+    workspace, checkout, monkeypatch
+):
+    root = workspace.path.resolve()
+    for name in ("used", "unused"):
+        workspace.write(f"libs/{name}/src/{name}/__init__.py", "import scipy")
+        info = f"site-packages/{name}-1.dist-info"
+        workspace.write(f"{info}/METADATA", f"Name: {name}\nVersion: 1")
+        record = {"url": (root / "libs" / name).as_uri(), "dir_info": {"editable": True}}
+        workspace.write(f"{info}/direct_url.json", json.dumps(record))
+    monkeypatch.syspath_prepend(root / "site-packages")
+    workspace.write("ops/mine.py", "import used, tvm")
+    workspace.write("tvm/__init__.py", "import onnx")
+    project = Project(
+        root, root / "matrices", root / "ops", (f"{root}/libs/used/src", f"{root}/libs/unused/src")
+    )
+    modules, packages = project_imports(project, repository := Repository(root), ["tvm"])
+    (setup := SharedSetup(project, repository, [checkout.wheel])).add_packages(packages)
+    assert (modules, setup.requirements) == ({"used", "scipy", "tvm"}, ["--editable=./libs/used"])
 
 
 def test_a_matrix_for_a_gpu_alone_gets_its_self_hosted_job(workspace, checkout):

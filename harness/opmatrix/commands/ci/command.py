@@ -12,7 +12,13 @@ from opmatrix.commands.ci.github import workflow, workflow_path
 from opmatrix.commands.ci.jenkins import jenkinsfile
 from opmatrix.commands.ci.listing import pipeline_json
 from opmatrix.commands.ci.pipeline import MERGE, Pipeline, read_pipeline
-from opmatrix.commands.ci.refusals import idle_jobs, is_known, refuse_bad_setups, refuse_unmet_needs
+from opmatrix.commands.ci.refusals import (
+    idle_jobs,
+    is_known,
+    refuse_bad_setups,
+    refuse_unmet_needs,
+    refuse_wrong_runners,
+)
 from opmatrix.commands.ci.starter.command import start_jobs
 from opmatrix.commands.ci.versions import find_pin_job, installed_pins
 from opmatrix.commands.output import CommandOutput, as_json
@@ -60,6 +66,8 @@ def ci(arguments: argparse.Namespace) -> CommandOutput:
     if kind == "keep":
         return keep_results(pipeline)
     _check_libraries(project, pipeline.file.jobs)
+    if kind == "github":
+        refuse_wrong_runners(pipeline)
     refuse_bad_setups(pipeline, kind)
     unrun = _examine_cases(project, pipeline, kind)
     result = _generate(project, pipeline, kind, arguments.check)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from opmatrix.commands.ci.install import default_setup
 from opmatrix.commands.ci.pipeline import Pipeline
+from opmatrix.machine.profiles import PROFILES
 from opmatrix.planning.jobs.model import Container, Event, Job, Machine
 
 # A self-hosted runner can have any label, and need not have `self-hosted`. So a label that isn't known to
@@ -19,6 +20,15 @@ def is_hosted(machine: Machine) -> bool:
     """Whether the machine is one of GitHub's own."""
     labels = machine.github_labels
     return len(labels) == 1 and bool(_GITHUB_LABEL.fullmatch(labels[0]))
+
+
+def hosted_platform(machine: Machine) -> tuple[str, str]:
+    """Return the system and the architecture of one of GitHub's own machines."""
+    label = machine.github_labels[0].lower()
+    mac = PROFILES["macos-arm64"]
+    if label.startswith("macos"):
+        return mac.os, "x86_64" if label.endswith(("-intel", "-large")) else mac.arch
+    return "linux", mac.arch if label.endswith("-arm") else "x86_64"
 
 
 def takes_forks(machine: Machine) -> bool:

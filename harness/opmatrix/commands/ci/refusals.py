@@ -15,7 +15,7 @@ from packaging.utils import canonicalize_name
 
 from opmatrix.base.errors import InputError
 from opmatrix.base.project import Project, is_installed
-from opmatrix.commands.ci.forks import is_hosted
+from opmatrix.commands.ci.forks import hosted_platform, is_hosted
 from opmatrix.commands.ci.pipeline import Pipeline
 from opmatrix.commands.ci.repository import OUTSIDE
 from opmatrix.commands.ci.requirements import OPMATRIX, Installation, needed_with, packages_by_module
@@ -35,6 +35,20 @@ def starts_bare(machine: Machine, kind: str) -> bool:
 def is_known(pipeline: Pipeline, job: Job, kind: str) -> bool:
     """Whether everything that a job's runner will have can be read from the repository."""
     return starts_bare(job.machine, kind) and not read_setup(pipeline, job.machine)[0].unread
+
+
+def refuse_wrong_runners(pipeline: Pipeline) -> None:
+    """Refuse a job whose host can't be the runner of GitHub's that it names."""
+    for job in (each for each in pipeline.file.jobs if is_hosted(each.machine)):
+        has, promised = hosted_platform(job.machine), (job.host.os, job.host.arch)
+        if has != promised:
+            what, fact = " ".join(promised), f"is {' '.join(has)}"
+        elif job.host.gpus and job.host.os == "linux":
+            what, fact = "a GPU", "has none"
+        else:
+            continue
+        message = f"the job {job.name!r} promises {what}, and {job.machine.github_labels[0]} {fact}"
+        raise InputError(f"{message}; change its 'host' or its 'runner'", job.where)
 
 
 def refuse_bad_setups(pipeline: Pipeline, kind: str) -> None:
@@ -100,8 +114,9 @@ def _lacks(
             command = shlex.join(["pip", "install", *libraries.packages[library].requirements])
             word = next((word for word, each in libraries.words.items() if library in each), "")
             promise = f", or give the job a list of 'libraries' without {word}" if word else ""
+            own = ", or the commands that install your own build" * (library in libraries.compilers)
             title = libraries.titles.get(library, library)
-            yield f"{title}, for {target.spelling}; add to 'setup': {command}{promise}"
+            yield f"{title}, for {target.spelling}; add to 'setup': {command}{own}{promise}"
 
 
 def _installed(found: Installation, plain: set[str]) -> set[str] | None:

@@ -152,7 +152,7 @@ class Installation:
 
         What git ignores and what a submodule holds are left out, since they differ between machines.
         """
-        if "$" in written:
+        if re.search(r"[${]", written):  # bash or a build backend expands these
             return []
         path = beside / ("/" + written if written.startswith("~") else written)
         matches = [] if os.path.lexists(path) else sorted(glob.glob(written, root_dir=beside))  # noqa: PTH207

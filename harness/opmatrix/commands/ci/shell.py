@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from packaging.requirements import Requirement
 
 from opmatrix.commands.ci.pipeline import Pipeline
+from opmatrix.commands.ci.repository import OUTSIDE
 from opmatrix.commands.ci.requirements import Installation, without_comments
 from opmatrix.planning.jobs.model import Machine
 
@@ -46,10 +47,10 @@ def read_setup(pipeline: Pipeline, machine: Machine) -> tuple[Installation, list
         _assign(found, name, value)
     commands = []
     for text in machine.setup or ():
-        asked, unread, options = len(found.asked), found.others_ran, len(found.steering)
+        asked, unread, options = len(found.asked), found.unread, len(found.steering)
         _read_script(found, text, depth=0)
         steering = [*found.steering[options:], *map("=".join, found.variables.items())]
-        commands.append(Command(text, found.asked[asked:], found.others_ran > unread, steering))
+        commands.append(Command(text, found.asked[asked:], found.unread > unread, steering))
     return found, commands
 
 
@@ -98,12 +99,21 @@ def _read_command(found: Installation, words: list[str], depth: int) -> None:
         found.add_arguments(words[pip[0].count(" ") + 1 :], found.folder)
     elif pip and pip["verb"] in {"list", "freeze", "show", "check", "uninstall"}:
         return
-    elif words[0] == "cd" and len(words) == 2 and (folders := found.find(words[1], found.folder)):
-        found.folder = folders[0]
+    elif words[0] == "cd" and len(words) == 2:
+        _change_folder(found, words[1])
     elif words[0] in {"source", ".", "bash", "sh"} and words[1:] and not words[1].startswith("-"):
         _read_file(found, words[1], depth, sourced=words[0] in {"source", "."})
     elif "/" in words[0] and words[0].endswith(".sh"):
         _read_file(found, words[0], depth, sourced=False)
+    else:
+        _give_up(found)
+
+
+def _change_folder(found: Installation, written: str) -> None:
+    """Follow a `cd` within the repository. A runner also has folders outside it, such as /tmp."""
+    outside = written.startswith(("-", "~")) or found.repository.why_absent(found.folder / written) == OUTSIDE
+    if folders := [] if outside else found.find(written, found.folder):
+        found.folder = folders[0]
     else:
         _give_up(found)
 

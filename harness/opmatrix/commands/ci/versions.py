@@ -102,7 +102,7 @@ def _loose_install(pipeline: Pipeline, machine: Machine) -> LooseInstall | None:
             for each in commands
             if "--no-index" not in each.steering
             if names[0] in {canonicalize_name(it.name) for it in each.asked}
-            or (pipeline.file.pin and each.unread)
+            or (pipeline.file.pin and (each.unread or each.asked))
         ]
         if asking and names[0] not in found.provided and not settled.issuperset(names):
             bounds = (f"{canonicalize_name(each.name)}{each.specifier}" for each in said if each.specifier)

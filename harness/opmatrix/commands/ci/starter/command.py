@@ -12,9 +12,9 @@ from opmatrix.commands.ci.install import install_command
 from opmatrix.commands.ci.repository import Repository
 from opmatrix.commands.ci.starter.choice import ALWAYS_OFFERED, X86, Choice, choose_jobs
 from opmatrix.commands.ci.starter.draft import Draft, DraftJob
+from opmatrix.commands.ci.starter.imports import configured_plugins, project_imports
 from opmatrix.commands.ci.starter.packages import (
     SharedSetup,
-    imported_modules,
     opmatrix_arguments,
     with_packages_here,
 )
@@ -38,7 +38,10 @@ def start_jobs(project: Project, source: str | None) -> CommandOutput:
     notes = [] if own else [f"The project has no matrix, so the jobs run the bundled {_WITHOUT_A_MATRIX}."]
     with open_planner(project) as planner:
         libraries = with_packages_here(planner.libraries())
-        setup.add_imports(imported_modules(project), libraries)
+        modules, packages = project_imports(project, repository, libraries.compilers)
+        setup.add_imports(modules, libraries)
+        setup.add_packages(packages)
+        setup.add_packages(configured_plugins(), portable=True)
         try:
             choice = choose_jobs(planner, matrices, libraries, portable=not setup.native)
         except Unfit as error:

@@ -1,13 +1,10 @@
 """Chooses the packages that a first jobs file installs, at the versions that this machine has."""
 
-import ast
 import importlib.metadata
 import importlib.util
-import json
 import os
 import sys
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -16,7 +13,7 @@ from packaging.utils import canonicalize_name
 
 from opmatrix.api.backend import Packages
 from opmatrix.base.errors import InputError, Location
-from opmatrix.base.project import Project, python_files
+from opmatrix.base.project import Project
 from opmatrix.commands.ci.install import NEW_ENVIRONMENT, install_command, pip_arguments
 from opmatrix.commands.ci.refusals import FETCH_SUBMODULES
 from opmatrix.commands.ci.repository import Repository
@@ -28,6 +25,7 @@ from opmatrix.commands.ci.requirements import (
     packages_by_module,
     parse_source,
 )
+from opmatrix.commands.ci.starter.imports import source_of
 from opmatrix.commands.ci.versions import public_version, released_version
 from opmatrix.planning.jobs.needs import Libraries
 
@@ -112,17 +110,21 @@ class SharedSetup:
             self.requirements += self.pinned(requirements)
 
     def add_imports(self, modules: Iterable[str], libraries: Libraries) -> None:
-        """Install the packages that hold these modules, unless opmatrix itself brings them."""
+        """Install the packages that hold these modules."""
         owners = packages_by_module()
-        required = map(Requirement, importlib.metadata.requires(OPMATRIX) or ())
-        ours = {OPMATRIX, *(canonicalize_name(each.name) for each in required if not each.marker)}
         everywhere = set.intersection(*map(set, libraries.usual.values()))
         for module in sorted({each.partition(".")[0] for each in modules} - sys.stdlib_module_names):
             if module in libraries.compilers:
                 self.add_compiler(module, libraries)
             elif not any(os.path.lexists(it / f"{module}{end}") for it in self._own for end in ("", ".py")):
-                for name in sorted(set(map(canonicalize_name, owners.get(module, ()))) - ours):
-                    self._add_package(name, portable=module in everywhere)
+                self.add_packages(owners.get(module, ()), portable=module in everywhere)
+
+    def add_packages(self, names: Iterable[str], portable: bool = False) -> None:
+        """Install these packages, unless opmatrix itself brings them."""
+        required = map(Requirement, importlib.metadata.requires(OPMATRIX) or ())
+        ours = {OPMATRIX, *(canonicalize_name(each.name) for each in required if not each.marker)}
+        for name in sorted(set(map(canonicalize_name, names)) - ours):
+            self._add_package(name, portable)
 
     @property
     def _own(self) -> tuple[Path, ...]:
@@ -137,9 +139,9 @@ class SharedSetup:
         if released_version(name):
             self.requirements += self.pinned([name])
             return
-        path = Source(json.loads(found.read_text("direct_url.json") or "{}").get("url", ""), "").path
-        if path and not self.repository.why_absent(Path(path)):
-            self.requirements.append(_from_rootdir(self.project, Path(path)))
+        path, editable = source_of(found)
+        if path and not self.repository.why_absent(path):
+            self.requirements.append("--editable=" * editable + _from_rootdir(self.project, path))
         else:
             self.todo.append(f"Add the command that installs {name}, which didn't come from an index.")
 
@@ -150,20 +152,6 @@ def with_packages_here(libraries: Libraries) -> Libraries:
     owners = {name: tuple(filter(released_version, packages_by_module().get(name, ()))) for name in names}
     found = {name: Packages(each) for name, each in owners.items() if each}
     return replace(libraries, packages={**libraries.packages, **found})
-
-
-def imported_modules(project: Project) -> set[str]:
-    """Return what the files in `ops/` import, at any depth, and the conftests that every pytest run loads."""
-    conftests = (*project.root.glob("conftest.py"), *project.root.glob("test*/conftest.py"))
-    modules: set[str] = set()
-    for path in (*python_files(project.ops), *conftests):
-        with suppress(OSError, SyntaxError, ValueError):  # a run reports such a file
-            for node in ast.walk(ast.parse(path.read_bytes())):
-                if isinstance(node, ast.Import):
-                    modules.update(each.name for each in node.names)
-                elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-                    modules.add(node.module)
-    return modules
 
 
 def _stable_version(name: str) -> str:
