@@ -116,15 +116,26 @@ def test_the_estimate_scales_the_model_by_the_measured_cases(project, monkeypatc
     assert "excludes it: [red]slow\n" in out
 
 
+def test_the_count_of_what_full_mode_adds_leaves_out_what_this_host_excludes(project):
+    with (project.path / "matrices/m.yaml").open("a") as file:
+        file.write("  - {arch: riscv64, reason: three of its six cases are beyond fast mode}\n")
+    assert "full mode has 6 more cases\n" in project.command("plan", "--matrix=m", "--fast")[1]
+    said = "full mode has 9 more cases in these matrices, before they are divided among the jobs\n"
+    assert said in project.command("plan", "--job=own", "--fast")[1]
+
+
 @pytest.mark.parametrize(
     ("arguments", "line"),
     [
-        (["--matrix=m", "--color=yes"], "full mode has 9 more cases, of which 3 can run here"),
+        (["--matrix=m", "--color=yes"], "full mode has 9 more cases"),
         (
             ["--matrix=m", "--matrix-target=other", "-n1", "-k", "tails", f"--deselect={case(18, '')}"],
             "full mode has 2 more cases",
         ),
-        (["--matrix-job=own", "--matrix-shard=1/2"], "full mode has 3 more cases over all 2 shards"),
+        (
+            ["--matrix-job=own", "--matrix-shard=1/2", "-k", "relu"],
+            "full mode has 3 more cases over all 2 shards",
+        ),
     ],
 )
 def test_a_fast_run_counts_what_full_mode_adds(project, arguments, line):

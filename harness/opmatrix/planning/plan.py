@@ -197,7 +197,9 @@ class Plan:
     elsewhere: Mapping[str, Elsewhere] = field(default_factory=dict)
     """The ids of the cases that the job or the shard leaves out, and where each belongs."""
     omitted: tuple[Omitted, ...] = ()
-    """The cases that the plan doesn't have, as far as `Request.count_beyond` and `Request.explain` ask."""
+    """The cases that the plan doesn't have, as far as `Request.list_beyond` and `Request.explain` ask."""
+    beyond: int = 0
+    """How many more cases its matrices have in full mode, if `Request.count_beyond` asks."""
     idle: bool = False
     """Whether every runnable case went to other shards, so that this shard may execute none."""
     fingerprint: str = ""

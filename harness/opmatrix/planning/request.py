@@ -46,7 +46,9 @@ class Request:
     explore: int = 0
     """How many workloads to draw from the seed for each operator."""
     count_beyond: bool = False
-    """Whether a fast plan lists, in `Plan.omitted`, the cases that only full mode has."""
+    """Whether a fast plan counts, in `Plan.beyond`, the cases that only full mode has."""
+    list_beyond: bool = False
+    """Whether it lists them in `Plan.omitted` instead, so that they can be filtered. That takes longer."""
     explain: bool = False
     """Whether `Plan.omitted` lists every case that is left out. A node id may then name such a case."""
     remembered: bool = False

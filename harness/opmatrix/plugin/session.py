@@ -105,11 +105,13 @@ class MatrixRun:
             executor.pool.close()
 
     def _make_plan(self, request: Request, recording: bool) -> Plan:
+        counting, option = can_count_beyond(self._config), self._config.option
         request = replace(
             request,
             workers=local_workers(self._config),
             beside_tests=bool(self._config.args),
-            count_beyond=can_count_beyond(self._config),
+            count_beyond=counting,
+            list_beyond=counting and bool(option.keyword or option.deselect),
         )
         try:
             return (plan_with_holes if recording and request.job else make_plan)(self._project, request)

@@ -71,15 +71,13 @@ def elsewhere_lines(places: Iterable[Elsewhere], noun: str) -> list[str]:
 
 
 def beyond_lines(plan: Plan) -> list[str]:
-    """Counts the cases that the same command would add with `--full`, in all its shards together."""
-    if not (beyond := [each.status for each in plan.omitted if each.absence is Absence.FULL_ONLY]):
+    """Counts the cases that `--full` would add, in all shards together."""
+    if not (count := plan.beyond or sum(each.absence is Absence.FULL_ONLY for each in plan.omitted)):
         return []
-    line = f"full mode has {counted(len(beyond), 'more case')}"
-    if plan.shard and plan.shard.total > 1:
-        line += f" over all {plan.shard.total} shards"
-    if (able := sum(bool(each and each.executes) for each in beyond)) < len(beyond):
-        line += f", of which {able:,} can run here" if able else ", of which none can run here"
-    return [line]
+    line = f"full mode has {counted(count, 'more case')}"
+    if plan.job and plan.beyond:
+        return [f"{line} in these matrices, before they are divided among the jobs"]
+    return [f"{line} over all {plan.shard.total} shards" if plan.shard and plan.shard.total > 1 else line]
 
 
 def style_of(outcome: Outcome) -> str:

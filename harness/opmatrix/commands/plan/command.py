@@ -75,7 +75,7 @@ def plan(arguments: argparse.Namespace) -> CommandOutput:
         job=arguments.job,
         on_job_host=arguments.host is None,
         shard=arguments.shard and Shard(*arguments.shard),
-        count_beyond=not arguments.json,
+        count_beyond=True,
         explain=bool(named or keyword) or arguments.verbose > 1,
     )
     made, unnamed = _plans(project, request) if named else (make_plan(project, request), None)

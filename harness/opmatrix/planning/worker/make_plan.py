@@ -47,8 +47,10 @@ def plan_matrices(project: Project, request: Request, backends: Backends) -> Pla
         imported=imported_files(project),
     )
     plan = share.complete(plan)
-    if request.explain or (request.count_beyond and request.mode is Mode.FAST):
+    if request.explain or (request.list_beyond and request.mode is Mode.FAST):
         plan = replace(plan, omitted=tuple(find_omitted(share, request)))
+    elif request.count_beyond and request.mode is Mode.FAST:
+        plan = replace(plan, beyond=share.count_beyond())
     by_id = {each.matrix.name for each in chosen if each.by_id}
     requirements = (
         *(require.given_target(each, cases) for each in given if len(by_id) < len(chosen)),

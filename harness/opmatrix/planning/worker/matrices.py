@@ -45,6 +45,9 @@ class ChosenMatrix:
             return self
         return self.only(lambda case: case.name in self.fast)
 
+    def beyond_fast(self) -> "ChosenMatrix":
+        return self.only(lambda case: case.name not in self.fast)
+
     def only(self, wanted: Callable[[Case], bool]) -> "ChosenMatrix":
         return replace(self, cases=list(filter(wanted, self.cases)))
 

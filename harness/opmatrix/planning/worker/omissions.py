@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from opmatrix.matrix.model import Exclusion
 from opmatrix.planning.plan import Absence, Mode, Omitted
 from opmatrix.planning.request import Request
-from opmatrix.planning.worker.memory import within_memory
 from opmatrix.planning.worker.share import RunShare
 
 
@@ -19,14 +18,11 @@ def find_omitted(share: RunShare, request: Request) -> Iterator[Omitted]:
     for chosen in whole.matrices:
         # A case that this run has may still be excluded on its host.
         asked = chosen if request.explain else chosen.only(lambda it: (it.matrix, it.name) not in own)
-        beyond = []
         for case, placed in zip(asked.cases, share.placer.place(asked), strict=True):
             if isinstance(placed, Exclusion):
                 yield from [Omitted.excluded(case, placed)] * request.explain
             elif (case.matrix, case.name) not in own:
-                beyond.append(placed)
-        for planned in within_memory(beyond, share.placer.host, request.workers):
-            yield Omitted.of(planned.case, Absence.FULL_ONLY, "fast mode leaves it out", planned.status)
+                yield Omitted.of(case, Absence.FULL_ONLY, "fast mode leaves it out", placed.status)
     if request.explain:
         taken = own | {(case.matrix, case.name) for each in whole.matrices for case in each.cases}
         yield from (it for it in whole.given_away(share) if (it.matrix, it.name) not in taken)

@@ -9,7 +9,7 @@ from typing import Self
 
 from opmatrix.base.errors import InputError
 from opmatrix.machine.target import Cost
-from opmatrix.matrix.model import Case
+from opmatrix.matrix.model import Case, Exclusion
 from opmatrix.planning import require
 from opmatrix.planning.assign import rank
 from opmatrix.planning.fingerprint import Origin, digest
@@ -19,7 +19,7 @@ from opmatrix.planning.plan import Elsewhere, Mode, Omitted, Plan
 from opmatrix.planning.request import Request
 from opmatrix.planning.worker.catalog import Catalog
 from opmatrix.planning.worker.division import divide
-from opmatrix.planning.worker.matrices import choose_matrices
+from opmatrix.planning.worker.matrices import ChosenMatrix, choose_matrices
 from opmatrix.planning.worker.placer import Placer
 
 
@@ -51,6 +51,16 @@ class RunShare:
         """Returns the share that the same request would have in full mode."""
         (other := copy.copy(self))._take(Mode.FULL)
         return other
+
+    def count_beyond(self) -> int:
+        """Counts the cases that only full mode has. It places only those that this host may exclude."""
+        beyond = self._beyond_fast()
+        doubtful = (it.only(lambda case: all(each.unless for each in case.conditions)) for it in beyond)
+        excluded = sum(isinstance(each, Exclusion) for it in doubtful for each in self.placer.place(it))
+        return sum(len(each.cases) for each in beyond) - excluded
+
+    def _beyond_fast(self) -> list[ChosenMatrix]:
+        return [each.beyond_fast() for each in self._whole if not each.by_id]
 
     def given_away(self, actual: Self) -> Iterable[Omitted]:
         """Yields the cases that only a CI job's share leaves out. `actual` is the share in the run's mode."""
@@ -97,6 +107,10 @@ class JobShare(RunShare):
         self._promised = self._division.share(job.name, self._line_ups)
         """The job's cases by id, as the host that it promises would run them."""
         self.matrices = [each.only(lambda case: case.id in self._promised) for each in self.matrices]
+
+    def count_beyond(self) -> int:
+        """Counts them for all jobs, since dividing them would mean placing them on every job's host."""
+        return sum(len(each.cases) for each in self._beyond_fast())
 
     def given_away(self, actual: Self) -> Iterator[Omitted]:
         name = self._job.name
