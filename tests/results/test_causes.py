@@ -1,6 +1,7 @@
 """Which failures form a group, and what is said to separate them from the passing cases."""
 
 import itertools
+from dataclasses import replace
 
 import pytest
 
@@ -55,6 +56,25 @@ def titles(findings_of, ops=("matmul",)):
 )
 def test_one_trigger(fails, words):
     assert titles(lambda **params: [fails(**params) and wrong()]) == [f"matmul, where {words}"]
+
+
+@pytest.mark.parametrize(
+    ("span", "words"),
+    [
+        (((0, 4), (16, 18)), "n is not a multiple of 8"),
+        (((4, 4), (0, 18)), "m is not a multiple of 4"),
+        (((0, 4), (0, 18)), "k is not a multiple of 8"),
+    ],
+)
+def test_of_equal_triggers_the_one_that_the_wrong_elements_support_is_named(span, words):
+    def case(m, k, n, *findings):
+        outcome = Outcome.FAILED if findings else Outcome.PASSED
+        names = {"id": f"{m}", "op": "matmul", "target": "t", "resolved": "t", "checks": ("random",)}
+        return CaseResult(**names, params={"m": m, "k": k, "n": n}, outcome=outcome, findings=findings)
+
+    symptom = replace(wrong(), shape=(5, 19), span=(*span, (16, 94)))
+    [group] = group_failures([case(16, 64, 32), case(4, 256, 8), case(5, 33, 19, symptom)])
+    assert title_of(group) == f"matmul, where {words} (1 case)"
 
 
 def test_two_bugs_of_one_operator_are_told_apart_by_their_triggers_or_their_sizes():

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from opmatrix.base.checks import ORDINARY_CHECKS
 from opmatrix.matrix.number_tests import PRODUCT, NumberTest
 from opmatrix.results.findings.wording import joined
 from opmatrix.results.records import CaseResult
@@ -24,10 +25,13 @@ class Condition(NamedTuple):
     """A higher cost means a less likely trigger. If two conditions fit the cases, the cheaper is shown."""
     cases: int
     """A bit mask, in which each case that meets the condition has its bit set."""
+    support: float = 0
+    """The share of failing cases whose wrong elements start at the partial block that it speaks of."""
 
 
-def conditions_of(cases: Sequence[CaseResult], failing: int, tail: int = 0) -> list[Condition]:
-    """List the conditions on cases of one operator, the cheapest first. The first `failing` cases failed."""
+def conditions_of(cases: Sequence[CaseResult], failing: int) -> list[Condition]:
+    """List the conditions on cases of one operator, the likeliest first. The first `failing` cases failed."""
+    tails = list(map(_wrong_tails, cases[:failing]))
     found = [
         *_among("target", "the target", [each.target for each in cases], failing, 2.5),
         *_among(
@@ -45,7 +49,7 @@ def conditions_of(cases: Sequence[CaseResult], failing: int, tail: int = 0) -> l
         if all(isinstance(each, str | bool) for each in values):
             found += _among(name, name, values, failing, 1)
         else:
-            found += _of_numbers(name, names, cases, failing)
+            found += _of_numbers(name, names, cases, tails)
             found += _equal(name, name, values, failing, 5.5)
     for name in dict.fromkeys(name for each in cases[:failing] for name in each.traits if name not in names):
         values = [each.traits.get(name, "") for each in cases]
@@ -58,7 +62,16 @@ def conditions_of(cases: Sequence[CaseResult], failing: int, tail: int = 0) -> l
             found.append(
                 Condition("traits", {name: others}, f"its {name} is not 1", 3.2, _mask(values, "1".__ne__))
             )
-    return sorted(found, key=lambda each: each.cost + (0 < block_size(each) <= tail) / 2)
+    # A partial block can't explain a wrong tail that is as long as a whole block.
+    longest = max(min((extent - first for extent, first in each), default=0) for each in tails)
+    return sorted(found, key=lambda it: it.cost + ((0 < block_size(it) <= longest) - it.support) / 2)
+
+
+def _wrong_tails(case: CaseResult) -> set[tuple[int, int]]:
+    """Return the extent and first wrong index of each output axis that starts right on ordinary inputs."""
+    symptoms = (each for each in case.findings if each.check in ORDINARY_CHECKS)
+    axes = (axis for each in symptoms for axis in zip(each.shape, each.span, strict=False))
+    return {(extent, first) for extent, (first, _) in axes if first}
 
 
 def block_size(condition: Condition) -> int:
@@ -96,8 +109,9 @@ def _among(key: str, subject: str, values: Sequence[Any], failing: int, cost: fl
 
 
 def _of_numbers(
-    name: str, names: Sequence[str], cases: Sequence[CaseResult], failing: int
+    name: str, names: Sequence[str], cases: Sequence[CaseResult], tails: Sequence[set[tuple[int, int]]]
 ) -> Iterator[Condition]:
+    failing = len(tails)
     for base, subject, extra in _subjects(name, names, cases[0].params):
         numbers = [next(iter(base.numbers(name, each.params)), None) for each in cases]
         if None in numbers[:failing] or (base.per and any(each and each % 1 for each in numbers)):
@@ -107,7 +121,9 @@ def _of_numbers(
             mask = _mask(numbers, lambda number: number is not None and test.holds_for(number))  # noqa: B023
             plain = test.min == test.max is not None and base == NumberTest()
             value = test.min if plain else test.as_written
-            yield Condition(name, value, f"{subject} {words}", cost + extra, mask)
+            block, own = test.not_multiple_of, zip(numbers, tails, strict=False)
+            fitting = sum((it, it - it % block) in tail for it, tail in own if it) if block else 0
+            yield Condition(name, value, f"{subject} {words}", cost + extra, mask, fitting / failing)
 
 
 def _subjects(

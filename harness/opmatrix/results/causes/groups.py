@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from opmatrix.base.checks import ORDINARY_CHECKS, OUTPUT_CHECKS, VALUE_CHECKS
+from opmatrix.base.checks import OUTPUT_CHECKS, VALUE_CHECKS
 from opmatrix.base.numerics import Numerics, combined
 from opmatrix.base.outcome import Outcome
 from opmatrix.base.symptom import Symptom
@@ -82,9 +82,7 @@ def _groups(cases: Sequence[CaseResult]) -> Iterator[FailureGroup]:
         for part, passing in parts:
             separators = {
                 op: separator(
-                    [it.case for it in part if it.case.op == op],
-                    [it for it in passing if it.op == op],
-                    _tail(part),
+                    [it.case for it in part if it.case.op == op], [it for it in passing if it.op == op]
                 )
                 for op in sorted({each.case.op for each in part})
             }
@@ -113,17 +111,3 @@ def _divided(
 
 def _size(failure: Failure) -> float:
     return max(SLIGHT, error_size(failure.symptoms))
-
-
-def _tail(failures: Sequence[Failure]) -> int:
-    """Return the length of the longest wrong tail of an axis on ordinary inputs, after right indices."""
-    tails = (
-        min(
-            (extent - first for extent, (first, _) in zip(it.shape, it.span, strict=False) if first),
-            default=0,
-        )
-        for each in failures
-        for it in each.symptoms
-        if it.check in ORDINARY_CHECKS
-    )
-    return max(tails, default=0)

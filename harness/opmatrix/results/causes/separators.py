@@ -36,16 +36,13 @@ class Separator:
         return " and ".join(each.words for each in self.conditions)
 
 
-def separator(failing: Sequence[CaseResult], passing: Sequence[CaseResult], tail: int = 0) -> Separator:
-    """Find the fewest and simplest conditions that leave out all the passing cases, or else most of them.
-
-    `tail` is the longest wrong end of an axis. A block that leaves such a tail must be larger than that.
-    """
+def separator(failing: Sequence[CaseResult], passing: Sequence[CaseResult]) -> Separator:
+    """Find the fewest and simplest conditions that leave out all the passing cases, or else most of them."""
     if not passing:
         return Separator((), 0, 0)
     failed, passed = _masks(failing, passing)
     alike: dict[int, list[Condition]] = defaultdict(list)
-    for each in conditions_of([*failing, *passing], len(failing), tail):
+    for each in conditions_of([*failing, *passing], len(failing)):
         if each.cases & failed == failed and each.cases & passed != passed:
             alike[each.cases].append(each)
     candidates = [first for first, *_ in alike.values()][:_MOST_TRIED]
