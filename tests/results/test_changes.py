@@ -1,5 +1,7 @@
 """What `opmatrix report --base` says about the runs around the cases."""
 
+import io
+
 import pytest
 
 from opmatrix import commands
@@ -155,3 +157,16 @@ def test_a_pull_request_loses_only_what_it_was_meant_to_run(compared, digest):
         f"98 cases of the base: it ran in full mode, and this run in fast mode{caveat}",
         "7 cases of the base: it explored workloads that this run didn't draw",
     ]
+
+
+def test_a_report_escapes_what_its_terminal_cannot_encode(tmp_path, monkeypatch):
+    write_run(tmp_path / "r.jsonl", **run(job="größe"))
+    monkeypatch.setattr("sys.stdout", out := io.TextIOWrapper(io.BytesIO(), "ascii"))
+    assert commands.main(["report", f"{tmp_path}/r.jsonl"]) == 0
+    assert rb"gr\xf6\xdfe" in out.buffer.getvalue()
+
+
+def test_a_case_that_left_fast_mode_is_not_said_to_be_removed(compared):
+    assert compared([run(cases=[case("a"), case("b")])], [run()])["no longer run"][1] == (
+        "b (x86): absent from the results, either removed or no longer chosen by fast mode"
+    )

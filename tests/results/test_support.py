@@ -112,6 +112,15 @@ def test_it_says_what_was_tested_and_only_then_that_it_is_incomplete(support):
     assert cells(text) == {("float32", "conv2d", "llvm", "x86_64, incomplete"): "✓ 1"}
 
 
+def test_a_run_of_node_ids_is_not_passed_off_as_its_whole_matrices(support):
+    def warns(date, whole):
+        header = {"tested": {"date": date}, "origin": {"matrices": {"m": "1"}, "whole_matrices": whole}}
+        return "- On x86, node ids or a bundle chose the cases" in support(("x86", [case("a")], header))
+
+    date = "2030-01-01T00:00:00+00:00"
+    assert [warns(date, whole=False), warns(date, whole=True), warns("", whole=False)] == [True, False, False]
+
+
 def test_many_targets_are_cut_into_narrow_tables_that_lose_no_cell(support):
     cases = [case(f"{op}-{it}", op=f"op{op}", target=f"t{it}") for op in range(33) for it in range(15)]
     text = support(("x86", cases, {}))

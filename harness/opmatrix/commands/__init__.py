@@ -16,6 +16,7 @@ from opmatrix.planning.jobs.model import Unfit
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     arguments = make_parser().parse_args(argv)
     try:
         return _show(arguments.command(arguments))

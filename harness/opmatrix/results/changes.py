@@ -25,6 +25,13 @@ class Change:
     remark: str = ""
     alike: int = 0
     """How many further cases of its target and job this change stands for."""
+    planned: bool = True
+    """Whether the later runs planned this case in the same job."""
+
+    @property
+    def undrawn(self) -> bool:
+        """Whether the base only explored this case, and the later runs didn't draw it. That is no loss."""
+        return self.record.explored and not self.planned
 
     @property
     def detail(self) -> str:
@@ -98,7 +105,6 @@ def _history(earlier: tuple[RecordedRun, CaseResult] | None, run: RecordedRun, r
 
 def _sort_losses(losses: Iterable[Change], runs: Sequence[RecordedRun]) -> tuple[list[Change], list[str]]:
     """Returns the real losses, and sentences on the cases that these runs aren't meant to have."""
-    planned = {(run.group, case.id) for run in runs for case in run.cases}
     fast = [run for run in runs if run.header.mode == "fast"]
     sampled_by_fast = {key for run in fast for case in run.cases for key in _cells(run, case)}
     skipped = skipped_jobs(runs)
@@ -106,9 +112,9 @@ def _sort_losses(losses: Iterable[Change], runs: Sequence[RecordedRun]) -> tuple
     lost, excused, edited = [], Counter[str](), set()
     for each in losses:
         header = each.run.header
-        if (each.run.group, each.record.id) in planned:
+        if each.planned:
             lost.append(each)
-        elif each.record.explored:
+        elif each.undrawn:
             excused["it explored workloads that this run didn't draw"] += 1
         elif header.job in skipped:
             excused[f"this kind of run skips the job {header.job}"] += 1
@@ -148,12 +154,14 @@ def lost_cases(base: Sequence[RecordedRun], runs: Sequence[RecordedRun]) -> Iter
         for record, standing in with_stand_ins(run):
             for key in _keys(run, record):
                 now[key], latest[key] = max(now[key], _level(standing)), record
+    planned = {(case.id, run.group) for run in runs for case in run.cases}
     for run in base:
         absence = _absence(run, runs)
         for record in run.records:
             keys = _keys(run, record)
             if record.executed and max(now[key] for key in keys) < _level(record):
-                yield Change(run, record, _why_lost(latest[keys[0]]) if keys[0] in latest else absence)
+                remark = _why_lost(latest[keys[0]]) if keys[0] in latest else absence
+                yield Change(run, record, remark, planned=keys[0] in planned)
 
 
 def with_stand_ins(run: RecordedRun) -> Iterator[tuple[CaseResult, CaseResult]]:
@@ -187,6 +195,8 @@ def _absence(base: RecordedRun, runs: Sequence[RecordedRun]) -> str:
         return f"absent, as are all results of {base.group}"
     if any(missing_shards(later)) or not all(run.end for run in later):
         return "absent from the results, which are incomplete"
-    if base.header.mode == "full" and all(run.header.mode == "fast" for run in later):
+    if any(run.header.mode != "fast" for run in later):
+        return "absent from the results"
+    if base.header.mode == "full":
         return f"absent from the results{_OF_FAST_MODE}"
-    return "absent from the results"
+    return "absent from the results, either removed or no longer chosen by fast mode"

@@ -103,6 +103,13 @@ def test_a_case_still_runs_only_if_its_code_is_executed(tmp_path, later, fate):
     )
 
 
+def test_an_explored_case_is_lost_only_if_it_was_drawn_again(tmp_path):
+    base = first_release(tmp_path / "a", {"explored": True})
+    other = first_release(tmp_path / "b", {"id": "other", "op": "exp"})
+    again = first_release(tmp_path / "c", {"explored": True, "outcome": "compiled", "executed": False})
+    assert [len(list(find_losses([base], [each], {}))) for each in (other, again)] == [0, 1]
+
+
 def test_a_duplicate_still_runs_through_the_case_that_its_reason_names(tmp_path):
     twin = {"id": "twin", "target": "llvm -device=cpu", "resolved": "another spelling"}
     reason = "the same code as llvm -device=cpu in the matrix n, which runs in its place"

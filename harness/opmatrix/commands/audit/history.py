@@ -14,7 +14,7 @@ def find_losses(
     base: Sequence[RecordedRun], runs: Sequence[RecordedRun], cases: Mapping[str, Case]
 ) -> Iterator[AuditFinding]:
     groups: dict[tuple[str, str, str, str], dict[str, Change]] = defaultdict(dict)
-    for each in lost_cases(base, runs):
+    for each in (it for it in lost_cases(base, runs) if not it.undrawn):
         record = each.record
         groups[record.id.partition("::")[0], record.target, each.run.group, each.remark][record.id] = each
     targets = {

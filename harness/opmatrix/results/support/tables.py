@@ -90,6 +90,10 @@ def scope_of(merged: MergedReport) -> Iterator[str]:
         yield f"Mode: {mode}." if len(jobs) == 1 else f"Mode of {', '.join(names)}: {mode}."
     if matrices := sorted({name for run in runs for name in run.header.origin.matrices}):
         yield f"Matrices: {', '.join(matrices)}."
+    # A file with no date is too old to say whether its matrices were whole.
+    partial = (it for it in runs if it.header.tested.date and not it.header.origin.whole_matrices)
+    if groups := dict.fromkeys(it.group for it in partial if it.cases):
+        yield f"On {', '.join(groups)}, node ids or a bundle chose the cases, so there may be more."
 
 
 def _needed(case: CaseResult) -> Iterable[str]:
