@@ -51,6 +51,7 @@ def test_three_bugs_are_three_problems_and_three_entries(workspace, monkeypatch)
     starts = [line.partition(" ")[0] for line in red.outlines]
     assert (starts.count("case"), starts.count("FAILED")) == (3, 16)
     assert (workspace.path / "r.xml").read_text().count("repeat     pytest") == 16
+    assert "hint" not in starts
     again = workspace.run("--lf", "--matrix-failures=all")
     assert sum(line.startswith("case ") for line in again.outlines) == 16
 
@@ -169,3 +170,13 @@ def test_entries_hold_on_other_seeds_and_not_for_a_worse_factor_or_other_inputs(
     assert workspace.run("--matrix=m", "--matrix-seed=3").ret == 0
     monkeypatch.setenv("BUGS", "worse")
     workspace.run("--matrix=m").assert_outcomes(passed=3, xfailed=3, failed=2)
+
+
+def test_an_entry_says_when_its_cause_is_one_of_several_guesses(workspace):
+    workspace.kernels(KERNELS.replace("params.n // 8 * 8 :]", "params.n * (params.k % 2 == 0) :]"))
+    rows = "[{m: 8, k: 8, n: 8}, {m: 5, k: 5, n: 8}, {m: 3, k: 3, n: 8}]"
+    path = workspace.write("matrices/m.yaml", f"targets: mine\nsuites: [{{op: matmul, workloads: {rows}}}]\n")
+    workspace.run("--matrix=m", "--matrix-results=r.jsonl").assert_outcomes(failed=2, passed=1)
+    assert workspace.command("triage", "r.jsonl", "--write")[0] == 0
+    [entry] = yaml.safe_load(path.read_text())["known_failures"]
+    assert "a guess: the results also fit k is not a multiple of 8" in entry["reason"]

@@ -19,6 +19,7 @@ def test_a_random_seed_is_one_number_and_every_way_to_repeat_has_it(workspace):
     first = workspace.run(*options, "-q", "-n1", "-k", "explored", "--matrix-results=1.jsonl")
     seed = int(re.search(r"opmatrix: seed (\d+)", str(first.stdout))[1])
     assert json.loads((workspace.path / "1.jsonl").read_text().splitlines()[0])["seed"] == seed
+    first.stdout.fnmatch_lines(["hint *generated this workload*", "*decline it with supports=*"])
     case, *rest = repeat = repeat_arguments(first)
     assert {f"--matrix-seed={seed}", "--matrix-explore=1"} < set(rest)
     for again in (["--lf"], [*options, "--lf"]):

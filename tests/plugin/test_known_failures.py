@@ -37,6 +37,11 @@ def test_the_general_inputs_find_tvms_faults(workspace):
         assert line in str(result.stdout)
 
 
+def test_a_bundled_kernels_known_bug_points_to_the_shared_file(workspace):
+    workspace.write("matrices/m.yaml", "targets: llvm\nsuites: [{op: relu, workloads: [{shape: 33}]}]")
+    workspace.run("--matrix=m").stdout.fnmatch_lines(["hint *'include: tvm'"])
+
+
 def test_a_fixed_tvm_fails_until_the_known_failure_is_lifted(workspace, monkeypatch):
     assert table(workspace.run(RELU)) == {"llvm": {"known": 1}}
     workspace.write("fork/sitecustomize.py", FIXED_RELU)

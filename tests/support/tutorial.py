@@ -33,7 +33,8 @@ def run(commands, clone):
 def save(prose, block):
     path = Path(re.findall(r"`([\w/]+\.(?:py|yaml))`", prose)[-1])
     if "Replace" in prose:
-        block, count = re.subn(rf"(?m)\b{block.split()[0]} .*$", block.strip(), path.read_text())
+        start = re.match(r" *[\w@.]+", block.splitlines()[-1])[0]  # the new last line starts as the old one
+        block, count = re.subn(rf"(?m)^{re.escape(start)}\b.*\n", block, path.read_text())
         assert count == 1
     path.write_text(block)
 

@@ -1,9 +1,9 @@
 """Writes the text that pytest shows for a failed case."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence, Set
 
-from opmatrix.base.checks import PLAIN_CHECKS, VALUE_CHECKS, Happens, KnownFailure
+from opmatrix.base.checks import PLAIN_CHECKS, VALUE_CHECKS, Check, Happens, KnownFailure
 from opmatrix.planning.plan import PlannedCase
 from opmatrix.results.causes.groups import explanation_of
 from opmatrix.results.causes.wording import explained, titled
@@ -69,6 +69,7 @@ def failure_text(
             )
             for each in {it.entry: it for it in reversed(verdict.stale)}.values()
         ),
+        ("hint", list(_hints(planned, by_check.keys()))),
         ("kept", [str(execution.kept)] if execution.kept else []),
         ("saved", saved),
         ("repeat", [result.repeat]),
@@ -76,6 +77,18 @@ def failure_text(
         ("alone", alone),
     ]
     return "\n".join([headline, "", *titled(fields)])
+
+
+def _hints(planned: PlannedCase, failed: Set[str]) -> Iterator[str]:
+    """Yield the reasons, other than a new bug, for which newcomers' cases often fail."""
+    case, kernel = planned.case, planned.kernel
+    if case.explored:
+        yield "--matrix-explore generated this workload, so no row of the matrix has it"
+    if not kernel.bundled and failed and (case.explored or failed & {Check.ERROR, Check.SIGNATURE}):
+        yield "if the kernel isn't meant for this workload, decline it with supports= in its decorator"
+    told = case.declared.bundled or any(each.bundled for each in planned.known)
+    if kernel.bundled and failed & VALUE_CHECKS and not told:
+        yield "this kernel is bundled; to excuse its library's known bugs, add a line such as 'include: tvm'"
 
 
 def _explained(result: CaseResult) -> list[str]:

@@ -51,7 +51,9 @@ def _reason(group: FailureGroup, match: list[str] | None) -> str:
         return f"{ops}: wrong unless {group.explanation.in_words}"
     (separator,) = group.separators.values()
     where = f", where {separator.words}" if separator.words and _is_trusted(group, separator) else ""
-    return f"{ops}{where}: {match[0] if match else wording.wrongness(group)}"
+    rivals = " or ".join(separator.rivals) if where else ""
+    doubt = rivals and f" (a guess: the results also fit {rivals}; confirm it with opmatrix shrink)"
+    return f"{ops}{where}: {match[0] if match else wording.wrongness(group)}{doubt}"
 
 
 def _filters(group: FailureGroup) -> Iterator[dict[str, Any]]:
