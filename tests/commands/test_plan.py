@@ -110,7 +110,8 @@ def test_the_estimate_scales_the_model_by_the_measured_cases(project, monkeypatc
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.delenv("NO_COLOR", raising=False)
     out = project.command("plan", "--matrix=m", "-k", "good and (17 or 19 or 21)")[1]
-    said = "estimated time: 9 s on one core, from ci/durations.json for 1 case and the cost model for 2\n"
+    said = "estimated time: 9 s on one core plus start-up, from ci/durations.json for 1 case"
+    said += " and the cost model for 2\n"
     assert out.endswith(said)
     assert f"\x1b[32mrun\x1b[0m          {case(17)}\n" in out
     assert "excludes it: [red]slow\n" in out

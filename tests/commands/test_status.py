@@ -66,7 +66,7 @@ def test_the_line_is_redrawn_during_a_hang_and_erased_on_ctrl_c(terminal):
 
 def test_an_error_starts_on_a_clean_line(terminal):
     status, shown = terminal("bundle", "--matrix=absent", "-o", "b.zip")
-    assert (status, f"{ERASE}opmatrix: error: " in shown) == (4, True)
+    assert (status, f"{ERASE}opmatrix: error: " in re.sub(r"\x1b\[[\d;]*m", "", shown)) == (4, True)
 
 
 def test_a_dumb_terminal_gets_no_control_codes(terminal):

@@ -131,7 +131,7 @@ def test_a_new_failure_says_what_differed_for_its_case(compared):
     findings = [{"check": "special", "summary": "wrong"}]
     new = case("a", "failed", implementation="gemm", checks=["exact", "special"], findings=findings)
     assert compared([run(cases=[old])], [run(cases=[new])])["newly failing"][1] == (
-        "a (x86): was passed; its implementation changed from jit to gemm; the base didn't check special"
+        "a (x86): passed before; its implementation changed from jit to gemm; the base didn't check special"
     )
 
 
@@ -170,3 +170,16 @@ def test_a_case_that_left_fast_mode_is_not_said_to_be_removed(compared):
     assert compared([run(cases=[case("a"), case("b")])], [run()])["no longer run"][1] == (
         "b (x86): absent from the results, either removed or no longer chosen by fast mode"
     )
+
+
+def test_a_case_that_became_a_known_failure_is_listed(compared):
+    sections = compared([run()], [run(cases=[case("a", outcome="known_failure")])])
+    assert sections["newly known failures"][0] == "1 case"
+    assert sections["newly known failures"][1].endswith("a (x86): passed before")
+    assert "newly known failures" not in compared([run()], [run()])
+
+
+def test_a_verdict_with_no_failed_case_points_to_the_problems(tmp_path, capsys):
+    write_run(tmp_path / "1.jsonl", **run())
+    assert commands.main(["report", str(tmp_path), "--job=arm"]) == 1
+    assert capsys.readouterr().out.endswith("FAILED: 1 passed, but the results have 1 problem\n")

@@ -108,8 +108,8 @@ def test_the_verdict_the_grid_the_changes_and_the_shards(visit, red):
         ("sve emulated on x86_64, incomplete", "≈ 1 (1 emulated)"),
     ]
     assert texts(page, "#changes > ul li") == [
-        "crash (x86): was passed",
-        "good-0 (x86): was failed",
+        "crash (x86): passed before",
+        "good-0 (x86): failed before",
         "dropped (x86): absent from the results, which are incomplete",
     ]
     assert texts(page, "#setup li")[0] == "x86: the seed changed from 5 to 0"

@@ -14,6 +14,7 @@ from opmatrix.results.summary import counted
 
 _NOT_EXECUTED, _EMULATED, _NATIVE = range(3)
 _MOST_UNFOLDED = 5
+_BEFORE = {Outcome.PASSED: "passed before", Outcome.FAILED: "failed before"}
 _OF_FAST_MODE = ", which are of fast mode"
 _FAST = "it ran in full mode, and this run in fast mode"
 
@@ -44,6 +45,8 @@ class Change:
 class Changes:
     failing: Sequence[Change]
     fixed: Sequence[Change]
+    excused: Sequence[Change]
+    """The cases that passed in the base, and now end as known failures."""
     lost: Sequence[Change]
     """The cases that no longer run. Their records are the base's, and each remark says what happened."""
     not_compared: Sequence[str]
@@ -52,7 +55,13 @@ class Changes:
     """What else changed in each job, such as the commit, a library or the CPU."""
 
     def titled(self) -> dict[str, Sequence[Change]]:
-        return {"newly failing": self.failing, "newly fixed": self.fixed, "no longer run": self.lost}
+        excused = {"newly known failures": self.excused} if self.excused else {}
+        return {
+            "newly failing": self.failing,
+            **excused,
+            "newly fixed": self.fixed,
+            "no longer run": self.lost,
+        }
 
 
 def case_count(changes: Iterable[Change]) -> int:
@@ -67,7 +76,7 @@ def compare(base: Sequence[RecordedRun], runs: Sequence[RecordedRun]) -> Changes
         if record.executed or record.outcome is Outcome.FAILED
         for key in _keys(run, record)
     }
-    failing, fixed = [], []
+    failing, fixed, excused = [], [], []
     for run in runs:
         for record in run.records:
             earlier = next((before[key] for key in _keys(run, record) if key in before), None)
@@ -76,8 +85,10 @@ def compare(base: Sequence[RecordedRun], runs: Sequence[RecordedRun]) -> Changes
                 failing.append(Change(run, record, _history(earlier, run, record)))
             elif record.outcome is Outcome.PASSED and was in {Outcome.FAILED, Outcome.KNOWN_FAILURE}:
                 fixed.append(Change(run, record, _history(earlier, run, record)))
+            elif record.outcome is Outcome.KNOWN_FAILURE and was is Outcome.PASSED:
+                excused.append(Change(run, record, _history(earlier, run, record)))
     lost, not_compared = _sort_losses(lost_cases(base, runs), runs)
-    return Changes(failing, fixed, list(_folded(lost)), not_compared, setup_changes(base, runs))
+    return Changes(failing, fixed, excused, list(_folded(lost)), not_compared, setup_changes(base, runs))
 
 
 def _history(earlier: tuple[RecordedRun, CaseResult] | None, run: RecordedRun, record: CaseResult) -> str:
@@ -86,7 +97,7 @@ def _history(earlier: tuple[RecordedRun, CaseResult] | None, run: RecordedRun, r
         return "didn't run before"
     old_run, old = earlier
     place = f" in {old_run.group}" if old_run.group != run.group else ""
-    remarks = [f"was {old.outcome.replace('_', ' ')}{place}"]
+    remarks = [f"{_BEFORE.get(old.outcome, 'was a known failure')}{place}"]
     pairs = {
         "CPU": (old_run.host.cpu, run.host.cpu),
         "implementation": (old.implementation, record.implementation),

@@ -8,6 +8,7 @@ from opmatrix.base.styled import BAD, CAUTION, GOOD, HEADING, Styled, aligned
 from opmatrix.results.causes.groups import FailureGroup
 from opmatrix.results.causes.wording import fields, group_lines, title_of
 from opmatrix.results.changes import Change, Changes, case_count
+from opmatrix.results.legend import RED
 from opmatrix.results.markdown import bullets, document, escaped, fenced, table
 from opmatrix.results.merge import MergedReport, MergedShard
 from opmatrix.results.records import CaseResult
@@ -33,11 +34,11 @@ def outcome_totals(merged: MergedReport) -> str:
 
 def headline(merged: MergedReport) -> str:
     told = outcome_totals(merged)
-    verdict = (
-        "FAILED"
-        if merged.problems
-        else "passed, and each case that these runs planned is accounted for exactly once"
-    )
+    verdict = "passed, and each case that these runs planned is accounted for exactly once"
+    if merged.problems:
+        verdict = "FAILED"
+        if told and not any(case.outcome in RED for _, case in merged.cases):
+            told += f", but the results have {counted(len(merged.problems), 'problem')}"
     return f"{verdict}{told and f': {told}'}"
 
 
@@ -57,7 +58,9 @@ def merged_text(merged: MergedReport, changes: Changes | None) -> list[str]:
 def _change_lines(changes: Changes) -> list[str]:
     lines = []
     for title, listed in changes.titled().items():
-        lines += [f"{title}: {counted(case_count(listed), 'case')}", *(f"    {_change(it)}" for it in listed)]
+        heading = f"{title}: {counted(case_count(listed), 'case')}"
+        lines.append(Styled((heading, GOOD if listed is changes.fixed else BAD)) if listed else heading)
+        lines += [f"    {_change(each)}" for each in listed]
     lines += [f"not compared: {each}" for each in changes.not_compared]
     return [*lines, "what else changed:", *(f"    {each}" for each in changes.setup)]
 

@@ -70,6 +70,13 @@ def test_what_no_job_executes_on_its_own_hardware(workspace):
     ]
 
 
+def test_a_job_that_lacks_only_a_library_is_told_to_list_it(workspace):
+    workspace.write("matrices/m.yaml", "targets: [llvm, cuda]\nsuites: [{op: relu, axes: {shape: 7}}]")
+    workspace.write("ci/jobs.yaml", "jobs: {gpu: {host: cuda, matrices: m, libraries: []}}")
+    [finding] = workspace.audit()["findings"]
+    assert "a job with 'host: cuda' whose 'libraries' list what is missing" in finding["remedy"]
+
+
 def test_stale_entries_are_findings_where_a_run_would_refuse_them(workspace):
     workspace.write(
         "matrices/m.yaml",

@@ -95,7 +95,7 @@ def _estimate_line(view: PlanView) -> str:
         source = "from the cost model, for an empty compile cache"
     elif modelled:
         source += f" for {counted(measured, 'case')} and the cost model for {modelled:,}"
-    return f"estimated time: {duration(seconds)} on one core, {source}"
+    return f"estimated time: {duration(seconds)} on one core plus start-up, {source}"
 
 
 def _case_json(planned: PlannedCase) -> dict[str, Any]:

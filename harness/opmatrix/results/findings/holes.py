@@ -107,8 +107,10 @@ def _hole(
         if all(any(it.requires <= set(PROFILES[name].features) for it in case.conditions) for case in cases)
     ]
     host = f"'host: {able[0]}'" if able else "a host that can run it"
+    if "installed" in detail:
+        host += " whose 'libraries' list what is missing"
     otherwise = "extend it with targets of your own" if declared.bundled else "remove the target"
-    matrices = joined(case.matrix for case in cases)
+    matrices, jobs_file = joined(case.matrix for case in cases), survey.jobs[0].where.source
     return AuditFinding(
         _KINDS[status],
         declared.where,
@@ -116,10 +118,10 @@ def _hole(
         topic=declared.spelling,
         targets=(declared.spelling,),
         message=message,
-        remedy=f"give {matrices} to a job with {host} in {survey.jobs[0].where.source}, or {otherwise}",
+        remedy=f"in {jobs_file}, give the matrix {matrices} to a job with {host}; or {otherwise}",
         cases=len(cases),
         scope=scope_of_cases(cases),
-        jobs_file=survey.jobs[0].where.source,
+        jobs_file=jobs_file,
     )
 
 

@@ -64,7 +64,9 @@ def start_jobs(project: Project, source: str | None) -> CommandOutput:
     written = [f"wrote {shown}"]
     try:
         if repository.ignore_outputs(in_subfolder=repository.root != project.root.resolve()):
-            written.append(f"wrote {os.path.relpath(repository.root / '.gitignore')}")
+            written.append(
+                f"added the pipeline's folders to {os.path.relpath(repository.root / '.gitignore')}"
+            )
     except InputError as error:
         notes.append(str(error))
     return CommandOutput([*written, "", *_advice(draft, setup), *notes, "Next, run 'opmatrix ci github'."])
