@@ -9,11 +9,12 @@ from opmatrix.plugin.audit.duplicates import CALLS, SOME_BUILDS, TESTS, TURNS, B
 from opmatrix.results.summary import counted
 
 _MOST_LINES = 5
+_MEND = "give the target the options that it was meant to have, or move it to its own machine's job"
 _REMEDIES = {
-    TESTS: "drop these parameters or tests, or give the target the options that it was meant to have",
+    TESTS: f"{_MEND}; otherwise drop these parameters or tests",
     SOME_BUILDS: "keep the target, since the tests' other builds aren't shown to repeat; build these once",
-    CALLS: "drop these calls, or give the target the options that it was meant to have",
-    TURNS: "drop these turns or calls, or give the target the options that it was meant to have",
+    CALLS: f"{_MEND}; otherwise drop these calls",
+    TURNS: f"{_MEND}; otherwise drop these turns or calls",
 }
 
 
