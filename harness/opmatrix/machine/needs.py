@@ -20,7 +20,7 @@ def machine_of(target: Target, host: Host) -> Triple:
 def wrong_machine(triple: Triple, host: Host) -> str:
     """Say why the host's architecture or system doesn't match the triple, or return "" if both match."""
     if triple.arch != host.arch:
-        wanted = f"{'an' if triple.arch[0] in 'aix' else 'a'} {triple.arch}"
+        wanted = f"{'an' if triple.arch[0] in 'aisx' else 'a'} {triple.arch}"
         return f"needs {wanted} CPU and this one is {host.arch}; use {wanted} machine"
     if triple.os != host.os:
         return f"is built for {triple.os} and this host runs {host.os}; run it there, or change -mtriple"
