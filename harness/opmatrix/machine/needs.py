@@ -17,10 +17,15 @@ def machine_of(target: Target, host: Host) -> Triple:
     return Triple(triple.arch, triple.os or host.os)
 
 
+def with_article(arch: str) -> str:
+    """Return an architecture's name as a sentence needs it, such as "an x86_64" or "a riscv64"."""
+    return f"{'an' if arch[0] in 'aisx' else 'a'} {arch}"
+
+
 def wrong_machine(triple: Triple, host: Host) -> str:
     """Say why the host's architecture or system doesn't match the triple, or return "" if both match."""
     if triple.arch != host.arch:
-        wanted = f"{'an' if triple.arch[0] in 'aisx' else 'a'} {triple.arch}"
+        wanted = with_article(triple.arch)
         return f"needs {wanted} CPU and this one is {host.arch}; use {wanted} machine"
     if triple.os != host.os:
         return f"is built for {triple.os} and this host runs {host.os}; run it there, or change -mtriple"

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 from opmatrix.base.outcome import Outcome
-from opmatrix.base.styled import BAD, CAUTION, GOOD, HEADING, Styled, aligned
+from opmatrix.base.styled import BAD, CAUTION, GOOD, Styled, aligned, heading
 from opmatrix.results.causes.groups import FailureGroup
 from opmatrix.results.causes.wording import fields, group_lines, title_of
 from opmatrix.results.changes import Change, Changes, case_count
@@ -144,7 +144,7 @@ def _aligned(cells: _Table, texts: int) -> list[str]:
     """Pads the cells into columns. The first `texts` columns are aligned left, and the numbers right."""
     titles, *rows = cells
     right = [index for index, title in enumerate(titles) if index >= texts and title]
-    return aligned([[Styled((each, HEADING)) for each in titles], *rows], right)
+    return aligned([list(map(heading, titles)), *rows], right)
 
 
 def _markdown_table(cells: _Table, texts: int) -> str:

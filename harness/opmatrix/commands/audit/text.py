@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from opmatrix.base.errors import Location
-from opmatrix.base.styled import CAUTION, GOOD, QUIET, Styled, heading
+from opmatrix.base.styled import CAUTION, GOOD, QUIET, Styled, aligned, heading
 from opmatrix.commands.audit.model import Audit, AuditItem
 from opmatrix.commands.audit.waste import Waste
 from opmatrix.results.findings.comments import FORM
@@ -61,8 +61,7 @@ def _table(items: Sequence[AuditItem], verbose: bool) -> list[str]:
         finding = item.finding
         cases = "" if finding.cases is None else f"{finding.cases:,}"
         rows.append((str(finding.where), finding.kind, cases, _time(item.waste)))
-    place, kind, count, _ = (max(map(len, column)) for column in zip(*rows, strict=True))
-    title, *heads = (f"{a:<{place}}  {b:<{kind}}  {c:>{count}}  {d}".rstrip() for a, b, c, d in rows)
+    title, *heads = aligned(rows, right=[2])
     lines: list[str] = [heading(title)]
     for head, item in zip(heads, items, strict=True):
         lines += [

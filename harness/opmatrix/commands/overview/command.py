@@ -62,7 +62,7 @@ def list_(arguments: argparse.Namespace) -> CommandOutput:
         problems += [each.reason for each in shown.targets if each.status is Availability.BROKEN]
     problems = list(dict.fromkeys(problems))
     if arguments.json:
-        lists = {section.value: asdict(shown)[section] for section in sections}
+        lists = {section.value: list(map(asdict, getattr(shown, section))) for section in sections}
         lines = as_json({"version": _VERSION, **lists, "problems": problems})
     else:
         lines = list(map(inert, overview_text(shown, sections, named=bool(names))))

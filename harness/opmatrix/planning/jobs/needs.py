@@ -112,5 +112,6 @@ def _libraries_of(planned: PlannedCase, job: Job, backends: Backends, root: Path
         site = Site(replace(host, libraries=left), assumed=True, narrowed=True)
         return rank(TargetResolver(backends, site, root).declared(planned.declared))
 
-    needed = {name for name in promised if rank_without(name) > rank_without("")}
+    with_all = rank_without("")
+    needed = {name for name in promised if rank_without(name) > with_all}
     return needed | (backend.packages.keys() - promised)

@@ -105,8 +105,9 @@ class Flow(Expressions):
         for name, value in arguments.items():
             rows = spread(value) if isinstance(value, Items) else (value,)
             if has_targets(value) and lists.is_offered(rows, name):
+                looped = iterated(self.events)
                 targets = (entry.target for entry in lists.entries_of(rows, name))
-                self.use(UseKind.LISTS, [each for each in targets if each.text not in iterated(self.events)])
+                self.use(UseKind.LISTS, [each for each in targets if each.text not in looped])
 
     def attempt(self, node: ast.Try | ast.TryStar) -> Exit | None:
         excuses = any(_excuses(handler) for handler in node.handlers)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from opmatrix.commands.audit.suites.spelling import DEVICE_KINDS, kind_of, read, untagged
 from opmatrix.machine import cpus
 from opmatrix.machine.host import Host
+from opmatrix.machine.needs import with_article
 from opmatrix.machine.triple import parse_triple
 
 Guards = frozenset[str]
@@ -106,7 +107,7 @@ def need_of(text: str) -> Need | None:
     names = '("aarch64", "arm64")' if arch == "aarch64" else f'("{arch}",)'
     mark = f'pytest.mark.skipif(platform.machine() not in {names}, reason="needs {arch}")'
     special = [cpu] * (cpu not in _EVERY_CPU_HAS) + features
-    what = f"an {arch} CPU" if arch[0] in "aix" else f"a {arch} CPU"
+    what = f"{with_article(arch)} CPU"
     met_by = (_names_of(arch, bool(re.search("apple|darwin|macos", text))) or FAMILIES | MACHINES) | {"cpu"}
     return Need(f"{what} ({', '.join(special)})" if special else what, met_by, mark)
 
