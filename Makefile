@@ -40,7 +40,7 @@ faults: $(READY)
 	$(BIN)/python tests/support/score.py --seeds=$(SEEDS) $(if $(NUMERICS),--numerics) $(if $(UNSEEN),--unseen=$(UNSEEN))
 
 bench: $(READY)
-	$(BIN)/python -m bench $(if $(ROWS),--rows=$(ROWS)) $(if $(ONLY),--only=$(ONLY))
+	$(BIN)/python -m bench $(if $(ROWS),--rows=$(ROWS)) $(if $(ROUNDS),--rounds=$(ROUNDS)) $(if $(ONLY),--only=$(ONLY))
 
 install-check: $(READY)
 	PYTHON=$(BIN)/python .ci/install-check

@@ -1,71 +1,109 @@
-"""`python -m bench`: progress goes to stderr, and Markdown to stdout."""
+"""`python -m bench`: progress goes to stderr, and each measure's Markdown to stdout as it ends."""
 
 import argparse
+import compileall
+import platform
 import signal
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator
+from importlib.metadata import version
 from pathlib import Path
 
-from bench import overhead, planning
-from bench.conv2d import Conv2d
+import opmatrix
+from bench import everyday, overhead, peers, scaling
 from bench.meter import BenchError
-from bench.rows import Row, read_rows, sample
+from bench.rows import read_rows, sample
 from bench.runs import Bench
-from bench.tables import Score, machine, runs_table, scores_table
+from opmatrix.machine.detect import detect_hardware
+from opmatrix.results.listing import host_line
+
+Measure = Callable[[Bench], Iterator[str]]
+"""Adds its runs to the bench's list, and yields sentences about them."""
+
+MEASURES: dict[str, Measure] = {
+    "cold": peers.conv2d,
+    "warm": peers.conv2d,
+    "llm": peers.llm,
+    "release": peers.release,
+    "fast": scaling.fast,
+    "collect": overhead.collect,
+    "case": overhead.per_case,
+    "parallel": scaling.parallel,
+    "plan": scaling.plan,
+    "memory": scaling.memory,
+    "everyday": everyday.everyday,
+}
+_PACKAGES = ("opmatrix", "apache-tvm", "numpy", "pytest", "pytest-xdist")
 
 
-def measures(bench: Bench, rows: Sequence[Row]) -> dict[str, Callable[[], Iterator[Score]]]:
-    conv2d = Conv2d(bench, rows)
-    return {
-        "cold": conv2d.cold,
-        "warm": conv2d.warm,
-        "fast": conv2d.fast,
-        "collect": partial(overhead.collect, bench),
-        "case": partial(overhead.per_case, bench),
-        "parallel": conv2d.parallel,
-        "plan": partial(planning.scaling, bench),
-        "memory": conv2d.memory,
-    }
-
-
-def main(bench: Bench) -> None:
+def main(scratch: Path) -> int:
     rows = read_rows()
     parser = argparse.ArgumentParser(prog="python -m bench", description="Measure opmatrix's speed.")
     parser.add_argument(
         "--rows", type=int, default=len(rows), metavar="N", help="a sample, for cold and warm"
     )
+    parser.add_argument("--rounds", type=int, default=3, metavar="N", help="how often the sides take turns")
     parser.add_argument("--only", metavar="NAME,...", help="these measures alone")
     arguments = parser.parse_args()
-    if arguments.rows < 1:
-        parser.error("--rows must be at least 1")
+    if min(arguments.rows, arguments.rounds) < 1:
+        parser.error("--rows and --rounds must be at least 1")
     if sys.platform != "linux":
         parser.error("only Linux can count the CPU time of orphans")
-    known = measures(bench, chosen := sample(rows, arguments.rows))
-    names = list(dict.fromkeys(arguments.only.split(",") if arguments.only else known))
-    if unknown := [name for name in names if name not in known]:
-        parser.error(f"there is no measure {unknown[0]!r}; choose from {', '.join(known)}")
-    if len(chosen) < len(rows) and {"cold", "warm"} & set(names):
-        bench.notes.append(
-            f"This is a sample of {len(chosen)} of the {len(rows)} rows, so start-up weighs more than in all."
-        )
-    bench.notes.append(machine())
-    bench.compile_bytecode(min(rows, key=lambda row: row["size"]))
-    scores: list[Score] = []
+    names = arguments.only.split(",") if arguments.only else MEASURES
+    if unknown := [name for name in names if name not in MEASURES]:
+        parser.error(f"there is no measure {unknown[0]!r}; choose from {', '.join(MEASURES)}")
+
+    bench = Bench(scratch, sample(rows, arguments.rows), arguments.rounds)
+    print(_machine(), f"Where sides take turns, a figure is the median of its rounds ({bench.rounds}).")
+    if len(bench.rows) < len(rows):
+        print(f"`cold` and `warm` take {len(bench.rows)} of the {len(rows)} rows, so start-up weighs more.")
+    _compile_bytecode(bench)
+    return max([_report(bench, measure) for measure in dict.fromkeys(MEASURES[name] for name in names)])
+
+
+def _machine() -> str:
+    versions = ", ".join(f"{name} {version(name)}" for name in _PACKAGES)
+    host = detect_hardware()
+    memory = f"{host.memory_bytes / 2**30:.0f} GiB"
+    return f"On {host_line(host)}, {memory}, with Python {platform.python_version()}, {versions}."
+
+
+def _compile_bytecode(bench: Bench) -> None:
+    """This includes an untimed run, since pytest compiles plugins its own way."""
+    compileall.compile_dir(Path(opmatrix.__file__).parent, quiet=1)
+    project = bench.project("llvm", op="conv2d", workloads=sample(bench.rows, 1))
+    bench.matrix("opmatrix, untimed", project, "--matrix=m", passing=1)
+
+
+def _report(bench: Bench, measure: Measure) -> bool:
+    """Print a measure, or as much as it finished, and return whether it failed. The later ones still run."""
+    print(f"\n## {', '.join(name for name, it in MEASURES.items() if it is measure)}\n", flush=True)
+    sentences: list[str] = []
     try:
-        for number, name in enumerate(names, 1):
-            print(f"{name} ({number} of {len(names)})", file=sys.stderr)
-            scores += known[name]()
-    finally:  # a late failure doesn't cost the measures before it
-        if scores:
-            print("", runs_table(bench.runs), scores_table(scores), *bench.notes, sep="\n\n")
+        sentences.extend(f"- {each}" for each in measure(bench))
+    except BenchError as error:
+        print(f"bench: error: {error}", file=sys.stderr)
+        sentences.append("This measure failed.")
+        return True
+    finally:
+        print(
+            "| run | cases | only compiled | CPU, s | wall, s | largest process, MB |",
+            "|---" * 6 + "|",
+            sep="\n",
+        )
+        for run in bench.runs:
+            cpu, wall, peak = run.usage
+            print(f"| {run.name} | {run.cases:,} | {run.compiled} | {cpu:.2f} | {wall:.2f} | {peak:.0f} |")
+        print("", *sentences, sep="\n", flush=True)
+        bench.runs.clear()
+    return False
 
 
 if __name__ == "__main__":
     try:
-        with tempfile.TemporaryDirectory(prefix="opmatrix-bench-", ignore_cleanup_errors=True) as scratch:
-            main(Bench(Path(scratch)))
+        with tempfile.TemporaryDirectory(prefix="opmatrix-bench-", ignore_cleanup_errors=True) as folder:
+            sys.exit(main(Path(folder)))
     except BenchError as error:
         sys.exit(f"bench: error: {error}")
     except KeyboardInterrupt:

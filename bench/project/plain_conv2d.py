@@ -1,49 +1,34 @@
-"""The baseline: conv2d tested with plain pytest, TOPI and TOPI's reference."""
+"""The peer for conv2d: plain pytest, opmatrix's own schedule, one normal input, PyTorch and `allclose`."""
 
 import json
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pytest
+import torch
 import tvm
-import tvm.topi.testing
-from tvm import te, topi
+from opmatrix.ops.conv2d.definition import Conv2d  # type: ignore[import-not-found]
+from opmatrix.ops.conv2d.llvm import conv2d  # type: ignore[import-not-found]
 
-TOLERANCES = {"float32": 1e-4, "float16": 1e-2}
+from .method import close, draw
 
 
-@pytest.mark.parametrize("dtype", TOLERANCES)
-@pytest.mark.parametrize("row", json.loads(Path("rows.json").read_text()))
-def test_conv2d(row: dict[str, Any], dtype: str) -> None:
-    stride, dilation = row["stride"], row["dilation"]
-    padding = tuple(row["padding"]) if isinstance(row["padding"], list) else row["padding"]
-    shapes = [
-        (row["batch"], row["in_channels"], row["size"], row["size"]),
-        (row["out_channels"], row["in_channels"], row["kernel"], row["kernel"]),
-        (row["out_channels"], 1, 1),
-    ]
-    random = np.random.default_rng(0)
-    arrays = [random.uniform(size=shape).astype(dtype) for shape in shapes]
+@pytest.mark.parametrize("case", json.loads(Path("cases.json").read_text()))
+def test_conv2d(case: dict[str, Any]) -> None:
+    params = Conv2d(**case["params"])
+    arrays = draw(params)
 
-    # SciPy has no float16 convolution, and the reference would fall back on a far slower loop.
-    data, weight, bias = (each.astype("float32") for each in arrays)
-    weight = tvm.topi.testing.dilate_python(weight, (1, 1, dilation, dilation))
-    expected = tvm.topi.testing.conv2d_nchw_python(data, weight, stride, padding)
+    data, weight, *bias = (torch.from_numpy(each).float() for each in arrays)
+    top, left, bottom, right = params.padding
+    data = torch.nn.functional.pad(data, (left, right, top, bottom))
+    expected = torch.nn.functional.conv2d(data, weight, *bias or [None], params.stride, 0, params.dilation)
+    if params.relu:
+        expected = expected.relu()
 
-    inputs = [te.placeholder(shape, dtype) for shape in shapes]
-    out = topi.nn.conv2d_nchw(inputs[0], inputs[1], stride, padding, dilation)
-    if row["bias"]:
-        out, expected = topi.add(out, inputs[2]), expected + bias
-    if row["relu"]:
-        out, expected = topi.nn.relu(out), np.maximum(expected, 0)
-    kernel = tvm.compile(te.create_prim_func([*inputs, out]), target="llvm")
-    actual = tvm.runtime.empty(expected.shape, dtype)
+    kind, *options = case["resolved"].split(" -")
+    with tvm.target.Target({"kind": kind, **dict(each.split("=") for each in options)}) as target:
+        kernel = tvm.compile(conv2d(params, target), target=target)
+    actual = tvm.runtime.empty(params.output().shape, params.dtype)
     kernel(*map(tvm.runtime.tensor, arrays), actual)
 
-    try:
-        np.testing.assert_allclose(actual.numpy(), expected, rtol=TOLERANCES[dtype], atol=TOLERANCES[dtype])
-    except AssertionError:
-        if dtype == "float16":
-            pytest.xfail("TOPI sums in float16")
-        raise
+    assert close(actual.numpy(), expected.numpy(), params.dtype)

@@ -1,8 +1,10 @@
+import json
 import os
 import sys
 
 import pytest
 
+from bench import peers
 from bench.meter import BenchError, meter
 from bench.rows import read_rows, sample
 from bench.runs import Bench
@@ -58,24 +60,37 @@ def test_a_command_that_fails_is_refused_with_its_output(tmp_path):
         meter([sys.executable, "-c", "raise SystemExit('broken')"], tmp_path, os.environ)
 
 
+def outcomes(**executed):
+    return "\n".join(json.dumps({"type": "case", "outcome": it, "executed": executed[it]}) for it in executed)
+
+
 @linux
 @pytest.mark.parametrize(
-    ("method", "results", "message"),
+    ("method", "passing", "results", "message"),
     [
+        ("matrix", 2, outcomes(passed=True, unsupported=False), "passed"),
+        ("matrix", 0, outcomes(passed=True, not_run=False), "run"),
+        ("matrix", 0, outcomes(unavailable=False), "run"),
         (
-            "matrix",
-            '{"type": "case", "outcome": "passed"}\n{"type": "case", "outcome": "unsupported"}',
-            "passed",
+            "plain",
+            2,
+            "<a><testcase/><testcase><skipped type='pytest.skip'/></testcase></a>",
+            "run, and 1 did",
         ),
-        ("plain", "<a><testcase/><testcase><skipped type='pytest.skip'/></testcase></a>", "run, and 1 did"),
     ],
-    ids=["matrix", "plain"],
+    ids=["unsupported", "stopped", "idle", "plain"],
 )
-def test_a_green_run_that_skipped_a_case_is_refused(tmp_path, method, results, message):
+def test_a_green_run_that_skipped_a_case_is_refused(tmp_path, method, passing, results, message):
     class Skipping(Bench):
         def command(self, project, *words, **settings):
             (tmp_path / words[-1].partition("=")[2]).write_text(results)
             return None, ""
 
     with pytest.raises(BenchError, match=f"should have {message}"):
-        getattr(Skipping(tmp_path), method)("run", tmp_path, 2)
+        getattr(Skipping(tmp_path), method)("run", tmp_path, passing=passing)
+
+
+def test_a_clone_that_lacks_the_release_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setenv("GIT_DIR", str(tmp_path))
+    with pytest.raises(BenchError, match="can't export the commit 80496c1; a shallow clone needs"):
+        next(peers.release(Bench(tmp_path)))
