@@ -37,7 +37,7 @@ lint: $(READY)
 	$(BIN)/lint-imports --no-logo
 
 faults: $(READY)
-	$(BIN)/python tests/support/score.py --seeds=$(SEEDS) $(if $(NUMERICS),--numerics) $(if $(UNSEEN),--unseen=$(UNSEEN))
+	$(BIN)/python tests/support/score.py --seeds=$(SEEDS) $(if $(NUMERICS),--numerics) $(if $(PEER),--peer) $(if $(UNSEEN),--unseen=$(UNSEEN))
 
 bench: $(READY)
 	$(BIN)/python -m bench $(if $(ROWS),--rows=$(ROWS)) $(if $(ROUNDS),--rounds=$(ROUNDS)) $(if $(ONLY),--only=$(ONLY))

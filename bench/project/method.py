@@ -9,8 +9,18 @@ import numpy as np
 import opmatrix
 from opmatrix.api.arithmetic import Derived
 
-TOLERANCES = {"float32": 1e-3, "float16": 1e-2, "bfloat16": 1e-1}
+TOLERANCES = {"float32": 1e-5, "float16": 1e-3, "bfloat16": 1e-2}
 """Both `rtol` and `atol`, by the output's dtype. An output of any other dtype must be exact."""
+LOOSER = {
+    ("conv2d", "float32"): 1e-3,  # the benchmark's longest sums need this
+    ("conv2d_weight_grad", "float32"): 1e-4,
+    ("layer_norm", "float32"): 1e-4,
+    ("scaled_matmul", "float32"): 1e-4,
+    ("sum", "float32"): 1e-4,
+    ("weight_only_matmul", "float16"): 0.1,  # a right kernel may round the weights to 16 bits
+    ("weight_only_matmul", "bfloat16"): 0.2,
+}
+"""The tolerances of the operators whose right kernels fail the usual ones."""
 
 
 def draw(params: opmatrix.Params) -> list[Any]:
@@ -32,13 +42,17 @@ def _values(tensor: opmatrix.Tensor, random: np.random.Generator) -> Any:
     return random.standard_normal(tensor.shape, np.float32)
 
 
-def close(actual: Any, expected: Any, dtype: str) -> bool:
-    tolerance = TOLERANCES.get(dtype, 0)
-    return actual.shape == expected.shape and np.allclose(actual, expected, tolerance, tolerance)
+def close(op: str, actual: Any, expected: Any, dtype: str) -> bool:
+    tolerance = LOOSER.get((op, dtype), TOLERANCES.get(dtype, 0))
+    return actual.shape == expected.shape and np.allclose(
+        actual, expected, tolerance, tolerance, equal_nan=True
+    )
 
 
-def agrees(params: opmatrix.Params, inputs: Sequence[Any], outputs: Sequence[Any]) -> bool:
+def agrees(op: str, params: opmatrix.Params, inputs: Sequence[Any], outputs: Sequence[Any]) -> bool:
     """Whether the outputs are close to the operator's float64 reference, rounded to their dtypes."""
+    if not params.output().size:  # a reference need not take empty tensors
+        return outputs[0].shape == params.output().shape
     keeps_integers = isinstance(params.arithmetic(), Derived)
     wide = [each.astype(_widened(each.dtype.name) if keeps_integers else np.float64) for each in inputs]
     with np.errstate(all="ignore"):
@@ -50,8 +64,10 @@ def agrees(params: opmatrix.Params, inputs: Sequence[Any], outputs: Sequence[Any
         actual, expected = output, np.asarray(reference).astype(tensor.dtype)
         if "int" in tensor.dtype and getattr(params, "ties", "") == "any":
             actual, expected = (_chosen(params, wide[0], each) for each in (actual, expected))
-        defined = ~np.isnan(expected)  # a query whose keys are all masked has no right answer
-        if not close(actual[defined].astype(np.float64), expected[defined].astype(np.float64), tensor.dtype):
+        actual, expected = actual.astype(np.float64), expected.astype(np.float64)
+        if op == "attention":  # a query whose keys are all masked has no right answer
+            actual = np.where(np.isnan(expected), np.nan, actual)
+        if not close(op, actual, expected, tensor.dtype):
             return False
     return True
 

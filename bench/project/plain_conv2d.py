@@ -31,4 +31,4 @@ def test_conv2d(case: dict[str, Any]) -> None:
     actual = tvm.runtime.empty(params.output().shape, params.dtype)
     kernel(*map(tvm.runtime.tensor, arrays), actual)
 
-    assert close(actual.numpy(), expected.numpy(), params.dtype)
+    assert close("conv2d", actual.numpy(), expected.numpy(), params.dtype)

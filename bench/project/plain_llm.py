@@ -38,9 +38,6 @@ def test_llm(case: dict[str, Any]) -> None:
     else:
         outputs = [kernel(params, *inputs)]
 
-    if not agrees(
-        params,
-        arrays,
-        [each.double().numpy() if each.is_floating_point() else each.numpy() for each in outputs],
-    ):
+    results = [(each.double() if each.is_floating_point() else each).numpy() for each in outputs]
+    if not agrees(op, params, arrays, results):
         pytest.xfail("the output misses the tolerance")

@@ -17,6 +17,7 @@ from xml.etree import ElementTree
 from declarations import DECLARATIONS
 from faults import FAULTY, KERNELS, RIGHT, catalog_of
 from opmatrix.machine.detect import count_cores
+from peer import score_peer
 
 # An exception or a wrong shape would be a slip in the kernel, and not the fault that it was written to have.
 SLIPS = {"error", "signature"}
@@ -75,6 +76,10 @@ def score_under(declaration, allowed):
     return missed == allowed
 
 
+def right_targets(catalog):
+    return list(dict.fromkeys(entry.target for entry in getattr(catalog, "RIGHT", ()))) or ["unseen-right"]
+
+
 def score_unseen(folder):
     """Score the kernels that nothing was tuned to. A miss is expected, so only a false alarm fails this."""
     missed = everything = (catalog := catalog_of(folder)).FAULTY
@@ -84,8 +89,9 @@ def score_unseen(folder):
         missed = [entry for entry, it in zip(missed, checks, strict=True) if it.result() in {"", *SLIPS}]
         caught = f"{len(everything) - len(missed)} of {len(everything)}"
         print(f"\ncaught by {' '.join(['--fast', *options])}: {caught}\n")
-    right = dict.fromkeys(entry.target for entry in getattr(catalog, "RIGHT", ())) or ["unseen-right"]
-    status, executed, failures = run(*(f"--matrix-target={it}" for it in right), kernels=folder)
+    status, executed, failures = run(
+        *(f"--matrix-target={it}" for it in right_targets(catalog)), kernels=folder
+    )
     print(f"false alarms: {len(failures)} in {executed:,} cases", *failures.items(), sep="\n")
     return status
 
@@ -97,7 +103,13 @@ def main():
         "--numerics", action="store_true", help="score the faulty kernels under each declaration"
     )
     parser.add_argument("--unseen", choices=["unseen", "llm"], help="score this folder of tests/faults")
+    parser.add_argument("--peer", action="store_true", help="score one input and allclose instead")
     arguments = parser.parse_args()
+    if arguments.peer:
+        if arguments.numerics:
+            parser.error("the peer has no numerics")
+        catalog = catalog_of(folder := KERNELS.with_name(arguments.unseen or KERNELS.name))
+        return score_peer(folder, [entry.target for entry in catalog.FAULTY], right_targets(catalog))
     if arguments.unseen:
         return score_unseen(KERNELS.with_name(arguments.unseen))
     if arguments.numerics:
