@@ -87,11 +87,8 @@ def _report(bench: Bench, measure: Measure) -> bool:
         sentences.append("This measure failed.")
         return True
     finally:
-        print(
-            "| run | cases | only compiled | CPU, s | wall, s | largest process, MB |",
-            "|---" * 6 + "|",
-            sep="\n",
-        )
+        print("| run | cases | only compiled | CPU, s | wall, s | largest process, MB |")
+        print("|---" * 6 + "|")
         for run in bench.runs:
             cpu, wall, peak = run.usage
             print(f"| {run.name} | {run.cases:,} | {run.compiled} | {cpu:.2f} | {wall:.2f} | {peak:.0f} |")

@@ -1,4 +1,4 @@
-"""Scores the method of the benchmark's peer, on the kernels and the fast-mode workloads of the fault score."""
+"""Scores the method of the benchmark's peer, on the fault score's kernels and fast-mode workloads."""
 
 import inspect
 import json
