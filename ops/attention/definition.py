@@ -78,8 +78,9 @@ class Attention(opmatrix.Params):
 
     def band(self) -> Any:
         """Return a boolean array of queries by keys, true where `causal` and `window` let one see a key."""
-        behind = np.arange(self.keys - self.queries, self.keys)[:, None] - np.arange(self.keys)
-        return ((behind >= 0) | (not self.causal)) & (behind < (self.window or self.keys))
+        shape, own = (self.queries, self.keys), self.keys - self.queries
+        band = np.tri(*shape, own if self.causal else self.keys, bool)
+        return band & ~np.tri(*shape, own - self.window, bool) if self.window else band
 
     def reference(self, q: Reals, k: Reals, v: Reals, mask: Any = None) -> Any:
         scores = self._grouped_product(q, k.swapaxes(-1, -2)) * self.scale

@@ -118,7 +118,13 @@ class Power:
 
 def _differ(ones: Sequence[Array], others: Sequence[Array]) -> bool:
     """Whether any two results differ by more than float64's own rounding."""
-    return not all(np.allclose(a, b, 2**-40, 0, equal_nan=True) for a, b in zip(ones, others, strict=False))
+    for one, other in zip(ones, others, strict=False):
+        if np.count_nonzero(unequal := one != other):
+            a, b = (np.asarray(each[unequal], np.float64) for each in (one, other))
+            close = (np.abs(a - b) <= 2**-40 * np.abs(b)) & np.isfinite(b)
+            if not (close | np.isnan(a) & np.isnan(b)).all():
+                return True
+    return False
 
 
 class Constancy:

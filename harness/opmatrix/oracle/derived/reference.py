@@ -3,7 +3,7 @@
 import functools
 import inspect
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -36,19 +36,23 @@ class UndecidedLaunch(InputError):
 
 def wide(values: Array) -> Array:
     """Return a new array as the reference takes it: in float64, int64 or bool."""
-    if values.dtype.kind == "b":
-        return values.copy()
-    is_integer = values.dtype.kind in "iu" or values.dtype.name in {"int4", "uint4"}
-    result = converted(values, np.dtype(np.int64 if is_integer else np.float64))
+    result = converted(values, _wide_dtype(values.dtype))
     if values.dtype == np.float16:  # its conversion keeps a NaN signalling, which `np.fmax` doesn't drop
         result *= 1
     return result
 
 
+@functools.cache
+def _wide_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    if dtype.kind == "b":
+        return dtype
+    return np.dtype(np.int64 if dtype.kind in "iu" or dtype.name in {"int4", "uint4"} else np.float64)
+
+
 def expected_of(params: Params, launch: Launch) -> list[Array]:
     """Return the reference's plain result for each output."""
     try:
-        results = _each_output(params, _called(params, list(map(wide, launch.values()))))
+        results = _each_output(params, _called(params, {name: wide(it) for name, it in launch.items()}))
     except IndexError as error:
         if not any("int" in each.dtype for each in params.inputs().values()):
             raise
@@ -62,13 +66,13 @@ def expected_of(params: Params, launch: Launch) -> list[Array]:
 def intervals_of(params: Params, launch: Launch, model: Model) -> list[Value]:
     """Return what a right kernel may give for each output."""
     inputs = [wide(each) for each in launch.values()]
-    is_tiny = any(((np.abs(it) < _TINY) & (it != 0)).any() for it in inputs if it.dtype.kind == "f")
-    operands = []
-    for values, stored in zip(inputs, launch.values(), strict=True):
+    is_tiny = any(_has_tiny(each) for each in inputs if each.dtype.kind == "f")
+    operands = {}
+    for values, (name, stored) in zip(inputs, launch.items(), strict=True):
         flushes = model.numerics.subnormals and values.dtype.kind == "f" and stored.dtype != np.float64
         ends = flushed(exactly(values), dtype_of(stored.dtype)) if flushes else exactly(values)
-        operands.append(Followed(ends, Facts()))
-    token = MODEL.set(replace(model, tiny_inputs=is_tiny))
+        operands[name] = Followed(ends, Facts())
+    token = MODEL.set(replace(model, tiny_inputs=True) if is_tiny else model)
     try:
         with creating_intervals(type(params)):
             results = _called(params, operands)
@@ -87,6 +91,8 @@ def confirmed(name: str, expected: Array, bound: Value, is_special: bool) -> Val
     On special values, such an element is only left unjudged, because NumPy has special cases of its own
     there.
     """
+    if np.count_nonzero((bound.ends.low <= expected) & (expected <= bound.ends.high)) == expected.size:
+        return bound
     low, high = bound.ends.widened(_FLOAT64_SLACK) if bound.ends.is_float else bound.ends
     inside = ((low <= expected) & (expected <= high)) | bound.ends.open
     if inside.all() or (inside := inside | (np.isnan(low) & np.isnan(expected))).all():
@@ -100,12 +106,16 @@ def confirmed(name: str, expected: Array, bound: Value, is_special: bool) -> Val
     return Value(bound.ends.opened(np.asarray(~inside)), bound.facts)
 
 
-def _called(params: Params, inputs: Sequence[Any]) -> Any:
+def _has_tiny(values: Array) -> bool:
+    close = np.count_nonzero(np.abs(values) < _TINY)
+    return bool(close and close > np.count_nonzero(values == 0))
+
+
+def _called(params: Params, inputs: Mapping[str, Any]) -> Any:
     """Pass the inputs by name if the reference has just those names, whatever their order."""
-    names = params.inputs()
-    if _argument_names(type(params)) == names.keys():
-        return params.reference(**dict(zip(names, inputs, strict=True)))
-    return params.reference(*inputs)
+    if _argument_names(type(params)) == inputs.keys():
+        return params.reference(**inputs)
+    return params.reference(*inputs.values())
 
 
 @functools.cache

@@ -10,11 +10,11 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy import asarray
+from numpy import asarray, count_nonzero
 
 from opmatrix.api.arrays import Array
 from opmatrix.api.marks import erf
-from opmatrix.oracle.derived.intervals.interval import Interval, any_of, chosen, exactly, hull
+from opmatrix.oracle.derived.intervals.interval import Interval, any_of, chosen, exactly, highest, hull, lowest, only_where, replaced
 from opmatrix.oracle.derived.intervals.model import LEAST_NORMAL, MODEL, ROUNDOFF
 
 Rule = Callable[..., Interval]
@@ -29,6 +29,16 @@ def _corners(function: Callable[[Array, Array], Any], one: Interval, other: Inte
     ends = [each[:1] if each.low is each.high else each for each in (one, other)]
     results = [asarray(function(a, b)) for a in ends[0] for b in ends[1]]
     return Interval(*(asarray(functools.reduce(fold, results)) for fold in (np.minimum, np.maximum)))
+
+
+def _scaled_by(function: np.ufunc, one: Interval, other: Interval) -> Interval:
+    """Multiply or divide. A positive factor keeps the order of the other operand's ends."""
+    if one.low is one.high or not (lowest(other.low) > 0 and highest(other.high) < math.inf):
+        return _corners(function, one, other)
+    low, high = function(one.low, other.low), function(one.high, other.high)
+    if other.low is not other.high:
+        low, high = np.minimum(low, function(one.low, other.high)), np.maximum(high, function(one.high, other.low))
+    return Interval(asarray(low), asarray(high))
 
 
 def add(one: Interval, other: Interval, roundings: float = _ULP) -> Interval:
@@ -47,8 +57,8 @@ def multiply(one: Interval, other: Interval, roundings: float = _ULP) -> Interva
     model = MODEL.get()
     if roundings:
         one, other, roundings = model.factor(one), model.factor(other), roundings + model.inexact / ROUNDOFF
-    product = model.result(_corners(np.multiply, one, other), [one, other], roundings)
-    if product.is_finite:
+    product = model.result(_scaled_by(np.multiply, one, other), [one, other], roundings)
+    if not math.isnan(lowest(product.low)):
         return product
     return product.opened((one.nan & other.may_be_zero) | (other.nan & one.may_be_zero))
 
@@ -57,8 +67,10 @@ def divide(one: Interval, other: Interval) -> Interval:
     """Bound a division. A kernel may multiply by a reciprocal, which may be rounded or may underflow."""
     model = MODEL.get()
     roundings = 3 * _ULP + (2.0**-model.stores.precision / ROUNDOFF if model.stores else 0)
-    quotient = model.result(_corners(np.divide, model.factor(one), other), [one, other], roundings)
-    if (huge := other.size > 1 / LEAST_NORMAL).any():
+    quotient = model.result(_scaled_by(np.divide, model.factor(one), other), [one, other], roundings)
+    if lowest(other.low) >= LEAST_NORMAL and highest(other.high) <= 1 / LEAST_NORMAL:
+        return quotient
+    if count_nonzero(huge := other.size > 1 / LEAST_NORMAL):
         quotient = chosen(exactly(huge & ~quotient.nan), hull(quotient, exactly(0.0)), quotient)
     return quotient.opened((other.least_size < LEAST_NORMAL) & ~one.nan)
 
@@ -73,10 +85,11 @@ def _rising(
     function: Callable[[Array], Any], ulps: float, least: float = -math.inf, most: float = math.inf
 ) -> Rule:
     """Make the rule of a function that never falls, and is NaN outside `least` to `most`."""
+    is_partial = least > -math.inf or most < math.inf
 
     def rule(values: Interval) -> Interval:
         ends = MODEL.get().result(values.map(function), [values], ulps * _ULP)
-        if (outside := asarray((values.high < least) | (values.low > most))).any():
+        if is_partial and count_nonzero(outside := (values.high < least) | (values.low > most)):
             return chosen(exactly(outside), exactly(np.nan), ends)
         return ends
 
@@ -85,11 +98,12 @@ def _rising(
 
 def _exponential(function: Callable[[Array], Any]) -> Rule:
     """Make the rule of an exponential. Its result may be flushed below the least normal number."""
+    rising = _rising(function, 4)
 
     def rule(values: Interval) -> Interval:
-        low, high = _rising(function, 4)(values.widened(_ARGUMENT))
-        low = np.where((low < 2 * LEAST_NORMAL) & (low > -np.inf), 0, low)
-        return Interval(low, asarray(high + LEAST_NORMAL * (values.high > -np.inf)))
+        low, high = rising(values.widened(_ARGUMENT))
+        low = replaced(low, (low < 2 * LEAST_NORMAL) & (low > -np.inf) & (low != 0), 0)
+        return Interval(low, asarray(high + only_where(values.high > -np.inf, LEAST_NORMAL)))
 
     return rule
 

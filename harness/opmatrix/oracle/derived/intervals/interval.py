@@ -2,14 +2,18 @@
 
 An interval whose ends are both NaN is certainly NaN. One from -inf to inf is open: it may be anything,
 even NaN. Integers and booleans keep their own dtypes, and floats are float64.
+
+A reference runs for every launch, so the rules look for common cases that need fewer passes over the arrays.
+Those give the same ends as the general case. `count_nonzero` stands for `any`, which takes longer to call.
 """
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy import asarray
+from numpy import asarray, count_nonzero
 
 from opmatrix.api.arrays import Array
 
@@ -38,7 +42,7 @@ class Interval(NamedTuple):
 
     @property
     def is_finite(self) -> bool:
-        return bool(self.low.min(initial=0) > -np.inf and self.high.max(initial=0) < np.inf)
+        return lowest(self.low) > -math.inf and highest(self.high) < math.inf
 
     @property
     def size(self) -> Array:
@@ -52,6 +56,11 @@ class Interval(NamedTuple):
     @property
     def open(self) -> Array:
         return asarray((self.low == -np.inf) & (self.high == np.inf))
+
+    @property
+    def infinite(self) -> Array:
+        """A mask of the values that are certainly infinite."""
+        return asarray((self.low == np.inf) | (self.high == -np.inf))
 
     @property
     def nan(self) -> Array:
@@ -71,18 +80,48 @@ class Interval(NamedTuple):
 
     def opened(self, where: Array) -> "Interval":
         """Allow any value of the dtype wherever the mask is true."""
-        if not where.any():
+        if not count_nonzero(where):
             return self
         least, most = whole_range(self.low.dtype)
         return Interval(np.where(where, least, self.low), np.where(where, most, self.high))
 
     def widened(self, share: float, least: float = 0.0) -> "Interval":
         """Move each end outwards by a share of itself and by `least`. Zeros and infinities stay."""
-        low = np.minimum(self.low * (1 - share), self.low * (1 + share))
-        high = np.maximum(self.high * (1 - share), self.high * (1 + share))
+        (low, high), less, more = self, 1 - share, 1 + share
+        if lowest(low) >= 0:
+            low, high = low * less, high * more
+        elif highest(high) <= 0:
+            low, high = low * more, high * less
+        elif low is high:
+            both = low * less, low * more
+            low, high = np.minimum(*both), np.maximum(*both)
+        else:
+            low, high = np.minimum(low * less, low * more), np.maximum(high * less, high * more)
         if least:
-            low, high = low - least * (low != 0), high + least * (high != 0)
+            low -= only_where(low != 0, least)
+            high += only_where(high != 0, least)
         return Interval(asarray(low), asarray(high))
+
+
+def lowest(values: Array) -> float:
+    """Return the least element, or NaN if there is one. It is quicker to call than `min`."""
+    flat = values.ravel("K")
+    return flat.item(flat.argmin()) if flat.size else math.inf
+
+
+def highest(values: Array) -> float:
+    flat = values.ravel("K")
+    return flat.item(flat.argmax()) if flat.size else -math.inf
+
+
+def only_where(mask: Array, number: float) -> Array | float:
+    """Return the number where the mask is true, and zero elsewhere."""
+    return number if count_nonzero(mask) == mask.size else number * mask
+
+
+def replaced(values: Array, mask: Array, number: float) -> Array:
+    """Put the number wherever the mask is true. The result is a new array only if that changes any."""
+    return np.where(mask, number, values) if count_nonzero(mask) else values
 
 
 def exactly(values: Any) -> Interval:
@@ -97,7 +136,8 @@ def whole_range(dtype: np.dtype[Any]) -> tuple[Any, Any]:
 
 
 def any_of(*masks: Array) -> Array:
-    return asarray(functools.reduce(np.logical_or, masks))
+    """Join masks. The result may be one of them, and so have fewer elements than another."""
+    return asarray(functools.reduce(np.logical_or, [*filter(count_nonzero, masks)] or masks[:1]))
 
 
 def hull(one: Interval, other: Interval) -> Interval:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from numpy import asarray
+from numpy import asarray, count_nonzero
 
 from opmatrix.api.arrays import Array
 from opmatrix.oracle.derived.intervals.elementwise import Rule
@@ -13,7 +13,8 @@ from opmatrix.oracle.derived.intervals.interval import Interval, truth
 def _pair(certainly: Array, possibly: Array, *operands: Interval) -> Interval:
     """Build a comparison's result. It is never certain for an open operand, which may be NaN."""
     for each in operands:
-        certainly = certainly & ~each.open if each.is_float else certainly
+        if each.is_float and each.low is not each.high and count_nonzero(is_open := each.open):
+            certainly = certainly & ~is_open
     return Interval(asarray(certainly), asarray(possibly))
 
 
@@ -35,7 +36,12 @@ def _joined(join: Callable[[Array, Array], Array]) -> Rule:
 
 
 def _is_infinite(values: Interval) -> Interval:
-    return _pair(values.least_size == np.inf, values.size == np.inf)
+    return _pair(values.infinite, values.size == np.inf)
+
+
+def _is_finite(values: Interval) -> Interval:
+    low, high = values
+    return _pair((low > -np.inf) & (high < np.inf), (low < np.inf) & (high > -np.inf))
 
 
 def _differ(a: Interval, b: Interval) -> Interval:
@@ -51,7 +57,7 @@ COMPARISONS: dict[str, Rule] = {
     "not_equal": lambda a, b: _not(_equal(a, b)),
     "isnan": lambda values: _pair(values.nan, values.nan | values.open),
     "isinf": _is_infinite,
-    "isfinite": lambda values: _pair(values.size < np.inf, values.least_size < np.inf),
+    "isfinite": _is_finite,
     "signbit": lambda values: _pair(values.high < 0, ~(values.low > 0)),
 }
 LOGIC: dict[str, Rule] = {

@@ -5,12 +5,13 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 
 import numpy as np
-from numpy import asarray
+from numpy import asarray, count_nonzero
 
 from opmatrix.api.arrays import Array, numpy_dtype
 from opmatrix.api.dtypes import FLOAT32, DType
 from opmatrix.base.numerics import STRICT, Numerics
-from opmatrix.oracle.derived.intervals.interval import Interval, any_of, chosen, exactly
+from opmatrix.oracle.conversion import through
+from opmatrix.oracle.derived.intervals.interval import Interval, any_of, chosen, exactly, highest, lowest, replaced
 
 ROUNDOFF = 2.0**-24
 """No rounding to float32 changes a normal number by a greater share. One ULP is at most twice that."""
@@ -79,11 +80,10 @@ class Model:
         moved = overflowed(moved, dtype.largest)
         if self.numerics.subnormals:
             moved = flushed(moved, dtype)
-        if not (held := asarray(values.low == values.high)).any():
+        if not count_nonzero(held := (values.low == values.high) & (values.low != 0)):
             return moved
-        return chosen(
-            exactly(held & (values.low.astype(numpy_dtype(dtype.name)) == values.low)), values, moved
-        )
+        held &= through(values.low, numpy_dtype(dtype.name)) == values.low
+        return chosen(exactly(held), values, moved)
 
     def result(
         self, ends: Interval, operands: list[Interval], roundings: float, overflows: bool = False
@@ -94,22 +94,22 @@ class Model:
         """
         if roundings:
             ends = ends.widened(roundings * ROUNDOFF, self.underflow)
-        is_tame = ends.low.min(initial=0) > -_NEAR_OVERFLOW and ends.high.max(initial=0) < _NEAR_OVERFLOW
-        if is_tame and all(each.low.min(initial=0) > -np.inf for each in operands):
+        is_tame = lowest(ends.low) > -_NEAR_OVERFLOW and highest(ends.high) < _NEAR_OVERFLOW
+        if is_tame and all(lowest(each.low) > -math.inf for each in operands):
             return ends
         if roundings or overflows:
             # An infinity from finite operands is an overflow, which a kernel with other steps may avoid.
-            limit = np.where(
-                any_of(*(each.least_size == np.inf for each in operands)), np.inf, _NEAR_OVERFLOW
-            )
-            low, high = (
-                np.where(ends.low == np.inf, limit, ends.low),
-                np.where(ends.high == -np.inf, -limit, ends.high),
-            )
-            ends = overflowed(Interval(low, high), _NEAR_OVERFLOW)
+            above, below = ends.low == np.inf, ends.high == -np.inf
+            if count_nonzero(above) or count_nonzero(below):
+                finite = ~any_of(*(each.infinite for each in operands))
+                low = replaced(ends.low, above & finite, _NEAR_OVERFLOW)
+                ends = Interval(low, replaced(ends.high, below & finite, -_NEAR_OVERFLOW))
+            ends = overflowed(ends, _NEAR_OVERFLOW)
         # A NaN that no operand brought, as from inf - inf, depends on the steps too.
-        unknown = any_of(ends.nan, np.isnan(ends.high), *(each.open for each in operands))
-        return ends.opened(unknown & ~(ends.nan & any_of(*(each.nan for each in operands))))
+        unknown = any_of(nan := ends.nan, np.isnan(ends.high), *(each.open for each in operands))
+        if count_nonzero(nan):
+            unknown = unknown & ~(nan & any_of(*(each.nan for each in operands)))
+        return ends.opened(unknown)
 
     def sum_error(self, sizes: Array, terms: Array, spare: float, cancelling: bool = False) -> Array:
         """Bound the error of sums, in any order, from their terms' number and the sum of their magnitudes.
@@ -117,14 +117,14 @@ class Model:
         `spare` counts further float32 roundings of the whole sum. `cancelling` says that the roundings
         have no bias, which a matrix product's may have, since tensor cores truncate.
         """
-        dtype = self.accumulator
-        steps = (
-            np.where(terms <= _MOST_CANCELLING, np.sqrt(terms), terms)
-            if cancelling and self.typical
-            else terms
-        )
+        dtype, most = self.accumulator, highest(terms)
+        steps = terms = np.float64(most) if lowest(terms) == most else terms.astype(np.float64)
+        if cancelling and self.typical:
+            steps = np.where(terms <= _MOST_CANCELLING, np.sqrt(terms), terms)
         least = self.underflow if dtype is FLOAT32 else max(self.underflow, 2.0**dtype.least_exponent)
-        return asarray(np.expm1(steps * 2.0**-dtype.precision + spare * ROUNDOFF) * sizes + terms * least)
+        error = np.expm1(steps * 2.0**-dtype.precision + spare * ROUNDOFF) * sizes
+        error += terms * least
+        return asarray(error)
 
     @property
     def sum_limit(self) -> float:
@@ -138,7 +138,7 @@ MODEL: ContextVar[Model] = ContextVar("model")
 
 def constant(values: Array) -> Interval:
     """Return the intervals of numbers that the kernel must first bring to float32."""
-    if not (rounds := asarray((values.astype(np.float32) != values) & np.isfinite(values))).any():
+    if not count_nonzero(rounds := (values.astype(np.float32) != values) & np.isfinite(values)):
         return exactly(values)
     moved = exactly(values).widened(_CONSTANT_ROUNDINGS * ROUNDOFF, 2.0**FLOAT32.least_exponent)
     return chosen(exactly(rounds), overflowed(moved, FLOAT32.largest), exactly(values))
@@ -147,7 +147,10 @@ def constant(values: Array) -> Interval:
 def overflowed(values: Interval, limit: float) -> Interval:
     """Let a value beyond the limit be infinite as well."""
     low, high = values
-    return Interval(np.where(low < -limit, -math.inf, low), np.where(high > limit, math.inf, high))
+    return Interval(
+        replaced(low, (low < -limit) & (low > -math.inf), -math.inf),
+        replaced(high, (high > limit) & (high < math.inf), math.inf),
+    )
 
 
 def flushed(values: Interval, dtype: DType) -> Interval:

@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy import asarray
+from numpy import asarray, count_nonzero
 
 from opmatrix.api.arrays import Array
 from opmatrix.api.dtypes import FLOAT32
-from opmatrix.oracle.derived.intervals.interval import Interval, chosen, exactly
+from opmatrix.oracle.derived.intervals.interval import Interval, chosen, exactly, highest, lowest
 from opmatrix.oracle.derived.intervals.model import LEAST_NORMAL, MODEL, ROUNDOFF, WHOLE_LIMIT
 
 Linear = Callable[..., Any]
@@ -31,13 +31,14 @@ def contracted(
         operands = [model.factor(each) for each in operands]
     tame = [each if each.is_finite else _finite_part(each) for each in operands]
     ends, sizes, magnitudes = _without_rounding(linear, tame)
-    present = [size != 0 for size in magnitudes] if counted is None else [counted]
-    terms = asarray(linear(*(each.astype(np.float32) for each in present)), np.float64)
+    present = [(size != 0).astype(np.float32) for size in magnitudes] if counted is None else [counted]
+    terms = asarray(linear(*present))
     error = model.sum_error(sizes, terms, spare + _SCALINGS + len(operands), counted is not None)
-    if len(operands) > 1:
+    if len(operands) > 1 and (model.product_error or model.numerics.int8_pairs):
         error = error + model.product_error * sizes + _saturation(linear, tame)
     total = Interval(asarray(ends.low - error), asarray(ends.high + error))
-    if (overflows := asarray(sizes + error > model.sum_limit)).any():
+    may_overflow = not highest(sizes) + highest(error) <= model.sum_limit
+    if may_overflow and count_nonzero(overflows := asarray(sizes + error > model.sum_limit)):
         one_signed = all((each.low >= 0).all() for each in tame)
         total = Interval(total.low, np.where(overflows, np.inf, total.high))
         total = total if one_signed else total.opened(overflows)
@@ -52,7 +53,7 @@ def summed(values: Interval, axis: Any, keepdims: bool, whole: bool) -> Interval
     def linear(terms: Array) -> Any:
         return terms.sum(axis, keepdims=keepdims, dtype=np.float64)
 
-    sizes = values.size
+    sizes = _sizes(values)
     if whole and linear(sizes).max(initial=0) <= WHOLE_LIMIT:
         return values.map(linear)
     model, totals = MODEL.get(), sizes.sum(axis, keepdims=True)
@@ -80,7 +81,7 @@ def multiplied(product: Callable[[Array], Any], values: Interval) -> Interval:
     middle, sizes = (values.low + values.high) / 2, values.size
     centre, most = product(middle), product(sizes)
     factors = np.rint(np.log(product(np.full(sizes.shape, 1 + ROUNDOFF))) / ROUNDOFF)
-    error = most - np.abs(centre) + MODEL.get().sum_error(most, factors, _SCALINGS)
+    error = most - np.abs(centre) + MODEL.get().sum_error(most, asarray(factors), _SCALINGS)
     lowest = product(np.where(sizes == 0, 1, np.minimum(values.least_size, 1)))
     in_range = (product(np.maximum(sizes, 1)) < MODEL.get().sum_limit) & (lowest > LEAST_NORMAL)
     return Interval(asarray(centre - error), asarray(centre + error)).opened(asarray(~in_range))
@@ -88,15 +89,21 @@ def multiplied(product: Callable[[Array], Any], values: Interval) -> Interval:
 
 def _without_rounding(linear: Linear, operands: Sequence[Interval]) -> tuple[Interval, Array, list[Array]]:
     """Return the sum's ends in exact arithmetic, the sum of its terms' magnitudes, and each operand's."""
-    magnitudes = [each.size for each in operands]
+    magnitudes = [_sizes(each) for each in operands]
     sizes = asarray(linear(*magnitudes))
     if all(each.low is each.high for each in operands):
         return exactly(linear(*(each.low for each in operands))), sizes, magnitudes
     if len(operands) == 1:
         return operands[0].map(linear), sizes, magnitudes
-    middles = [each.low if each.low is each.high else (each.low + each.high) / 2 for each in operands]
-    centre, radius = linear(*middles), np.abs(sizes - linear(*map(np.abs, middles)))
+    middles = [each.low if each.low is each.high else (each.low + each.high) * 0.5 for each in operands]
+    own_sizes = (size if it.low is it.high else np.abs(middle) for it, size, middle in zip(operands, magnitudes, middles, strict=True))
+    centre, radius = linear(*middles), np.abs(sizes - linear(*own_sizes))
     return Interval(asarray(centre - radius), asarray(centre + radius)), sizes, magnitudes
+
+
+def _sizes(values: Interval) -> Array:
+    """Return the greatest magnitudes. If no value is negative, they are the high ends, and not a copy."""
+    return values.high if lowest(values.low) >= 0 else values.size
 
 
 def _finite_part(values: Interval) -> Interval:
@@ -121,7 +128,7 @@ def _with_non_finite(linear: Linear, operands: Sequence[Interval], total: Interv
     for place, each in enumerate(operands):
         touched = touched + count(place, ~np.isfinite(each.size), ones)
         lost = lost + count(place, each.nan, present)
-        signed = signed + count(place, signs[place] * (each.least_size == np.inf), signs)
+        signed = signed + count(place, signs[place] * each.infinite, signs)
     certain = (touched > 0) & ((lost > 0) | ((np.abs(signed) == touched) & np.isfinite(total.size)))
     value = np.where(lost > 0, np.nan, np.copysign(np.inf, signed))
     return chosen(exactly(certain), exactly(value), total.opened(asarray(touched > 0)))

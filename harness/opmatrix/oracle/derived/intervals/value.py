@@ -1,5 +1,7 @@
 """Defines what is known of each array in a reference, and turns plain operands into that form."""
 
+import functools
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,7 +9,7 @@ import numpy as np
 from numpy import asarray
 
 from opmatrix.api.arrays import Array
-from opmatrix.oracle.derived.intervals.interval import Interval, Undecided, Unfollowable, exactly
+from opmatrix.oracle.derived.intervals.interval import Interval, Undecided, Unfollowable, exactly, highest
 from opmatrix.oracle.derived.intervals.model import WHOLE_LIMIT, constant
 from opmatrix.oracle.derived.intervals.ranks import Ranks
 
@@ -26,8 +28,10 @@ class Value:
     """An array of intervals. `Followed` gives it NumPy's interface."""
 
     def __init__(self, ends: Interval, facts: Facts, ranks: Ranks | None = None) -> None:
-        self.ends, self.facts, self.ranks = ends.map(asarray), facts, ranks
-        facts.whole |= not self.ends.is_float
+        if not type(ends.low) is type(ends.high) is np.ndarray:  # NumPy gives scalars for arrays with no axes
+            ends = ends.map(asarray)
+        self.ends, self.facts, self.ranks = ends, facts, ranks
+        facts.whole |= ends.low.dtype.kind != "f"
 
     @property
     def floats(self) -> Interval:
@@ -35,7 +39,7 @@ class Value:
         if self.ends.is_float:
             return self.ends
         wide = self.ends.map(lambda end: end.astype(np.float64))
-        if wide.size.max(initial=0) <= WHOLE_LIMIT:
+        if highest(wide.size) <= WHOLE_LIMIT:
             return wide
         return Interval(constant(wide.low).low, constant(wide.high).high)
 
@@ -52,6 +56,8 @@ def lifted(operand: Any) -> Value:
     """Return any operand as intervals. A plain array or number is a constant."""
     if isinstance(operand, Value):
         return operand
+    if type(operand) is float and operand:  # the cache would confuse the two zeros
+        return Value(_number(operand).map(np.ndarray.copy), Facts(operand.is_integer() or math.isinf(operand), True))
     if isinstance(operand, list | tuple) and values_in(operand):
         parts = in_common([lifted(each) for each in operand])
         ends = Interval(*(np.stack(each) for each in zip(*(it.ends for it in parts), strict=True)))
@@ -65,6 +71,11 @@ def lifted(operand: Any) -> Value:
     return Value(constant(array), Facts(whole=bool((np.floor(array) == array).all()), constant=True))
 
 
+@functools.lru_cache
+def _number(number: float) -> Interval:
+    return constant(asarray(number))
+
+
 def in_common(parts: list[Value]) -> list[Value]:
     """Make floats of all the parts if any of them is one."""
     if any(each.ends.is_float for each in parts):
@@ -74,8 +85,11 @@ def in_common(parts: list[Value]) -> list[Value]:
 
 def facts_of(operands: list[Value], whole: bool | None = None) -> Facts:
     """Return the facts of a result. Unless `whole` is given, it is whole if all its operands are."""
-    whole = all(each.facts.whole for each in operands) if whole is None else whole
-    return Facts(whole, all(each.facts.constant for each in operands))
+    all_whole = all_constant = True
+    for each in operands:
+        all_whole &= each.facts.whole
+        all_constant &= each.facts.constant
+    return Facts(all_whole if whole is None else whole, all_constant)
 
 
 def values_in(arguments: Any) -> list[Value]:
