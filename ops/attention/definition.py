@@ -1,5 +1,6 @@
 """attention's parameters, tensors, reference and traits."""
 
+import functools
 import math
 from collections.abc import Hashable, Iterator
 from typing import Annotated, Any, Self
@@ -78,9 +79,7 @@ class Attention(opmatrix.Params):
 
     def band(self) -> Any:
         """Return a boolean array of queries by keys, true where `causal` and `window` let one see a key."""
-        shape, own = (self.queries, self.keys), self.keys - self.queries
-        band = np.tri(*shape, own if self.causal else self.keys, bool)
-        return band & ~np.tri(*shape, own - self.window, bool) if self.window else band
+        return _band(self.queries, self.keys, self.causal, self.window).copy()
 
     def reference(self, q: Reals, k: Reals, v: Reals, mask: Any = None) -> Any:
         scores = self._grouped_product(q, k.swapaxes(-1, -2)) * self.scale
@@ -175,8 +174,17 @@ class Attention(opmatrix.Params):
 
     def _grouped_product(self, rows: Any, shared: Any) -> Any:
         """Multiply each query head's rows by the matrix of its key head."""
+        if self.heads == self.kv_heads:
+            return rows @ shared
         grouped = rows.reshape(self.batch, self.kv_heads, -1, rows.shape[-1])
         return (grouped @ shared).reshape(self.batch, self.heads, self.queries, -1)
+
+
+@functools.lru_cache(maxsize=1)
+def _band(queries: int, keys: int, causal: bool, window: int) -> Any:
+    """`np.tri` gives a plain array even while a bound is derived, so its result can be kept."""
+    band = np.tri(queries, keys, keys - queries if causal else keys, bool)
+    return band & ~np.tri(queries, keys, keys - queries - window, bool) if window else band
 
 
 def _length(extent: int) -> str:

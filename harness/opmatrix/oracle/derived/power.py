@@ -82,7 +82,9 @@ class Power:
 
     def observe(self, trial: Trial) -> bool:
         """Try the unseen perturbations on the trial's first launch, and return whether it shows any."""
-        alone, before = trial.only(0), len(self.unseen)
+        if not (before := len(self.unseen)):
+            return False
+        alone = trial.only(0) if trial.launches > 1 else trial
         launch = {name: each[0, ...] for name, each in alone.inputs.items()}
         self.unseen = [each for each in self.unseen if not self._shows(each, launch, alone)]
         return len(self.unseen) < before
@@ -137,8 +139,11 @@ class Constancy:
         self._needs_number: Any = False
         self._least: Any = np.inf
         self._most: Any = -np.inf
+        self.passes = True
 
     def observe(self, trial: Trial) -> None:
+        if not self.passes:  # further trials only ask for more
+            return
         judged, (low, high) = trial.error != np.inf, (each.astype(np.float64) for each in trial.limits)
         numbers = judged & ~np.isnan(low)
         self._low = np.maximum(self._low, low.max(0, initial=-np.inf, where=numbers))
@@ -147,10 +152,9 @@ class Constancy:
         self._needs_number |= numbers.any(0)
         results = trial.expected.astype(np.float64)
         self._least, self._most = np.fmin(self._least, results.min(0)), np.fmax(self._most, results.max(0))
-
-    @property
-    def passes(self) -> bool:
-        return bool(np.all((self._low <= self._high) & ~np.logical_and(self._needs_nan, self._needs_number)))
+        self.passes = bool(
+            np.all((self._low <= self._high) & ~np.logical_and(self._needs_nan, self._needs_number))
+        )
 
     @property
     def is_right(self) -> bool:

@@ -91,19 +91,19 @@ def confirmed(name: str, expected: Array, bound: Value, is_special: bool) -> Val
     On special values, such an element is only left unjudged, because NumPy has special cases of its own
     there.
     """
-    if np.count_nonzero((bound.ends.low <= expected) & (expected <= bound.ends.high)) == expected.size:
-        return bound
-    low, high = bound.ends.widened(_FLOAT64_SLACK) if bound.ends.is_float else bound.ends
-    inside = ((low <= expected) & (expected <= high)) | bound.ends.open
-    if inside.all() or (inside := inside | (np.isnan(low) & np.isnan(expected))).all():
-        return bound
+    ends = bound.ends
+    for slack in (0, _FLOAT64_SLACK * ends.is_float):
+        low, high = ends.widened(slack) if slack else ends
+        inside = (low <= expected) & (expected <= high)
+        if inside.all() or (inside := inside | ends.open | (ends.nan & np.isnan(expected))).all():
+            return bound
     if not is_special:
         raise InputError(
             f"no bound can be derived, because the reference's own {name} lies outside the one that its "
             "steps give. It may draw random numbers, compute in a 16-bit dtype, or write into an array "
             f"that was made outside it. {_REMEDY}"
         )
-    return Value(bound.ends.opened(np.asarray(~inside)), bound.facts)
+    return Value(ends.opened(np.asarray(~inside)), bound.facts)
 
 
 def _has_tiny(values: Array) -> bool:
@@ -133,8 +133,9 @@ def _each_output(params: Params, results: Any) -> list[Any]:
     if len(results) != len(tensors):
         raise InputError(f"reference() gave {len(results)} results for the outputs {', '.join(tensors)}")
     for (name, tensor), each in zip(tensors.items(), results, strict=True):
-        if each is None or np.shape(each) != tensor.shape:
-            given = "None" if each is None else f"the shape {np.shape(each)}"
+        shape = each.ends.low.shape if isinstance(each, Value) else np.shape(each)
+        if each is None or shape != tensor.shape:
+            given = "None" if each is None else f"the shape {shape}"
             raise InputError(f"reference() gave {given} for {name}, whose shape is {tensor.shape}")
     return list(results)
 

@@ -1,5 +1,6 @@
 """Defines the trials whose limits come from intervals, and makes them from inputs."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,7 +14,7 @@ from opmatrix.api.params import Params
 from opmatrix.base.checks import PLAIN_CHECKS, Check
 from opmatrix.base.errors import InputError
 from opmatrix.base.symptom import ORDINARY
-from opmatrix.oracle.derived.intervals.interval import Interval, whole_range
+from opmatrix.oracle.derived.intervals.interval import Interval, highest, replaced, whole_range
 from opmatrix.oracle.derived.intervals.model import Model
 from opmatrix.oracle.derived.intervals.ranks import Ranks
 from opmatrix.oracle.derived.intervals.value import Value
@@ -81,8 +82,12 @@ class DerivedTrial(Trial):
         for launch, ranks in enumerate(self.ranks):
             if ranks:
                 right[launch] &= ranks.admits(got[launch, ...])
-        if not right.all() and self._mixes_infinities:
-            right |= np.isinf(self.expected) & np.isnan(got)
+        if (
+            not right.all()
+            and (lost := np.isinf(self.expected) & np.isnan(got)).any()
+            and self._mixes_infinities
+        ):
+            right |= lost
         return right
 
 
@@ -116,8 +121,10 @@ def trial_of(
     if with_typical:  # narrower intervals decide whatever the wider ones did
         usual = [intervals_of(params, launch, replace(model, typical=True)) for launch, _, _ in kept]
     for place, (name, tensor) in enumerate(params.named_outputs().items()):
-        dtype, result = DTYPES[tensor.dtype], np.stack([each[1][place] for each in kept])
-        result = result.astype(np.int64 if dtype.integer and result.dtype.kind != "f" else np.float64)
+        dtype, result = DTYPES[tensor.dtype], np.array([each[1][place] for each in kept])
+        result = result.astype(
+            np.int64 if dtype.integer and result.dtype.kind != "f" else np.float64, copy=False
+        )
         if dtype.integer and result.dtype.kind == "f" and (result % 1 > 0).any():
             raise InputError(f"reference() gave fractions for {name}, which is {dtype.name}; round them")
         bare = Trial(check, theme, inputs, result, np.zeros(()), dtype, output=name)
@@ -126,18 +133,20 @@ def trial_of(
             narrow = with_bounds(bare, [each[place] for each in usual], model.inexact).error
             trial = replace(trial, typical=narrow) if (narrow < trial.error / 2).any() else trial
         trials.append(trial)
-    return replace(trials[0], siblings=tuple(trials[1:]))
+    return replace(trials[0], siblings=tuple(trials[1:])) if trials[1:] else trials[0]
 
 
 def with_bounds(trial: Trial, bounds: Sequence[Value], inexact: float) -> DerivedTrial:
     """Give a trial the limits of these intervals, one for each launch."""
-    ends = Interval(*(np.stack(each) for each in zip(*(it.ends for it in bounds), strict=True)))
+    ends = Interval(*(np.array(each) for each in zip(*(it.ends for it in bounds), strict=True)))
     is_open = _is_open(ends, trial.dtype)
-    ends = ends.map(lambda end: end.astype(trial.expected.dtype))
+    ends = ends.map(lambda end: end.astype(trial.expected.dtype, copy=False))
     if inexact and not trial.dtype.integer:
         ends = ends.widened(inexact)
-    farther = np.fmax(ends.high - trial.expected, trial.expected - ends.low).astype(np.float64)
-    error = np.where(is_open, np.inf, np.nan_to_num(farther))
+    farther = np.fmax(ends.high - trial.expected, trial.expected - ends.low).astype(np.float64, copy=False)
+    if not highest(farther) < np.inf:
+        farther = np.minimum(np.fmax(farther, 0), sys.float_info.max)
+    error = replaced(farther, is_open, np.inf)
     ranks = tuple(each.ranks for each in bounds)
     own = {name: getattr(trial, name) for name in ("check", "theme", "inputs", "expected", "dtype", "output")}
     return DerivedTrial(**own, error=error, widest=error, ends=ends, ranks=ranks, inexact=inexact)

@@ -53,8 +53,12 @@ class Followed(Value, NDArrayOperatorsMixin):
             return _written(functions.on_decided(function, *arguments, **keys), out)
         raise Unfollowable(f"{function.__module__.replace('numpy', 'np')}.{function.__name__}")
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.ends.low.shape
+
     def __getattr__(self, name: str) -> Any:
-        if name in {"shape", "ndim", "size", "dtype", "itemsize"}:
+        if name in {"ndim", "size", "dtype", "itemsize"}:
             return getattr(self.ends.low, name)
         if name in {"T", "mT", "real"}:
             return followed(movement.moved(operator.attrgetter(name), self))
@@ -121,11 +125,9 @@ class Followed(Value, NDArrayOperatorsMixin):
 
 def followed(result: Any) -> Any:
     """Give a rule's result NumPy's interface."""
-    if isinstance(result, list | tuple):
-        return type(result)(map(followed, result))
-    if isinstance(result, Value) and not isinstance(result, Followed):
+    if type(result) is Value:
         return Followed(result.ends, result.facts, result.ranks)
-    return result
+    return type(result)(map(followed, result)) if isinstance(result, list | tuple) else result
 
 
 def _written(result: Any, out: Any) -> Any:

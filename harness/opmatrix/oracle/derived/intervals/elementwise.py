@@ -14,7 +14,17 @@ from numpy import asarray, count_nonzero
 
 from opmatrix.api.arrays import Array
 from opmatrix.api.marks import erf
-from opmatrix.oracle.derived.intervals.interval import Interval, any_of, chosen, exactly, highest, hull, lowest, only_where, replaced
+from opmatrix.oracle.derived.intervals.interval import (
+    Interval,
+    any_of,
+    chosen,
+    exactly,
+    highest,
+    hull,
+    lowest,
+    only_where,
+    replaced,
+)
 from opmatrix.oracle.derived.intervals.model import LEAST_NORMAL, MODEL, ROUNDOFF
 
 Rule = Callable[..., Interval]
@@ -26,6 +36,8 @@ _ONE = exactly(1.0)
 
 def _corners(function: Callable[[Array, Array], Any], one: Interval, other: Interval) -> Interval:
     """Evaluate a function that is monotonic in each operand at all pairs of ends."""
+    if one.low is one.high and other.low is other.high:
+        return exactly(function(one.low, other.low))
     ends = [each[:1] if each.low is each.high else each for each in (one, other)]
     results = [asarray(function(a, b)) for a in ends[0] for b in ends[1]]
     return Interval(*(asarray(functools.reduce(fold, results)) for fold in (np.minimum, np.maximum)))
@@ -37,7 +49,10 @@ def _scaled_by(function: np.ufunc, one: Interval, other: Interval) -> Interval:
         return _corners(function, one, other)
     low, high = function(one.low, other.low), function(one.high, other.high)
     if other.low is not other.high:
-        low, high = np.minimum(low, function(one.low, other.high)), np.maximum(high, function(one.high, other.low))
+        low, high = (
+            np.minimum(low, function(one.low, other.high)),
+            np.maximum(high, function(one.high, other.low)),
+        )
     return Interval(asarray(low), asarray(high))
 
 
@@ -102,7 +117,8 @@ def _exponential(function: Callable[[Array], Any]) -> Rule:
 
     def rule(values: Interval) -> Interval:
         low, high = rising(values.widened(_ARGUMENT))
-        low = replaced(low, (low < 2 * LEAST_NORMAL) & (low > -np.inf) & (low != 0), 0)
+        if not lowest(low) >= 2 * LEAST_NORMAL:
+            low = replaced(low, (low < 2 * LEAST_NORMAL) & (low > -np.inf) & (low != 0), 0)
         return Interval(low, asarray(high + only_where(values.high > -np.inf, LEAST_NORMAL)))
 
     return rule

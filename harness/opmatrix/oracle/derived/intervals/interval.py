@@ -17,6 +17,9 @@ from numpy import asarray, count_nonzero
 
 from opmatrix.api.arrays import Array
 
+_LOST = 2.0**-64
+"""Adding less than this share of a float64 doesn't change it."""
+
 
 class Unfollowable(Exception):
     """The reference does something for which there is no rule. The message names it."""
@@ -58,6 +61,11 @@ class Interval(NamedTuple):
         return asarray((self.low == -np.inf) & (self.high == np.inf))
 
     @property
+    def finite(self) -> Array:
+        """A mask of the values that are certainly finite."""
+        return asarray((self.low > -np.inf) & (self.high < np.inf))
+
+    @property
     def infinite(self) -> Array:
         """A mask of the values that are certainly infinite."""
         return asarray((self.low == np.inf) | (self.high == -np.inf))
@@ -88,16 +96,19 @@ class Interval(NamedTuple):
     def widened(self, share: float, least: float = 0.0) -> "Interval":
         """Move each end outwards by a share of itself and by `least`. Zeros and infinities stay."""
         (low, high), less, more = self, 1 - share, 1 + share
-        if lowest(low) >= 0:
+        if (nearest := lowest(low)) >= 0:
             low, high = low * less, high * more
-        elif highest(high) <= 0:
+        elif (nearest := -highest(high)) >= 0:
             low, high = low * more, high * less
         elif low is high:
-            both = low * less, low * more
-            low, high = np.minimum(*both), np.maximum(*both)
+            high, other = asarray(low * less), low * more
+            low = np.minimum(high, other)
+            np.maximum(high, other, out=high)
         else:
-            low, high = np.minimum(low * less, low * more), np.maximum(high * less, high * more)
-        if least:
+            low, high, other = asarray(low * less), asarray(high * less), asarray(low * more)
+            np.minimum(low, other, out=low)
+            np.maximum(high, np.multiply(self.high, more, out=other), out=high)
+        if least and not nearest * _LOST > least:
             low -= only_where(low != 0, least)
             high += only_where(high != 0, least)
         return Interval(asarray(low), asarray(high))

@@ -40,8 +40,7 @@ def _is_infinite(values: Interval) -> Interval:
 
 
 def _is_finite(values: Interval) -> Interval:
-    low, high = values
-    return _pair((low > -np.inf) & (high < np.inf), (low < np.inf) & (high > -np.inf))
+    return _pair(values.finite, (values.low < np.inf) & (values.high > -np.inf))
 
 
 def _differ(a: Interval, b: Interval) -> Interval:

@@ -11,7 +11,15 @@ from opmatrix.api.arrays import Array, numpy_dtype
 from opmatrix.api.dtypes import FLOAT32, DType
 from opmatrix.base.numerics import STRICT, Numerics
 from opmatrix.oracle.conversion import through
-from opmatrix.oracle.derived.intervals.interval import Interval, any_of, chosen, exactly, highest, lowest, replaced
+from opmatrix.oracle.derived.intervals.interval import (
+    Interval,
+    any_of,
+    chosen,
+    exactly,
+    highest,
+    lowest,
+    replaced,
+)
 
 ROUNDOFF = 2.0**-24
 """No rounding to float32 changes a normal number by a greater share. One ULP is at most twice that."""
@@ -94,8 +102,10 @@ class Model:
         """
         if roundings:
             ends = ends.widened(roundings * ROUNDOFF, self.underflow)
-        is_tame = lowest(ends.low) > -_NEAR_OVERFLOW and highest(ends.high) < _NEAR_OVERFLOW
-        if is_tame and all(lowest(each.low) > -math.inf for each in operands):
+        wild = [
+            each for each in operands if not lowest(each.low) > -math.inf
+        ]  # only these have NaN or are open
+        if not wild and lowest(ends.low) > -_NEAR_OVERFLOW and highest(ends.high) < _NEAR_OVERFLOW:
             return ends
         if roundings or overflows:
             # An infinity from finite operands is an overflow, which a kernel with other steps may avoid.
@@ -106,9 +116,9 @@ class Model:
                 ends = Interval(low, replaced(ends.high, below & finite, -_NEAR_OVERFLOW))
             ends = overflowed(ends, _NEAR_OVERFLOW)
         # A NaN that no operand brought, as from inf - inf, depends on the steps too.
-        unknown = any_of(nan := ends.nan, np.isnan(ends.high), *(each.open for each in operands))
-        if count_nonzero(nan):
-            unknown = unknown & ~(nan & any_of(*(each.nan for each in operands)))
+        unknown = any_of(nan := ends.nan, np.isnan(ends.high), *(each.open for each in wild))
+        if wild and count_nonzero(nan):
+            unknown = unknown & ~(nan & any_of(*(each.nan for each in wild)))
         return ends.opened(unknown)
 
     def sum_error(self, sizes: Array, terms: Array, spare: float, cancelling: bool = False) -> Array:
@@ -147,10 +157,11 @@ def constant(values: Array) -> Interval:
 def overflowed(values: Interval, limit: float) -> Interval:
     """Let a value beyond the limit be infinite as well."""
     low, high = values
-    return Interval(
-        replaced(low, (low < -limit) & (low > -math.inf), -math.inf),
-        replaced(high, (high > limit) & (high < math.inf), math.inf),
-    )
+    if count_nonzero(beyond := low < -limit):
+        low = replaced(low, beyond & (low > -math.inf), -math.inf)
+    if count_nonzero(beyond := high > limit):
+        high = replaced(high, beyond & (high < math.inf), math.inf)
+    return Interval(low, high)
 
 
 def flushed(values: Interval, dtype: DType) -> Interval:

@@ -37,14 +37,13 @@ def moved(function: Callable[..., Any], operand: Any, *arguments: Any, **keys: A
     high = low if value.ends.low is value.ends.high else function(value.ends.high, *arguments, **keys)
     numbers = value.ranks and function(value.ranks.numbers, *arguments, **keys)
 
-    def result(part: Callable[[Any], Any]) -> Value:
-        ends = Interval(low, high).map(part)
-        facts = value.facts if np.may_share_memory(ends.low, value.ends.low) else _facts(value, indices)
-        return Value(ends, facts, value.ranks and Ranks(value.ranks.ranking, asarray(part(numbers))))
+    def result(low: Array, high: Array, numbers: Any) -> Value:
+        facts = value.facts if np.may_share_memory(low, value.ends.low) else _facts(value, indices)
+        return Value(Interval(low, high), facts, value.ranks and Ranks(value.ranks.ranking, asarray(numbers)))
 
     if isinstance(low, list | tuple):
-        return [result(lambda parts: parts[place]) for place in range(len(low))]  # noqa: B023 - called at once
-    return result(lambda whole: whole)
+        return list(map(result, low, high, numbers or low))
+    return result(low, high, numbers)
 
 
 def filled(function: Callable[..., Any], operand: Any, *arguments: Any, **keys: Any) -> Any:

@@ -16,7 +16,7 @@ from opmatrix.oracle.derived.intervals.interval import (
     truth,
 )
 from opmatrix.oracle.derived.intervals.model import MODEL, WHOLE_LIMIT
-from opmatrix.oracle.derived.intervals.value import Value, facts_of, in_common, lifted
+from opmatrix.oracle.derived.intervals.value import Facts, Value, facts_of, in_common, lifted
 
 
 def on_floats(name: str, *arguments: Any) -> Value:
@@ -25,20 +25,20 @@ def on_floats(name: str, *arguments: Any) -> Value:
         name, arguments = "square", arguments[:1]
     if not (rule := elementwise.RULES.get(name)):
         raise Unfollowable(name)
-    operands = [lifted(each) for each in arguments]
+    operands, model = list(map(lifted, arguments)), MODEL.get()
     floats, facts = [each.floats for each in operands], facts_of(operands)
     if name in elementwise.SELECTING:
         return Value(rule(*floats), facts)
-    floats = [MODEL.get().operand(each) for each in floats]
+    floats = list(map(model.operand, floats))
     if facts.whole and name in elementwise.EXACT_ON_WHOLE:
         ends = rule(*floats, 0)
         if np.max(ends.size, initial=0, where=np.isfinite(ends.size)) <= WHOLE_LIMIT:
             return Value(ends, facts)
-    return Value(rule(*floats), facts_of(operands, name in elementwise.ROUNDING_TO_WHOLE))
+    return Value(rule(*floats), Facts(name in elementwise.ROUNDING_TO_WHOLE, facts.constant))
 
 
 def stepped(ufunc: np.ufunc, *arguments: Any) -> Value:
-    name, operands = ufunc.__name__.removesuffix(" (vectorized)"), [lifted(each) for each in arguments]
+    name, operands = ufunc.__name__.removesuffix(" (vectorized)"), list(map(lifted, arguments))
     if name in logic.COMPARISONS:
         ends = [each.ends for each in in_common(operands)]
         if MODEL.get().stores:
@@ -78,7 +78,10 @@ def _on_integers(name: str, operands: list[Interval], of_lows: Any) -> Interval:
 def converted(operand: Any, dtype: Any) -> Value:
     """Convert as `astype` does. Floats of any width are rounded to it, and then held as float64."""
     value, wanted = lifted(operand), np.dtype(dtype)
-    facts, known = facts_of([value]), DTYPES.get(wanted.name)
+    facts = facts_of([value])
+    if wanted.kind == "f" and wanted.itemsize >= 8:
+        return Value(value.floats.map(np.copy), facts, value.ranks)
+    known = DTYPES.get(wanted.name)
     if wanted.kind == "b":
         return Value(truth(value.ends).map(np.copy), facts)
     if wanted.kind in "iu" or (known and known.integer):
@@ -92,8 +95,6 @@ def converted(operand: Any, dtype: Any) -> Value:
         return Value(ends.opened(wraps & (value.ends.low != value.ends.high)), facts)
     if not (known or wanted.kind == "f"):
         raise Unfollowable(f"a conversion to {wanted}")
-    if wanted.itemsize >= 8:
-        return Value(value.floats.map(np.copy), facts, value.ranks)
     ends = value.floats.map(lambda end: end.astype(wanted).astype(np.float64))
     return Value(ends.opened(value.floats.open | (ends.nan != np.isnan(ends.high))), facts)
 

@@ -9,7 +9,7 @@ from numpy import asarray, count_nonzero
 
 from opmatrix.api.arrays import Array
 from opmatrix.api.dtypes import FLOAT32
-from opmatrix.oracle.derived.intervals.interval import Interval, chosen, exactly, highest, lowest
+from opmatrix.oracle.derived.intervals.interval import Interval, chosen, exactly, highest, lowest, replaced
 from opmatrix.oracle.derived.intervals.model import LEAST_NORMAL, MODEL, ROUNDOFF, WHOLE_LIMIT
 
 Linear = Callable[..., Any]
@@ -96,7 +96,10 @@ def _without_rounding(linear: Linear, operands: Sequence[Interval]) -> tuple[Int
     if len(operands) == 1:
         return operands[0].map(linear), sizes, magnitudes
     middles = [each.low if each.low is each.high else (each.low + each.high) * 0.5 for each in operands]
-    own_sizes = (size if it.low is it.high else np.abs(middle) for it, size, middle in zip(operands, magnitudes, middles, strict=True))
+    own_sizes = (
+        size if it.low is it.high else np.abs(middle)
+        for it, size, middle in zip(operands, magnitudes, middles, strict=True)
+    )
     centre, radius = linear(*middles), np.abs(sizes - linear(*own_sizes))
     return Interval(asarray(centre - radius), asarray(centre + radius)), sizes, magnitudes
 
@@ -107,7 +110,7 @@ def _sizes(values: Interval) -> Array:
 
 
 def _finite_part(values: Interval) -> Interval:
-    finite = np.isfinite(values.size)
+    finite = values.finite
     return values.map(lambda end: np.where(finite, end, 0))
 
 
@@ -117,21 +120,27 @@ def _with_non_finite(linear: Linear, operands: Sequence[Interval], total: Interv
     Such a sum is NaN if a NaN meets factors that aren't zero, and infinite if all its infinite terms have one
     sign. Otherwise it is open.
     """
-    signs = [(each.low > 0).astype(np.float64) - (each.high < 0) for each in operands]
-    present = [(~each.may_be_zero).astype(np.float64) for each in operands]
-    ones = [np.ones(each.low.shape) for each in operands]
 
-    def count(place: int, own: Array, others: list[Array]) -> Any:
-        return linear(*others[:place], own.astype(np.float64), *others[place + 1 :]) if own.any() else 0
+    def count(marked: list[Array], weight: Callable[[Interval], Array]) -> Any:
+        """Add up the terms that have a marked factor, with a weight in place of each factor."""
+        found: Any = 0
+        for place, mask in enumerate(marked):
+            if count_nonzero(mask):
+                weights = [weight(each) for each in operands]
+                weights[place] = weights[place] * mask
+                found = found + linear(*(each.astype(np.float64) for each in weights))
+        return found
 
-    touched = lost = signed = np.zeros(total.low.shape)
-    for place, each in enumerate(operands):
-        touched = touched + count(place, ~np.isfinite(each.size), ones)
-        lost = lost + count(place, each.nan, present)
-        signed = signed + count(place, signs[place] * each.infinite, signs)
-    certain = (touched > 0) & ((lost > 0) | ((np.abs(signed) == touched) & np.isfinite(total.size)))
-    value = np.where(lost > 0, np.nan, np.copysign(np.inf, signed))
-    return chosen(exactly(certain), exactly(value), total.opened(asarray(touched > 0)))
+    touched = count([~it.finite for it in operands], lambda it: np.ones(it.low.shape, bool))
+    rest, total = total, total.opened(asarray(touched > 0))
+    signed = count(
+        [it.infinite for it in operands], lambda it: np.subtract(it.low > 0, it.high < 0, dtype=np.int8)
+    )
+    if count_nonzero(signed):
+        certain = (touched > 0) & (np.abs(signed) == touched) & rest.finite
+        total = chosen(exactly(certain), exactly(np.copysign(np.inf, signed)), total)
+    lost = asarray(count([it.nan for it in operands], lambda it: ~it.may_be_zero) > 0)
+    return total.map(lambda end: replaced(end, lost, np.nan))
 
 
 def _saturation(linear: Linear, operands: Sequence[Interval]) -> Any:

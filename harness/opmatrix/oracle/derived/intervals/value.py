@@ -57,7 +57,9 @@ def lifted(operand: Any) -> Value:
     if isinstance(operand, Value):
         return operand
     if type(operand) is float and operand:  # the cache would confuse the two zeros
-        return Value(_number(operand).map(np.ndarray.copy), Facts(operand.is_integer() or math.isinf(operand), True))
+        return Value(
+            _number(operand).map(np.ndarray.copy), Facts(operand.is_integer() or math.isinf(operand), True)
+        )
     if isinstance(operand, list | tuple) and values_in(operand):
         parts = in_common([lifted(each) for each in operand])
         ends = Interval(*(np.stack(each) for each in zip(*(it.ends for it in parts), strict=True)))
@@ -94,13 +96,19 @@ def facts_of(operands: list[Value], whole: bool | None = None) -> Facts:
 
 def values_in(arguments: Any) -> list[Value]:
     """List the arrays of intervals among arguments, which may be nested."""
-    if isinstance(arguments, Value):
-        return [arguments]
-    if isinstance(arguments, dict):
-        return values_in(list(arguments.values()))
-    if isinstance(arguments, slice):
-        return values_in([arguments.start, arguments.stop, arguments.step])
-    return [it for each in arguments for it in values_in(each)] if isinstance(arguments, list | tuple) else []
+    found, waiting = [], [arguments]
+    for each in waiting:
+        if each is None or type(each) is int:
+            continue
+        if isinstance(each, (list, tuple)):
+            waiting += each
+        elif isinstance(each, dict):
+            waiting += each.values()
+        elif isinstance(each, slice):
+            waiting += each.start, each.stop, each.step
+        elif isinstance(each, Value):
+            found.append(each)
+    return found
 
 
 def plain(arguments: Any, given: dict[int, Array] | None = None) -> Any:
