@@ -182,7 +182,7 @@ class Attention(opmatrix.Params):
 
 @functools.lru_cache(maxsize=1)
 def _band(queries: int, keys: int, causal: bool, window: int) -> Any:
-    """`np.tri` gives a plain array even while a bound is derived, so its result can be kept."""
+    """Make a band. It can be cached, because `np.tri` gives a plain array even while a bound is derived."""
     band = np.tri(queries, keys, keys - queries if causal else keys, bool)
     return band & ~np.tri(queries, keys, keys - queries - window, bool) if window else band
 

@@ -152,9 +152,8 @@ class Constancy:
         self._needs_number |= numbers.any(0)
         results = trial.expected.astype(np.float64)
         self._least, self._most = np.fmin(self._least, results.min(0)), np.fmax(self._most, results.max(0))
-        self.passes = bool(
-            np.all((self._low <= self._high) & ~np.logical_and(self._needs_nan, self._needs_number))
-        )
+        needs_both = np.logical_and(self._needs_nan, self._needs_number)
+        self.passes = bool(np.all((self._low <= self._high) & ~needs_both))
 
     @property
     def is_right(self) -> bool:

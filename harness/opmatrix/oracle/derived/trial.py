@@ -82,12 +82,8 @@ class DerivedTrial(Trial):
         for launch, ranks in enumerate(self.ranks):
             if ranks:
                 right[launch] &= ranks.admits(got[launch, ...])
-        if (
-            not right.all()
-            and (lost := np.isinf(self.expected) & np.isnan(got)).any()
-            and self._mixes_infinities
-        ):
-            right |= lost
+        if not right.all() and np.isnan(got).any() and self._mixes_infinities:
+            right |= np.isinf(self.expected) & np.isnan(got)
         return right
 
 
@@ -122,9 +118,7 @@ def trial_of(
         usual = [intervals_of(params, launch, replace(model, typical=True)) for launch, _, _ in kept]
     for place, (name, tensor) in enumerate(params.named_outputs().items()):
         dtype, result = DTYPES[tensor.dtype], np.array([each[1][place] for each in kept])
-        result = result.astype(
-            np.int64 if dtype.integer and result.dtype.kind != "f" else np.float64, copy=False
-        )
+        result = np.asarray(result, np.int64 if dtype.integer and result.dtype.kind != "f" else np.float64)
         if dtype.integer and result.dtype.kind == "f" and (result % 1 > 0).any():
             raise InputError(f"reference() gave fractions for {name}, which is {dtype.name}; round them")
         bare = Trial(check, theme, inputs, result, np.zeros(()), dtype, output=name)

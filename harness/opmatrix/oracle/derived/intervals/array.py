@@ -53,12 +53,8 @@ class Followed(Value, NDArrayOperatorsMixin):
             return _written(functions.on_decided(function, *arguments, **keys), out)
         raise Unfollowable(f"{function.__module__.replace('numpy', 'np')}.{function.__name__}")
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.ends.low.shape
-
     def __getattr__(self, name: str) -> Any:
-        if name in {"ndim", "size", "dtype", "itemsize"}:
+        if name in {"shape", "ndim", "size", "dtype", "itemsize"}:
             return getattr(self.ends.low, name)
         if name in {"T", "mT", "real"}:
             return followed(movement.moved(operator.attrgetter(name), self))

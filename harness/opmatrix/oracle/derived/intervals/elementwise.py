@@ -49,10 +49,8 @@ def _scaled_by(function: np.ufunc, one: Interval, other: Interval) -> Interval:
         return _corners(function, one, other)
     low, high = function(one.low, other.low), function(one.high, other.high)
     if other.low is not other.high:
-        low, high = (
-            np.minimum(low, function(one.low, other.high)),
-            np.maximum(high, function(one.high, other.low)),
-        )
+        low = np.minimum(low, function(one.low, other.high))
+        high = np.maximum(high, function(one.high, other.low))
     return Interval(asarray(low), asarray(high))
 
 

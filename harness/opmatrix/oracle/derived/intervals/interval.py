@@ -4,7 +4,8 @@ An interval whose ends are both NaN is certainly NaN. One from -inf to inf is op
 even NaN. Integers and booleans keep their own dtypes, and floats are float64.
 
 A reference runs for every launch, so the rules look for common cases that need fewer passes over the arrays.
-Those give the same ends as the general case. `count_nonzero` stands for `any`, which takes longer to call.
+Such a case gives the same ends as the general one. Masks are tested with `count_nonzero`, which is quicker to
+call than `any`.
 """
 
 import functools
@@ -115,7 +116,7 @@ class Interval(NamedTuple):
 
 
 def lowest(values: Array) -> float:
-    """Return the least element, or NaN if there is one. It is quicker to call than `min`."""
+    """Return the least element, or NaN if any element is NaN. This is quicker to call than `min`."""
     flat = values.ravel("K")
     return flat.item(flat.argmin()) if flat.size else math.inf
 
@@ -131,7 +132,7 @@ def only_where(mask: Array, number: float) -> Array | float:
 
 
 def replaced(values: Array, mask: Array, number: float) -> Array:
-    """Put the number wherever the mask is true. The result is a new array only if that changes any."""
+    """Put the number wherever the mask is true. If the mask marks nothing, return the same array."""
     return np.where(mask, number, values) if count_nonzero(mask) else values
 
 
@@ -147,7 +148,7 @@ def whole_range(dtype: np.dtype[Any]) -> tuple[Any, Any]:
 
 
 def any_of(*masks: Array) -> Array:
-    """Join masks. The result may be one of them, and so have fewer elements than another."""
+    """Join masks with "or". Those that mark nothing are left out, and so don't broadcast the result."""
     return asarray(functools.reduce(np.logical_or, [*filter(count_nonzero, masks)] or masks[:1]))
 
 

@@ -102,9 +102,8 @@ class Model:
         """
         if roundings:
             ends = ends.widened(roundings * ROUNDOFF, self.underflow)
-        wild = [
-            each for each in operands if not lowest(each.low) > -math.inf
-        ]  # only these have NaN or are open
+        # Only these operands can have a NaN or an open element.
+        wild = [each for each in operands if not lowest(each.low) > -math.inf]
         if not wild and lowest(ends.low) > -_NEAR_OVERFLOW and highest(ends.high) < _NEAR_OVERFLOW:
             return ends
         if roundings or overflows:

@@ -82,8 +82,8 @@ def multiplied(product: Callable[[Array], Any], values: Interval) -> Interval:
     centre, most = product(middle), product(sizes)
     factors = np.rint(np.log(product(np.full(sizes.shape, 1 + ROUNDOFF))) / ROUNDOFF)
     error = most - np.abs(centre) + MODEL.get().sum_error(most, asarray(factors), _SCALINGS)
-    lowest = product(np.where(sizes == 0, 1, np.minimum(values.least_size, 1)))
-    in_range = (product(np.maximum(sizes, 1)) < MODEL.get().sum_limit) & (lowest > LEAST_NORMAL)
+    least = product(np.where(sizes == 0, 1, np.minimum(values.least_size, 1)))
+    in_range = (product(np.maximum(sizes, 1)) < MODEL.get().sum_limit) & (least > LEAST_NORMAL)
     return Interval(asarray(centre - error), asarray(centre + error)).opened(asarray(~in_range))
 
 
@@ -96,11 +96,7 @@ def _without_rounding(linear: Linear, operands: Sequence[Interval]) -> tuple[Int
     if len(operands) == 1:
         return operands[0].map(linear), sizes, magnitudes
     middles = [each.low if each.low is each.high else (each.low + each.high) * 0.5 for each in operands]
-    own_sizes = (
-        size if it.low is it.high else np.abs(middle)
-        for it, size, middle in zip(operands, magnitudes, middles, strict=True)
-    )
-    centre, radius = linear(*middles), np.abs(sizes - linear(*own_sizes))
+    centre, radius = linear(*middles), np.abs(sizes - linear(*map(np.abs, middles)))
     return Interval(asarray(centre - radius), asarray(centre + radius)), sizes, magnitudes
 
 
@@ -132,15 +128,13 @@ def _with_non_finite(linear: Linear, operands: Sequence[Interval], total: Interv
         return found
 
     touched = count([~it.finite for it in operands], lambda it: np.ones(it.low.shape, bool))
-    rest, total = total, total.opened(asarray(touched > 0))
-    signed = count(
-        [it.infinite for it in operands], lambda it: np.subtract(it.low > 0, it.high < 0, dtype=np.int8)
-    )
-    if count_nonzero(signed):
-        certain = (touched > 0) & (np.abs(signed) == touched) & rest.finite
-        total = chosen(exactly(certain), exactly(np.copysign(np.inf, signed)), total)
+    signed = count([it.infinite for it in operands], lambda it: (it.low > 0).astype(np.int8) - (it.high < 0))
     lost = asarray(count([it.nan for it in operands], lambda it: ~it.may_be_zero) > 0)
-    return total.map(lambda end: replaced(end, lost, np.nan))
+    ends = total.opened(asarray(touched > 0))
+    if count_nonzero(signed):
+        certain = (touched > 0) & (np.abs(signed) == touched) & total.finite
+        ends = chosen(exactly(certain), exactly(np.copysign(np.inf, signed)), ends)
+    return ends.map(lambda end: replaced(end, lost, np.nan))
 
 
 def _saturation(linear: Linear, operands: Sequence[Interval]) -> Any:

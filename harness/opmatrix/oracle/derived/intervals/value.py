@@ -57,9 +57,8 @@ def lifted(operand: Any) -> Value:
     if isinstance(operand, Value):
         return operand
     if type(operand) is float and operand:  # the cache would confuse the two zeros
-        return Value(
-            _number(operand).map(np.ndarray.copy), Facts(operand.is_integer() or math.isinf(operand), True)
-        )
+        facts = Facts(whole=operand.is_integer() or math.isinf(operand), constant=True)
+        return Value(_number(operand).map(np.ndarray.copy), facts)
     if isinstance(operand, list | tuple) and values_in(operand):
         parts = in_common([lifted(each) for each in operand])
         ends = Interval(*(np.stack(each) for each in zip(*(it.ends for it in parts), strict=True)))
