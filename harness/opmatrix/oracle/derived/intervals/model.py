@@ -127,7 +127,7 @@ class Model:
         have no bias, which a matrix product's may have, since tensor cores truncate.
         """
         dtype, most = self.accumulator, highest(terms)
-        steps = terms = np.float64(most) if lowest(terms) == most else terms.astype(np.float64)
+        steps = terms = asarray(most if lowest(terms) == most else terms, np.float64)
         if cancelling and self.typical:
             steps = np.where(terms <= _MOST_CANCELLING, np.sqrt(terms), terms)
         least = self.underflow if dtype is FLOAT32 else max(self.underflow, 2.0**dtype.least_exponent)
