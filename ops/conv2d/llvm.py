@@ -59,7 +59,7 @@ def schedule(params: Conv2d, tile: Tile) -> Any:
     outer, column = plan.split(column, [None, tile.columns], disable_predication=True)
     plan.reorder(outer, *taps, channel, column, lane)
     tap = plan.fuse(*taps)
-    registers = plan.cache_write(sums, 0, "local")
+    registers = plan.cache_write(sums, 0, "global")
     plan.reverse_compute_at(registers, outer, preserve_unit_loops=True)
     plan.vectorize(plan.get_loops(registers)[-1])
     plan.unroll(column)
@@ -67,8 +67,12 @@ def schedule(params: Conv2d, tile: Tile) -> Any:
     plan.parallel(plan.fuse(image, group, block, row, outer))
     plan.decompose_reduction(sums, tap)
     # TVM can't always fuse loops of 2**31 steps, and compile time matters little in a large case.
-    for stage in () if is_large(params) else ("packed_data", "packed_weight", "output"):
+    for stage in () if is_large(params) else ("packed_data", "output"):
         plan.fuse(*plan.get_loops(plan.get_sblock(stage)))
+    group, block, *taps, channel, lane = plan.get_loops(plan.get_sblock("packed_weight"))
+    plan.reorder(channel, *taps)
+    plan.fuse(group, block, channel, *taps)
+    plan.vectorize(lane)
     return plan.mod
 
 
@@ -102,8 +106,8 @@ def _compute(params: Conv2d, tile: Tile) -> Any:
         return load("data", inside, N=n, C=channel, H=y, W=x)
 
     def tap(group: Any, block: Any, y: Any, x: Any, c: Any, lane: Any) -> Any:
-        channel = block * tile.channels + lane
-        return load("weight", [channel < per_group], O=group * per_group + channel, I=c, H=y, W=x)
+        channel = te.min(block * tile.channels + lane, per_group - 1)
+        return load("weight", [], O=group * per_group + channel, I=c, H=y, W=x)
 
     if depthwise:
         multiplier = params.out_channels // params.groups
