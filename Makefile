@@ -49,10 +49,10 @@ schema: $(READY)
 	$(BIN)/opmatrix schema > $(VENV)/schema.json
 	mv $(VENV)/schema.json matrices/matrix.schema.json
 
-# Declares the files now in ops/ to be opmatrix's own, so that the cache may skip their lowering.
+# Declares the files now in ops/ to be opmatrix's own, so that the cache may rely on them.
 checksums:
 	cd ops && git ls-files -co --exclude-standard '*.py' | LC_ALL=C sort | xargs sha256sum \
-		> ../harness/opmatrix/backends/tvm/reuse/bundled.sha256
+		> ../harness/opmatrix/api/bundled.sha256
 
 # Pins whatever the environment holds now.
 constraints: $(READY)

@@ -42,19 +42,22 @@ if TYPE_CHECKING:
     from opmatrix.api.session import check_result as check_result
     from opmatrix.api.session import each_result as each_result
     from opmatrix.api.signature import arguments_of as arguments_of
+    from opmatrix.api.stock import OutsiderWatch as OutsiderWatch
+    from opmatrix.base.cache.digests import code_under as code_under
     from opmatrix.base.cache.digests import digest as digest
+    from opmatrix.base.cache.digests import first_changed as first_changed
     from opmatrix.base.cache.digests import stamp as stamp
     from opmatrix.base.cache.store import Store as Store
     from opmatrix.base.cache.store import key_of as key_of
     from opmatrix.base.errors import nearest as nearest
     from opmatrix.base.errors import unknown as unknown
-    from opmatrix.base.process.clock import WORKER_STARTED as WORKER_STARTED
     from opmatrix.base.process.clock import untimed as untimed
     from opmatrix.base.process.endings import ending as ending
     from opmatrix.base.process.importing import import_module as import_module
     from opmatrix.base.process.importing import withholding as withholding
-    from opmatrix.base.process.inventory import imported_modules as imported_modules
     from opmatrix.base.process.inventory import imported_packages as imported_packages
+    from opmatrix.base.process.inventory import is_foreign_file as is_foreign_file
+    from opmatrix.base.process.inventory import module_files as module_files
     from opmatrix.base.process.memory import anonymous_file as anonymous_file
     from opmatrix.base.process.notes import notes_descriptor as notes_descriptor
     from opmatrix.base.process.recorder import Loaded as Loaded
@@ -66,7 +69,6 @@ if TYPE_CHECKING:
     from opmatrix.base.process.worker import WorkerError as WorkerError
     from opmatrix.base.project import HARNESS as HARNESS
     from opmatrix.base.project import bundled as bundled
-    from opmatrix.base.project import is_standard as is_standard
     from opmatrix.machine.cpuinfo import known_features as known_features
     from opmatrix.machine.cpus import FEATURES as FEATURES
     from opmatrix.machine.cpus import arch_name as arch_name

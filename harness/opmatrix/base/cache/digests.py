@@ -3,12 +3,38 @@
 import hashlib
 import os
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 from opmatrix.base.cache.store import Store, key_of
+from opmatrix.base.process.clock import WORKER_STARTED
 
 _LARGE_BYTES = 2**20
 _COARSEST_CLOCK_SECONDS = 2
+_STARTED = WORKER_STARTED - 0.05  # the clock that dates files lags by a tick
+
+
+def code_under(*folders: str) -> list[str]:
+    """Return the Python sources and native libraries under these folders."""
+    found = []
+    for root in folders:
+        for folder, subfolders, names in os.walk(root, followlinks=True):
+            subfolders[:] = [
+                each for each in subfolders if each not in {"__pycache__", "include", "3rdparty"}
+            ]
+            found += [f"{folder}/{each}" for each in names if each.endswith((".py", ".so", ".dylib"))]
+    return sorted(found)
+
+
+def first_changed(paths: Iterable[str]) -> str | None:
+    """Return a file that has changed since this process started, and so may not hold what it has read."""
+    for path in paths:
+        try:
+            if Path(path).stat().st_ctime > _STARTED:
+                return path
+        except OSError:
+            return path
+    return None
 
 
 def stamp(status: os.stat_result) -> tuple[int, ...]:

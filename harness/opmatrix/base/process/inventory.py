@@ -12,7 +12,7 @@ from types import ModuleType
 from typing import Self
 
 from opmatrix.base.process import symbols
-from opmatrix.base.project import is_installed
+from opmatrix.base.project import is_installed, is_standard
 
 _PLUMBING = {
     *("__main__", "opmatrix", "ml_dtypes", "pydantic", "pydantic_core", "annotated_types", "platformdirs"),
@@ -93,6 +93,20 @@ def imported_modules() -> list[tuple[str, ModuleType, str]]:
     """Return the name, the module and the path of each imported module that has a file."""
     modules = ((name, each) for name, each in list(sys.modules.items()) if isinstance(each, ModuleType))
     return [(name, it, file) for name, it in modules if isinstance(file := vars(it).get("__file__"), str)]
+
+
+def module_files() -> set[str]:
+    """Return the files of the imported modules, excluding the standard library's."""
+    return {file for _, _, file in imported_modules() if is_foreign_file(file)}
+
+
+@functools.cache
+def is_foreign_file(path: str) -> bool:
+    """Whether a module comes from a file outside the standard library.
+
+    The file need not exist, since it may be inside a zip file. A made-up module has no absolute path.
+    """
+    return path.startswith("/") and not is_standard(path)
 
 
 def _normal(name: str) -> Path:

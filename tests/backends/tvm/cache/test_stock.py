@@ -68,7 +68,7 @@ def environment(tmp_path):
 
 
 def test_the_checksums_are_of_the_bundled_kernels():
-    listed = Path(HARNESS, "backends/tvm/reuse/bundled.sha256").read_text().splitlines()
+    listed = Path(HARNESS, "api/bundled.sha256").read_text().splitlines()
     ops = bundled("ops")
     actual = [
         f"{hashlib.sha256(it.read_bytes()).hexdigest()}  {it.relative_to(ops)}" for it in python_files(ops)

@@ -15,9 +15,19 @@ from collections.abc import Iterable, Mapping
 from importlib.machinery import EXTENSION_SUFFIXES
 
 from opmatrix.backends.tvm.reuse import loaded
-from opmatrix.backends.tvm.reuse.stock import OutsiderWatch
-from opmatrix.backends.tvm.toolchain.files import code_under, tvm_files
-from opmatrix.toolkit import HARNESS, Store, bundled, digest, key_of, untimed
+from opmatrix.backends.tvm.reuse.stock import TvmWatch
+from opmatrix.backends.tvm.toolchain.files import tvm_files
+from opmatrix.toolkit import (
+    HARNESS,
+    Store,
+    bundled,
+    code_under,
+    digest,
+    first_changed,
+    key_of,
+    module_files,
+    untimed,
+)
 
 _READ_BY_COMPILERS = re.compile(r"(TVM|LLVM|NVCC|LD)_.*|CUDA_(PATH|HOME)|CC|CXX|CPATH|CPLUS_INCLUDE_PATH")
 _CHANGES_NO_CODE = re.compile(
@@ -35,7 +45,7 @@ class Compiler:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._digest = functools.cache(lambda path: digest(path, store))
-        self.outsider = OutsiderWatch(self._digest).first
+        self.outsider = TvmWatch(self._digest).first_for
         self._unchanged: dict[str, bool] = {}
         self._listed: dict[tuple[object, ...], str] = {}
 
@@ -47,7 +57,7 @@ class Compiler:
         """Identify what turns lowered code into machine code: the loaded libraries, `tools` and opmatrix."""
         libraries = (each for each in loaded.library_files() if not each.endswith(_PYTHON_EXTENSIONS))
         files = [*tools, *libraries, *self._own_translators]
-        if changed := loaded.first_changed(files):
+        if changed := first_changed(files):
             raise Unsure(f"{changed} changed during the run")
         return key_of(self._digests(files), compiler_variables(os.environ))
 
@@ -56,9 +66,9 @@ class Compiler:
         libraries = frozenset(loaded.library_files())
         state = len(sys.modules), libraries
         named = self._identity[0]
-        others = set() if state in self._listed else (loaded.module_files() | libraries) - named
+        others = set() if state in self._listed else (module_files() | libraries) - named
         # A loaded library can't change, so it is checked once. The tools are read anew for every compile.
-        if changed := loaded.first_changed([*tools, *others, *(named if others else ())]):
+        if changed := first_changed([*tools, *others, *(named if others else ())]):
             raise Unsure(f"{changed} changed during the run")
         if state not in self._listed:
             self._listed[state] = json.dumps(self._present(others, loaded.packages()), sort_keys=True)

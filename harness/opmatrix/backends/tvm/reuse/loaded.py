@@ -1,24 +1,14 @@
-"""Lists the files of the code that this process has loaded."""
+"""Lists the libraries and packages that this process has loaded, for the identity of its compiler."""
 
-import functools
 import importlib.util
 import os
 import sys
-from collections.abc import Iterable
-from pathlib import Path
 from types import ModuleType
 
-from opmatrix.toolkit import WORKER_STARTED, imported_modules, is_standard, loaded_libraries
+from opmatrix.toolkit import is_foreign_file, loaded_libraries
 
 SCRATCH = "opmatrix-kernel-"
 """The prefix of the temporary folders whose libraries are kernels, and so no part of a compiler."""
-
-_STARTED = WORKER_STARTED - 0.05  # the clock that dates files lags by a tick
-
-
-def module_files() -> set[str]:
-    """Return the files of the imported modules, excluding the standard library's."""
-    return {file for _, _, file in imported_modules() if _is_foreign_file(file)}
 
 
 def library_files() -> set[str]:
@@ -33,7 +23,7 @@ def packages() -> list[str]:
     return [
         name
         for name, spec in specs.items()
-        if spec and spec.name == name and _is_foreign_file(spec.origin or "")
+        if spec and spec.name == name and is_foreign_file(spec.origin or "")
     ]
 
 
@@ -43,25 +33,5 @@ def origin(package: str) -> str | None:
     return spec.origin if spec else None
 
 
-def first_changed(paths: Iterable[str]) -> str | None:
-    """Return a file that has changed since this process started, and so may not hold what it has read."""
-    for path in paths:
-        try:
-            if Path(path).stat().st_ctime > _STARTED:
-                return path
-        except OSError:
-            return path
-    return None
-
-
 def _modules() -> dict[str, ModuleType]:
     return {name: each for name, each in sys.modules.copy().items() if isinstance(each, ModuleType)}
-
-
-@functools.cache
-def _is_foreign_file(path: str) -> bool:
-    """Whether a module comes from a file outside the standard library.
-
-    The file need not exist, since it may be inside a zip file. A made-up module has no absolute path.
-    """
-    return path.startswith("/") and not is_standard(path)

@@ -4,6 +4,8 @@ import importlib.util
 import os
 from pathlib import Path
 
+from opmatrix.toolkit import code_under
+
 _LIBRARY_FOLDERS = ("../../build/lib", "../../lib")
 """The folders in which TVM looks for its libraries in a source tree, relative to its package."""
 
@@ -15,18 +17,6 @@ def tvm_files() -> list[str]:
     places += map(Path, filter(None, [os.environ.get("TVM_LIBRARY_PATH")]))
     outside = [str(file) for place in places for file in sorted(place.glob("libtvm*"))]
     return [*code_under(*packages, *package_folders("tvm_ffi")), *outside]
-
-
-def code_under(*folders: str) -> list[str]:
-    """Return the Python sources and native libraries under these folders."""
-    found = []
-    for root in folders:
-        for folder, subfolders, names in os.walk(root, followlinks=True):
-            subfolders[:] = [
-                each for each in subfolders if each not in {"__pycache__", "include", "3rdparty"}
-            ]
-            found += [f"{folder}/{each}" for each in names if each.endswith((".py", ".so", ".dylib"))]
-    return sorted(found)
 
 
 def package_folders(package: str) -> list[str]:
