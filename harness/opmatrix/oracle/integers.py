@@ -7,6 +7,7 @@ import numpy as np
 
 from opmatrix.api.applicable import headroom
 from opmatrix.api.arithmetic import SumOfProducts
+from opmatrix.api.arrays import Array
 from opmatrix.base.checks import Check
 from opmatrix.oracle.maker import Inputs, TrialMaker, joined
 from opmatrix.oracle.trial import Trial
@@ -24,12 +25,14 @@ def trials(make: TrialMaker, sums: SumOfProducts) -> Iterator[Trial]:
 
 
 def exact_trials(make: TrialMaker, theme: str, whole: Inputs, untouched: bool = False) -> Iterator[Trial]:
-    for _, inputs in make.in_parts([(theme, whole)]):
-        expected, held = make.reference(inputs), np.iinfo(make.output.dtype)
+    def error_of(expected: Array) -> Array | float:
         # The inputs leave room for terms that are added or subtracted, but a scaled term may overflow.
+        held = np.iinfo(make.output.dtype)
         overflows = (expected < held.min) | (expected > held.max)
-        error = np.where(overflows, np.inf, 0) if overflows.any() else 0.0
-        yield make.trial(theme, inputs, expected, error, untouched=untouched)
+        return np.where(overflows, np.inf, 0) if overflows.any() else 0.0
+
+    for _, inputs in make.in_parts([(theme, whole)]):
+        yield make.deferred(theme, inputs, error_of, untouched=untouched)
 
 
 def in_ranges(make: TrialMaker, sums: SumOfProducts, ranges: Mapping[str, tuple[int, int]]) -> Inputs:

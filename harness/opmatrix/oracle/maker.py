@@ -1,5 +1,6 @@
 """Decides how many launches a workload gets, and turns their inputs into trials."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -10,6 +11,7 @@ from opmatrix.api.dtypes import DTYPES
 from opmatrix.api.params import Params
 from opmatrix.base.checks import Check
 from opmatrix.oracle.conversion import converted
+from opmatrix.oracle.deferred import Deferred
 from opmatrix.oracle.trial import Trial
 
 Inputs = dict[str, Array]
@@ -61,7 +63,10 @@ def reference_of(params: Params, inputs: Mapping[str, Array], view: type[Any] = 
 class TrialMaker:
     """Holds the tensors and the random generator for the trials of one check on one workload."""
 
-    def __init__(self, check: Check, params: Params, random: np.random.Generator, inexact: float) -> None:
+    def __init__(
+        self, check: Check, params: Params, random: np.random.Generator, inexact: float, name: str = ""
+    ) -> None:
+        """With a `name`, deferred trials get it too, followed by their number."""
         self.check = check
         self.params = params
         self.random = random
@@ -69,6 +74,7 @@ class TrialMaker:
         self.tensors = params.inputs()
         self.dtypes = {name: DTYPES[tensor.dtype] for name, tensor in self.tensors.items()}
         self.output = params.output()
+        self._names = (name and f"{name} {number}" for number in itertools.count())
         self._elements = sum(tensor.size for tensor in (*self.tensors.values(), self.output))
 
     def launches(self, outputs: int = _OUTPUTS_WANTED) -> int:
@@ -115,5 +121,21 @@ class TrialMaker:
     def trial(
         self, theme: str, inputs: Inputs, expected: Array, error: Array | float = 0.0, **flags: Any
     ) -> Trial:
+        return self._trial(theme, inputs, expected, np.asarray(error), flags)
+
+    def deferred(
+        self, theme: str, inputs: Inputs, error_of: Callable[[Array], Array | float], **flags: Any
+    ) -> Trial:
+        """Make a trial whose reference and error are computed on first use, by code that draws nothing.
+
+        `error_of` takes the reference.
+        """
+        shape = len(next(iter(inputs.values()))), *self.output.shape
+        expected = Deferred(shape, lambda: self.reference(inputs), next(self._names))
+        return self._trial(theme, inputs, expected, Deferred(shape, lambda: error_of(expected.value)), flags)
+
+    def _trial(
+        self, theme: str, inputs: Inputs, expected: Any, error: Any, flags: Mapping[str, Any]
+    ) -> Trial:
         dtype, name = DTYPES[self.output.dtype], next(iter(self.params.named_outputs()))
-        return Trial(self.check, theme, inputs, expected, np.asarray(error), dtype, output=name, **flags)
+        return Trial(self.check, theme, inputs, expected, error, dtype, output=name, **flags)

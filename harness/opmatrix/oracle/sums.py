@@ -44,11 +44,14 @@ def trials(make: TrialMaker, sums: SumOfProducts) -> Iterator[Trial]:
         inputs = WholeNumbers(make, sums).moderate(launches)
     else:
         inputs = _reals(make, sums, launches)
-    expected = make.reference(inputs)
-    if not np.isfinite(expected).all():
-        raise ValueError("reference() gave NaN or infinity for finite inputs")
-    exact = make.check is Check.EXACT and weights_of(make.params, sums).whole
-    yield make.trial("", inputs, expected, 0.0 if exact else bound(make, sums, inputs))
+
+    def error_of(expected: Array) -> Array | float:
+        if not np.isfinite(expected).all():
+            raise ValueError("reference() gave NaN or infinity for finite inputs")
+        exact = make.check is Check.EXACT and weights_of(make.params, sums).whole
+        return 0.0 if exact else bound(make, sums, inputs)
+
+    yield make.deferred("", inputs, error_of)
 
 
 def bound(make: TrialMaker, sums: SumOfProducts, inputs: Inputs) -> Array:

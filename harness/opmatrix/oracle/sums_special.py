@@ -3,6 +3,7 @@
 The finite terms are exact in any order, so each output has one right value, unless they are scaled.
 """
 
+import functools
 import itertools
 import math
 from collections.abc import Iterator, Mapping
@@ -24,27 +25,36 @@ def trials(make: TrialMaker, sums: SumOfProducts) -> Iterator[Trial]:
     # A reference that loses a NaN, in its ReLU say, can't tell what a kernel should do with one.
     knows_nan = np.isnan(make.reference(_filled(make, dict.fromkeys(make.tensors, np.nan)))).any()
     weights = weights_of(make.params, sums)
-    if weights.plain:
-        short = make.reference(_filled(make, dict.fromkeys(sums.factors, 1.0))) < sums.terms
-    else:
-        short = np.logical_not(weights.full)
-    padded = short.any()
+
+    @functools.cache
+    def short() -> Array:
+        """Mark the outputs that may lack some terms, because they meet padding."""
+        if weights.plain:
+            return make.reference(_filled(make, dict.fromkeys(sums.factors, 1.0))) < sums.terms
+        return np.logical_not(weights.full)
+
     themes = itertools.chain(
         _non_finite(make, sums, base) if knows_nan else (), _finite(make, sums, weights, numbers, base)
     )
-    # A transform such as Winograd's spreads a NaN, and needs headroom. It still can't lose a NaN.
-    for theme, inputs in make.in_parts(itertools.islice(themes, int(knows_nan) if make.inexact else None)):
-        expected = make.reference(inputs)
+
+    def error_of(inputs: Inputs, expected: Array) -> Array | float:
         error: Array | float = 0.0
         if make.inexact:
             error = np.where(np.isnan(expected), 0, np.inf)
         elif not weights.whole:
             error = np.where(np.isfinite(expected), bound(make, sums, inputs), 0)
-        if padded and (open_to_choice := short & _may_meet_padding(sums, inputs, expected.ndim)).any():
+        if (
+            short().any()
+            and (open_to_choice := short() & _may_meet_padding(sums, inputs, expected.ndim)).any()
+        ):
             if not weights.plain:  # most of these outputs have all their terms, though that is hard to show
                 open_to_choice = open_to_choice & ~(np.isnan(expected) & _reached_by_nan(make, inputs))
             error = np.where(open_to_choice, np.inf, error)
-        yield make.trial(theme, inputs, expected, error)
+        return error
+
+    # A transform such as Winograd's spreads a NaN, and needs headroom. It still can't lose a NaN.
+    for theme, inputs in make.in_parts(itertools.islice(themes, int(knows_nan) if make.inexact else None)):
+        yield make.deferred(theme, inputs, functools.partial(error_of, inputs))
 
 
 def _reached_by_nan(make: TrialMaker, inputs: Inputs) -> Array:

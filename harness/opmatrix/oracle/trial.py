@@ -14,6 +14,7 @@ from opmatrix.api.dtypes import DType
 from opmatrix.base.checks import Check
 from opmatrix.base.symptom import ORDINARY
 from opmatrix.oracle.conversion import converted, through
+from opmatrix.oracle.deferred import Deferred, allow_deferred
 
 
 @dataclass(frozen=True)
@@ -57,13 +58,24 @@ class Trial:
 
     @property
     def launches(self) -> int:
-        return len(self.expected)
+        return self._given("expected").shape[0]
+
+    @property
+    def name(self) -> str:
+        """What identifies a deferred trial among its workload's. Any other, and any copy, has no name."""
+        return given.name if isinstance(given := self._given("expected"), Deferred) else ""
+
+    def _given(self, field: str) -> Array | Deferred:
+        """Read a field without computing it."""
+        given: Array | Deferred = vars(self)[field]
+        return given
 
     @property
     def nbytes(self) -> int:
         """The memory that the trial takes, counting the limits that it will compute."""
-        results = sum(each.error.nbytes + 2 * each.expected.nbytes for each in self.of_each_output)
-        results += sum(each.typical.nbytes for each in self.of_each_output if each.typical is not None)
+        outputs = self.of_each_output
+        results = sum(each._given("error").nbytes + 2 * each._given("expected").nbytes for each in outputs)
+        results += sum(each.typical.nbytes for each in outputs if each.typical is not None)
         return results + sum(each.nbytes for each in self.inputs.values())
 
     @cached_property
@@ -107,6 +119,9 @@ class Trial:
             right |= (np.isnan(low) & np.isnan(got)) | (self.error == np.inf)
             right |= spelled_otherwise(low, high, got, self.dtype)
         return np.asarray(right)
+
+
+allow_deferred(Trial, "expected", "error")
 
 
 def _to_odd(values: Array) -> Array:

@@ -26,13 +26,19 @@ from opmatrix.oracle.trial import Trial
 
 
 def make_trials(
-    check: Check, params: Params, workload: str, seed: int, inexact: float = 0.0
+    check: Check, params: Params, workload: str, seed: int, inexact: float = 0.0, proven: bool = False
 ) -> Iterator[Trial]:
-    """Yield the trials. They depend on these arguments alone, so every target and machine gets the same."""
-    trials = _by_kind(TrialMaker(check, params, generator_for(seed, workload, check), inexact))
-    judges = check is not Check.RANDOM
+    """Yield the trials. They depend on these arguments alone, so every target and machine gets the same.
+
+    Each reference is computed at once, so that a broken one is reported before any launch. If the trials are
+    `proven` by an earlier run, deferred references stay deferred.
+    """
+    trials = _by_kind(TrialMaker(check, params, generator_for(seed, workload, check), inexact, name=check))
+    judges = proven or check is not Check.RANDOM
     while trial := _quietly_next(trials):
-        judges = judges or bool((np.isfinite(trial.expected) & np.isfinite(trial.error)).any())
+        if not proven:
+            expected, error = trial.expected, trial.error
+            judges = judges or bool((np.isfinite(expected) & np.isfinite(error)).any())
         yield trial
     if not judges:
         raise ValueError("no random input has a finite reference and bound, so any kernel might pass")

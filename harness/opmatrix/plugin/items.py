@@ -83,8 +83,11 @@ class CaseItem(FindableItem):
             setattr(report, REPORT_ATTRIBUTE, to_json(self.result))
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
-        if isinstance(excinfo.value, pytest.fail.Exception) and not excinfo.value.pytrace:
-            return excinfo.value.msg
+        error = excinfo.value
+        if isinstance(error, pytest.fail.Exception) and (
+            not error.pytrace or isinstance(error, pytest.xfail.Exception)
+        ):
+            return error.msg
         return super().repr_failure(excinfo, style)
 
     def reportinfo(self) -> tuple[Path, int, str]:

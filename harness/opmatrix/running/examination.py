@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from opmatrix.api.arithmetic import SumOfProducts
 from opmatrix.api.arrays import POISON, holds
 from opmatrix.api.buffers import Buffers
 from opmatrix.api.packing import encoded
@@ -12,11 +13,14 @@ from opmatrix.api.params import Params
 from opmatrix.api.registry import REGISTRY
 from opmatrix.base.checks import OUTPUT_CHECKS, PLAIN_CHECKS, Check, Finding
 from opmatrix.base.numerics import Numerics, combined
+from opmatrix.base.symptom import ORDINARY
 from opmatrix.matrix.model import Workload
 from opmatrix.oracle.judge import OutputJudge, judge_fences, judge_inputs
 from opmatrix.oracle.maker import joined
+from opmatrix.oracle.passed import PassedOutputs
 from opmatrix.oracle.trial import Trial
 from opmatrix.oracle.trials import make_trials, untouched_trials
+from opmatrix.planning.cost import is_large
 from opmatrix.running.backlog import Backlog
 from opmatrix.running.conditions import conditions_for
 from opmatrix.running.launches import Outputs, fill, read_outputs, second_poisons, unpacked
@@ -25,6 +29,8 @@ from opmatrix.running.relaunches import Relaunches
 
 _LEAST_KEPT_BYTES = 2**28
 _KEPT_BYTES_PER_ELEMENT = 16
+_LEAST_REMEMBERED_PRODUCTS = 2**18
+"""A smaller workload's reference costs less than looking its outputs up."""
 Judging = Callable[[Trial, Outputs, Outputs], None]
 """Takes a trial, the outputs of its launches, and masks of the elements that weren't written."""
 
@@ -41,13 +47,13 @@ class WorkloadFixture:
         self._kept: dict[tuple[Check, float], list[Trial]] = {}
         self._room = max(_LEAST_KEPT_BYTES, _KEPT_BYTES_PER_ELEMENT * workload.elements)
 
-    def trials(self, check: Check, inexact: float) -> Iterator[Trial]:
+    def trials(self, check: Check, inexact: float, proven: bool) -> Iterator[Trial]:
         """Yield a check's trials. They are kept for the next target if they fit in memory."""
         if (check, inexact) in self._kept:
             yield from self._kept[check, inexact]
             return
         made: list[Trial] = []
-        for trial in make_trials(check, *self._arguments, inexact):
+        for trial in make_trials(check, *self._arguments, inexact, proven):
             self._room -= trial.nbytes
             made = [*made, trial] if self._room >= 0 else []
             yield trial
@@ -71,8 +77,18 @@ class Examination:
         self.abandoned = self.declined = False
         self._relaunches: Relaunches | None = None
         self._task = task
-        self._outputs = OutputJudge(fixture.params, task.numerics, task.known)
+        self._passed = self._passed_outputs()
+        self._outputs = OutputJudge(fixture.params, task.numerics, task.known, self._passed)
         self.steps = self._steps()
+
+    def _passed_outputs(self) -> PassedOutputs | None:
+        task, workload = self._task, self._task.workload
+        defers = isinstance(self._fixture.params.arithmetic(), SumOfProducts) and not is_large(workload)
+        if not (task.cached and defers and workload.products >= _LEAST_REMEMBERED_PRODUCTS):
+            return None
+        return PassedOutputs(
+            workload.op, workload.params, workload.id, task.seed, task.implementation.inexact
+        )
 
     def _steps(self) -> Generator[Progress, None, None]:
         task, inexact = self._task, self._task.implementation.inexact
@@ -86,11 +102,14 @@ class Examination:
             yield from self._check(each for each in task.checks if each not in PLAIN_CHECKS)
         yield from self._explain()
         yield from self._under_conditions()
+        if self._passed:
+            self._passed.save()
         yield self._progress(None)
 
     def _check(self, checks: Iterable[Check]) -> Iterator[Progress]:
-        inexact = self._task.implementation.inexact
-        return self._run((it for each in checks for it in self._fixture.trials(each, inexact)), self._judge)
+        inexact, proven = self._task.implementation.inexact, bool(self._passed and self._passed.were_judged)
+        trials = (it for each in checks for it in self._fixture.trials(each, inexact, proven))
+        return self._run(trials, self._judge)
 
     def _explain(self) -> Iterator[Progress]:
         """Record in each finding the numerics that would allow it.
@@ -131,7 +150,7 @@ class Examination:
             buffers = Buffers(task.memory, params, condition) if condition.view else self._fixture.buffers
             relaunches.fill(buffers)
             self.latest = relaunches.trial, 0, None
-            yield replace(self._progress(condition.check), condition=condition)
+            yield replace(self._progress(condition.check), condition=condition, input_kind=ORDINARY)
             if not self.declined:
                 findings, outputs = relaunches.judge(condition, buffers)
                 if relaunches.wrong_anyway:

@@ -28,7 +28,7 @@ class Task:
     saving: bool
     """Whether the oracle will be asked to save the arrays behind its findings."""
     cached: bool
-    """Whether the kernel may come from the compile cache."""
+    """Whether the cache may give the kernel, and say which outputs have passed before."""
     known: tuple[KnownFailure, ...]
     """The known failures against whose limits the oracle tests each wrong element."""
     numerics: Numerics = STRICT

@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from opmatrix.api.arrays import Array, bits, fill_bits, holds
-from opmatrix.api.buffers import Buffers
+from opmatrix.api.buffers import Buffers, Region
 from opmatrix.api.packing import encoded
 from opmatrix.api.params import Params
 from opmatrix.base.checks import Check, Finding, KnownFailure
 from opmatrix.base.conditions import LaunchCondition
 from opmatrix.base.numerics import Numerics
-from opmatrix.base.symptom import DIFFERENT, Symptom
+from opmatrix.base.symptom import DIFFERENT, ORDINARY, Symptom
 from opmatrix.oracle.conversion import converted
 from opmatrix.oracle.describe import finding_of
 from opmatrix.oracle.judge import OutputJudge, judge_inputs
@@ -30,26 +31,32 @@ class Relaunches:
     ) -> None:
         self._params, self._judge, self.was_right = params, judge, was_right
         self._first = [each[:1].copy() for each in outputs]
-        first, *others = (replace(each.only(0), theme="") for each in trial.of_each_output)
-        self.trial = replace(first, siblings=tuple(others))
+        self.trial = trial
         self.wrong_anyway = False
         """Whether the kernel fails on these inputs even without a condition, so that none is to blame."""
 
+    @cached_property
+    def _trials(self) -> list[Trial]:
+        """The first launch's trial for each output. It needs the reference, which same bits don't."""
+        return [replace(each.only(0), theme="") for each in self.trial.of_each_output]
+
     def fill(self, buffers: Buffers) -> None:
         for region in buffers.regions:
-            region.memory.fill(region.filling)
+            for part in _around(region):
+                part.fill(region.filling)
         for output, poison in zip(buffers.outputs.values(), second_poisons(buffers), strict=True):
             fill_bits(output, poison)  # the first poison may be copied from a gap in an input
         for region in buffers.input_regions:
             region.tensor[...] = encoded(self.trial.inputs[region.name][0, ...], region.stated)
 
     def judge(self, condition: LaunchCondition, buffers: Buffers) -> tuple[list[Finding], Outputs]:
-        """Return the findings of the launch that has ended, and its outputs. This overwrites the tensors."""
+        """Return the findings of the launch that has ended, and its outputs. It overwrites any views."""
         outputs = read_outputs(buffers)
         findings = []
-        for trial, first, output in zip(self.trial.of_each_output, self._first, outputs, strict=True):
-            findings += self._of_values(condition, trial, first, output[None])
-        findings += [each.on(self.trial.input_kind) for each in self._of_memory(buffers)]
+        for place, (first, output) in enumerate(zip(self._first, outputs, strict=True)):
+            if not (self.was_right and np.array_equal(bits(output[None]), bits(first))):
+                findings += self._of_values(condition, self._trials[place], first, output[None])
+        findings += [each.on(ORDINARY) for each in self._of_memory(buffers)]
         return [each.under(str(condition)) for each in findings], outputs
 
     def _of_memory(self, buffers: Buffers) -> Iterator[Finding]:
@@ -57,8 +64,9 @@ class Relaunches:
         given = {name: self.trial.inputs[name][0, ...] for name in kept}
         yield from judge_inputs(given, kept, self._params.inputs())
         for region in {each.offset: each for each in buffers.regions}.values():
-            fill_bits(region.tensor, region.filling)
-            if count := np.count_nonzero(region.memory != region.filling):
+            if not region.tensor.flags.c_contiguous:
+                fill_bits(region.tensor, region.filling)
+            if count := sum(np.count_nonzero(part != region.filling) for part in _around(region)):
                 place = f"outside the elements of {region.name}"
                 yield Finding(Check.BOUNDS, f"the kernel wrote {count:,} bytes {place}", theme=place)
 
@@ -121,6 +129,13 @@ class Relaunches:
         symptom = replace(finding.symptom, explained_by=_DIFFERING.choices)
         finding = replace(finding, details=details, symptom=symptom)
         return [replace(finding, excuse=_allowing_differences(self._judge.known, finding))]
+
+
+def _around(region: Region) -> list[Array]:
+    """Return the bytes before and after a dense tensor, or all of a region whose tensor has gaps."""
+    if not region.tensor.flags.c_contiguous:
+        return [region.memory]
+    return [region.memory[: region.front], region.memory[region.front + region.tensor.nbytes :]]
 
 
 def _allowing_differences(known: Sequence[KnownFailure], finding: Finding) -> KnownFailure | None:
