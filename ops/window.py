@@ -68,23 +68,6 @@ class Window:
             tap, outputs, pixels = zip(*reaches, strict=True)
             yield tap, outputs, pixels
 
-    def regions(self) -> Iterator[tuple[Slices, Slices, Slices]]:
-        """Yield each block of outputs whose taps inside the image agree, with those taps and pixels."""
-        for stretches in itertools.product(*map(self._stretches, self.axes)):
-            outputs, taps, pixels = zip(*stretches, strict=True)
-            yield outputs, taps, pixels
-
-    def _stretches(self, axis: int) -> Iterator[tuple[slice, slice, slice]]:
-        reaches = [(tap, outputs) for tap, outputs, _ in self._reaches(axis)]
-        edges = sorted({edge for _, outputs in reaches for edge in (outputs.start, outputs.stop)})
-        for start, stop in itertools.pairwise(edges):
-            if taps := [tap for tap, outputs in reaches if outputs.start <= start < outputs.stop]:
-                first, last = (
-                    output * self.stride[axis] + tap * self.dilation[axis] - self.padding[axis]
-                    for output, tap in ((start, taps[0]), (stop - 1, taps[-1]))
-                )
-                yield slice(start, stop), slice(taps[0], taps[-1] + 1), slice(first, last + 1)
-
     def _reaches(self, axis: int) -> Iterator[tuple[int, slice, slice]]:
         stride = self.stride[axis]
         for tap in range(self.kernel[axis]):

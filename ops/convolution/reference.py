@@ -71,11 +71,11 @@ def _with_padding(images: Reals, filters: Reals, window: Window) -> Reals:
     """Convolve with padding. Use real zeros, unless they are most of the work or meet a non-finite weight."""
     finite = np.isfinite(filters.sum((0, 1))).reshape(filters.shape[2], -1).all(1)  # by input channel
     if window.share_inside < 0.5 or not finite.any():
-        return _by_regions(images, filters, window)
+        return _by_taps(images, filters, window)
     if finite.all():
         return _by_patches(_padded(images, window), filters, window)
     sums = _by_patches(_padded(images.compress(finite, 2), window), filters.compress(finite, 2), window)
-    sums += _by_regions(images.compress(~finite, 2), filters.compress(~finite, 2), window)
+    sums += _by_taps(images.compress(~finite, 2), filters.compress(~finite, 2), window)
     return sums
 
 
@@ -86,11 +86,13 @@ def _padded(images: Reals, window: Window) -> Reals:
     return padded
 
 
-def _by_regions(images: Reals, filters: Reals, window: Window) -> Reals:
-    """Convolve each part of the border with only those taps that fall inside the image."""
+def _by_taps(images: Reals, filters: Reals, window: Window) -> Reals:
+    """Add up each tap's products with those pixels that it meets inside the image."""
     sums = np.zeros((len(images), *filters.shape[:2], *window.out_size))
-    for outputs, taps, pixels in window.regions():
-        _at(sums, outputs)[...] = _by_patches(_at(images, pixels), _at(filters, taps), window)
+    for tap, reached, pixels in window.taps():
+        part = _at(sums, reached)
+        columns = _at(images, pixels).reshape(*images.shape[:3], -1)
+        part += (np.ascontiguousarray(_at(filters, tap)) @ columns).reshape(part.shape)
     return sums
 
 
