@@ -128,7 +128,7 @@ def test_each_target_compiles_to_its_own_vectors(target, tile, instruction):
     assert choose_tile(params, set(tvm.target.codegen.llvm_get_cpu_features(target))) == tile
     assembly = tvm.compile(conv2d(params, target), target=target).mod.inspect_source("asm")
     assert re.search(instruction, assembly)
-    innermost = [loop for loop in assembly.split("\n.LBB") if "fmla" in loop]
+    innermost = [block.rpartition("fmla")[0] for block in assembly.split("\n.LBB")]
     assert not any("[sp" in loop for loop in innermost), "NEON's tile spills its registers"
 
 

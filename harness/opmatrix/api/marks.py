@@ -45,4 +45,4 @@ def unjudged(values: Any, where: Any) -> Any:
 def erf(values: Any) -> Any:
     """The error function, which NumPy lacks."""
     array = np.asarray(values, np.float64)
-    return np.fromiter(map(math.erf, array.ravel().tolist()), np.float64, array.size).reshape(array.shape)
+    return np.fromiter(map(math.erf, array.ravel().data), np.float64, array.size).reshape(array.shape)

@@ -1,6 +1,7 @@
 """The main loop of a worker process, which calls the functions of one module for its owner."""
 
 import faulthandler
+import gc
 import os
 import signal
 import sys
@@ -55,6 +56,7 @@ def _user_traceback(error: BaseException) -> str:
 
 if __name__ == "__main__":
     restart_if_stale()
+    gc.set_threshold(20_000)  # by default, collections take a tenth of the time of importing PyTorch
     os.set_inheritable(descriptor := int(sys.argv[1]), False)
     try:
         serve(Connection(descriptor), int(sys.argv[2]) if sys.argv[2:] else None)
