@@ -121,11 +121,9 @@ class Followed(Value, NDArrayOperatorsMixin):
 
 def followed(result: Any) -> Any:
     """Give a rule's result NumPy's interface."""
-    if isinstance(result, list | tuple):
-        return type(result)(map(followed, result))
-    if isinstance(result, Value) and not isinstance(result, Followed):
+    if type(result) is Value:
         return Followed(result.ends, result.facts, result.ranks)
-    return result
+    return type(result)(map(followed, result)) if isinstance(result, list | tuple) else result
 
 
 def _written(result: Any, out: Any) -> Any:

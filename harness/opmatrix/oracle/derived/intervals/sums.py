@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy import asarray
+from numpy import asarray, count_nonzero
 
 from opmatrix.api.arrays import Array
 from opmatrix.api.dtypes import FLOAT32
-from opmatrix.oracle.derived.intervals.interval import Interval, chosen, exactly
+from opmatrix.oracle.derived.intervals.interval import Interval, chosen, exactly, highest, lowest, replaced
 from opmatrix.oracle.derived.intervals.model import LEAST_NORMAL, MODEL, ROUNDOFF, WHOLE_LIMIT
 
 Linear = Callable[..., Any]
@@ -31,13 +31,14 @@ def contracted(
         operands = [model.factor(each) for each in operands]
     tame = [each if each.is_finite else _finite_part(each) for each in operands]
     ends, sizes, magnitudes = _without_rounding(linear, tame)
-    present = [size != 0 for size in magnitudes] if counted is None else [counted]
-    terms = asarray(linear(*(each.astype(np.float32) for each in present)), np.float64)
+    present = [(size != 0).astype(np.float32) for size in magnitudes] if counted is None else [counted]
+    terms = asarray(linear(*present))
     error = model.sum_error(sizes, terms, spare + _SCALINGS + len(operands), counted is not None)
-    if len(operands) > 1:
+    if len(operands) > 1 and (model.product_error or model.numerics.int8_pairs):
         error = error + model.product_error * sizes + _saturation(linear, tame)
     total = Interval(asarray(ends.low - error), asarray(ends.high + error))
-    if (overflows := asarray(sizes + error > model.sum_limit)).any():
+    may_overflow = not highest(sizes) + highest(error) <= model.sum_limit
+    if may_overflow and count_nonzero(overflows := asarray(sizes + error > model.sum_limit)):
         one_signed = all((each.low >= 0).all() for each in tame)
         total = Interval(total.low, np.where(overflows, np.inf, total.high))
         total = total if one_signed else total.opened(overflows)
@@ -52,7 +53,7 @@ def summed(values: Interval, axis: Any, keepdims: bool, whole: bool) -> Interval
     def linear(terms: Array) -> Any:
         return terms.sum(axis, keepdims=keepdims, dtype=np.float64)
 
-    sizes = values.size
+    sizes = _sizes(values)
     if whole and linear(sizes).max(initial=0) <= WHOLE_LIMIT:
         return values.map(linear)
     model, totals = MODEL.get(), sizes.sum(axis, keepdims=True)
@@ -80,27 +81,32 @@ def multiplied(product: Callable[[Array], Any], values: Interval) -> Interval:
     middle, sizes = (values.low + values.high) / 2, values.size
     centre, most = product(middle), product(sizes)
     factors = np.rint(np.log(product(np.full(sizes.shape, 1 + ROUNDOFF))) / ROUNDOFF)
-    error = most - np.abs(centre) + MODEL.get().sum_error(most, factors, _SCALINGS)
-    lowest = product(np.where(sizes == 0, 1, np.minimum(values.least_size, 1)))
-    in_range = (product(np.maximum(sizes, 1)) < MODEL.get().sum_limit) & (lowest > LEAST_NORMAL)
+    error = most - np.abs(centre) + MODEL.get().sum_error(most, asarray(factors), _SCALINGS)
+    least = product(np.where(sizes == 0, 1, np.minimum(values.least_size, 1)))
+    in_range = (product(np.maximum(sizes, 1)) < MODEL.get().sum_limit) & (least > LEAST_NORMAL)
     return Interval(asarray(centre - error), asarray(centre + error)).opened(asarray(~in_range))
 
 
 def _without_rounding(linear: Linear, operands: Sequence[Interval]) -> tuple[Interval, Array, list[Array]]:
     """Return the sum's ends in exact arithmetic, the sum of its terms' magnitudes, and each operand's."""
-    magnitudes = [each.size for each in operands]
+    magnitudes = [_sizes(each) for each in operands]
     sizes = asarray(linear(*magnitudes))
     if all(each.low is each.high for each in operands):
         return exactly(linear(*(each.low for each in operands))), sizes, magnitudes
     if len(operands) == 1:
         return operands[0].map(linear), sizes, magnitudes
-    middles = [each.low if each.low is each.high else (each.low + each.high) / 2 for each in operands]
+    middles = [each.low if each.low is each.high else (each.low + each.high) * 0.5 for each in operands]
     centre, radius = linear(*middles), np.abs(sizes - linear(*map(np.abs, middles)))
     return Interval(asarray(centre - radius), asarray(centre + radius)), sizes, magnitudes
 
 
+def _sizes(values: Interval) -> Array:
+    """Return the greatest magnitudes. If no value is negative, they are the high ends, and not a copy."""
+    return values.high if lowest(values.low) >= 0 else values.size
+
+
 def _finite_part(values: Interval) -> Interval:
-    finite = np.isfinite(values.size)
+    finite = values.finite
     return values.map(lambda end: np.where(finite, end, 0))
 
 
@@ -110,21 +116,25 @@ def _with_non_finite(linear: Linear, operands: Sequence[Interval], total: Interv
     Such a sum is NaN if a NaN meets factors that aren't zero, and infinite if all its infinite terms have one
     sign. Otherwise it is open.
     """
-    signs = [(each.low > 0).astype(np.float64) - (each.high < 0) for each in operands]
-    present = [(~each.may_be_zero).astype(np.float64) for each in operands]
-    ones = [np.ones(each.low.shape) for each in operands]
 
-    def count(place: int, own: Array, others: list[Array]) -> Any:
-        return linear(*others[:place], own.astype(np.float64), *others[place + 1 :]) if own.any() else 0
+    def count(marked: list[Array], weight: Callable[[Interval], Array]) -> Any:
+        """Add up the terms that have a marked factor, with a weight in place of each factor."""
+        found: Any = 0
+        for place, mask in enumerate(marked):
+            if count_nonzero(mask):
+                weights = [weight(each) for each in operands]
+                weights[place] = weights[place] * mask
+                found = found + linear(*(each.astype(np.float64) for each in weights))
+        return found
 
-    touched = lost = signed = np.zeros(total.low.shape)
-    for place, each in enumerate(operands):
-        touched = touched + count(place, ~np.isfinite(each.size), ones)
-        lost = lost + count(place, each.nan, present)
-        signed = signed + count(place, signs[place] * (each.least_size == np.inf), signs)
-    certain = (touched > 0) & ((lost > 0) | ((np.abs(signed) == touched) & np.isfinite(total.size)))
-    value = np.where(lost > 0, np.nan, np.copysign(np.inf, signed))
-    return chosen(exactly(certain), exactly(value), total.opened(asarray(touched > 0)))
+    touched = count([~it.finite for it in operands], lambda it: np.ones(it.low.shape, bool))
+    signed = count([it.infinite for it in operands], lambda it: (it.low > 0).astype(np.int8) - (it.high < 0))
+    lost = asarray(count([it.nan for it in operands], lambda it: ~it.may_be_zero) > 0)
+    ends = total.opened(asarray(touched > 0))
+    if count_nonzero(signed):
+        certain = (touched > 0) & (np.abs(signed) == touched) & total.finite
+        ends = chosen(exactly(certain), exactly(np.copysign(np.inf, signed)), ends)
+    return ends.map(lambda end: replaced(end, lost, np.nan))
 
 
 def _saturation(linear: Linear, operands: Sequence[Interval]) -> Any:
