@@ -44,8 +44,8 @@ def _values(tensor: opmatrix.Tensor, random: np.random.Generator) -> Any:
 
 def close(op: str, actual: Any, expected: Any, dtype: str) -> bool:
     tolerance = LOOSER.get((op, dtype), TOLERANCES.get(dtype, 0))
-    fits = np.shape(actual) == np.shape(expected)
-    return fits and np.allclose(actual, expected, tolerance, tolerance, equal_nan=True)
+    fits: bool = actual.shape == expected.shape
+    return fits and bool(np.allclose(actual, expected, tolerance, tolerance, equal_nan=True))
 
 
 def agrees(op: str, params: opmatrix.Params, inputs: Sequence[Any], outputs: Sequence[Any]) -> bool:
