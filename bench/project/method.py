@@ -51,7 +51,7 @@ def close(op: str, actual: Any, expected: Any, dtype: str) -> bool:
 def agrees(op: str, params: opmatrix.Params, inputs: Sequence[Any], outputs: Sequence[Any]) -> bool:
     """Whether the outputs are close to the operator's float64 reference, rounded to their dtypes."""
     if not params.output().size:  # a reference need not take empty tensors
-        return outputs[0].shape == params.output().shape
+        return bool(outputs[0].shape == params.output().shape)
     keeps_integers = isinstance(params.arithmetic(), Derived)
     wide = [each.astype(_widened(each.dtype.name) if keeps_integers else np.float64) for each in inputs]
     with np.errstate(all="ignore"):
