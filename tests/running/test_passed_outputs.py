@@ -2,10 +2,13 @@
 
 import numpy as np
 import pytest
+from opmatrix.ops.activation.definition import Silu
 from opmatrix.ops.matmul.definition import Matmul
+from opmatrix.ops.ranking.definition import TopK
+from opmatrix.ops.rms_norm.definition import RmsNorm
 
 from judging import checks
-from opmatrix.oracle.trials import make_trials
+from opmatrix.oracle.trials import make_drafts
 from workspace import results
 
 KERNELS = """
@@ -101,14 +104,41 @@ def test_a_projects_reference_is_computed_in_every_run(workspace, cache_entries)
     assert reasons(workspace)["steady"].startswith("exact:")
 
 
-@pytest.mark.parametrize("dtype", ["float16", "int8"])
-def test_deferring_changes_no_trial_and_gives_each_its_own_name(dtype):
-    params = Matmul(m=3, k=300, n=5, dtype=dtype)
-    eager, deferred = (
-        [trial for check in checks(params) for trial in make_trials(check, params, "", 0, proven=proven)]
-        for proven in (False, True)
-    )
-    assert len({each.name for each in deferred} - {""}) == len(deferred)
-    for one, other in reversed(list(zip(eager, deferred, strict=True))):
-        np.testing.assert_equal((one.expected, one.error), (other.expected, other.error))
-        assert other.only(0).name == ""
+def drafts_of(params, proven):
+    passed, made = set(proven), []
+    for check in checks(params):
+        made += make_drafts(check, params, "", 0, 0.0, passed)
+    return made, passed
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        Matmul(m=3, k=300, n=5, dtype="float16"),
+        Matmul(m=3, k=300, n=5, dtype="int8"),
+        RmsNorm(shape=(2, 1024)),
+        TopK(shape=(3, 40), k=4, dtype="bfloat16"),
+        Silu(shape=300, dtype="float16"),
+    ],
+    ids=lambda each: f"{type(each).__name__}-{each.dtype}",
+)
+def test_proven_trials_are_the_same_whenever_they_are_solved(params):
+    first, proven = drafts_of(params, ())
+    later, _ = drafts_of(params, proven)
+    assert proven
+    assert len({each.name for each in later}) == len(later)
+    for one, other in reversed(list(zip(first, later, strict=True))):
+        assert (one.name, one.theme) == (other.name, other.theme)
+        assert all(one.inputs[name].tobytes() == it.tobytes() for name, it in other.inputs.items())
+        for a, b in zip(one.solved.of_each_output, other.solved.of_each_output, strict=True):
+            np.testing.assert_equal((a.expected, a.error, a.typical), (b.expected, b.error, b.typical))
+
+
+def test_a_check_whose_reference_leaves_a_launch_out_is_not_proven():
+    class Fussy(Silu):
+        def reference(self, data):
+            if isinstance(data, np.ndarray) and np.isnan(data).any():
+                raise ValueError
+            return super().reference(data)
+
+    assert drafts_of(Fussy(shape=9), ())[1] == {"random"}

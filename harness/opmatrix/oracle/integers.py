@@ -10,13 +10,13 @@ from opmatrix.api.arithmetic import SumOfProducts
 from opmatrix.api.arrays import Array
 from opmatrix.base.checks import Check
 from opmatrix.oracle.maker import Inputs, TrialMaker, joined
-from opmatrix.oracle.trial import Trial
+from opmatrix.oracle.trial import Draft
 from opmatrix.oracle.values import EXTREME
 
 _OUTPUTS_WANTED = 64
 
 
-def trials(make: TrialMaker, sums: SumOfProducts) -> Iterator[Trial]:
+def trials(make: TrialMaker, sums: SumOfProducts) -> Iterator[Draft]:
     if make.check is Check.EXACT:
         whole = "", _full_range(make, sums, make.launches(_OUTPUTS_WANTED))
     else:
@@ -24,7 +24,7 @@ def trials(make: TrialMaker, sums: SumOfProducts) -> Iterator[Trial]:
     return exact_trials(make, *whole)
 
 
-def exact_trials(make: TrialMaker, theme: str, whole: Inputs, untouched: bool = False) -> Iterator[Trial]:
+def exact_trials(make: TrialMaker, theme: str, whole: Inputs, untouched: bool = False) -> Iterator[Draft]:
     def error_of(expected: Array) -> Array | float:
         # The inputs leave room for terms that are added or subtracted, but a scaled term may overflow.
         held = np.iinfo(make.output.dtype)

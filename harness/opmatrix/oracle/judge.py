@@ -18,7 +18,6 @@ from opmatrix.oracle.describe import argmax, counted, finding_of, number, places
 from opmatrix.oracle.numerics.explanation import Explainer
 from opmatrix.oracle.numerics.permits import needed, permits
 from opmatrix.oracle.numerics.scope import Inapplicable, in_effect
-from opmatrix.oracle.passed import PassedOutputs
 from opmatrix.oracle.projection import picture_of
 from opmatrix.oracle.spread import Spread
 from opmatrix.oracle.trial import Trial
@@ -33,17 +32,13 @@ class _Described(NamedTuple):
 class OutputJudge:
     """Judges one case's outputs, under its numerics and against its known failures."""
 
-    def __init__(
-        self,
-        params: Params,
-        numerics: Numerics,
-        known: Sequence[KnownFailure] = (),
-        passed: PassedOutputs | None = None,
-    ) -> None:
-        self._params, self.known, self._passed = params, known, passed
+    def __init__(self, params: Params, numerics: Numerics, known: Sequence[KnownFailure] = ()) -> None:
+        self._params, self.known = params, known
         self.numerics = numerics and in_effect(numerics, params)
         self.used = Numerics()
         """The choices without which some output would have been wrong."""
+        self.doubts = 0
+        """How often an output has needed a closer look, because it was outside a strict bound."""
         self.explainer: Explainer | None = None
         """Looks for numerics that explain the failure. It is made at the first finding that isn't excused."""
 
@@ -55,15 +50,10 @@ class OutputJudge:
         other element can hide behind them. `unwritten` marks the elements that the kernel left alone: they
         are wrong whatever the reference is.
         """
-        passed = self._passed if unwritten is None or not unwritten.any() else None
-        if passed and (mark := passed.mark(trial, outputs)) in passed:
-            return {}
         got = trial.comparable(outputs)
         unwritten = np.zeros(got.shape, bool) if unwritten is None else unwritten & ~trial.optional
         wrong = ~trial.passes(got) | unwritten
         findings = self._findings(trial, outputs, got, wrong.copy(), unwritten) if wrong.any() else {}
-        if passed and mark and trial.typical is None and not wrong.any():
-            passed.add(mark)
         if trial.typical is not None and (spread := Spread(trial)).may_fail(got):
             wrong = spread.failing(~spread.narrow.passes(got) & ~wrong)
             findings |= self._findings(spread.narrow, outputs, got, wrong, unwritten & wrong, spread)
@@ -79,6 +69,7 @@ class OutputJudge:
         spread: Spread | None = None,
     ) -> dict[Finding, int]:
         """Describe the wrong elements that numerics don't allow. With `spread`, a few wrong groups pass."""
+        self.doubts += 1
         tensors, findings, notes = self._params.named_outputs(), {}, list[str]()
         known = [each for each in self.known if each.check is trial.check]
         unlimited = [each for each in known if not each.within]

@@ -1,6 +1,5 @@
 """Decides how many launches a workload gets, and turns their inputs into trials."""
 
-import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -11,8 +10,7 @@ from opmatrix.api.dtypes import DTYPES
 from opmatrix.api.params import Params
 from opmatrix.base.checks import Check
 from opmatrix.oracle.conversion import converted
-from opmatrix.oracle.deferred import Deferred
-from opmatrix.oracle.trial import Trial
+from opmatrix.oracle.trial import Draft, Trial
 
 Inputs = dict[str, Array]
 """An operator's input arrays by name. The first axis of each counts the launches."""
@@ -63,10 +61,7 @@ def reference_of(params: Params, inputs: Mapping[str, Array], view: type[Any] = 
 class TrialMaker:
     """Holds the tensors and the random generator for the trials of one check on one workload."""
 
-    def __init__(
-        self, check: Check, params: Params, random: np.random.Generator, inexact: float, name: str = ""
-    ) -> None:
-        """With a `name`, deferred trials get it too, followed by their number."""
+    def __init__(self, check: Check, params: Params, random: np.random.Generator, inexact: float) -> None:
         self.check = check
         self.params = params
         self.random = random
@@ -74,7 +69,8 @@ class TrialMaker:
         self.tensors = params.inputs()
         self.dtypes = {name: DTYPES[tensor.dtype] for name, tensor in self.tensors.items()}
         self.output = params.output()
-        self._names = (name and f"{name} {number}" for number in itertools.count())
+        self.as_drawn = True
+        """False once a reference's results have decided to leave a launch out, or to add one."""
         self._elements = sum(tensor.size for tensor in (*self.tensors.values(), self.output))
 
     def launches(self, outputs: int = _OUTPUTS_WANTED) -> int:
@@ -118,24 +114,23 @@ class TrialMaker:
             raise ValueError(f"{name}() gave NaN or a negative number for a finite output")
         return bound
 
-    def trial(
-        self, theme: str, inputs: Inputs, expected: Array, error: Array | float = 0.0, **flags: Any
-    ) -> Trial:
-        return self._trial(theme, inputs, expected, np.asarray(error), flags)
+    def draft(self, theme: str, inputs: Mapping[str, Array], solve: Callable[[], Trial]) -> Draft:
+        return Draft(
+            self.check, theme, inputs, solve, sum(it.size for it in self.params.named_outputs().values())
+        )
 
     def deferred(
         self, theme: str, inputs: Inputs, error_of: Callable[[Array], Array | float], **flags: Any
-    ) -> Trial:
-        """Make a trial whose reference and error are computed on first use, by code that draws nothing.
+    ) -> Draft:
+        """Draft a trial whose error `error_of` computes from the reference."""
 
-        `error_of` takes the reference.
-        """
-        shape = len(next(iter(inputs.values()))), *self.output.shape
-        expected = Deferred(shape, lambda: self.reference(inputs), next(self._names))
-        return self._trial(theme, inputs, expected, Deferred(shape, lambda: error_of(expected.value)), flags)
+        def solve() -> Trial:
+            return self.trial(theme, inputs, expected := self.reference(inputs), error_of(expected), **flags)
 
-    def _trial(
-        self, theme: str, inputs: Inputs, expected: Any, error: Any, flags: Mapping[str, Any]
+        return self.draft(theme, inputs, solve)
+
+    def trial(
+        self, theme: str, inputs: Inputs, expected: Array, error: Array | float = 0.0, **flags: Any
     ) -> Trial:
         dtype, name = DTYPES[self.output.dtype], next(iter(self.params.named_outputs()))
-        return Trial(self.check, theme, inputs, expected, error, dtype, output=name, **flags)
+        return Trial(self.check, theme, inputs, expected, np.asarray(error), dtype, output=name, **flags)

@@ -11,8 +11,8 @@ kernel gives them, and whatever a matrix declares.
 import functools
 import hashlib
 import importlib.metadata
-import platform
 import sys
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -22,10 +22,11 @@ from opmatrix.base.cache.digests import code_under, digest, first_changed
 from opmatrix.base.cache.store import Store, key_of
 from opmatrix.base.process.inventory import module_files
 from opmatrix.base.project import HARNESS, bundled
-from opmatrix.oracle.trial import Trial
+from opmatrix.machine.detect import detect_cpu
+from opmatrix.oracle.trial import Draft, Launches
 
 _LIBRARIES = ("numpy", "ml_dtypes", "pydantic")
-_MOST_REMEMBERED = 256
+_MOST_REMEMBERED = 512
 """How many outputs a workload's entry holds. A kernel whose results vary would add new ones in every run."""
 
 
@@ -52,31 +53,33 @@ class _OracleCode:
         files = code_under(HARNESS, str(bundled("ops")))
         self._changed = bool(first_changed(files))
         records = [importlib.metadata.distribution(each).read_text("RECORD") for each in _LIBRARIES]
-        return key_of({it: self._watch.digest(it) for it in files}, records, sys.version, platform.machine())
+        cpu = detect_cpu()  # NumPy chooses its code by the CPU, and CI may restore a cache on another one
+        return key_of(
+            [*map(self._watch.digest, files)], files, records, sys.version, cpu.name, sorted(cpu.features)
+        )
 
 
 _code = functools.cache(_OracleCode)
 
 
 class PassedOutputs:
-    """The digests of one workload's right outputs. `workload` is all else that its trials depend on."""
+    """The digests of one workload's right outputs, and the names of its checks whose trials are proven.
+
+    `workload` is all that the trials depend on besides code. Without it, nothing is looked up or stored.
+    """
 
     def __init__(self, *workload: object) -> None:
-        self._key = (code := _code().key()) and key_of("passed outputs", code, workload)
+        self._key = (code := _code().key() if workload else "") and key_of("passed outputs", code, workload)
         self._stored = (_code().store.get(self._key) or b"").decode().split() if self._key else []
         self._seen: dict[str, None] = {}
 
-    @property
-    def were_judged(self) -> bool:
-        """Whether the same trials have been made to their end before, so that their reference works."""
-        return bool(self._stored)
-
-    def mark(self, trial: Trial, outputs: Array) -> str:
-        """Return a digest of these outputs as answers to this trial, or "" if they can't be remembered."""
-        if not (self._key and trial.name):
+    def mark(self, launches: Launches, outputs: Sequence[Array]) -> str:
+        """Return a digest of these outputs as answers to a draft, or "" if they can't be remembered."""
+        if not (self._key and isinstance(launches, Draft) and launches.name):
             return ""
-        marked = hashlib.sha256(f"{trial.name} {outputs.dtype} {outputs.shape}".encode())
-        marked.update(np.ascontiguousarray(bits(outputs)).data)
+        marked = hashlib.sha256(launches.name.encode())
+        for each in outputs:
+            marked.update(np.ascontiguousarray(bits(each)).data)
         return marked.hexdigest()
 
     def __contains__(self, mark: str) -> bool:
@@ -87,6 +90,6 @@ class PassedOutputs:
 
     def save(self) -> None:
         """Store the new digests, unless other code has been imported meanwhile."""
-        if self._seen.keys() - self._stored and _code().key():
+        if self._key and self._seen.keys() - self._stored and _code().key():
             self._stored = list(dict.fromkeys([*self._seen, *self._stored]))[:_MOST_REMEMBERED]
             _code().store.put(self._key, " ".join(self._stored).encode())

@@ -28,7 +28,7 @@ from opmatrix.api.params import Params
 from opmatrix.base.checks import Check
 from opmatrix.oracle.maker import Inputs, TrialMaker, joined, reference_of, widened
 from opmatrix.oracle.terms import estimated_size, largest_of, weights_of
-from opmatrix.oracle.trial import Trial
+from opmatrix.oracle.trial import Draft
 from opmatrix.oracle.values import ordinary, signs
 
 _OUTPUTS_WANTED = 64
@@ -38,7 +38,7 @@ _BEYOND_FLOAT16 = 2.0**26
 """A scale that takes ordinary numbers, and its reciprocal too, outside float16's range."""
 
 
-def trials(make: TrialMaker, sums: SumOfProducts) -> Iterator[Trial]:
+def trials(make: TrialMaker, sums: SumOfProducts) -> Iterator[Draft]:
     launches = make.launches(_OUTPUTS_WANTED)
     if make.check is Check.EXACT:
         inputs = WholeNumbers(make, sums).moderate(launches)

@@ -16,10 +16,10 @@ from opmatrix.oracle import values
 from opmatrix.oracle.maker import Inputs, TrialMaker, joined
 from opmatrix.oracle.sums import WholeNumbers, bound
 from opmatrix.oracle.terms import Weights, weights_of
-from opmatrix.oracle.trial import Trial
+from opmatrix.oracle.trial import Draft
 
 
-def trials(make: TrialMaker, sums: SumOfProducts) -> Iterator[Trial]:
+def trials(make: TrialMaker, sums: SumOfProducts) -> Iterator[Draft]:
     numbers = WholeNumbers(make, sums)
     base = numbers.moderate()
     # A reference that loses a NaN, in its ReLU say, can't tell what a kernel should do with one.

@@ -3,7 +3,7 @@
 All the launches of a trial have one theme, which is the kind of input that a failure names, such as "NaN".
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,17 +14,62 @@ from opmatrix.api.dtypes import DType
 from opmatrix.base.checks import Check
 from opmatrix.base.symptom import ORDINARY
 from opmatrix.oracle.conversion import converted, through
-from opmatrix.oracle.deferred import Deferred, allow_deferred
+
+_RESULT_BYTES = 40
+"""The most that a solved trial holds for each element of its outputs: a reference, an error and limits."""
 
 
 @dataclass(frozen=True)
-class Trial:
-    """The inputs and expected outputs of some launches. Every array has the launches on its first axis."""
+class Launches:
+    """The inputs of some launches. Every array has the launches on its first axis."""
 
     check: Check
     theme: str
     """What sets these inputs apart from the check's others, as in "on NaN inputs"."""
     inputs: Mapping[str, Array]
+
+    @property
+    def input_kind(self) -> str:
+        return self.theme or ORDINARY
+
+    @property
+    def launches(self) -> int:
+        return len(next(iter(self.inputs.values())))
+
+    @property
+    def solved(self) -> "Trial":
+        """The trial that these inputs belong to."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Draft(Launches):
+    """A trial whose reference isn't computed until an output has to be compared with it."""
+
+    solve: Callable[[], "Trial"]
+    """It must draw no random numbers, since it may be called at any time, or never."""
+    results: int
+    """The number of elements in the outputs of one launch."""
+    name: str = ""
+    """What identifies its inputs among those of its workload and seed. It is empty if nothing does."""
+
+    @cached_property
+    def solved(self) -> "Trial":
+        with np.errstate(all="ignore"):
+            return self.solve()
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that it takes, or will take once it is solved."""
+        if "solved" in vars(self):
+            return self.solved.nbytes
+        return _RESULT_BYTES * self.launches * self.results + sum(it.nbytes for it in self.inputs.values())
+
+
+@dataclass(frozen=True)
+class Trial(Launches):
+    """The inputs and expected outputs of some launches."""
+
     expected: Array
     """The reference's result, in float64, or in int64 for integers that float64 may not hold."""
     error: Array
@@ -48,8 +93,8 @@ class Trial:
         return self, *self.siblings
 
     @property
-    def input_kind(self) -> str:
-        return self.theme or ORDINARY
+    def solved(self) -> "Trial":
+        return self
 
     @property
     def optional(self) -> Array:
@@ -58,24 +103,13 @@ class Trial:
 
     @property
     def launches(self) -> int:
-        return self._given("expected").shape[0]
-
-    @property
-    def name(self) -> str:
-        """What identifies a deferred trial among its workload's. Any other, and any copy, has no name."""
-        return given.name if isinstance(given := self._given("expected"), Deferred) else ""
-
-    def _given(self, field: str) -> Array | Deferred:
-        """Read a field without computing it."""
-        given: Array | Deferred = vars(self)[field]
-        return given
+        return len(self.expected)
 
     @property
     def nbytes(self) -> int:
         """The memory that the trial takes, counting the limits that it will compute."""
-        outputs = self.of_each_output
-        results = sum(each._given("error").nbytes + 2 * each._given("expected").nbytes for each in outputs)
-        results += sum(each.typical.nbytes for each in outputs if each.typical is not None)
+        results = sum(each.error.nbytes + 2 * each.expected.nbytes for each in self.of_each_output)
+        results += sum(each.typical.nbytes for each in self.of_each_output if each.typical is not None)
         return results + sum(each.nbytes for each in self.inputs.values())
 
     @cached_property
@@ -119,9 +153,6 @@ class Trial:
             right |= (np.isnan(low) & np.isnan(got)) | (self.error == np.inf)
             right |= spelled_otherwise(low, high, got, self.dtype)
         return np.asarray(right)
-
-
-allow_deferred(Trial, "expected", "error")
 
 
 def _to_odd(values: Array) -> Array:

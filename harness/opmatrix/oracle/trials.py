@@ -2,6 +2,8 @@
 
 import hashlib
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -22,26 +24,43 @@ from opmatrix.oracle import (
 )
 from opmatrix.oracle.derived import trials as derived
 from opmatrix.oracle.maker import TrialMaker
-from opmatrix.oracle.trial import Trial
+from opmatrix.oracle.passed import PassedOutputs
+from opmatrix.oracle.trial import Draft, Trial
 
 
 def make_trials(
-    check: Check, params: Params, workload: str, seed: int, inexact: float = 0.0, proven: bool = False
+    check: Check, params: Params, workload: str, seed: int, inexact: float = 0.0
 ) -> Iterator[Trial]:
-    """Yield the trials. They depend on these arguments alone, so every target and machine gets the same.
+    """Yield the trials. They depend on these arguments alone, so every target and machine gets the same."""
+    return (each.solved for each in make_drafts(check, params, workload, seed, inexact, PassedOutputs()))
 
-    Each reference is computed at once, so that a broken one is reported before any launch. If the trials are
-    `proven` by an earlier run, deferred references stay deferred.
+
+def make_drafts(
+    check: Check, params: Params, workload: str, seed: int, inexact: float, passed: PassedOutputs
+) -> Iterator[Draft]:
+    """Yield the trials as named drafts.
+
+    Each is solved at once, so that a broken reference is reported before any launch. If they all come out as
+    drawn, the check is added to `passed` as proven. A proven check's trials are left unsolved where possible.
     """
-    trials = _by_kind(TrialMaker(check, params, generator_for(seed, workload, check), inexact, name=check))
-    judges = proven or check is not Check.RANDOM
-    while trial := _quietly_next(trials):
+    make = TrialMaker(check, params, generator_for(seed, workload, check), inexact)
+    proven = check in passed
+    trials, judges = _by_kind(make, proven), proven or check is not Check.RANDOM
+    for number, made in enumerate(iter(lambda: _quietly_next(trials), None)):
+        draft = made if isinstance(made, Draft) else make.draft(made.theme, made.inputs, partial(_same, made))
+        draft = replace(draft, name=f"{check} {number}" if make.as_drawn else "")
         if not proven:
-            expected, error = trial.expected, trial.error
-            judges = judges or bool((np.isfinite(expected) & np.isfinite(error)).any())
-        yield trial
+            trial = draft.solved
+            judges = judges or bool((np.isfinite(trial.expected) & np.isfinite(trial.error)).any())
+        yield draft
     if not judges:
         raise ValueError("no random input has a finite reference and bound, so any kernel might pass")
+    if make.as_drawn:
+        passed.add(check)
+
+
+def _same(trial: Trial) -> Trial:
+    return trial
 
 
 def untouched_trials(
@@ -51,7 +70,7 @@ def untouched_trials(
     make = TrialMaker(Check.EXACT, params, generator_for(seed, workload, "untouched"), inexact)
     trials = untouched.trials(make, numerics)
     while trial := _quietly_next(trials):
-        yield trial
+        yield trial.solved
 
 
 def generator_for(seed: int, workload: str, purpose: str) -> np.random.Generator:
@@ -60,13 +79,13 @@ def generator_for(seed: int, workload: str, purpose: str) -> np.random.Generator
 
 
 @np.errstate(all="ignore")
-def _quietly_next(trials: Iterator[Trial]) -> Trial | None:
+def _quietly_next(trials: Iterator[Trial | Draft]) -> Trial | Draft | None:
     return next(trials, None)
 
 
-def _by_kind(make: TrialMaker) -> Iterator[Trial]:
+def _by_kind(make: TrialMaker, proven: bool) -> Iterator[Trial | Draft]:
     if isinstance(arithmetic := make.params.arithmetic(), Derived):
-        return derived.trials(make)
+        return derived.drafts(make) if proven and make.check is not Check.EXACT else derived.trials(make)
     if not all(tensor.size for tensor in (*make.tensors.values(), make.output)):
         return empty.trials(make)
     match arithmetic:

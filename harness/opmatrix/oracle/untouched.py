@@ -20,7 +20,7 @@ from opmatrix.oracle.numerics.scope import in_effect
 from opmatrix.oracle.numerics.sums import TF32_DIGITS, steps_of
 from opmatrix.oracle.sums import RANDOM_TERMS, WholeNumbers, bound
 from opmatrix.oracle.terms import weights_of
-from opmatrix.oracle.trial import Trial
+from opmatrix.oracle.trial import Draft, Trial
 from opmatrix.oracle.values import ordinary, signs
 
 _THEME = "few-digit"
@@ -30,7 +30,7 @@ _SAFE_INT8 = [((-64, 63), (-64, 63)), ((-128, 127), (-64, -1)), ((-64, -1), (-12
 """Ranges of two int8 factors in which no pair of products passes 16 bits, even with 128 added to one."""
 
 
-def trials(make: TrialMaker, numerics: Numerics) -> Iterator[Trial]:
+def trials(make: TrialMaker, numerics: Numerics) -> Iterator[Trial | Draft]:
     sums, numerics = make.params.arithmetic(), in_effect(numerics, make.params)
     if isinstance(sums, Normalization) and numerics.accumulator:
         random = TrialMaker(Check.RANDOM, make.params, make.random, make.inexact)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from opmatrix.api.arithmetic import SumOfProducts
+from opmatrix.api.arithmetic import Derived, SumOfProducts
 from opmatrix.api.arrays import POISON, holds
 from opmatrix.api.buffers import Buffers
 from opmatrix.api.packing import encoded
@@ -18,8 +18,8 @@ from opmatrix.matrix.model import Workload
 from opmatrix.oracle.judge import OutputJudge, judge_fences, judge_inputs
 from opmatrix.oracle.maker import joined
 from opmatrix.oracle.passed import PassedOutputs
-from opmatrix.oracle.trial import Trial
-from opmatrix.oracle.trials import make_trials, untouched_trials
+from opmatrix.oracle.trial import Draft, Launches, Trial
+from opmatrix.oracle.trials import make_drafts, untouched_trials
 from opmatrix.planning.cost import is_large
 from opmatrix.running.backlog import Backlog
 from opmatrix.running.conditions import conditions_for
@@ -31,7 +31,7 @@ _LEAST_KEPT_BYTES = 2**28
 _KEPT_BYTES_PER_ELEMENT = 16
 _LEAST_REMEMBERED_PRODUCTS = 2**18
 """A smaller workload's reference costs less than looking its outputs up."""
-Judging = Callable[[Trial, Outputs, Outputs], None]
+Judging = Callable[[Launches, Outputs, Outputs], None]
 """Takes a trial, the outputs of its launches, and masks of the elements that weren't written."""
 
 
@@ -44,16 +44,16 @@ class WorkloadFixture:
         self.backlog = Backlog(self.buffers)
         self.tensors = self.params.inputs()
         self._arguments = self.params, workload.id, seed
-        self._kept: dict[tuple[Check, float], list[Trial]] = {}
+        self._kept: dict[tuple[Check, float], list[Draft]] = {}
         self._room = max(_LEAST_KEPT_BYTES, _KEPT_BYTES_PER_ELEMENT * workload.elements)
 
-    def trials(self, check: Check, inexact: float, proven: bool) -> Iterator[Trial]:
+    def trials(self, check: Check, inexact: float, passed: PassedOutputs) -> Iterator[Draft]:
         """Yield a check's trials. They are kept for the next target if they fit in memory."""
         if (check, inexact) in self._kept:
             yield from self._kept[check, inexact]
             return
-        made: list[Trial] = []
-        for trial in make_trials(check, *self._arguments, inexact, proven):
+        made: list[Draft] = []
+        for trial in make_drafts(check, *self._arguments, inexact, passed):
             self._room -= trial.nbytes
             made = [*made, trial] if self._room >= 0 else []
             yield trial
@@ -71,21 +71,21 @@ class Examination:
         self._fixture = fixture
         self._findings: dict[Hashable, Finding] = {}
         self._judged: dict[Check, None] = {}
-        self.evidence: dict[Hashable, tuple[Trial, int, Outputs | None]] = {}
+        self.evidence: dict[Hashable, tuple[Launches, int, Outputs | None]] = {}
         """The launch behind each finding, by the finding's key."""
-        self.latest: tuple[Trial, int, None]
+        self.latest: tuple[Launches, int, None]
         self.abandoned = self.declined = False
         self._relaunches: Relaunches | None = None
         self._task = task
         self._passed = self._passed_outputs()
-        self._outputs = OutputJudge(fixture.params, task.numerics, task.known, self._passed)
+        self._outputs = OutputJudge(fixture.params, task.numerics, task.known)
         self.steps = self._steps()
 
-    def _passed_outputs(self) -> PassedOutputs | None:
-        task, workload = self._task, self._task.workload
-        defers = isinstance(self._fixture.params.arithmetic(), SumOfProducts) and not is_large(workload)
-        if not (task.cached and defers and workload.products >= _LEAST_REMEMBERED_PRODUCTS):
-            return None
+    def _passed_outputs(self) -> PassedOutputs:
+        task, workload, arithmetic = self._task, self._task.workload, self._fixture.params.arithmetic()
+        dear = isinstance(arithmetic, SumOfProducts) and workload.products >= _LEAST_REMEMBERED_PRODUCTS
+        if not task.cached or is_large(workload) or not (dear or isinstance(arithmetic, Derived)):
+            return PassedOutputs()
         return PassedOutputs(
             workload.op, workload.params, workload.id, task.seed, task.implementation.inexact
         )
@@ -102,13 +102,12 @@ class Examination:
             yield from self._check(each for each in task.checks if each not in PLAIN_CHECKS)
         yield from self._explain()
         yield from self._under_conditions()
-        if self._passed:
-            self._passed.save()
+        self._passed.save()
         yield self._progress(None)
 
     def _check(self, checks: Iterable[Check]) -> Iterator[Progress]:
-        inexact, proven = self._task.implementation.inexact, bool(self._passed and self._passed.were_judged)
-        trials = (it for each in checks for it in self._fixture.trials(each, inexact, proven))
+        inexact = self._task.implementation.inexact
+        trials = (it for each in checks for it in self._fixture.trials(each, inexact, self._passed))
         return self._run(trials, self._judge)
 
     def _explain(self) -> Iterator[Progress]:
@@ -120,8 +119,8 @@ class Examination:
         for rounding, explained in self._outputs.explainer.candidates() if self._outputs.explainer else ():
             numerics, verdicts = combined(*explained.values()), list[bool]()
 
-            def confirm(trial: Trial, outputs: Outputs, unwritten: Outputs) -> None:
-                for own, values, blank in zip(trial.of_each_output, outputs, unwritten, strict=True):
+            def confirm(trial: Launches, outputs: Outputs, unwritten: Outputs) -> None:
+                for own, values, blank in zip(trial.solved.of_each_output, outputs, unwritten, strict=True):
                     right = self._outputs.confirms(numerics, own, values)  # noqa: B023 - it is called at once
                     verdicts.append(right and not blank.any())  # noqa: B023
 
@@ -158,11 +157,11 @@ class Examination:
                 self._judged[condition.check] = None
                 self._record(findings, relaunches.trial, 0, outputs)
 
-    def _run(self, trials: Iterable[Trial], judge: Judging) -> Iterator[Progress]:
+    def _run(self, trials: Iterable[Launches], judge: Judging) -> Iterator[Progress]:
         for batch in _batches(trials, self._fixture.backlog.room):
             yield from self._launches(batch, judge)
 
-    def _launches(self, trials: Sequence[Trial], judge: Judging) -> Iterator[Progress]:
+    def _launches(self, trials: Sequence[Launches], judge: Judging) -> Iterator[Progress]:
         buffers, backlog, tensors = self._fixture.buffers, self._fixture.backlog, self._fixture.tensors
         launches = [(trial, launch) for trial in trials for launch in range(trial.launches)]
         given = joined(*(trial.inputs for trial in trials)) if len(trials) > 1 else trials[0].inputs
@@ -193,7 +192,7 @@ class Examination:
             if self.abandoned:
                 yield self._progress(self.latest[0].check)
 
-    def _unwritten(self, trial: Trial, outputs: Outputs) -> Generator[Progress, None, Outputs]:
+    def _unwritten(self, trial: Launches, outputs: Outputs) -> Generator[Progress, None, Outputs]:
         """Find the elements that the kernel left alone, and return them as a mask for each output.
 
         An element that still holds the poison may have been written all the same: the poison is a NaN, or
@@ -213,7 +212,7 @@ class Examination:
                 mask[launch] &= holds(values, poison)
         return suspects
 
-    def _inspect(self, trial: Trial, launch: int, outputs: Outputs) -> None:
+    def _inspect(self, trial: Launches, launch: int, outputs: Outputs) -> None:
         """Check that the last launch left the inputs and the fences untouched."""
         buffers, given = (
             self._fixture.buffers,
@@ -222,10 +221,15 @@ class Examination:
         found = [*judge_inputs(given, buffers.inputs, self._fixture.tensors), *judge_fences(buffers.fences)]
         self._record([each.on(trial.input_kind) for each in found], trial, launch, outputs)
 
-    def _judge(self, trial: Trial, outputs: Outputs, unwritten: Outputs) -> None:
+    def _judge(self, trial: Launches, outputs: Outputs, unwritten: Outputs) -> None:
         self._judged[trial.check], findings = None, dict[Finding, int]()
-        for each in zip(trial.of_each_output, outputs, unwritten, strict=True):
-            findings |= self._outputs.judge(*each)
+        mark = "" if any(each.any() for each in unwritten) else self._passed.mark(trial, outputs)
+        doubts = self._outputs.doubts
+        if mark not in self._passed:
+            for each in zip(trial.solved.of_each_output, outputs, unwritten, strict=True):
+                findings |= self._outputs.judge(*each)
+        if mark and self._outputs.doubts == doubts:
+            self._passed.add(mark)
         for finding, launch in findings.items():
             self._record([finding], trial, launch, [each[launch, ...] for each in outputs])
         # Conditions reuse the first trial of `random`, whose sums reveal any change of order, or else of
@@ -239,7 +243,7 @@ class Examination:
             self._relaunches = Relaunches(self._fixture.params, self._outputs, trial, outputs, not findings)
 
     def _record(
-        self, findings: Sequence[Finding], trial: Trial, launch: int, outputs: Outputs | None
+        self, findings: Sequence[Finding], trial: Launches, launch: int, outputs: Outputs | None
     ) -> None:
         """Keep the first finding of each kind, so that a fault which shows in every launch counts once."""
         for finding in findings:
@@ -255,9 +259,9 @@ class Examination:
         return Progress(upcoming, tuple(self._findings.values()), judged, waiting, self._outputs.used, kind)
 
 
-def _batches(trials: Iterable[Trial], room: int) -> Iterator[list[Trial]]:
+def _batches(trials: Iterable[Launches], room: int) -> Iterator[list[Launches]]:
     """Group trials into batches that fill the backlog. A large trial ends its batch, which limits memory."""
-    batch: list[Trial] = []
+    batch: list[Launches] = []
     for trial in trials:
         batch.append(trial)
         if sum(each.launches for each in batch) > room:

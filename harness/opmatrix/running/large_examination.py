@@ -18,7 +18,7 @@ from opmatrix.oracle.folding.tile import Tile, TileFinding
 from opmatrix.oracle.folding.wording import how_checked
 from opmatrix.oracle.judge import judge_fences
 from opmatrix.oracle.normalization import PEAKED
-from opmatrix.oracle.trial import Trial
+from opmatrix.oracle.trial import Launches, Trial
 from opmatrix.planning.cost import is_heavy
 from opmatrix.running.examination import Examination, Judging, WorkloadFixture
 from opmatrix.running.launches import Outputs, fill, second_poisons
@@ -51,14 +51,14 @@ class LargeExamination(Examination):
         for check in checks:  # one at a time, since each has its own limit of launches
             yield from super()._check([check])
 
-    def _run(self, trials: Iterable[Trial], judge: Judging) -> Iterator[Progress]:
+    def _run(self, trials: Iterable[Launches], judge: Judging) -> Iterator[Progress]:
         def judge_tile(tile: Tile, outputs: Array, unwritten: Array) -> list[TileFinding]:
             self._in_tile = []
             judge(tile, [outputs], [unwritten])
             return self._in_tile
 
         fold, output = self._fixture.fold, self._fixture.buffers.output
-        for trial in self._chosen(trials):
+        for trial in self._chosen(each.solved for each in trials):
             blanks: Blanks | None = None
             while True:
                 if self._poison_seen:
@@ -100,9 +100,9 @@ class LargeExamination(Examination):
         for finding in (*changed_inputs(fold, trial, buffers.inputs), *judge_fences(buffers.fences)):
             self._record([finding.on(trial.input_kind)], trial, 0, None)
 
-    def _judge(self, trial: Trial, outputs: Outputs, unwritten: Outputs) -> None:
+    def _judge(self, trial: Launches, outputs: Outputs, unwritten: Outputs) -> None:
         self._judged[trial.check] = None
-        found = self._outputs.judge(trial, outputs[0], unwritten[0])
+        found = self._outputs.judge(trial.solved, outputs[0], unwritten[0])
         self._in_tile += [each for each in found if isinstance(each, TileFinding)]
 
     def _progress(self, upcoming: Check | None, waiting: int = 0) -> Progress:

@@ -106,8 +106,9 @@ def sight(workload: Workload) -> Sight:
 def save(finding: Finding, path: Path) -> str:
     """Save the launch behind one of the last case's findings, and return the path or an error message."""
     examination = _current[0]
+    trial, launch, outputs = examination.evidence.get(finding.key, examination.latest)
     try:
-        save_launch(path, *examination.evidence.get(finding.key, examination.latest))
+        save_launch(path, trial.solved, launch, outputs)
     except OSError as error:
         return f"can't write {path}: {error.strerror}"
     return str(path)

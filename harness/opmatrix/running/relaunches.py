@@ -17,7 +17,7 @@ from opmatrix.base.symptom import DIFFERENT, ORDINARY, Symptom
 from opmatrix.oracle.conversion import converted
 from opmatrix.oracle.describe import finding_of
 from opmatrix.oracle.judge import OutputJudge, judge_inputs
-from opmatrix.oracle.trial import Trial
+from opmatrix.oracle.trial import Launches, Trial
 from opmatrix.running.launches import Outputs, read_outputs, second_poisons
 
 _DIFFERING = Numerics(repeats="differ")
@@ -27,7 +27,7 @@ class Relaunches:
     """Keeps a trial's first launch and its outputs, to compare with the launches under each condition."""
 
     def __init__(
-        self, params: Params, judge: OutputJudge, trial: Trial, outputs: Outputs, was_right: bool
+        self, params: Params, judge: OutputJudge, trial: Launches, outputs: Outputs, was_right: bool
     ) -> None:
         self._params, self._judge, self.was_right = params, judge, was_right
         self._first = [each[:1].copy() for each in outputs]
@@ -38,7 +38,7 @@ class Relaunches:
     @cached_property
     def _trials(self) -> list[Trial]:
         """The first launch's trial for each output. It needs the reference, which same bits don't."""
-        return [replace(each.only(0), theme="") for each in self.trial.of_each_output]
+        return [replace(each.only(0), theme="") for each in self.trial.solved.of_each_output]
 
     def fill(self, buffers: Buffers) -> None:
         for region in buffers.regions:

@@ -112,7 +112,7 @@ def trial_of(
         kept.append((launch, expected, [confirmed(*it, check not in PLAIN_CHECKS) for it in each_output]))
     if not kept:
         return None
-    inputs = {name: np.stack([launch[name] for launch, _, _ in kept]) for name in params.inputs()}
+    inputs = stacked(params, [launch for launch, _, _ in kept])
     trials, usual = [], []
     if with_typical:  # narrower intervals decide whatever the wider ones did
         usual = [intervals_of(params, launch, replace(model, typical=True)) for launch, _, _ in kept]
@@ -128,6 +128,10 @@ def trial_of(
             trial = replace(trial, typical=narrow) if (narrow < trial.error / 2).any() else trial
         trials.append(trial)
     return replace(trials[0], siblings=tuple(trials[1:])) if trials[1:] else trials[0]
+
+
+def stacked(params: Params, launches: Sequence[Launch]) -> dict[str, Array]:
+    return {name: np.stack([launch[name] for launch in launches]) for name in params.inputs()}
 
 
 def with_bounds(trial: Trial, bounds: Sequence[Value], inexact: float) -> DerivedTrial:

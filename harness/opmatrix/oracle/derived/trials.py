@@ -1,7 +1,9 @@
 """Makes the trials of an operator that states no arithmetic, and refuses one whose checks can't fail."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import cast
 
 import numpy as np
 
@@ -14,10 +16,10 @@ from opmatrix.oracle.derived.intervals.model import Model
 from opmatrix.oracle.derived.power import SWAPPED, Constancy, Power
 from opmatrix.oracle.derived.reference import Launch, intervals_of
 from opmatrix.oracle.derived.specials import special_themes
-from opmatrix.oracle.derived.trial import trial_of
+from opmatrix.oracle.derived.trial import stacked, trial_of
 from opmatrix.oracle.elementwise import every_value
 from opmatrix.oracle.maker import TrialMaker
-from opmatrix.oracle.trial import Trial
+from opmatrix.oracle.trial import Draft, Trial
 
 
 def trials(make: TrialMaker) -> Iterator[Trial]:
@@ -25,7 +27,20 @@ def trials(make: TrialMaker) -> Iterator[Trial]:
         return RandomTrials(make).trials()
     if make.check is Check.EXACT:
         return _of_empty(make)
-    return _bounded(make, special_themes(make) if make.check is Check.SPECIAL else _exhaustive(make))
+    return _bounded(make, _drawn(make))
+
+
+def drafts(make: TrialMaker) -> Iterator[Draft]:
+    """Yield the trials without running the reference. They are right only if `trials` gave them as drawn."""
+    for theme, launches in _in_parts(make, _drawn(make)):
+        solve = cast(Callable[[], Trial], partial(_trial, make, theme, launches))
+        yield make.draft(theme, stacked(make.params, launches), solve)
+
+
+def _drawn(make: TrialMaker) -> Themes:
+    if make.check is Check.RANDOM:
+        return Inputs(make).random()
+    return special_themes(make) if make.check is Check.SPECIAL else _exhaustive(make)
 
 
 class RandomTrials:
@@ -64,16 +79,27 @@ class RandomTrials:
                 if wanted not in power.unseen:
                     break
                 if power.changes(wanted, launch):
+                    self._make.as_drawn = False
                     yield from filter(power.observe, _bounded(self._make, iter([(SPIKED, [launch])])))
 
 
 def _bounded(make: TrialMaker, themes: Themes) -> Iterator[Trial]:
-    model, step = Model(inexact=make.inexact), make.launches_at_once
+    for theme, launches in _in_parts(make, themes):
+        trial = _trial(make, theme, launches)
+        make.as_drawn &= trial is not None and trial.launches == len(launches)
+        if trial:
+            yield trial
+
+
+def _in_parts(make: TrialMaker, themes: Themes) -> Themes:
     for theme, launches in themes:
-        for start in range(0, len(launches), step):
-            own, with_typical = launches[start : start + step], theme == ORDINARY and has_long_sums(make)
-            if trial := trial_of(make.check, theme, make.params, own, model, with_typical):
-                yield trial
+        for start in range(0, len(launches), step := make.launches_at_once):
+            yield theme, launches[start : start + step]
+
+
+def _trial(make: TrialMaker, theme: str, launches: Sequence[Launch]) -> Trial | None:
+    with_typical = theme == ORDINARY and has_long_sums(make)
+    return trial_of(make.check, theme, make.params, launches, Model(inexact=make.inexact), with_typical)
 
 
 def _exhaustive(make: TrialMaker) -> Themes:
