@@ -4,10 +4,11 @@ import functools
 import math
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from opmatrix import Broken, Poisoned, Unsupported
+from opmatrix.backends.tvm.opencl import pocl_header
 from opmatrix.backends.tvm.opencl.pocl import PoclFiles
 from opmatrix.backends.tvm.opencl.program import Launch, Pointer
 
@@ -57,7 +58,7 @@ class OpenclDevice:
         for dtype, extensions in _OPTIONAL_DTYPES.items():
             if extensions[0] in text and self._lacks(dtype):
                 raise Unsupported(f"the OpenCL device has no {dtype} ({extensions[0]})")
-        program = self.cl.Program(self.context, text).build(["-w"])
+        program = self._build(text)
         kernels = {name: self.cl.Kernel(program, name) for name in {each.kernel for each in launches}}
         for launch in launches:
             self._check(kernels[launch.kernel], launch)
@@ -76,6 +77,12 @@ class OpenclDevice:
             yield
         except self.cl.Error as error:
             raise Poisoned(f"OpenCL failed on {self.name}: {error}") from None
+
+    def _build(self, text: str) -> Any:
+        if "PoCL" in self.versions["opencl"] and (shorter := pocl_header.with_own_header(text)):
+            with suppress(self.cl.Error):  # only the usual build decides that a program is wrong
+                return self.cl.Program(self.context, shorter).build(["-w", pocl_header.SKIP])
+        return self.cl.Program(self.context, text).build(["-w"])
 
     def _lacks(self, dtype: str) -> bool:
         return set(_OPTIONAL_DTYPES[dtype]).isdisjoint(self._device.extensions.split())

@@ -8,6 +8,7 @@ from opmatrix import Source
 from opmatrix.backends.tvm import tir
 from opmatrix.backends.tvm.opencl.host_code import follow
 from opmatrix.backends.tvm.opencl.program import Program
+from opmatrix.backends.tvm.unused_host import with_unoptimised_host
 
 
 def lower(source: Source) -> Program:
@@ -21,7 +22,7 @@ def lower(source: Source) -> Program:
 
     listener = tvm.instrument.pass_instrument(Listener)()
     with tir.scheduled(source) as (module, entry, target), tvm.transform.PassContext(instruments=[listener]):
-        executable = tvm.compile(module, target=target)
+        executable = tvm.compile(module, target=with_unoptimised_host(target))
     text = "\n".join(str(each.inspect_source()) for each in executable.mod.imports)
     source.keep("kernel.cl", lambda: text)
     if len(split) != 1:

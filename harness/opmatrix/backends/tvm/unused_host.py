@@ -1,0 +1,12 @@
+"""Saves LLVM's optimiser the work on a GPU kernel's host code, where that code will never run."""
+
+from typing import Any
+
+import tvm
+
+
+def with_unoptimised_host(target: Any) -> Any:
+    """TVM still generates and verifies the host's code, and the device's code doesn't change."""
+    if not tvm.runtime.enabled("llvm"):
+        return target
+    return target.with_host(tvm.target.Target({"kind": "llvm", "opt-level": 0}))
