@@ -1,4 +1,4 @@
-# Gives nvcc every operator in every dtype. Compiling alone is never green, so one case runs on llvm.
+# Gives CUDA's compiler every operator in every dtype. Compiling alone is never green, so one case runs on llvm.
 targets: [cuda]
 x-floats: &floats {dtype: [float32, float16, bfloat16]}
 x-sums: &sums {dtype: [float32, float16, bfloat16, int8]}

@@ -44,7 +44,7 @@ jobs:
     host: cuda  # the runner has NVIDIA's driver for CUDA 13, with its OpenCL library
     runner: {github: [self-hosted, linux, cuda], jenkins: cuda}
     env: {PYTEST_XDIST_AUTO_NUM_WORKERS: 4}  # they share one GPU
-    setup: pip install 'cuda-toolkit[cccl,crt,cudart,nvcc,nvvm]==13.2.*' pyopencl
+    setup: pip install 'cuda-toolkit[cccl,crt,cudart,nvcc,nvrtc,nvvm]==13.2.*' pyopencl
 
   aarch64-emulated:
     <<: *all

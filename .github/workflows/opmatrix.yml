@@ -298,7 +298,7 @@ jobs:
           source .venv-ci/bin/activate
           export PIP_CONSTRAINT="$PWD/constraints.txt"
           pip install --editable '.[dev]'
-          pip install 'cuda-toolkit[cccl,crt,cudart,nvcc,nvvm]==13.2.*' pyopencl
+          pip install 'cuda-toolkit[cccl,crt,cudart,nvcc,nvrtc,nvvm]==13.2.*' pyopencl
           cd "$opmatrix_rootdir"
           if [[ $OPMATRIX_EVENT == nightly ]]; then
             pytest --matrix-job=cuda --matrix-shard="$OPMATRIX_SHARD"/1 --full --matrix-explore=50 --matrix-seed="$OPMATRIX_SEED" -n auto --matrix-results=opmatrix-results/cuda."$OPMATRIX_SHARD".jsonl --junitxml=opmatrix-results/cuda."$OPMATRIX_SHARD".xml

@@ -1,6 +1,7 @@
-"""nvcc is real. The launch path meets only a mock of the driver, unless the host has a GPU."""
+"""nvcc and NVRTC are real. The launch path meets only a mock of the driver, unless the host has a GPU."""
 
 import os
+import struct
 import subprocess
 import uuid
 from pathlib import Path
@@ -8,8 +9,10 @@ from pathlib import Path
 import pytest
 
 from equipment import need, need_hardware
+from opmatrix.backends.tvm import nvrtc
 from opmatrix.backends.tvm.tools import find_nvcc
 from opmatrix.machine.detect import detect_hardware
+from opmatrix.toolkit import files_of
 from workspace import WORKLOAD, results, table
 
 COPY = """
@@ -94,6 +97,65 @@ def test_with_no_gpu_a_case_is_compiled_to_a_cubin_and_never_passes(project):
     record = results(project.path / "r.jsonl")[f"{WORKLOAD}-cuda"]
     assert (record["outcome"], record["executed"], record["checks"]) == ("compiled", False, [])
     assert "nvcc" in record["libraries"]
+
+
+def instructions(cubin):
+    (start,), (count, names) = struct.unpack_from("<Q", cubin, 40), struct.unpack_from("<HH", cubin, 60)
+    sections = [struct.unpack_from("<I20xQQ", cubin, start + 64 * index) for index in range(count)]
+    named = {cubin[sections[names][1] + name :].partition(b"\0")[0]: span for name, *span in sections}
+    offset, size = named[b".text.main_kernel"]
+    return cubin[offset : offset + size]
+
+
+def test_nvrtc_gives_the_instructions_that_nvcc_gives_with_and_without_fast_math(project, monkeypatch):
+    nvcc = next(files_of(["nvidia-cuda-nvcc"], "nvcc"), None)
+    if not (nvcc and any(files_of(["nvidia-cuda-nvrtc"], "libnvrtc.so.13"))):
+        pytest.skip("not installed: the cuda extra")
+    monkeypatch.setenv("PATH", str(nvcc.parent), prepend=os.pathsep)
+    project.write(
+        "matrices/m.yaml",
+        "targets: [cuda, cuda -fast-math]\nsuites: {op: softmax, workloads: {shape: [3, 70]}}",
+    )
+    project.run("--matrix=m", "--matrix-keep=kept", "--matrix-results=r.jsonl")
+    assert ["nvrtc" in each["libraries"] for each in results(project.path / "r.jsonl").values()] == [True] * 2
+    codes = set()
+    for folder in (project.path / "kept").iterdir():
+        flags = ["--cubin", "-arch=sm_80", "--ptxas-options=--register-usage-level=10"]
+        flags += ["--use_fast_math"] * ("fast" in folder.name)
+        subprocess.run([nvcc, *flags, "-o", "nvcc.cubin", "kernel.cu"], cwd=folder, check=True)
+        ours, theirs = (instructions((folder / f"{name}.cubin").read_bytes()) for name in ("kernel", "nvcc"))
+        assert ours == theirs
+        codes.add(ours)
+    assert len(codes) == 2
+
+
+@pytest.mark.parametrize(
+    ("line", "flags", "variables"),
+    [
+        ('#include "/mine.h"', [], {}),
+        ("#include <mma.h>", [], {}),
+        ("", ["-DMINE"], {}),
+        ("", [], {"NVCC_APPEND_FLAGS": "-DMINE"}),
+    ],
+)
+def test_nvcc_keeps_the_headers_and_flags_that_nvrtcs_cache_key_would_miss(
+    host, tmp_path, monkeypatch, line, flags, variables
+):
+    need(host, "nvcc")
+    monkeypatch.setenv("PATH", os.environ["PATH"])  # finding nvcc adds to it
+    if not nvrtc.find():
+        pytest.skip("not installed: NVRTC")
+
+    def job(line, flags, variables):
+        (tmp_path / "x.cu").write_text(f"#ifdef __CUDACC_RTC__\n\n#endif\n#include <cuda_fp16.h>\n{line}")
+        ptxas = "--ptxas-options=-v,--register-usage-level=10,--warn-on-local-memory-usage"
+        start = ["nvcc", "--fatbin", "-O3", "-gencode", "arch=compute_90a,code=[sm_90a,compute_90a]", ptxas]
+        return nvrtc.job_for([*start, *flags, "-o", "x.fatbin", str(tmp_path / "x.cu")], variables)
+
+    usual = job("__global__ void kernel() {}", [], {})
+    assert nvrtc.run(usual._replace(form="cubin")) in nvrtc.run(usual)
+    with pytest.raises(nvrtc.Declined):
+        job(line, flags, variables)
 
 
 def test_compiling_is_not_enough_for_a_required_target_and_nvcc_can_fail_a_case(project):

@@ -46,6 +46,20 @@ def test_a_changed_compiler_misses(workspace, monkeypatch, host, kind):
     assert [reused(), reused()] == [False, True]
     rewrite(wrapper, b"build 1", b"build 2")
     assert not reused()
+    if kind == "cuda":  # NVRTC must not stand in for a script that adds a flag
+        rewrite(wrapper, b"# build 2", b"-Dfloat=+")
+        assert outcomes(workspace) == [("failed", False)]
+
+
+def test_a_cuda_kernel_that_is_lowered_each_time_is_reused_until_its_source_changes(
+    workspace, monkeypatch, host
+):
+    need(host, "nvcc")
+    workspace.write("matrices/m.yaml", MATRIX.replace("llvm", "cuda").replace("[7]}", "[7]}, {shape: [9]}"))
+    workspace.write("hook/sitecustomize.py", "")
+    monkeypatch.setenv("PYTHONPATH", str(workspace.path / "hook"), prepend=os.pathsep)
+    assert [cached for _, cached in outcomes(workspace, "-k", "9")] == [False]
+    assert [cached for _, cached in outcomes(workspace)] == [False, True]
 
 
 def test_nvcc_runs_again_only_for_other_source_headers_or_flags(workspace, monkeypatch, host):

@@ -1,11 +1,11 @@
-"""Compiles a PrimFunc with TVM and nvcc, and runs it if the host has the GPU for it."""
+"""Compiles a PrimFunc with TVM and CUDA's compiler, and runs it if the host has the GPU for it."""
 
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
 from opmatrix import Broken, Built, Source
-from opmatrix.backends.tvm import cuda_device, nvcc
+from opmatrix.backends.tvm import cuda_device, nvcc, nvrtc
 from opmatrix.backends.tvm.compiling import CompilingSession, digest_of, object_digest
 from opmatrix.backends.tvm.reuse import kernels, nvcc_runs
 from opmatrix.backends.tvm.reuse.facts import tvm_facts
@@ -15,6 +15,8 @@ from opmatrix.toolkit import Code, MachineCode
 class CudaSession(CompilingSession):
     def libraries(self) -> Mapping[str, str]:
         versions = {**super().libraries(), "nvcc": nvcc.version()}
+        if library := nvrtc.find():
+            versions["nvrtc"] = library.version
         if self.resolved.compile_only:
             return versions
         kernels.import_compiler()  # TVM can't be imported once a cached kernel has set the callback
@@ -22,7 +24,7 @@ class CudaSession(CompilingSession):
 
     def build(self, source: Source) -> Built:
         if self.resolved.compile_only:
-            nvcc_runs.compiled(source, "cubin", lambda each: nvcc.compile_kernel(each, "cubin")[2])
+            nvcc_runs.compiled(source, "cubin", _cubin)
             return Built(None, f"a cubin for {self.resolved.target.text('arch')}")
         return cuda_device.build(self.export(source), source.buffers)
 
@@ -34,6 +36,10 @@ class CudaSession(CompilingSession):
 
     def machine_code(self, source: Source, digest: bool, assembly: bool) -> MachineCode:
         return nvcc_runs.compiled(source, "CUDA digest", _digest)
+
+
+def _cubin(source: Source) -> bytes:
+    return nvcc.compile_kernel(source, "cubin", host_used=False)[2]
 
 
 def _digest(source: Source) -> MachineCode:

@@ -44,7 +44,9 @@ class Tvm(opmatrix.Backend, Bundles, Emulates, ServesTests, ShowsCode, Watches):
     packages = MappingProxyType(
         {
             "tvm": Packages(("apache-tvm", "apache-tvm-ffi")),
-            "nvcc": Packages(("cuda-toolkit[cccl,crt,cudart,nvcc,nvvm]==13.2.*",), ("nvidia-cuda-nvcc",)),
+            "nvcc": Packages(
+                ("cuda-toolkit[cccl,crt,cudart,nvcc,nvrtc,nvvm]==13.2.*",), ("nvidia-cuda-nvcc",)
+            ),
             "pyopencl": Packages(("pyopencl",)),
         }
     )

@@ -34,20 +34,41 @@ def version() -> str:
 
 
 @functools.cache
-def files() -> list[str]:
-    """Return nvcc's programs, libraries and headers. nvcc is asked, since it may be a wrapper script."""
+def settings() -> dict[str, str]:
+    """Return the variables of nvcc's profile. nvcc is asked, since it may be a wrapper script."""
+    return dict(re.findall(r"(?m)^#\$ (\w+)=(.*)", _steps("nvcc")))
+
+
+def is_plain() -> bool:
+    """Whether the nvcc on PATH does just what its toolkit's does. A wrapper script may add flags."""
+    program = Path(settings().get("_HERE_", "/"), "nvcc")
+    return program.exists() and _steps(str(program)) == _steps("nvcc")
+
+
+@functools.cache
+def _steps(program: str) -> str:
     version()
-    said = subprocess.run(["nvcc", "--dryrun", "--cubin", "x.cu"], capture_output=True).stderr
-    settings = dict(re.findall(r"(?m)^#\$ (\w+)=(.*)", os.fsdecode(said)))
-    paths = None, settings.get("PATH"), settings.get("CICC_PATH")
+    said = subprocess.run([program, "--dryrun", "--cubin", "x.cu"], capture_output=True).stderr
+    return re.sub(r"tmpxft_\w+", "", os.fsdecode(said))  # these names hold the process's id
+
+
+def header_folders() -> list[str]:
+    return re.findall(r'"-I([^"]+)"', settings().get("INCLUDES", ""))
+
+
+@functools.cache
+def files() -> list[str]:
+    """Return nvcc's programs, libraries and headers."""
+    paths = None, settings().get("PATH"), settings().get("CICC_PATH")
     programs = {shutil.which(name, os.F_OK, path) for name in _PROGRAMS for path in paths}
-    folders = re.findall(r'"-I([^"]+)"', settings.get("INCLUDES", ""))
-    folders += filter(None, [settings.get("NVVMIR_LIBRARY_DIR")])
-    read = [file for each in folders for name in ("*.*", "crt/*") for file in Path(each).glob(name)]
+    folders = [*header_folders(), *filter(None, [settings().get("NVVMIR_LIBRARY_DIR")])]
+    read = [
+        file for each in folders for name in ("*.*", "crt/*", "nv/**/*") for file in Path(each).glob(name)
+    ]
     return sorted([*filter(None, programs), *(str(each) for each in read if each.is_file())])
 
 
-def compile_kernel(source: Source, form: str) -> tuple[Any, str, bytes]:
+def compile_kernel(source: Source, form: str, host_used: bool = True) -> tuple[Any, str, bytes]:
     """Compile a kernel, and return TVM's executable, its entry's name, and the cubin or fatbin.
 
     Without a driver, TVM only writes the CUDA source. With a driver, it calls back for the binary.
@@ -55,6 +76,7 @@ def compile_kernel(source: Source, form: str) -> tuple[Any, str, bytes]:
     import tvm
 
     from opmatrix.backends.tvm import tir
+    from opmatrix.backends.tvm.unused_host import with_unoptimised_host
 
     version()
     target = source.resolved.target
@@ -74,7 +96,9 @@ def compile_kernel(source: Source, form: str) -> tuple[Any, str, bytes]:
 
     tvm_ffi.register_global_func(COMPILE_CALLBACK, lambda text: binary(str(text)), override=True)
     with tir.scheduled(source) as (module, entry, compile_for):
-        executable = tvm.compile(module, target=compile_for)
+        executable = tvm.compile(
+            module, target=compile_for if host_used else with_unoptimised_host(compile_for)
+        )
         if len(devices := executable.mod.imports) != 1:
             raise ValueError(f"the schedule gives {len(devices)} CUDA modules in place of one")
         made = binary(str(devices[0].inspect_source("cuda")))

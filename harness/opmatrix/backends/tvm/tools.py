@@ -50,6 +50,11 @@ def find_nvcc() -> str | None:
     return shutil.which("nvcc") or next(map(str, files_of(["nvidia-cuda-nvcc"], "nvcc")), None)
 
 
+def release(text: str) -> tuple[int, ...]:
+    """Return a version's major and minor numbers. A word such as "assumed" has none."""
+    return tuple(map(int, re.findall(r"\d+", text)[:2]))
+
+
 def runtime_version(library: bytes) -> str:
     """Return the major version of the libcudart that a library links to, or "" if it is linked statically."""
     match = re.search(rb"libcudart\.so\.(\d+)", library)

@@ -1,7 +1,8 @@
-"""Caches nvcc's output for the kernels that TVM has to lower in every run.
+"""Answers TVM's nvcc commands from NVRTC, and from the cache for the kernels that it lowers in every run.
 
 A project or a fork may change how TVM calls nvcc, and the source may include any header. So the key is taken
-where nvcc is started: it holds the command as it is then, and the source after preprocessing.
+where nvcc is started: it holds the command as it is then, and the source after preprocessing. NVRTC
+takes only sources whose headers are among nvcc's files, so its key needs no preprocessing.
 """
 
 import os
@@ -13,7 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from opmatrix import Source
-from opmatrix.backends.tvm import nvcc
+from opmatrix.backends.tvm import nvcc, nvrtc
 from opmatrix.backends.tvm.reuse import kernels
 from opmatrix.backends.tvm.reuse.compiler import Unsure, compiler_variables
 from opmatrix.toolkit import digest, key_of
@@ -24,22 +25,27 @@ _PHASES = {"--cubin", "--fatbin", "--ptx"}
 
 
 def compiled(source: Source, form: str, make: Callable[[Source], _Made]) -> _Made:
-    """Call `kernels.compiled`, and let the runs of nvcc that `make` starts use the cache too."""
+    """Call `kernels.compiled`, and answer the nvcc commands that `make` starts where that is possible."""
 
     class Replaying(subprocess.Popen[Any]):
         def __init__(self, args: Any, *more: Any, **options: Any) -> None:
-            if _is_a_compile(args) and not options.get("cwd") and kernels.is_lowered_each_time(source):
-                with suppress(subprocess.CalledProcessError):  # the caller's own run then reports it
-                    _write_output(source, list(map(os.fspath, args)), options.get("env") or os.environ)
+            if _is_a_compile(args) and not options.get("cwd"):
+                command = list(map(os.fspath, args))
+                if made := _answer(source, command, options.get("env") or os.environ):
+                    Path(command[command.index("-o") + 1]).write_bytes(made)
                     args = ["/bin/sh", "-c", ":"]
             super().__init__(args, *more, **options)
 
-    tools = nvcc.files()
+    tools = _tools()
     subprocess.Popen = Replaying  # type: ignore[misc]
     try:
         return kernels.compiled(source, form, make, tools)
     finally:
         subprocess.Popen = _Popen  # type: ignore[misc]
+
+
+def _tools() -> list[str]:
+    return [*nvcc.files(), *(library.files if (library := nvrtc.find()) else ())]
 
 
 def _is_a_compile(command: object) -> bool:
@@ -49,7 +55,20 @@ def _is_a_compile(command: object) -> bool:
     return "-o" in command[:-1] and not _PHASES.isdisjoint(command) and "--keep" not in command
 
 
-def _write_output(source: Source, command: Sequence[str], environment: Mapping[str, str]) -> None:
+def _answer(source: Source, command: Sequence[str], environment: Mapping[str, str]) -> bytes | None:
+    """Return the command's output, or None if the caller has to run it, as it must to report an error."""
+    with suppress(nvrtc.Declined):
+        job = nvrtc.job_for(command, environment)
+        return kernels.translated(
+            source, "NVRTC's output", lambda: repr(job), lambda: nvrtc.run(job), _tools()
+        )
+    if kernels.is_lowered_each_time(source):
+        with suppress(subprocess.CalledProcessError):
+            return _from_nvcc(source, command, environment)
+    return None
+
+
+def _from_nvcc(source: Source, command: Sequence[str], environment: Mapping[str, str]) -> bytes:
     at = command.index("-o")
     output, rest = Path(command[at + 1]), [*command[:at], *command[at + 2 :]]
 
@@ -68,7 +87,7 @@ def _write_output(source: Source, command: Sequence[str], environment: Mapping[s
         _run(command, environment)
         return output.read_bytes()
 
-    output.write_bytes(kernels.translated(source, "nvcc's output", code, make, nvcc.files()))
+    return kernels.translated(source, "nvcc's output", code, make, nvcc.files())
 
 
 def _run(command: Sequence[str], environment: Mapping[str, str]) -> str:

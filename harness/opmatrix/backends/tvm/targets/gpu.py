@@ -4,7 +4,7 @@ import importlib.util
 import re
 
 from opmatrix import Host, Resolved, Target
-from opmatrix.backends.tvm.tools import TVM_CUDART, runtime_version
+from opmatrix.backends.tvm.tools import TVM_CUDART, release, runtime_version
 from opmatrix.toolkit import CUDA_DRIVER, Archive
 
 _WITHOUT_A_GPU = "sm_80"
@@ -51,7 +51,8 @@ def why_no_packed_run(resolved: Resolved, host: Host, bundle: Archive) -> str:
     if not importlib.util.find_spec("tvm_ffi"):
         return "it needs TVM-FFI; run 'pip install apache-tvm-ffi'"
     runtime = runtime_version(b"".join(bundle.runtime(resolved).values()))
-    return old_driver(arch, host, runtime, bundle.libraries.get("nvcc", ""))
+    compiler = bundle.libraries.get("nvrtc") or bundle.libraries.get("nvcc", "")  # NVRTC is never the older
+    return old_driver(arch, host, runtime, compiler)
 
 
 def no_gpu_for(arch: str, host: Host, remedy: str) -> str:
@@ -74,16 +75,16 @@ def old_driver(arch: str, host: Host, runtime: str, nvcc: str) -> str:
     generation than `arch` needs, only if its minor version is as new as nvcc's too. An unknown version is
     taken to fit.
     """
-    gpu, had = host.gpu("cuda"), _version(driver := host.libraries.get(CUDA_DRIVER, ""))
+    gpu, had = host.gpu("cuda"), release(driver := host.libraries.get(CUDA_DRIVER, ""))
     if not (gpu and had):
         return ""
     limit, other_nvcc = f"NVIDIA's driver supports CUDA {driver}", f"use nvcc {driver} or older"
-    if _version(runtime)[:1] > had[:1]:
+    if release(runtime)[:1] > had[:1]:
         remedy = f"install a driver for CUDA {runtime}, or use a TVM built with CUDA {had[0]}"
         return f"{limit}, and TVM's runtime needs CUDA {runtime}; {remedy}"
-    if _version(nvcc)[:1] > had[:1]:
+    if release(nvcc)[:1] > had[:1]:
         return f"{limit}, and can't load code from nvcc {nvcc}; update the driver, or {other_nvcc}"
-    if _version(nvcc) > had and _capability(arch) // 10 < _capability(gpu.arch) // 10:
+    if release(nvcc) > had and _capability(arch) // 10 < _capability(gpu.arch) // 10:
         remedy = f"use -arch={gpu.arch}, update the driver, or {other_nvcc}"
         return f"{limit}, and can't compile nvcc {nvcc}'s PTX for {arch} on this {gpu.name}; {remedy}"
     return ""
@@ -101,7 +102,7 @@ def _no_nvcc_for(arch: str, host: Host) -> str:
     if (version := host.libraries.get("nvcc")) is None:
         no_gpu = no_gpu_for(arch, host, "") and ", and the host has no NVIDIA GPU for it"
         return f"nvcc isn't installed{no_gpu}; install the CUDA toolkit, or opmatrix's 'cuda' extra"
-    if _version(version) >= (13,) and _capability(arch) < _LEAST_IN_CUDA_13:
+    if release(version) >= (13,) and _capability(arch) < _LEAST_IN_CUDA_13:
         return f"nvcc {version} no longer compiles for {arch}; change -arch, or use an older toolkit"
     real = _SINCE_CUDA_11 | {_capability(each.arch) for each in host.gpus}
     if host.nvcc_archs and _capability(arch) in real - set(map(_capability, host.nvcc_archs)):
@@ -111,8 +112,3 @@ def _no_nvcc_for(arch: str, host: Host) -> str:
 
 def _capability(arch: str) -> int:
     return int(re.sub(r"\D", "", arch) or 0)
-
-
-def _version(text: str) -> tuple[int, ...]:
-    """Return a version's major and minor numbers. A word such as "assumed" has none."""
-    return tuple(map(int, re.findall(r"\d+", text)[:2]))
