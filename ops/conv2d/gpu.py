@@ -19,7 +19,7 @@ from .definition import Conv2d
 
 @opmatrix.tvm_kernel("conv2d", kinds=("cuda", "opencl"))
 def conv2d(params: Conv2d, target: Any) -> Any:
-    return gpu.schedule(_compute(params), target)
+    return gpu.schedule(_compute(params), target, flat=True)
 
 
 def _compute(params: Conv2d) -> Any:

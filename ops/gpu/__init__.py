@@ -14,7 +14,11 @@ KINDS = ("cuda", "opencl")
 _THREADS = 256
 
 
-def schedule(function: Any, target: Any) -> Any:
+def schedule(function: Any, target: Any, flat: bool = False) -> Any:
+    """With `flat`, a product's threads have one axis in place of two, which PoCL compiles faster.
+
+    Other products keep both axes, so that the bundled matrices also test `threadIdx.y`.
+    """
     from tvm import s_tir
 
     plan = s_tir.Schedule(function)
@@ -26,7 +30,7 @@ def schedule(function: Any, target: Any) -> Any:
         output = stages(plan)[-1]
         bind_flat(plan, plan.get_loops(output) or [plan.add_unit_loop(output)], threads)
     elif len(reductions) == 1 and tiles.suits(plan, reductions[0]):
-        return tiles.schedule(plan, reductions[0], threads)
+        return tiles.schedule(plan, reductions[0], threads, flat)
     else:
         rows.schedule(plan, threads)
     return plan.mod

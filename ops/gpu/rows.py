@@ -23,10 +23,10 @@ def schedule(plan: Any, threads: int) -> None:
     if length >= _LONG_ROW and _threads_share_rows(plan, reductions[0]):
         _block_per_row(plan, reductions, kept, along, min(threads, power_of_two(length)))
         return
-    thread = bind_flat(plan, kept, threads)
     for stage in reversed(reductions):
         _keep_in(plan, stage, "local")
-        plan.compute_at(stage, thread, preserve_unit_loops=True)
+        plan.compute_at(stage, kept[-1], preserve_unit_loops=True)
+    bind_flat(plan, kept, threads)
 
 
 def _threads_share_rows(plan: Any, reduction: Any) -> bool:

@@ -36,13 +36,12 @@ def inline_injective(plan: Any) -> None:
             plan.compute_inline(stage)
 
 
-def bind_flat(plan: Any, loops: list[Any], threads: int) -> Any:
-    """Bind each iteration of the loops to a thread of its own, and return the threads' loop."""
+def bind_flat(plan: Any, loops: list[Any], threads: int) -> None:
+    """Bind each iteration of the loops to a thread of its own."""
     steps = plan.fuse(*loops)
     block, thread = plan.split(steps, [None, min(threads, power_of_two(int(plan.get(steps).extent)))])
     plan.bind(block, "blockIdx.x")
     plan.bind(thread, "threadIdx.x")
-    return thread
 
 
 def power_of_two(least: int) -> int:

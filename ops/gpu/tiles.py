@@ -10,7 +10,7 @@ from .stages import axes, extent, indexes, power_of_two, stages
 
 _REGISTERS = 4
 """The side of a thread's tile, and the least side of a product that is worth tiling."""
-_DEPTH = 16
+_DEPTH = 8
 
 
 class _Side(NamedTuple):
@@ -30,7 +30,7 @@ def suits(plan: Any, stage: Any) -> bool:
     )
 
 
-def schedule(plan: Any, product: Any, threads: int) -> Any:
+def schedule(plan: Any, product: Any, threads: int, flat: bool) -> Any:
     plan, product = _aligned(plan, product)
     *batch, height, width, terms = map(extent, plan.get(product).iter_vars)
     across = _side(width, min(16, threads))
@@ -45,20 +45,21 @@ def schedule(plan: Any, product: Any, threads: int) -> Any:
     step, term = plan.split(term, [None, depth])
     plan.reorder(block_row, block_column, y, x, step, term, row, column)
     plan.bind(plan.fuse(*outer, block_row, block_column), "blockIdx.x")
-    plan.bind(y, "threadIdx.y")
-    plan.bind(x, "threadIdx.x")
+    block = {"threadIdx.x": plan.fuse(y, x)} if flat else {"threadIdx.y": y, "threadIdx.x": x}
+    shape = [int(plan.get(loop).extent) for loop in block.values()]
+    for axis, loop in block.items():
+        plan.bind(loop, axis)
     plan.unroll(row)
     plan.unroll(column)
 
     registers = plan.cache_write(product, 0, "local")
-    plan.reverse_compute_at(registers, x, preserve_unit_loops=True)
+    plan.reverse_compute_at(registers, block["threadIdx.x"], preserve_unit_loops=True)
     for operand in (0, 1):
         staged = plan.cache_read(product, operand, "shared")
         plan.compute_at(staged, step, preserve_unit_loops=True)
         elements = plan.fuse(*plan.get_loops(staged)[-2:])
-        _, *copiers = plan.split(elements, [None, down.threads, across.threads])
-        plan.bind(copiers[0], "threadIdx.y")
-        plan.bind(copiers[1], "threadIdx.x")
+        for axis, loop in zip(block, plan.split(elements, [None, *shape])[1:], strict=True):
+            plan.bind(loop, axis)
         # An odd stride spreads a column over the banks.
         plan.storage_align(staged, 0, axis=-2, factor=2, offset=1)
     _inline_around(plan, registers)
