@@ -8,12 +8,12 @@ import pytest
 
 import opmatrix
 from deriving import failures, operator, trials
+from judging import make_trials
 from opmatrix import Tensor
 from opmatrix.base.checks import Check
 from opmatrix.base.errors import InputError
 from opmatrix.base.numerics import Numerics
 from opmatrix.oracle.judge import OutputJudge
-from opmatrix.oracle.trials import make_trials
 
 SHAPE = (4, 24)
 TABLE = np.linspace(0.1, 0.9, 5)

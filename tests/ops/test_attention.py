@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 from opmatrix.ops.attention.definition import Attention
 
-from judging import findings, judge
+from judging import findings, judge, make_trials
 from opmatrix.base.checks import Check
-from opmatrix.oracle.trials import make_trials
 
 GROUPED = {"batch": 2, "heads": 4, "kv_heads": 2, "queries": 5, "keys": 21, "head_dim": 3, "value_dim": 4}
 

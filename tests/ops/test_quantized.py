@@ -9,8 +9,7 @@ from opmatrix.ops.weight_only_matmul.definition import WeightOnlyMatmul
 from pydantic import ValidationError
 
 import quantized_kernels as right
-from judging import checks, fast_workloads, findings, judge
-from opmatrix.oracle.trials import make_trials
+from judging import checks, fast_workloads, findings, judge, make_trials
 from workspace import expand_file
 
 MKN = {"m": 3, "k": 75, "n": 5}

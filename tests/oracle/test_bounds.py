@@ -9,10 +9,9 @@ from opmatrix.ops.pool.definition import AvgPool2d
 from opmatrix.ops.reduce.definition import Max, Sum
 
 import opmatrix
-from judging import checks, findings
+from judging import checks, findings, make_trials
 from opmatrix.api.arrays import bits, numpy_dtype
 from opmatrix.base.checks import Check
-from opmatrix.oracle.trials import make_trials
 
 DTYPES = ["float32", "float16", "bfloat16"]
 

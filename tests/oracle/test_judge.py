@@ -4,12 +4,11 @@ import numpy as np
 from opmatrix.ops.conv2d.definition import Conv2d
 from opmatrix.ops.elementwise.definition import Exp, Relu
 
-from judging import findings
+from judging import findings, make_trials
 from opmatrix.base.checks import Check, KnownFailure
 from opmatrix.base.errors import Location
 from opmatrix.base.numerics import STRICT
 from opmatrix.oracle.judge import OutputJudge
-from opmatrix.oracle.trials import make_trials
 
 
 def test_how_many_where_and_the_worst():

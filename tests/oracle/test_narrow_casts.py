@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 from opmatrix.ops.elementwise.definition import Cast
 
-from judging import checks, findings
+from judging import checks, findings, make_trials
 from opmatrix.api.arrays import bits
 from opmatrix.api.dtypes import DTYPES
 from opmatrix.base.checks import Check
-from opmatrix.oracle.trials import make_trials
 
 E4M3, E5M2, E8M0, E2M1 = "float8_e4m3fn", "float8_e5m2", "float8_e8m0fnu", "float4_e2m1fn"
 

@@ -8,10 +8,9 @@ from hypothesis import strategies as st
 from opmatrix.ops.conv2d.definition import Conv2d
 from opmatrix.ops.matmul.definition import Matmul
 
-from judging import findings, launches
+from judging import findings, launches, make_trials
 from loop_conv2d import right
 from opmatrix.base.checks import Check
-from opmatrix.oracle.trials import make_trials
 from strategies import convolutions
 
 DTYPES = ["float32", "float16", "bfloat16"]

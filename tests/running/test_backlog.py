@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 from opmatrix.ops.elementwise.definition import Add
 
-from judging import checks, launches
+from judging import checks, launches, make_trials
 from opmatrix.api.buffers import Buffers
-from opmatrix.oracle.trials import make_trials
 from opmatrix.running.backlog import Backlog
 from workspace import results
 

@@ -104,6 +104,13 @@ def test_a_projects_reference_is_computed_in_every_run(workspace, cache_entries)
     assert reasons(workspace)["steady"].startswith("exact:")
 
 
+def test_a_wrong_cache_size_is_refused_and_fails_no_kernel(workspace, monkeypatch):
+    workspace.write("ops/mine.py", KERNELS)
+    workspace.write("matrices/m.yaml", MATRIX)
+    monkeypatch.setenv("OPMATRIX_CACHE_SIZE", "5")
+    assert "OPMATRIX_CACHE_SIZE is '5'" in workspace.refusal("--matrix=m")
+
+
 def drafts_of(params, proven):
     passed, made = set(proven), []
     for check in checks(params):

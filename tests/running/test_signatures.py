@@ -141,7 +141,8 @@ def test_int64_is_judged_and_shown_to_its_last_digit():
 
 def test_the_saved_arrays_have_every_output(tmp_path):
     progress, examination = examined(Mixed(shape=(3, 5)), pads_each_row)
-    save_launch(tmp_path / "a.npz", *examination.evidence[progress.findings[0].key])
+    draft, launch, given = examination.evidence[progress.findings[0].key]
+    save_launch(tmp_path / "a.npz", draft.solved, launch, given)
     saved = np.load(tmp_path / "a.npz")
     kinds, outputs = ("output", "reference", "lowest", "highest"), ("scaled", "positive", "flipped")
     assert set(saved) == {"x", "codes", *(f"{kind}_{name}" for kind in kinds for name in outputs)}

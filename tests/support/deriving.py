@@ -5,13 +5,12 @@ import inspect
 import numpy as np
 
 import opmatrix
-from judging import launches
+from judging import launches, make_trials
 from opmatrix.api.applicable import checks_of
 from opmatrix.api.arrays import numpy_dtype
 from opmatrix.base.numerics import STRICT
 from opmatrix.oracle.derived.reference import wide
 from opmatrix.oracle.judge import OutputJudge
-from opmatrix.oracle.trials import make_trials
 
 
 def operator(reference, *inputs, dtype="float32", samples=()):

@@ -8,9 +8,14 @@ from opmatrix.api.applicable import checks_of
 from opmatrix.base.numerics import STRICT, combined
 from opmatrix.base.project import bundled
 from opmatrix.oracle.judge import OutputJudge
-from opmatrix.oracle.trials import make_trials, untouched_trials
+from opmatrix.oracle.passed import PassedOutputs
+from opmatrix.oracle.trials import make_drafts, untouched_trials
 from opmatrix.planning.fast import select_fast
 from workspace import expand_file
+
+
+def make_trials(check, params, workload, seed, inexact=0.0):
+    return (each.solved for each in make_drafts(check, params, workload, seed, inexact, PassedOutputs()))
 
 
 def checks(params):

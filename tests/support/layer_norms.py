@@ -5,11 +5,11 @@ import functools
 import numpy as np
 from opmatrix.ops.normalize.definition import LayerNorm
 
+from judging import make_trials
 from opmatrix.base.checks import Check, KnownFailure
 from opmatrix.base.errors import Location
 from opmatrix.base.numerics import STRICT
 from opmatrix.oracle.judge import OutputJudge
-from opmatrix.oracle.trials import make_trials
 
 ANY_FAULT = (KnownFailure(Check.RANDOM, "any fault", Location("", 1)),)
 """A judge that knows a fault still reports it, and spends no time on explaining it."""

@@ -1,4 +1,4 @@
-"""Converts large arrays as `astype` does, bit for bit. It saves about 4% of the benchmark's `warm` measure.
+"""Converts large arrays as `astype` does, bit for bit, but faster.
 
 NumPy converts float16 one element at a time, and takes up to 100 ns for one that underflows or overflows.
 """

@@ -70,7 +70,8 @@ class TrialMaker:
         self.dtypes = {name: DTYPES[tensor.dtype] for name, tensor in self.tensors.items()}
         self.output = params.output()
         self.as_drawn = True
-        """False once a reference's results have decided to leave a launch out, or to add one."""
+        """False once the reference's results have dropped or added a launch. After that, a draft's place in
+        the check no longer identifies its inputs, so it gets no name."""
         self._elements = sum(tensor.size for tensor in (*self.tensors.values(), self.output))
 
     def launches(self, outputs: int = _OUTPUTS_WANTED) -> int:

@@ -27,7 +27,7 @@ from opmatrix.oracle.trial import Draft, Launches
 
 _LIBRARIES = ("numpy", "ml_dtypes", "pydantic")
 _MOST_REMEMBERED = 512
-"""How many outputs a workload's entry holds. A kernel whose results vary would add new ones in every run."""
+"""How many marks a workload's entry holds. A kernel whose results vary would add new ones in every run."""
 
 
 class _OracleCode:
@@ -63,7 +63,8 @@ _code = functools.cache(_OracleCode)
 
 
 class PassedOutputs:
-    """The digests of one workload's right outputs, and the names of its checks whose trials are proven.
+    """One workload's marks. A mark is the digest of a right output, or the name of a check that
+    `make_drafts` has proven.
 
     `workload` is all that the trials depend on besides code. Without it, nothing is looked up or stored.
     """

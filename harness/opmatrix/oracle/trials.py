@@ -28,20 +28,14 @@ from opmatrix.oracle.passed import PassedOutputs
 from opmatrix.oracle.trial import Draft, Trial
 
 
-def make_trials(
-    check: Check, params: Params, workload: str, seed: int, inexact: float = 0.0
-) -> Iterator[Trial]:
-    """Yield the trials. They depend on these arguments alone, so every target and machine gets the same."""
-    return (each.solved for each in make_drafts(check, params, workload, seed, inexact, PassedOutputs()))
-
-
 def make_drafts(
     check: Check, params: Params, workload: str, seed: int, inexact: float, passed: PassedOutputs
 ) -> Iterator[Draft]:
-    """Yield the trials as named drafts.
+    """Yield a check's trials as drafts. Every target and machine gets the same ones.
 
-    Each is solved at once, so that a broken reference is reported before any launch. If they all come out as
-    drawn, the check is added to `passed` as proven. A proven check's trials are left unsolved where possible.
+    Each is solved at once, so that a broken reference is reported before any launch. If the reference neither
+    drops nor adds a launch, the inputs follow from the seed alone, and the check is added to `passed`. A
+    later run finds it there, calls it proven, and solves a trial only when an output needs it.
     """
     make = TrialMaker(check, params, generator_for(seed, workload, check), inexact)
     proven = check in passed

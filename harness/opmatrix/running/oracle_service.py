@@ -26,7 +26,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def _reuse_freed_memory() -> None:
-    """Keep glibc from returning each large array to the system. It saves 2% of the `warm` benchmark."""
+    """Keep glibc from returning each large array to the system, and faulting it in again."""
     if mallopt := getattr(libc(), "mallopt", None):
         mallopt(_M_MMAP_THRESHOLD, 2**25)
         mallopt(_M_TRIM_THRESHOLD, 2**28)

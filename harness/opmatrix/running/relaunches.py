@@ -37,7 +37,7 @@ class Relaunches:
 
     @cached_property
     def _trials(self) -> list[Trial]:
-        """The first launch's trial for each output. It needs the reference, which same bits don't."""
+        """The first launch's trial for each output. It needs the reference, so it is made only on demand."""
         return [replace(each.only(0), theme="") for each in self.trial.solved.of_each_output]
 
     def fill(self, buffers: Buffers) -> None:

@@ -10,7 +10,7 @@ import pytest
 
 from equipment import need, need_hardware
 from opmatrix.backends.tvm import nvrtc
-from opmatrix.backends.tvm.tools import find_nvcc
+from opmatrix.backends.tvm.tools import find_nvcc, release
 from opmatrix.machine.detect import detect_hardware
 from opmatrix.toolkit import files_of
 from workspace import WORKLOAD, results, table
@@ -138,13 +138,14 @@ def test_nvrtc_gives_the_instructions_that_nvcc_gives_with_and_without_fast_math
         ("", [], {"NVCC_APPEND_FLAGS": "-DMINE"}),
     ],
 )
-def test_nvcc_keeps_the_headers_and_flags_that_nvrtcs_cache_key_would_miss(
+def test_nvcc_keeps_other_headers_and_flags_and_a_newer_nvrtc_gets_no_code_that_runs(
     host, tmp_path, monkeypatch, line, flags, variables
 ):
     need(host, "nvcc")
     monkeypatch.setenv("PATH", os.environ["PATH"])  # finding nvcc adds to it
-    if not nvrtc.find():
+    if not (library := nvrtc.find()):
         pytest.skip("not installed: NVRTC")
+    monkeypatch.setattr(nvrtc, "find", lambda: library._replace(newer=False))
 
     def job(line, flags, variables):
         (tmp_path / "x.cu").write_text(f"#ifdef __CUDACC_RTC__\n\n#endif\n#include <cuda_fp16.h>\n{line}")
@@ -156,6 +157,9 @@ def test_nvcc_keeps_the_headers_and_flags_that_nvrtcs_cache_key_would_miss(
     assert nvrtc.run(usual._replace(form="cubin")) in nvrtc.run(usual)
     with pytest.raises(nvrtc.Declined):
         job(line, flags, variables)
+    monkeypatch.setattr(nvrtc, "find", lambda: library._replace(newer=True))
+    with pytest.raises(nvrtc.Declined):
+        job("__global__ void kernel() {}", [], {})
 
 
 def test_compiling_is_not_enough_for_a_required_target_and_nvcc_can_fail_a_case(project):
@@ -179,13 +183,15 @@ def test_on_a_mock_fences_hold_and_a_poisoned_context_replaces_the_worker(projec
     assert result.ret == 1
 
 
-def test_a_bundle_made_with_no_gpu_runs_on_a_mock_with_no_tvm(project, plug_in_mock, monkeypatch):
+def test_a_bundle_made_with_no_gpu_runs_on_a_mock_with_no_tvm(project, host, plug_in_mock, monkeypatch):
     project.sizes(5, 6)
     assert project.command("bundle", "--matrix=m", "-o", "b.zip")[0] == 0
     assert table(project.run("--matrix-bundle=b.zip")) == {"cuda": {"unavailable": 2}}
     plug_in_mock()
     project.write("hidden/tvm/__init__.py", "raise ImportError('no TVM here')")
     monkeypatch.syspath_prepend(project.path / "hidden")
+    major, minor = max((13, 0), release(host.libraries["nvcc"]))  # the oldest driver that reads nvcc's PTX
+    monkeypatch.setenv("MOCK_CUDA_VERSION", str(1000 * major + 10 * minor))
     assert table(project.run("--matrix-bundle=b.zip")) == {"cuda": {"passed": 2}}
     monkeypatch.setenv("MOCK_CUDA_VERSION", "12080")
     old = project.run("--matrix-bundle=b.zip")

@@ -16,7 +16,7 @@ class CudaSession(CompilingSession):
     def libraries(self) -> Mapping[str, str]:
         versions = {**super().libraries(), "nvcc": nvcc.version()}
         if library := nvrtc.find():
-            versions["nvrtc"] = library.version
+            versions["compile-only nvrtc" if library.newer else "nvrtc"] = library.version
         if self.resolved.compile_only:
             return versions
         kernels.import_compiler()  # TVM can't be imported once a cached kernel has set the callback

@@ -1,4 +1,4 @@
-"""Does the work of TVM's usual nvcc command with NVRTC, the same compiler as a library.
+"""Does the work of TVM's usual nvcc command with NVRTC, which is NVIDIA's compiler as a library.
 
 nvcc spends nine tenths of a small kernel's time on the host's C++ headers and CUDA's runtime API, which NVRTC
 doesn't read. TVM's own call of NVRTC can't turn fast math off, so this module translates its call of nvcc.
@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 from opmatrix.backends.tvm import nvcc
 from opmatrix.backends.tvm.tools import release
-from opmatrix.toolkit import CUDA_DRIVER, files_of, find_gpus
+from opmatrix.toolkit import files_of
 
 _OLDEST_MAJOR = 13
 _COMMAND = re.compile(
@@ -46,6 +46,9 @@ class Library(NamedTuple):
     version: str
     files: tuple[str, str]
     """NVRTC's built-in headers, and NVRTC itself."""
+    newer: bool
+    """Whether it is of a later release than nvcc. Then it gets no code that will run, since a driver that
+    suits nvcc may be too old for it."""
 
 
 class Job(NamedTuple):
@@ -61,28 +64,29 @@ class Job(NamedTuple):
 def find() -> Library | None:
     """Return the NVRTC of nvcc's toolkit, or else that of NVIDIA's wheel if it can stand in for it."""
     own = release(nvcc.version())
-    if own[0] < _OLDEST_MAJOR or os.environ.get("TVM_CUDA_COMPILE_MODE", "").lower() == "nvcc":
+    wants_nvcc = os.environ.get("TVM_CUDA_COMPILE_MODE", "").lower() == "nvcc" or _sets_up_nvcc(os.environ)
+    if own[0] < _OLDEST_MAJOR or wants_nvcc:
         return None
     name = f"libnvrtc.so.{own[0]}"
     beside = (Path(each, name) for each in re.findall(r'-L([^"\s]+)', nvcc.settings().get("LIBRARIES", "")))
     for path in filter(Path.exists, (*beside, *files_of(["nvidia-cuda-nvrtc"], name))):
         for builtins in sorted(path.parent.glob(f"libnvrtc-builtins.so.{own[0]}.*")):
             version = release(builtins.name)
-            if (version == own or (version > own and _driver_reads(version))) and nvcc.is_plain():
-                return Library(".".join(map(str, version)), (str(builtins), str(path)))
+            if version >= own and nvcc.is_plain():
+                return Library(".".join(map(str, version)), (str(builtins), str(path)), version > own)
     return None
 
 
-def _driver_reads(version: tuple[int, ...]) -> bool:
-    """Whether the host's driver, if it has one, can compile the PTX of this version of CUDA."""
-    driver = release(find_gpus().libraries.get(CUDA_DRIVER, ""))
-    return not driver or driver >= version
+def _sets_up_nvcc(environment: Mapping[str, str]) -> bool:
+    return any(name.startswith("NVCC_") for name in environment)
 
 
 def job_for(command: Sequence[str], environment: Mapping[str, str]) -> Job:
     """Translate an nvcc command that ends with its output and its source, and load NVRTC for it."""
     match = _COMMAND.fullmatch(" ".join(command[:-2]))
-    if not (match and find()) or any(name.startswith("NVCC_") for name in environment):
+    if not (match and (library := find())) or _sets_up_nvcc(environment):
+        raise Declined
+    if library.newer and match["form"] == "fatbin":  # a cubin alone is never launched
         raise Declined
     text, replaced = _PROLOGUE.subn(_INTEGERS, Path(command[-1]).read_text())
     if not replaced or _OTHER_HEADER.search(text):

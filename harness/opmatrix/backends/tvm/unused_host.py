@@ -6,7 +6,7 @@ import tvm
 
 
 def with_unoptimised_host(target: Any) -> Any:
-    """TVM still generates and verifies the host's code, and the device's code doesn't change."""
+    """Return the target with a host at opt-level 0. TVM still generates and verifies the host's code."""
     if not tvm.runtime.enabled("llvm"):
         return target
     return target.with_host(tvm.target.Target({"kind": "llvm", "opt-level": 0}))

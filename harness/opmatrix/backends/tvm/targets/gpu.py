@@ -51,8 +51,7 @@ def why_no_packed_run(resolved: Resolved, host: Host, bundle: Archive) -> str:
     if not importlib.util.find_spec("tvm_ffi"):
         return "it needs TVM-FFI; run 'pip install apache-tvm-ffi'"
     runtime = runtime_version(b"".join(bundle.runtime(resolved).values()))
-    compiler = bundle.libraries.get("nvrtc") or bundle.libraries.get("nvcc", "")  # NVRTC is never the older
-    return old_driver(arch, host, runtime, compiler)
+    return old_driver(arch, host, runtime, bundle.libraries.get("nvcc", ""))
 
 
 def no_gpu_for(arch: str, host: Host, remedy: str) -> str:

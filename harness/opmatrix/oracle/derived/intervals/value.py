@@ -56,7 +56,7 @@ def lifted(operand: Any) -> Value:
     """Return any operand as intervals. A plain array or number is a constant."""
     if isinstance(operand, Value):
         return operand
-    if type(operand) is float and operand:  # the cache would confuse the two zeros
+    if type(operand) is float and operand:  # `_number` would take -0.0 for the 0.0 that it remembers
         facts = Facts(whole=operand.is_integer() or math.isinf(operand), constant=True)
         return Value(_number(operand).map(np.ndarray.copy), facts)
     if isinstance(operand, list | tuple) and values_in(operand):
