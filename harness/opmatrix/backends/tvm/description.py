@@ -26,9 +26,9 @@ from opmatrix.toolkit import (
     WrittenOptions,
 )
 
-# These are least-squares fits to the times of the bundled matrices on an AMD EPYC (Zen 3). No real GPU's
+# These are fitted to the times of the bundled matrices on an AMD EPYC (Zen 3), with NVRTC. No real GPU's
 # times have been measured.
-_COSTS = {"llvm": Cost(140, 2_000_000), "cuda": Cost(880, 7_000_000), "opencl": Cost(480, 500_000)}
+_COSTS = {"llvm": Cost(140, 2_000_000), "cuda": Cost(100, 7_000_000), "opencl": Cost(220, 500_000)}
 _NOT_PACKED = (
     "a bundle holds only llvm kernels for x86-64 and AArch64 Linux, and cuda ones for the packer's own CPU"
 )
