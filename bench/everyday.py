@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from bench.runs import NO_CONDITIONS, Bench
+from opmatrix.machine.detect import detect_hardware
 
 
 class Command(NamedTuple):
@@ -13,6 +14,8 @@ class Command(NamedTuple):
     """Whether a further warm run without conditions shows what they cost."""
     ops: str = ""
     """A file for the project's `ops/`."""
+    needs_gpu: bool = False
+    """Whether the run is red on a host that can only compile its cases."""
 
 
 _ARM = "--matrix-target='llvm -device=arm_cpu' --matrix-emulate"
@@ -23,7 +26,7 @@ COMMANDS = [
     Command("--matrix=conv2d --matrix-target=llvm", ops="own_conv2d.py"),
     Command(f"--matrix=conv2d {_ARM}"),
     Command("--matrix=conv2d --matrix-target=opencl"),
-    Command("--matrix=conv2d --matrix-target=cuda"),
+    Command("--matrix=conv2d --matrix-target=cuda", needs_gpu=True),
     Command("--matrix=conv2d --matrix-target=mkl"),
     Command("--matrix=conv2d --matrix-target=onednn"),
     Command("--matrix=bf16 --matrix-target=llvm"),
@@ -40,7 +43,8 @@ def everyday(bench: Bench) -> Iterator[str]:
         project, cache = bench.project(ops=command.ops), bench.folder()
         name = f"`{command.options} --fast`" + " with the schedule in `ops/`" * bool(command.ops)
         options = *shlex.split(command.options), "--fast"
-        _, warm = map(bench.keep, bench.empty_and_warm(name, project, *options, cache=cache))
+        status = int(command.needs_gpu and not detect_hardware().gpu("cuda"))
+        _, warm = map(bench.keep, bench.empty_and_warm(name, project, *options, cache=cache, status=status))
         if command.conditions:
             title = f"{name}, warm cache, no conditions"
             bare = bench.keep(bench.matrix(title, project, *options, NO_CONDITIONS, cache=cache))

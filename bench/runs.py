@@ -74,7 +74,7 @@ class Bench:
         return meter([sys.executable, "-P", "-m", *words], project, environment, status)
 
     def matrix(self, name: str, project: Path, *options: str, passing: int = 0, **settings: Any) -> Run:
-        """A green run of opmatrix. With `passing`, it must have so many cases, and each must pass."""
+        """A run of opmatrix in which no case fails. With `passing`, so many must pass, and no others."""
         print(f"  {name} ...", file=sys.stderr)
         results = self.folder() / "results.jsonl"
         usage, _ = self.command(project, *PYTEST, *options, f"--matrix-results={results}", **settings)
@@ -83,7 +83,7 @@ class Bench:
         executed = sum(each["executed"] for each in records)
         if passing and outcomes != {"passed": passing}:
             raise BenchError(f"{name}: {passing} cases should have passed, and there were {dict(outcomes)}")
-        if outcomes["not_run"] or not executed + outcomes["compiled"]:
+        if outcomes["failed"] or outcomes["not_run"] or not executed + outcomes["compiled"]:
             raise BenchError(f"{name}: its cases should have run, and there were {dict(outcomes)}")
         return Run(name, executed, usage, outcomes["compiled"], records=records)
 
