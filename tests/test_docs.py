@@ -61,4 +61,4 @@ def test_links(page):
         assert linked.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
-            assert anchor in [heading.lower().replace(" ", "-").replace("'", "") for heading in headings]
+            assert anchor in [re.sub("['`]", "", heading.lower().replace(" ", "-")) for heading in headings]
