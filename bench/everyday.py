@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from bench.runs import NO_CONDITIONS, Bench
-from opmatrix.machine.detect import detect_hardware
 
 
 class Command(NamedTuple):
@@ -14,8 +13,8 @@ class Command(NamedTuple):
     """Whether a further warm run without conditions shows what they cost."""
     ops: str = ""
     """A file for the project's `ops/`."""
-    needs_gpu: bool = False
-    """Whether the run is red on a host that can only compile its cases."""
+    statuses: tuple[int, ...] = (0,)
+    """A run is red on a host that can only compile its cases. `Bench.matrix` still refuses a failed case."""
 
 
 _ARM = "--matrix-target='llvm -device=arm_cpu' --matrix-emulate"
@@ -26,7 +25,7 @@ COMMANDS = [
     Command("--matrix=conv2d --matrix-target=llvm", ops="own_conv2d.py"),
     Command(f"--matrix=conv2d {_ARM}"),
     Command("--matrix=conv2d --matrix-target=opencl"),
-    Command("--matrix=conv2d --matrix-target=cuda", needs_gpu=True),
+    Command("--matrix=conv2d --matrix-target=cuda", statuses=(0, 1)),
     Command("--matrix=conv2d --matrix-target=mkl"),
     Command("--matrix=conv2d --matrix-target=onednn"),
     Command("--matrix=bf16 --matrix-target=llvm"),
@@ -43,8 +42,8 @@ def everyday(bench: Bench) -> Iterator[str]:
         project, cache = bench.project(ops=command.ops), bench.folder()
         name = f"`{command.options} --fast`" + " with the schedule in `ops/`" * bool(command.ops)
         options = *shlex.split(command.options), "--fast"
-        status = int(command.needs_gpu and not detect_hardware().gpu("cuda"))
-        _, warm = map(bench.keep, bench.empty_and_warm(name, project, *options, cache=cache, status=status))
+        runs = bench.empty_and_warm(name, project, *options, cache=cache, statuses=command.statuses)
+        _, warm = map(bench.keep, runs)
         if command.conditions:
             title = f"{name}, warm cache, no conditions"
             bare = bench.keep(bench.matrix(title, project, *options, NO_CONDITIONS, cache=cache))

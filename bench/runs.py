@@ -6,7 +6,7 @@ import shutil
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -61,7 +61,12 @@ class Bench:
         return folder
 
     def command(
-        self, project: Path, *words: str, cache: Path | None = None, status: int = 0, **variables: Any
+        self,
+        project: Path,
+        *words: str,
+        cache: Path | None = None,
+        statuses: Collection[int] = (0,),
+        **variables: Any,
     ) -> tuple[Usage, str]:
         """Runs `python -m WORDS`, with none of the caller's settings for pytest, opmatrix or threads."""
         environment = {
@@ -71,7 +76,7 @@ class Bench:
             and not name.endswith("_NUM_THREADS")
         }
         environment |= {"OPMATRIX_CACHE_DIR": str(cache or self.folder()), **variables}
-        return meter([sys.executable, "-P", "-m", *words], project, environment, status)
+        return meter([sys.executable, "-P", "-m", *words], project, environment, statuses)
 
     def matrix(self, name: str, project: Path, *options: str, passing: int = 0, **settings: Any) -> Run:
         """A run of opmatrix in which no case fails. With `passing`, so many must pass, and no others."""
@@ -83,7 +88,9 @@ class Bench:
         executed = sum(each["executed"] for each in records)
         if passing and outcomes != {"passed": passing}:
             raise BenchError(f"{name}: {passing} cases should have passed, and there were {dict(outcomes)}")
-        if outcomes["failed"] or outcomes["not_run"] or not executed + outcomes["compiled"]:
+        if outcomes["failed"]:
+            raise BenchError(f"{name}: no case should have failed, and there were {dict(outcomes)}")
+        if outcomes["not_run"] or not executed + outcomes["compiled"]:
             raise BenchError(f"{name}: its cases should have run, and there were {dict(outcomes)}")
         return Run(name, executed, usage, outcomes["compiled"], records=records)
 

@@ -71,6 +71,7 @@ def outcomes(**executed):
         ("matrix", 2, outcomes(passed=True, unsupported=False), "passed"),
         ("matrix", 0, outcomes(passed=True, not_run=False), "run"),
         ("matrix", 0, outcomes(unavailable=False), "run"),
+        ("matrix", 0, outcomes(compiled=False, failed=False), "failed"),
         (
             "plain",
             2,
@@ -78,7 +79,7 @@ def outcomes(**executed):
             "run, and 1 did",
         ),
     ],
-    ids=["unsupported", "stopped", "idle", "plain"],
+    ids=["unsupported", "stopped", "idle", "failed", "plain"],
 )
 def test_a_green_run_that_skipped_a_case_is_refused(tmp_path, method, passing, results, message):
     class Skipping(Bench):
