@@ -129,37 +129,46 @@ def test_nvrtc_gives_the_instructions_that_nvcc_gives_with_and_without_fast_math
     assert len(codes) == 2
 
 
-@pytest.mark.parametrize(
-    ("line", "flags", "variables"),
-    [
-        ('#include "/mine.h"', [], {}),
-        ("#include <mma.h>", [], {}),
-        ("", ["-DMINE"], {}),
-        ("", [], {"NVCC_APPEND_FLAGS": "-DMINE"}),
-    ],
-)
-def test_nvcc_keeps_other_headers_and_flags_and_a_newer_nvrtc_gets_no_code_that_runs(
-    host, tmp_path, monkeypatch, line, flags, variables
-):
+@pytest.fixture
+def nvrtc_job(host, tmp_path, monkeypatch):
+    """Translate TVM's nvcc command for a fatbin, with a line of source, further flags and variables."""
     need(host, "nvcc")
     monkeypatch.setenv("PATH", os.environ["PATH"])  # finding nvcc adds to it
     if not (library := nvrtc.find()):
         pytest.skip("not installed: NVRTC")
-    monkeypatch.setattr(nvrtc, "find", lambda: library._replace(newer=False))
 
-    def job(line, flags, variables):
+    def job(line="__global__ void kernel() {}", flags=(), variables=None, newer=False):
+        monkeypatch.setattr(nvrtc, "find", lambda: library._replace(newer=newer))
         (tmp_path / "x.cu").write_text(f"#ifdef __CUDACC_RTC__\n\n#endif\n#include <cuda_fp16.h>\n{line}")
         ptxas = "--ptxas-options=-v,--register-usage-level=10,--warn-on-local-memory-usage"
         start = ["nvcc", "--fatbin", "-O3", "-gencode", "arch=compute_90a,code=[sm_90a,compute_90a]", ptxas]
-        return nvrtc.job_for([*start, *flags, "-o", "x.fatbin", str(tmp_path / "x.cu")], variables)
+        return nvrtc.job_for([*start, *flags, "-o", "x.fatbin", str(tmp_path / "x.cu")], variables or {})
 
-    usual = job("__global__ void kernel() {}", [], {})
+    return job
+
+
+def test_the_fatbin_from_nvrtc_holds_its_cubin(nvrtc_job):
+    usual = nvrtc_job()
     assert nvrtc.run(usual._replace(form="cubin")) in nvrtc.run(usual)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"line": '#include "/mine.h"'},
+        {"line": "#include <mma.h>"},
+        {"flags": ["-DMINE"]},
+        {"variables": {"NVCC_APPEND_FLAGS": "-DMINE"}},
+    ],
+)
+def test_other_headers_and_flags_are_left_to_nvcc(nvrtc_job, change):
     with pytest.raises(nvrtc.Declined):
-        job(line, flags, variables)
-    monkeypatch.setattr(nvrtc, "find", lambda: library._replace(newer=True))
+        nvrtc_job(**change)
+
+
+def test_an_nvrtc_that_is_newer_than_nvcc_gets_no_code_that_runs(nvrtc_job):
     with pytest.raises(nvrtc.Declined):
-        job("__global__ void kernel() {}", [], {})
+        nvrtc_job(newer=True)
 
 
 def test_compiling_is_not_enough_for_a_required_target_and_nvcc_can_fail_a_case(project):
