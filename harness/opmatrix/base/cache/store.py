@@ -43,7 +43,7 @@ class Store:
     def __init__(self) -> None:
         root = os.environ.get("OPMATRIX_CACHE_DIR") or platformdirs.user_cache_dir("opmatrix")
         self.folder = Path(root).expanduser().absolute() / "entries"
-        self.limit = _bytes(os.environ.get("OPMATRIX_CACHE_SIZE", "").strip() or DEFAULT_SIZE)
+        self.limit = size_limit()
         self._room = 0
         """How many bytes this process may add before it measures the shared folder again."""
 
@@ -119,8 +119,9 @@ def _on_disk(size: int) -> int:
     return -(-size // _BLOCK_BYTES) * _BLOCK_BYTES
 
 
-def _bytes(text: str) -> int:
-    """Parse a size such as `500M`. A bare number is refused, since the user is unlikely to mean bytes."""
+def size_limit() -> int:
+    """Return the cache's limit in bytes. A bare number is refused, as the user is unlikely to mean bytes."""
+    text = os.environ.get("OPMATRIX_CACHE_SIZE", "").strip() or DEFAULT_SIZE
     if text == "0":
         return 0
     if not (size := re.fullmatch(r"(\d{1,15}(?:\.\d+)?) *([KMGT])(?:I?B)?", text.upper(), re.ASCII)):

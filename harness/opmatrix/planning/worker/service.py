@@ -11,7 +11,7 @@ from opmatrix.api import discovery
 from opmatrix.api.discovery import load
 from opmatrix.api.installed import all_backends
 from opmatrix.api.registry import REGISTRY
-from opmatrix.base.cache.store import Store
+from opmatrix.base.cache.store import size_limit
 from opmatrix.base.project import Project, bundled
 from opmatrix.machine.host import Host
 from opmatrix.planning.backends import Backends
@@ -49,7 +49,7 @@ def find_modules(project: Project) -> dict[str, Path]:
 
 def plan(project: Project, request: Request) -> bytes:
     """Returns the plan pickled, so that the caller can end this process before it loads a second copy."""
-    Store()  # refuses a wrong OPMATRIX_CACHE_SIZE here, where no case can be blamed for it
+    size_limit()  # refuses a wrong OPMATRIX_CACHE_SIZE here, where no case can be blamed for it
     with Backends() as backends:
         if request.bundle:
             from opmatrix.planning.worker.plan_bundle import plan_bundle
