@@ -59,6 +59,7 @@ if TYPE_CHECKING:
     from opmatrix.base.process.inventory import is_foreign_file as is_foreign_file
     from opmatrix.base.process.inventory import module_files as module_files
     from opmatrix.base.process.memory import anonymous_file as anonymous_file
+    from opmatrix.base.process.memory import reuse_freed_memory as reuse_freed_memory
     from opmatrix.base.process.notes import notes_descriptor as notes_descriptor
     from opmatrix.base.process.recorder import Loaded as Loaded
     from opmatrix.base.process.symbols import loaded_libraries as loaded_libraries

@@ -8,7 +8,7 @@ from opmatrix.api.registry import REGISTRY
 from opmatrix.base.checks import Finding
 from opmatrix.base.process.float_mode import DEFAULT_MODE, SavedEnvironment, current_mode
 from opmatrix.base.process.inventory import inventory_from_here
-from opmatrix.base.process.libc import libc
+from opmatrix.base.process.memory import reuse_freed_memory
 from opmatrix.base.project import Project
 from opmatrix.base.sight import Sight
 from opmatrix.matrix.model import Workload
@@ -22,17 +22,7 @@ from opmatrix.running.messages import Progress, Task
 
 __all__ = ["abandon", "advance", "begin", "inventory", "load", "save", "sight"]
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-
-
-def _reuse_freed_memory() -> None:
-    """Keep glibc from returning each large array to the system, and faulting it in again."""
-    if mallopt := getattr(libc(), "mallopt", None):
-        mallopt(_M_MMAP_THRESHOLD, 2**25)
-        mallopt(_M_TRIM_THRESHOLD, 2**28)
-
-
-_reuse_freed_memory()
+reuse_freed_memory()
 
 inventory = inventory_from_here()
 _standard = SavedEnvironment()

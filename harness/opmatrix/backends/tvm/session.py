@@ -1,6 +1,7 @@
 """Chooses how a TVM target's kernels are built and launched. Each way imports only what it needs."""
 
 from opmatrix import Resolved, Session
+from opmatrix.toolkit import reuse_freed_memory
 
 
 def open_session(resolved: Resolved) -> Session:
@@ -8,6 +9,8 @@ def open_session(resolved: Resolved) -> Session:
         from opmatrix.backends.tvm.packed import PackedSession
 
         return PackedSession(resolved, resolved.packed)
+    if resolved.target.kind in {"cuda", "opencl"}:
+        reuse_freed_memory()  # TVM allocates and frees large tables many times as it lowers a GPU kernel
     if resolved.target.kind == "cuda":
         from opmatrix.backends.tvm.cuda import CudaSession
 

@@ -6,7 +6,10 @@ A kernel gets a sub-buffer that starts at the tensor. A device has no inaccessib
 one more fence, and is checked here.
 """
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +22,7 @@ _GUARD = 4096
 
 class DeviceMemory:
     def __init__(self, device: OpenclDevice, buffers: Buffers, temporaries: Sequence[int]) -> None:
+        self._device = device
         self._copies = [
             _FencedBuffer(
                 device, it.name, it.memory, slice(it.front, it.front + it.tensor.nbytes), it.filling
@@ -32,36 +36,43 @@ class DeviceMemory:
         self.pointers = [each.pointer for each in (*self._copies, *self._temporaries)]
         """The sub-buffers of the inputs, then of the outputs, and then of the temporaries."""
 
-    def upload(self) -> None:
+    @contextmanager
+    def on_device(self) -> Iterator[None]:
+        """Queue the copies to the device before the block and those back after it, and then wait for all.
+
+        The queue keeps their order, and one wait is much cheaper than one for each copy.
+        """
+        buffers = *self._copies, *self._temporaries
         for each in self._temporaries:
             each.memory.fill(POISON)
-        for each in (*self._copies, *self._temporaries):
-            each.upload()
-
-    def download(self) -> None:
-        for each in (*self._copies, *self._temporaries):
-            each.download()
+        events = [event for each in buffers for event in each.upload()]
+        yield
+        events += [event for each in buffers for event in each.download()]
+        self._device.cl.wait_for_events(events)
+        for each in buffers:
+            each.check_guard()
 
 
 class _FencedBuffer:
     def __init__(self, device: OpenclDevice, name: str, memory: Array, tensor: slice, filling: int) -> None:
-        self._device, self._name, self.memory = device, name, memory
+        self._name, self.memory = name, memory
         self._gap, self._filling = memory[tensor.stop :], filling
-        self._start = -tensor.start % device.alignment
-        self._end = self._start + memory.size
-        size, origin = self._end + _GUARD, self._start + tensor.start
+        self._guard = np.empty(_GUARD, np.uint8)
+        start = -tensor.start % device.alignment
+        self._parts = (memory, start), (self._guard, start + memory.size)
+        self._copy = functools.partial(device.cl.enqueue_copy, device.queue, is_blocking=False)
+        size, origin = start + memory.size + _GUARD, start + tensor.start
         self._whole = device.cl.Buffer(device.context, device.cl.mem_flags.READ_WRITE, size)
         self.pointer = self._whole.get_sub_region(origin, size - origin)
 
-    def upload(self) -> None:
-        copy, queue = self._device.cl.enqueue_copy, self._device.queue
-        copy(queue, self._whole, self.memory, dst_offset=self._start)
-        copy(queue, self._whole, np.full(_GUARD, self._filling, np.uint8), dst_offset=self._end)
+    def upload(self) -> list[Any]:
+        self._guard.fill(self._filling)
+        return [self._copy(self._whole, part, dst_offset=offset) for part, offset in self._parts]
 
-    def download(self) -> None:
-        copy, queue = self._device.cl.enqueue_copy, self._device.queue
-        copy(queue, self.memory, self._whole, src_offset=self._start)
-        copy(queue, guard := np.empty(_GUARD, np.uint8), self._whole, src_offset=self._end)
+    def download(self) -> list[Any]:
+        return [self._copy(part, self._whole, src_offset=offset) for part, offset in self._parts]
+
+    def check_guard(self) -> None:
         # If the kernel also wrote into the gap, the `bounds` check reports that, in more detail.
-        if (guard != self._filling).any() and (self._gap == self._filling).all():
+        if (self._guard != self._filling).any() and (self._gap == self._filling).all():
             raise Poisoned(f"the kernel wrote past the end of {self._name}")

@@ -23,11 +23,9 @@ class OpenclSession(CompilingSession):
             memory = DeviceMemory(device, source.buffers, program.host.temporaries)
 
         def launch(*_: object) -> None:
-            with device.watched():
-                memory.upload()
+            with device.watched(), memory.on_device():
                 for each in program.host.launches:
                     device.enqueue(functions[each.kernel], each, memory.pointers)
-                memory.download()
             device.files.keep()
 
         dtypes = {each.stated.dtype for each in source.buffers.regions}

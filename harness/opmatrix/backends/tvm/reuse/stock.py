@@ -4,7 +4,6 @@ import hashlib
 import importlib.metadata
 import os
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 
 from opmatrix.backends.tvm.reuse import loaded
 from opmatrix.backends.tvm.toolchain.files import package_folders
@@ -46,4 +45,4 @@ class TvmWatch(OutsiderWatch):
 
     def libraries(self) -> set[str]:
         """TVM's own libraries. System libraries don't count, as `Compiler.witness` covers them."""
-        return {each for each in loaded.library_files() if Path(each).name.startswith("libtvm")}
+        return {each for each in loaded.library_files() if each.rpartition("/")[2].startswith("libtvm")}
