@@ -13,8 +13,8 @@ class Command(NamedTuple):
     """Whether a further warm run without conditions shows what they cost."""
     ops: str = ""
     """A file for the project's `ops/`."""
-    statuses: tuple[int, ...] = (0,)
-    """A run is red on a host that can only compile its cases. `Bench.matrix` still refuses a failed case."""
+    needs_gpu: bool = False
+    """Whether the run is red on a host that can only compile its cases."""
 
 
 _ARM = "--matrix-target='llvm -device=arm_cpu' --matrix-emulate"
@@ -25,7 +25,7 @@ COMMANDS = [
     Command("--matrix=conv2d --matrix-target=llvm", ops="own_conv2d.py"),
     Command(f"--matrix=conv2d {_ARM}"),
     Command("--matrix=conv2d --matrix-target=opencl"),
-    Command("--matrix=conv2d --matrix-target=cuda", statuses=(0, 1)),
+    Command("--matrix=conv2d --matrix-target=cuda", needs_gpu=True),
     Command("--matrix=conv2d --matrix-target=mkl"),
     Command("--matrix=conv2d --matrix-target=onednn"),
     Command("--matrix=bf16 --matrix-target=llvm"),
@@ -42,8 +42,8 @@ def everyday(bench: Bench) -> Iterator[str]:
         project, cache = bench.project(ops=command.ops), bench.folder()
         name = f"`{command.options} --fast`" + " with the schedule in `ops/`" * bool(command.ops)
         options = *shlex.split(command.options), "--fast"
-        runs = bench.empty_and_warm(name, project, *options, cache=cache, statuses=command.statuses)
-        _, warm = map(bench.keep, runs)
+        status = int(command.needs_gpu and all(it["status"] != "run" for it in bench.plan(project, *options)))
+        _, warm = map(bench.keep, bench.empty_and_warm(name, project, *options, cache=cache, status=status))
         if command.conditions:
             title = f"{name}, warm cache, no conditions"
             bare = bench.keep(bench.matrix(title, project, *options, NO_CONDITIONS, cache=cache))

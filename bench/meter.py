@@ -6,7 +6,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,17 +30,16 @@ def median(usages: Sequence[Usage]) -> Usage:
 
 
 def meter(
-    command: Sequence[str], folder: Path, environment: Mapping[str, str], statuses: Collection[int] = (0,)
+    command: Sequence[str], folder: Path, environment: Mapping[str, str], status: int = 0
 ) -> tuple[Usage, str]:
-    """The usage and the output of a command that must exit with one of `statuses`."""
+    """The usage and the output of a command that must exit with `status`."""
     with tempfile.NamedTemporaryFile("r") as file, tempfile.TemporaryFile("w+", errors="replace") as log:
         reaper = [sys.executable, "-I", "-S", str(_REAPER), file.name, *command]
         subprocess.run(reaper, cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         log.seek(0)
         output = log.read()
         found, usage = json.loads(file.read() or "[null, null]")
-    if found not in statuses:
-        wanted = " or ".join(map(str, statuses))
-        ending = "couldn't be measured" if found is None else f"exited with {found}, not {wanted}"
+    if found != status:
+        ending = "couldn't be measured" if found is None else f"exited with {found}, not {status}"
         raise BenchError("\n".join([f"{shlex.join(command)} {ending}:", *output.splitlines()[-30:]]))
     return Usage(**usage), output

@@ -28,7 +28,7 @@ def collect(bench: Bench) -> Iterator[str]:
     cases = bench.planned(project, *options, cache=cache)
 
     def empty() -> Run:
-        usage, _ = bench.command(project, *PLAIN_PYTEST, statuses=[pytest.ExitCode.NO_TESTS_COLLECTED])
+        usage, _ = bench.command(project, *PLAIN_PYTEST, status=pytest.ExitCode.NO_TESTS_COLLECTED)
         return Run("plain pytest on an empty folder", 0, usage)
 
     def ours() -> Run:

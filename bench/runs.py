@@ -6,7 +6,7 @@ import shutil
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -61,12 +61,7 @@ class Bench:
         return folder
 
     def command(
-        self,
-        project: Path,
-        *words: str,
-        cache: Path | None = None,
-        statuses: Collection[int] = (0,),
-        **variables: Any,
+        self, project: Path, *words: str, cache: Path | None = None, status: int = 0, **variables: Any
     ) -> tuple[Usage, str]:
         """Runs `python -m WORDS`, with none of the caller's settings for pytest, opmatrix or threads."""
         environment = {
@@ -76,7 +71,7 @@ class Bench:
             and not name.endswith("_NUM_THREADS")
         }
         environment |= {"OPMATRIX_CACHE_DIR": str(cache or self.folder()), **variables}
-        return meter([sys.executable, "-P", "-m", *words], project, environment, statuses)
+        return meter([sys.executable, "-P", "-m", *words], project, environment, status)
 
     def matrix(self, name: str, project: Path, *options: str, passing: int = 0, **settings: Any) -> Run:
         """A run of opmatrix in which no case fails. With `passing`, so many must pass, and no others."""
@@ -110,12 +105,14 @@ class Bench:
             raise BenchError(f"{name}: {passing} tests should have run, and {ran} did")
         return Run(name, ran, usage, missed=xfailed)
 
+    def plan(self, project: Path, *options: str, cache: Path | None = None) -> list[Record]:
+        _, output = self.command(project, "opmatrix", "plan", "--json", *options, cache=cache)
+        return list(json.loads(output)["cases"])
+
     def planned(self, project: Path, *options: str, cache: Path | None = None) -> int:
         """How many cases pytest should collect."""
-        _, output = self.command(project, "opmatrix", "plan", "--json", *options, cache=cache)
-        return sum(
-            each["status"] in {"run", "compile", "unsupported"} for each in json.loads(output)["cases"]
-        )
+        cases = self.plan(project, *options, cache=cache)
+        return sum(each["status"] in {"run", "compile", "unsupported"} for each in cases)
 
     def keep(self, run: Run) -> Usage:
         self.runs.append(run)
